@@ -1,0 +1,166 @@
+//! The command line. Its names are a public contract.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::{
+    model::{Image, Version},
+    plan::{Options, RuleFiles},
+    provider::{self, SandboxOptions},
+    report::Console,
+    sandbox::Chosen,
+};
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 inconclusive, 130 interrupted.";
+
+/// End-to-end upgrade tests for OpenShift, HyperShift and Kubernetes.
+#[derive(Parser)]
+#[command(name = "uplevel", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a profile's suites, in a sandbox or on a cluster that exists
+    #[command(after_help = EXIT_CODES)]
+    E2e(Box<E2e>),
+    /// Run a profile's clusters in the foreground until interrupted
+    Up(Up),
+    /// Show the suites, profiles, rules and faults that there are
+    List { what: Option<Listing> },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Listing {
+    Suites,
+    Profiles,
+    Rules,
+    Faults,
+}
+
+fn setting(text: &str) -> Result<(String, String), String> {
+    text.split_once('=')
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .ok_or_else(|| "write it as KEY=VALUE".to_owned())
+}
+
+#[derive(Args)]
+pub struct Settings {
+    /// Set a variable
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = setting)]
+    pub pairs: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct Clusters {
+    /// A profile's name or file
+    #[arg(long, value_name = "NAME|FILE")]
+    pub profile: String,
+    /// The version to start from. A cluster that exists must be at it
+    #[arg(long, value_name = "VERSION")]
+    pub from: Option<Version>,
+    /// The version to upgrade to
+    #[arg(long, value_name = "VERSION")]
+    pub to: Option<Version>,
+    /// The release image to upgrade to
+    #[arg(long, value_name = "PULLSPEC")]
+    pub to_image: Option<Image>,
+    #[command(flatten)]
+    pub settings: Settings,
+    /// Reproduce a known failure in the sandbox; `list faults` shows them
+    #[arg(long, value_name = "NAME[:VARIANT]")]
+    pub fault: Option<Chosen>,
+    /// Vary the sandbox's timing [default: random]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+}
+
+impl Clusters {
+    /// A fault brings the suite and variables that it needs, unless others are given.
+    pub fn options(&self, suites: &[String], rules: RuleFiles) -> Options {
+        let known = self.fault.map(|chosen| chosen.known);
+        let needed = known
+            .iter()
+            .flat_map(|known| known.vars)
+            .map(|(key, value)| ((*key).to_owned(), (*value).to_owned()));
+        let versions = [("from", &self.from), ("to", &self.to)];
+        let versions = versions
+            .into_iter()
+            .filter_map(|(key, version)| Some((key.to_owned(), version.as_ref()?.to_string())));
+        let suite = known.and_then(|known| known.suite).filter(|_| suites.is_empty());
+        Options {
+            profile: self.profile.clone(),
+            suites: suites.iter().cloned().chain(suite.map(str::to_owned)).collect(),
+            rules,
+            to_image: self.to_image.clone(),
+            settings: needed.chain(self.settings.pairs.iter().cloned()).chain(versions).collect(),
+            defaults: provider::defaults(),
+        }
+    }
+
+    pub fn sandbox(&self, console: &Console) -> SandboxOptions {
+        SandboxOptions {
+            seed: self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
+            fault: self.fault,
+            progress: console.bars(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Judging {
+    /// Add these rules to the built-in ones
+    #[arg(long, value_name = "FILE")]
+    pub rules: Vec<PathBuf>,
+    /// Use these rules in place of the built-in ones
+    #[arg(long, value_name = "FILE")]
+    pub only_rules: Vec<PathBuf>,
+    /// The folder to write to [default: a new one under artifacts/]
+    #[arg(long, value_name = "DIR")]
+    pub artifacts: Option<PathBuf>,
+}
+
+impl Judging {
+    pub fn files(&self) -> RuleFiles {
+        RuleFiles { added: self.rules.clone(), only: self.only_rules.clone() }
+    }
+}
+
+#[derive(Args)]
+pub struct E2e {
+    #[command(flatten)]
+    pub clusters: Clusters,
+    /// Run this suite in place of the profile's
+    #[arg(long, value_name = "NAME|FILE")]
+    pub suite: Vec<String>,
+    #[command(flatten)]
+    pub judging: Judging,
+    /// Print the plan, with the values in force, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Leave the sandbox running after the verdict, until interrupted
+    #[arg(long)]
+    pub keep: bool,
+    /// Upgrade this cluster in place of a sandbox. $KUBECONFIG is never used
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["fault", "seed", "keep"])]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
+    pub context: Option<String>,
+    /// Do not ask before the first write
+    #[arg(long)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Up {
+    #[command(flatten)]
+    pub clusters: Clusters,
+    /// Where to write the hub's kubeconfig. It appears once the clusters are ready
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig_out: PathBuf,
+}

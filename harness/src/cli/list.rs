@@ -1,0 +1,63 @@
+//! `list`: what can be named on the command line.
+
+use super::{Outcome, args::Listing, plan_view};
+use crate::{
+    plan::{RuleFiles, RuleSet, Shelf},
+    report::{Console, Verdict},
+    rules::Rule,
+    sandbox::{CATALOGUE, Known},
+};
+
+fn fault(known: &Known) -> (String, String) {
+    let variants: Vec<_> =
+        known.variants.iter().map(|(name, _)| *name).filter(|name| !name.is_empty()).collect();
+    let mut notes: Vec<_> =
+        known.vars.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    notes.splice(..0, known.suite.map(|suite| format!("suite {suite}")));
+    notes.extend((!variants.is_empty()).then(|| format!("variants: {}", variants.join(", "))));
+    let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join("; ")) };
+    (known.name.to_owned(), format!("{}{notes}", known.shows))
+}
+
+pub fn run(what: Option<Listing>, console: &Console) -> Outcome {
+    let shelf = |shelf: Shelf| {
+        shelf.names().into_iter().map(|name| (name.clone(), shelf.describe(&name))).collect()
+    };
+    let sections = [
+        (Listing::Profiles, "profiles"),
+        (Listing::Suites, "suites"),
+        (Listing::Rules, "rules"),
+        (Listing::Faults, "faults"),
+    ];
+    for (listing, title) in
+        sections.into_iter().filter(|(listing, _)| what.is_none_or(|what| what == *listing))
+    {
+        let rows: Vec<(String, String)> = match listing {
+            Listing::Profiles => shelf(Shelf::Profile),
+            Listing::Suites => shelf(Shelf::Suite),
+            Listing::Faults => CATALOGUE.iter().map(fault).collect(),
+            Listing::Rules => {
+                let set = RuleSet::load(&RuleFiles::default(), &[])?;
+                let rules = set
+                    .rules
+                    .iter()
+                    .map(|recorded| Rule::compile(&recorded.rule, &set.vars, set.scale));
+                let row = |rule: Rule| {
+                    (
+                        rule.spec.name.to_string(),
+                        format!(
+                            "{} [{}]",
+                            rule.spec.description.as_deref().unwrap_or_default(),
+                            plan_view::terms(&rule)
+                        ),
+                    )
+                };
+                rules.map(|rule| rule.map(row)).collect::<Result<_, _>>()?
+            }
+        };
+        let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
+        console.print(title);
+        rows.iter().for_each(|(name, about)| console.print(&format!("  {name:<width$}  {about}")));
+    }
+    Ok(Verdict::Passed)
+}

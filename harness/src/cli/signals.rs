@@ -1,0 +1,51 @@
+//! Ctrl-C, and the signals with which CI systems and closing terminals end a job.
+
+use tokio::sync::watch;
+
+/// Counts the requests to stop. From its creation on, they no longer end the process.
+pub struct Interrupts(watch::Receiver<usize>);
+
+impl Interrupts {
+    pub fn listen() -> std::io::Result<Self> {
+        let (count, counted) = watch::channel(0);
+        #[cfg(unix)]
+        {
+            use tokio::signal::unix::{SignalKind, signal};
+            // Under `nohup`, a hang-up is meant to be ignored.
+            let hangup =
+                std::io::IsTerminal::is_terminal(&std::io::stdout()).then(SignalKind::hangup);
+            for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup)
+            {
+                let (mut signals, count) = (signal(kind)?, count.clone());
+                tokio::spawn(async move {
+                    while signals.recv().await.is_some() {
+                        count.send_modify(|count| *count += 1);
+                    }
+                });
+            }
+        }
+        #[cfg(not(unix))]
+        tokio::spawn(async move {
+            while tokio::signal::ctrl_c().await.is_ok() {
+                count.send_modify(|count| *count += 1);
+            }
+        });
+        Ok(Self(counted))
+    }
+
+    /// Resolves once there have been this many.
+    pub async fn reach(&self, count: usize) {
+        if self.0.clone().wait_for(|seen| *seen >= count).await.is_err() {
+            std::future::pending::<()>().await;
+        }
+    }
+
+    /// Runs `work`, unless the run is or gets interrupted.
+    pub async fn unless<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.reach(1) => None,
+            done = work => Some(done),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! From a HostedCluster into its guest, and from a NodePool through Machines and Agents to hosts.
+
+use super::{Examined, Scene, Share, nodes, workloads};
+use crate::{
+    journal::{
+        Condition, Fields, Object,
+        relations::{hosted_cluster_at, node_pool_machines, node_pool_nodes},
+    },
+    model::{Span, kinds},
+};
+
+/// A host that has just been released is briefly `provisioning` too.
+const PROVISIONING: Span = Span::minutes(15);
+
+/// The first of these conditions that has the status given with it.
+fn first<'a>(object: &'a Object, wanted: &[(&'a str, &str)]) -> Option<Condition<'a>> {
+    wanted
+        .iter()
+        .map(|(kind, status)| (object.condition(kind), status))
+        .find(|(c, status)| c.status() == **status)
+        .map(|(c, _)| c)
+}
+
+fn refusal(object: &Object) -> Option<Condition<'_>> {
+    let blocked = Some(object.condition("Progressing"))
+        .filter(|progressing| progressing.reason() == "Blocked");
+    first(object, &[("ValidReleaseImage", "False"), ("ReconciliationActive", "False")]).or(blocked)
+}
+
+pub fn cluster<'a>(scene: Scene<'a>, cluster: &'a Object) -> Examined {
+    if let Some(refusal) = refusal(cluster) {
+        return Examined::leaf(refusal);
+    }
+    let in_guest = first(
+        cluster,
+        &[("ClusterVersionSucceeding", "False"), ("ClusterVersionProgressing", "True")],
+    );
+    let on_hub =
+        first(cluster, &[("Available", "False"), ("Degraded", "True"), ("Progressing", "True")]);
+    let namespace = kinds::control_plane_namespace(cluster.namespace(), cluster.name());
+    let plane = workloads::KINDS.iter().flat_map(|kind| scene.here.list_in(kind, &namespace));
+    let mut leads = scene.leads(plane.filter(|workload| workloads::troubled(scene, workload)));
+    if let Some(guest) = scene.guest(cluster).filter(|_| in_guest.is_some() && leads.is_empty()) {
+        leads = guest.leads(guest.here.cluster_version());
+    }
+    Examined::new(on_hub.or(in_guest).unwrap_or(cluster.condition("Available")), leads)
+}
+
+pub fn pool<'a>(scene: Scene<'a>, pool: &'a Object) -> Examined {
+    if let Some(refusal) = refusal(pool) {
+        return Examined::leaf(refusal);
+    }
+    let news =
+        first(pool, &[("Ready", "False"), ("UpdatingVersion", "True"), ("UpdatingConfig", "True")]);
+    let says = format!(
+        "is at {} with {} of {} nodes; {}",
+        pool.text("status.version"),
+        pool.number("status.replicas"),
+        pool.number("spec.replicas").max(pool.number("spec.autoScaling.min")),
+        news.unwrap_or(pool.condition("UpdatingVersion")),
+    );
+    let unfinished = |machine: &&std::sync::Arc<Object>| {
+        machine.deleting() || machine.at("status.nodeRef").is_null()
+    };
+    let machines = scene.leads(node_pool_machines(scene.here, pool).filter(unfinished));
+    let sick = scene.guest(pool).map(|guest| {
+        guest.leads(node_pool_nodes(guest.here, pool).filter(|node| nodes::troubled(guest, node)))
+    });
+    let share = if machines.is_empty() { Share::WithItsLeads } else { Share::Never };
+    Examined { says, leads: machines.into_iter().chain(sick.unwrap_or_default()).collect(), share }
+}
+
+pub fn machine<'a>(scene: Scene<'a>, machine: &'a Object) -> Examined {
+    let trouble = first(machine, &[("InfrastructureReady", "False"), ("Ready", "False")]);
+    let says = format!(
+        "is {}{}",
+        machine.text("status.phase"),
+        trouble.map(|c| format!("; {c}")).unwrap_or_default()
+    );
+    let node = scene.guest(machine).map(|guest| {
+        guest.leads(guest.here.get(&kinds::NODE, "", machine.text("status.nodeRef.name")))
+    });
+    let infrastructure = scene.here.get(
+        &kinds::AGENT_MACHINE,
+        machine.namespace(),
+        machine.text("spec.infrastructureRef.name"),
+    );
+    Examined::new(
+        says,
+        node.filter(|leads| !leads.is_empty()).unwrap_or_else(|| scene.leads(infrastructure)),
+    )
+}
+
+pub fn agent_machine<'a>(scene: Scene<'a>, machine: &'a Object) -> Examined {
+    let waiting =
+        ["AgentReserved", "AgentSpecSynced", "AgentValidated", "AgentRequirementsMet", "Installed"]
+            .map(|kind| (kind, "False"));
+    let says = first(machine, &waiting).unwrap_or(machine.condition("Installed"));
+    if let Some(agent) = scene.here.get(
+        &kinds::AGENT,
+        machine.text("status.agentRef.namespace"),
+        machine.text("status.agentRef.name"),
+    ) {
+        return Examined::new(says, vec![scene.lead(agent)]);
+    }
+    // No reference leads to spare hosts: they are whatever is in the cluster's agent namespace.
+    let cluster = hosted_cluster_at(scene.here, machine.namespace());
+    let inventory =
+        cluster.map_or("", |cluster| cluster.text("spec.platform.agent.agentNamespace"));
+    Examined::new(
+        says,
+        scene.leads(
+            scene.here.list_in(&kinds::HOST, inventory).filter(|host| host_troubled(scene, host)),
+        ),
+    )
+}
+
+pub fn agent<'a>(scene: Scene<'a>, agent: &'a Object) -> Examined {
+    let trouble = first(
+        agent,
+        &["Connected", "Validated", "RequirementsMet", "Installed"].map(|kind| (kind, "False")),
+    );
+    let says = format!(
+        "is {}{}",
+        agent.text("status.debugInfo.state"),
+        trouble.map(|c| format!("; {c}")).unwrap_or_default()
+    );
+    let host = scene.here.get(
+        &kinds::HOST,
+        agent.namespace(),
+        agent.label("agent-install.openshift.io/bmh").unwrap_or_default(),
+    );
+    Examined::new(says, scene.leads(host.filter(|host| host_troubled(scene, host))))
+}
+
+/// When the host entered a state that it should soon leave, if it is in one.
+fn passing_since(host: &Object) -> Option<crate::model::Time> {
+    let operation = match host.text("status.provisioning.state") {
+        "registering" => "register",
+        "inspecting" => "inspect",
+        "provisioning" => "provision",
+        "deprovisioning" => "deprovision",
+        _ => return None,
+    };
+    host.at("status.operationHistory")[operation].time("start")
+}
+
+fn host_troubled(scene: Scene, host: &Object) -> bool {
+    !host.text("status.errorType").is_empty() || scene.lasted(passing_since(host), PROVISIONING)
+}
+
+pub fn host(host: &Object) -> Examined {
+    let since = passing_since(host)
+        .map(|time| format!(" since {}", time.format("%FT%TZ")))
+        .unwrap_or_default();
+    let power = if host.flag("spec.online") { "online" } else { "offline" };
+    let error = match host.text("status.errorType") {
+        "" => "no error".to_owned(),
+        kind => format!("{kind}: {}", host.text("status.errorMessage")),
+    };
+    Examined::leaf(format!(
+        "is {}{since}, {power}, with {error}",
+        host.text("status.provisioning.state")
+    ))
+}

@@ -1,0 +1,55 @@
+//! Finds the objects that a message names.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use regex::Regex;
+
+use super::{Lead, Scene};
+use crate::model::{GroupKind, ObjectRef, kinds};
+
+/// Every run of characters that could be an object's name.
+pub fn words(message: &str) -> BTreeSet<&str> {
+    let parts = message.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.');
+    parts.map(|word| word.trim_matches('.')).collect()
+}
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}
+
+/// The lists in the Cluster Version Operator's messages, from 4.6 on.
+static OPERATORS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?:[Cc]luster operators?|waiting on|minutes on|these operators:) ((?:[a-z][a-z0-9-]*, )*[a-z][a-z0-9-]*)",
+    )
+});
+static NODES: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"\b[Nn]ode (?:"([a-z0-9][a-z0-9.-]*)"|([a-z0-9][a-z0-9.-]*) is reporting)"#)
+});
+
+pub fn operators(message: &str) -> Vec<&str> {
+    let lists = OPERATORS.captures_iter(message).filter_map(|found| found.get(1));
+    // "some cluster operators have not yet rolled out" names nobody.
+    lists
+        .flat_map(|list| list.as_str().split(", "))
+        .filter(|name| !matches!(*name, "have" | "are" | "is"))
+        .collect()
+}
+
+/// A lead to an object that the record does not hold.
+pub fn hearsay(scene: Scene, kind: &GroupKind, name: &str, message: &str) -> Lead {
+    let line = message.lines().find(|line| line.contains(name)).unwrap_or(message);
+    Lead {
+        object: ObjectRef::new(&scene.here.name, kind, "", name),
+        hearsay: format!("not recorded, but named in: {line}"),
+    }
+}
+
+/// The nodes that a message names, where no nodes were recorded to look at.
+pub fn unrecorded_nodes(scene: Scene, message: &str) -> Vec<Lead> {
+    if scene.here.list(&kinds::NODE).next().is_some() {
+        return Vec::new();
+    }
+    let names = NODES.captures_iter(message).filter_map(|found| found.get(1).or(found.get(2)));
+    names.map(|name| hearsay(scene, &kinds::NODE, name.as_str(), message)).collect()
+}

@@ -1,0 +1,95 @@
+//! From a MachineConfigPool to its nodes, and from a node to what keeps it from draining.
+
+use super::{Examined, Scene, Share, mentions, workloads};
+use crate::{
+    journal::{
+        Fields, Object,
+        relations::{config_pool_nodes, machine_config},
+    },
+    model::Span,
+};
+
+/// How long a reboot or a drain may take before the node is a suspect.
+const PATIENCE: Span = Span::minutes(20);
+
+fn updating(node: &Object) -> bool {
+    machine_config(node, "currentConfig") != machine_config(node, "desiredConfig")
+}
+
+fn degraded(node: &Object) -> bool {
+    matches!(machine_config(node, "state"), "Degraded" | "Unreconcilable")
+}
+
+/// Not ready, and not merely rebooting for its update.
+pub fn down(scene: Scene, node: &Object) -> bool {
+    let ready = node.condition("Ready");
+    !ready.is_true()
+        && !ready.is_absent()
+        && (!updating(node) || scene.lasted(ready.since(), PATIENCE))
+}
+
+pub fn troubled(scene: Scene, node: &Object) -> bool {
+    let taint = node
+        .items("spec.taints")
+        .iter()
+        .find(|taint| taint["key"] == "node.kubernetes.io/unschedulable");
+    let cordoned = node.flag("spec.unschedulable")
+        && scene.lasted(taint.and_then(|taint| taint.time("timeAdded")), PATIENCE);
+    down(scene, node) || degraded(node) || cordoned
+}
+
+pub fn node<'a>(scene: Scene<'a>, node: &'a Object) -> Examined {
+    let (ready, cordoned) = (node.condition("Ready"), node.flag("spec.unschedulable"));
+    let mut says =
+        vec![ready.to_string(), format!("kubelet {}", node.text("status.nodeInfo.kubeletVersion"))];
+    if ready.is_true() {
+        says[0] = if cordoned { "Ready but cordoned" } else { "Ready" }.into();
+    }
+    if degraded(node) {
+        says.push(format!("{}: {}", machine_config(node, "state"), machine_config(node, "reason")));
+    } else if updating(node) {
+        says.push(format!(
+            "{} on {}",
+            machine_config(node, "state"),
+            machine_config(node, "desiredConfig")
+        ));
+    }
+    // A node that has finished its update is no longer being drained, even if it stays cordoned.
+    let finished = !updating(node) && machine_config(node, "desiredDrain").starts_with("uncordon");
+    let leaving = node.annotation("cluster.x-k8s.io/machine") != "";
+    let draining = cordoned && ready.is_true() && (!finished || leaving);
+    let leads = scene.leads(workloads::blocking_budgets(scene, node).filter(|_| draining));
+    Examined { says: says.join("; "), leads, share: Share::Always }
+}
+
+pub fn pool_troubled(scene: Scene, pool: &Object) -> bool {
+    let pending = pool.flag("spec.paused") && pool.condition("Updated").is_false();
+    pool.condition("Degraded").is_true()
+        || pending
+        || config_pool_nodes(scene.here, pool).any(|node| troubled(scene, node))
+}
+
+pub fn pool<'a>(scene: Scene<'a>, pool: &'a Object) -> Examined {
+    let counts = format!(
+        "{} of {} nodes are updated",
+        pool.number("status.updatedMachineCount"),
+        pool.number("status.machineCount")
+    );
+    if pool.flag("spec.paused") {
+        return Examined::leaf(format!("is paused; {counts}"));
+    }
+    let conditions =
+        ["RenderDegraded", "NodeDegraded", "Updating", "Updated"].map(|kind| pool.condition(kind));
+    let says = conditions
+        .iter()
+        .find(|condition| condition.is_true())
+        .map_or(counts.clone(), |first| format!("{counts}; {first}"));
+    let tests: [&dyn Fn(&Object) -> bool; 3] =
+        [&degraded, &|node| troubled(scene, node), &updating];
+    let suspects = tests
+        .iter()
+        .map(|test| scene.leads(config_pool_nodes(scene.here, pool).filter(|node| test(node))));
+    let leads = suspects.into_iter().find(|leads| !leads.is_empty() && !conditions[0].is_true());
+    let leads = leads.unwrap_or_else(|| mentions::unrecorded_nodes(scene, conditions[1].message()));
+    Examined { says, leads, share: Share::WithItsLeads }
+}

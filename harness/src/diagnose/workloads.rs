@@ -1,0 +1,161 @@
+//! From a workload to its pods, and from a pod to its container or its node.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Examined, Scene, Share, nodes};
+use crate::{
+    journal::{Fields, Object, relations::selects},
+    model::{GroupKind, Span, kinds},
+};
+
+pub static KINDS: [GroupKind; 3] = [kinds::DAEMON_SET, kinds::DEPLOYMENT, kinds::STATEFUL_SET];
+
+/// How long a pod may take to start before it is a suspect.
+const STARTING: Span = Span::minutes(5);
+
+/// Its desired, updated and available pods.
+fn counts(workload: &Object) -> [i64; 3] {
+    let paths = match *workload.kind() == kinds::DAEMON_SET {
+        true => [
+            "status.desiredNumberScheduled",
+            "status.updatedNumberScheduled",
+            "status.numberAvailable",
+        ],
+        false => ["spec.replicas", "status.updatedReplicas", "status.availableReplicas"],
+    };
+    paths.map(|path| workload.number(path))
+}
+
+fn pods<'a>(scene: Scene<'a>, owner: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
+    scene
+        .here
+        .list_in(&kinds::POD, owner.namespace())
+        .filter(|pod| selects(owner, "spec.selector", pod))
+}
+
+/// One that is short of a pod only because a node is rebooting, or a pod is starting, is not.
+pub fn troubled(scene: Scene, workload: &Object) -> bool {
+    let [desired, _, available] = counts(workload);
+    let mut pods = pods(scene, workload).peekable();
+    if pods.peek().is_none() {
+        available < desired
+    } else {
+        pods.any(|pod| pod_troubled(scene, pod))
+    }
+}
+
+pub fn workload<'a>(scene: Scene<'a>, workload: &'a Object) -> Examined {
+    let [desired, updated, available] = counts(workload);
+    let mut says =
+        format!("{available} of {desired} pods are available, and {updated} are up to date");
+    if workload.condition("ReplicaFailure").is_true() {
+        says += &format!("; {}", workload.condition("ReplicaFailure"));
+    }
+    Examined::new(says, scene.leads(pods(scene, workload).filter(|pod| pod_troubled(scene, pod))))
+}
+
+fn dead_node<'a>(scene: Scene<'a>, pod: &Object) -> Option<&'a Arc<Object>> {
+    scene
+        .here
+        .get(&kinds::NODE, "", pod.text("spec.nodeName"))
+        .filter(|node| nodes::down(scene, node))
+}
+
+/// The container that cannot start, or keeps ending.
+pub fn crashing(pod: &Object) -> Option<&Value> {
+    let mut containers = pod
+        .items("status.initContainerStatuses")
+        .iter()
+        .chain(pod.items("status.containerStatuses"));
+    containers.find(|container| {
+        let restarting = container.number("restartCount") > 1
+            && container.number("lastState.terminated.exitCode") != 0;
+        let stuck = !matches!(
+            container.text("state.waiting.reason"),
+            "" | "ContainerCreating" | "PodInitializing"
+        );
+        !container.flag("ready")
+            && (stuck || (restarting && container.at("state.terminated.exitCode") != 0))
+    })
+}
+
+pub fn pod_troubled(scene: Scene, pod: &Object) -> bool {
+    let ready = pod.condition("Ready");
+    let slow = !ready.is_true()
+        && scene.lasted(ready.since().or(pod.time("metadata.creationTimestamp")), STARTING);
+    let rebooting = scene
+        .here
+        .get(&kinds::NODE, "", pod.text("spec.nodeName"))
+        .is_some_and(|node| !node.condition("Ready").is_true());
+    !matches!(pod.text("status.phase"), "Succeeded" | "Failed")
+        && (dead_node(scene, pod).is_some() || crashing(pod).is_some() || (slow && !rebooting))
+}
+
+pub fn pod<'a>(scene: Scene<'a>, pod: &'a Object) -> Examined {
+    if let Some(node) = dead_node(scene, pod) {
+        return Examined::new(
+            format!("is {} on {}, which is down", pod.text("status.phase"), node.name()),
+            vec![scene.lead(node)],
+        );
+    }
+    let containers = pod.items("status.containerStatuses");
+    let ready = format!(
+        "{}/{} ready",
+        containers.iter().filter(|container| container.flag("ready")).count(),
+        containers.len()
+    );
+    let Some(container) = crashing(pod) else {
+        let scheduled = pod.condition("PodScheduled");
+        return Examined::leaf(if scheduled.is_false() {
+            scheduled.to_string()
+        } else {
+            format!("{ready}; {}", pod.condition("Ready"))
+        });
+    };
+    let state = Some(container.text("state.waiting.reason"))
+        .filter(|reason| !reason.is_empty())
+        .unwrap_or("failing");
+    let mut says = format!(
+        "{ready}; container {} is {state} after {} restarts",
+        container.text("name"),
+        container.number("restartCount")
+    );
+    let words = ["lastState.terminated.message", "state.waiting.message"]
+        .map(|path| container.text(path).trim());
+    if let Some(last) = words.iter().find_map(|words| words.lines().next_back()) {
+        says += &format!(": {last}");
+    }
+    Examined::leaf(says)
+}
+
+/// The budgets that keep a node's pods from being evicted.
+pub fn blocking_budgets<'a>(
+    scene: Scene<'a>,
+    node: &'a Object,
+) -> impl Iterator<Item = &'a Arc<Object>> {
+    let evicted = |pod: &&Arc<Object>| {
+        pod.text("spec.nodeName") == node.name()
+            && matches!(pod.text("status.phase"), "Running" | "Unknown")
+            && !pod.deleting()
+            && !matches!(pod.text("metadata.ownerReferences.0.kind"), "DaemonSet" | "Node")
+    };
+    let closed = scene
+        .here
+        .list(&kinds::BUDGET)
+        .filter(|budget| budget.number("status.disruptionsAllowed") == 0);
+    closed.filter(move |budget| pods(scene, budget).any(|pod| evicted(&pod)))
+}
+
+pub fn budget<'a>(scene: Scene<'a>, budget: &'a Object) -> Examined {
+    let [allowed, healthy, needed] = ["disruptionsAllowed", "currentHealthy", "desiredHealthy"]
+        .map(|key| budget.at("status").number(key));
+    let says =
+        format!("allows {allowed} disruptions: {healthy} pods are healthy, and it needs {needed}");
+    Examined {
+        says,
+        leads: scene.leads(pods(scene, budget).filter(|pod| pod_troubled(scene, pod))),
+        share: Share::Always,
+    }
+}

@@ -1,0 +1,149 @@
+//! Asks a cluster for a change, and says what is still missing before the change is done.
+//!
+//! Status lags a request, so the obvious sign of "done" is usually the previous upgrade's. Each
+//! test here is written to be false until the status speaks of this request.
+
+mod cluster_version;
+mod hosted_cluster;
+mod node_pool;
+
+use serde_json::Value;
+
+pub use self::{
+    cluster_version::ClusterVersion, hosted_cluster::HostedCluster, node_pool::NodePool,
+};
+use crate::{
+    journal::{Cluster, Fields, Missing, Object, World},
+    model::{GroupKind, ObjectRef, Release, Role},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Done,
+    Waiting(Vec<Missing>),
+    /// The cluster says no. It may yet relent: a registry's hiccup looks the same.
+    Refused(Missing),
+    /// It can no longer be done.
+    Lost(Missing),
+}
+
+impl From<Vec<Missing>> for Progress {
+    fn from(missing: Vec<Missing>) -> Self {
+        if missing.is_empty() { Self::Done } else { Self::Waiting(missing) }
+    }
+}
+
+/// A request that the API server accepted.
+#[derive(Clone, Debug)]
+pub struct Asked {
+    pub release: Release,
+    pub generation: i64,
+    /// The object as it was just before, if this run made the request.
+    pub earlier: Option<std::sync::Arc<Object>>,
+}
+
+/// Something that can be upgraded.
+pub trait Driver: Send + Sync {
+    /// The object that takes the request.
+    fn object(&self) -> &ObjectRef;
+
+    /// The kinds that [`Self::progress`] reads.
+    fn reads(&self) -> Vec<(Role, GroupKind)>;
+
+    /// What it runs, or is on its way to.
+    fn current(&self, object: &Object) -> Option<Release>;
+
+    /// What its spec asks for.
+    fn wanted(&self, object: &Object) -> Option<Release>;
+
+    /// Where it is bound without a request from this run.
+    fn standing(&self, world: &World, object: &Object) -> Option<Release> {
+        let wanted = self.wanted(object).or_else(|| self.current(object))?;
+        let offered = self.offers(world).into_iter().find(|offer| offer.image == wanted.image);
+        Some(offered.unwrap_or(wanted))
+    }
+
+    /// The releases whose pullspecs the cluster itself knows.
+    fn offers(&self, world: &World) -> Vec<Release>;
+
+    /// The merge patch that asks for a release.
+    fn request(&self, release: &Release, force: bool) -> Value;
+
+    fn progress(&self, world: &World, asked: &Asked) -> Progress;
+}
+
+/// Reads a history entry or an available update.
+fn release(entry: &Value) -> Option<Release> {
+    Some(Release {
+        version: entry.text("version").parse().ok(),
+        image: entry.text("image").parse().ok()?,
+    })
+}
+
+/// Conditional updates are left out: they carry risks that somebody has to accept.
+fn offered(status: &Value) -> Vec<Release> {
+    status
+        .items("availableUpdates")
+        .iter()
+        .chain(status.items("history"))
+        .filter_map(release)
+        .collect()
+}
+
+/// The parts of "done" that are not there yet.
+#[derive(Default)]
+struct Lacks(Vec<Missing>);
+
+impl Lacks {
+    fn unless(&mut self, there: bool, object: &ObjectRef, what: impl FnOnce() -> String) {
+        if !there {
+            self.0.push(Missing { object: object.clone(), what: what() });
+        }
+    }
+
+    fn condition(&mut self, at: &ObjectRef, object: &Object, kind: &str, wanted: bool) {
+        let condition = object.condition(kind);
+        let there = if wanted { condition.is_true() } else { !condition.is_true() };
+        self.unless(there, at, || match condition.is_absent() {
+            true => format!("does not report {kind}"),
+            false => format!("has {condition}"),
+        });
+    }
+
+    /// A node that is in service.
+    fn serving(&mut self, at: &ObjectRef, node: &Object) {
+        self.condition(at, node, "Ready", true);
+        self.unless(!node.flag("spec.unschedulable"), at, || "is cordoned".into());
+    }
+}
+
+/// Finds the object, once its state is at least as new as the request.
+fn locate<'w>(
+    world: &'w World,
+    at: &ObjectRef,
+    generation: i64,
+) -> Result<(&'w Cluster, &'w Object), Progress> {
+    let missing = |what: String| Missing { object: at.clone(), what };
+    let cluster = world
+        .cluster(&at.cluster)
+        .ok_or_else(|| Progress::Waiting(vec![missing("has not been read".into())]))?;
+    match (&cluster.blind, world.get(at)) {
+        (Some(why), _) => Err(Progress::Waiting(vec![missing(format!("cannot be seen: {why}"))])),
+        (_, None) => Err(Progress::Waiting(vec![missing("is not there".into())])),
+        (_, Some(object)) if object.generation() < generation => {
+            Err(Progress::Waiting(vec![missing("does not show the request yet".into())]))
+        }
+        (_, Some(object)) => Ok((cluster, object)),
+    }
+}
+
+/// Fails the step if the spec no longer holds this run's request.
+fn still_ours(driver: &dyn Driver, object: &Object, asked: &Asked) -> Result<(), Progress> {
+    let wanted = driver.wanted(object).map(|wanted| wanted.image);
+    if asked.earlier.is_none() || wanted.as_ref() == Some(&asked.release.image) {
+        return Ok(());
+    }
+    let now = wanted.map_or("nothing".into(), |image| image.to_string());
+    let what = format!("was changed by somebody else, from {} to {now}", asked.release.image);
+    Err(Progress::Lost(Missing { object: driver.object().clone(), what }))
+}

@@ -1,0 +1,177 @@
+//! The lines of a journal. docs/formats.md is the reference; add to these, never change them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Object;
+use crate::{
+    model::{ClusterName, GroupKind, KindRef, ObjectRef, Release, Revision, Role, Time},
+    rules::RuleName,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// The time of receipt. It never goes back.
+    pub at: Time,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Event {
+    /// A cluster joins the run. A hosted one names its HostedCluster.
+    Cluster {
+        cluster: ClusterName,
+        role: Role,
+        hosted_by: Option<ObjectRef>,
+    },
+    /// The version that the API server reports.
+    Server {
+        cluster: ClusterName,
+        version: String,
+    },
+    Kind {
+        cluster: ClusterName,
+        kind: KindRef,
+        access: Access,
+    },
+    Object {
+        cluster: ClusterName,
+        change: Change,
+        object: Arc<Object>,
+    },
+    /// The opening lists are whole, and judging may begin.
+    Baseline {
+        cluster: ClusterName,
+    },
+    /// Every watched kind has been delivered up to this revision.
+    Mark {
+        cluster: ClusterName,
+        revision: Revision,
+    },
+    /// The cluster stopped answering.
+    Blind {
+        cluster: ClusterName,
+        why: String,
+    },
+    /// It answers again, and what could be recovered has been.
+    Sighted {
+        cluster: ClusterName,
+    },
+    /// Changes were lost for good: to one object, to a kind, or to anything in the cluster.
+    Gap {
+        cluster: ClusterName,
+        kind: Option<GroupKind>,
+        object: Option<ObjectRef>,
+        why: String,
+    },
+    StepStart(StepStart),
+    /// A write that the API server accepted.
+    Request(Request),
+    StepEnd(StepEnd),
+    /// Time passed.
+    Tick {},
+    End {
+        ending: Ending,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Change {
+    Added,
+    Modified,
+    Deleted,
+}
+
+/// How much of a kind the journal holds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Access {
+    Watched,
+    /// Watched, but stored apart from the rest, so its revisions say nothing about order.
+    Unordered,
+    NotServed,
+    Denied(String),
+}
+
+/// A step's position among all the steps of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StepId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    Upgrade,
+    Scale,
+    Wait,
+    Assert,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StepStart {
+    pub step: StepId,
+    pub name: String,
+    pub action: Action,
+    /// The cluster that the step is about.
+    pub cluster: ClusterName,
+    /// The object that it writes to.
+    pub object: Option<ObjectRef>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub step: StepId,
+    pub action: Action,
+    pub object: ObjectRef,
+    /// The object's generation after the write.
+    pub generation: i64,
+    pub release: Option<Release>,
+    pub patch: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StepEnd {
+    pub step: StepId,
+    pub verdict: StepVerdict,
+    pub message: String,
+    pub missing: Vec<Missing>,
+    /// The rule whose finding ended the step.
+    pub halted_by: Option<RuleName>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StepVerdict {
+    Passed,
+    Failed,
+    /// The step could not see enough to say.
+    Inconclusive,
+    Interrupted,
+    Skipped,
+}
+
+/// A part of "done" that is not there yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Missing {
+    pub object: ObjectRef,
+    pub what: String,
+}
+
+impl std::fmt::Display for Missing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.object, self.what)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Ending {
+    Finished,
+    Interrupted,
+    /// The run could not start or carry on, or part of its record is lost.
+    Broken(String),
+}

@@ -1,0 +1,54 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::{KindRef, Time, TimeScale},
+    rules::{RuleSpec, Waiver},
+};
+
+/// The journal format that this release writes.
+pub const FORMAT: u32 = 1;
+
+pub type Vars = BTreeMap<String, serde_json::Value>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ProviderKind {
+    Sandbox,
+    Kubeconfig,
+    Capture,
+}
+
+/// A journal's first line: all that a replay needs to give the same findings.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Header {
+    pub format: u32,
+    pub uplevel: String,
+    pub started: Time,
+    pub provider: ProviderKind,
+    /// The parts of the clusters that were not real.
+    pub modelled: Vec<String>,
+    pub seed: Option<u64>,
+    pub time_scale: TimeScale,
+    /// The kinds that were recorded.
+    pub scope: Vec<KindRef>,
+    pub vars: Vars,
+    pub rules: Vec<RecordedRule>,
+    pub waivers: Vec<Waiver>,
+    pub steps: Vec<PlannedStep>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordedRule {
+    pub built_in: bool,
+    pub rule: RuleSpec,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlannedStep {
+    pub suite: String,
+    pub name: String,
+}

@@ -1,0 +1,19 @@
+//! The record of a run: its entries, the file that holds them, and the state that they add up to.
+
+mod entry;
+mod facts;
+mod file;
+mod header;
+mod object;
+pub mod relations;
+mod world;
+
+pub use entry::{
+    Access, Action, Change, Ending, Entry, Event, Missing, Request, StepEnd, StepId, StepStart,
+    StepVerdict,
+};
+pub use facts::{Facts, Phase};
+pub use file::{FILE_NAME, ReadError, Reader, Writer};
+pub use header::{FORMAT, Header, PlannedStep, ProviderKind, RecordedRule, Vars};
+pub use object::{Condition, Fields, Object};
+pub use world::{Cluster, World};

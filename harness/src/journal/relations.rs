@@ -1,0 +1,83 @@
+//! How OpenShift's and HyperShift's objects refer to one another.
+
+use std::sync::Arc;
+
+use super::{Cluster, Fields, Object};
+use crate::model::{Selector, kinds};
+
+/// An annotation on Machines (`namespace/name`), and a label on nodes (`name`).
+const NODE_POOL: &str = "hypershift.openshift.io/nodePool";
+
+/// One of an object's `machineconfiguration.openshift.io/` annotations.
+pub fn machine_config<'a>(object: &'a Object, key: &str) -> &'a str {
+    object.annotation(&format!("machineconfiguration.openshift.io/{key}"))
+}
+
+/// Whether the selector at `path` in `owner` selects `object`.
+pub fn selects(owner: &Object, path: &str, object: &Object) -> bool {
+    Selector::from_json(owner.at(path)).is_some_and(|selector| selector.matches(object.labels()))
+}
+
+/// The worker pool's selector also matches other pools' nodes, which are theirs.
+pub fn config_pool_nodes<'a>(
+    cluster: &'a Cluster,
+    pool: &'a Object,
+) -> impl Iterator<Item = &'a Arc<Object>> {
+    let claims = |pool: &Object, node: &Object| selects(pool, "spec.nodeSelector", node);
+    cluster.list(&kinds::NODE).filter(move |node| {
+        let mut rivals = cluster.list(&kinds::CONFIG_POOL).filter(|other| other.name() != "worker");
+        claims(pool, node) && !(pool.name() == "worker" && rivals.any(|rival| claims(rival, node)))
+    })
+}
+
+pub fn node_pool_nodes<'a>(
+    guest: &'a Cluster,
+    pool: &'a Object,
+) -> impl Iterator<Item = &'a Arc<Object>> {
+    guest.list(&kinds::NODE).filter(|node| node.label(NODE_POOL) == Some(pool.name()))
+}
+
+pub fn node_pool_machines<'a>(
+    hub: &'a Cluster,
+    pool: &Object,
+) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+    let owner = format!("{}/{}", pool.namespace(), pool.name());
+    hub.list(&kinds::MACHINE).filter(move |machine| machine.annotation(NODE_POOL) == owner)
+}
+
+pub fn hosted_cluster_of<'a>(hub: &'a Cluster, pool: &Object) -> Option<&'a Arc<Object>> {
+    hub.get(&kinds::HOSTED_CLUSTER, pool.namespace(), pool.text("spec.clusterName"))
+}
+
+/// The HostedCluster whose control-plane namespace this is.
+pub fn hosted_cluster_at<'a>(hub: &'a Cluster, namespace: &str) -> Option<&'a Arc<Object>> {
+    hub.list(&kinds::HOSTED_CLUSTER)
+        .find(|hc| kinds::control_plane_namespace(hc.namespace(), hc.name()) == namespace)
+}
+
+/// Whether the ClusterVersion has been told to leave this operator alone.
+pub fn overridden(version: &Object, operator: &Object) -> bool {
+    let names = |entry: &serde_json::Value| {
+        entry["kind"] == "ClusterOperator" && entry["name"] == operator.name()
+    };
+    version.items("spec.overrides").iter().any(|entry| entry.flag("unmanaged") && names(entry))
+}
+
+/// Add-ons report ClusterOperators too, with versions of their own. One that is part of the
+/// release is owned by the ClusterVersion or, on old clusters, reports a version from its history.
+pub fn behind(version: &Object, operator: &Object) -> bool {
+    let reported = operator.version_of("operator");
+    let owned = operator
+        .items("metadata.ownerReferences")
+        .iter()
+        .any(|owner| owner["kind"] == "ClusterVersion");
+    reported != version.text("status.history.0.version")
+        && (owned
+            || version.items("status.history").iter().any(|entry| entry["version"] == reported))
+}
+
+/// The condition that makes an operator unhealthy, if one does.
+pub fn ailment(operator: &Object) -> Option<super::Condition<'_>> {
+    let (available, degraded) = (operator.condition("Available"), operator.condition("Degraded"));
+    if available.is_true() { degraded.is_true().then_some(degraded) } else { Some(available) }
+}

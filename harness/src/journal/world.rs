@@ -1,0 +1,174 @@
+//! The state that a run of entries adds up to.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::{Access, Change, Event, Fields, Object};
+use crate::model::{ClusterName, GroupKind, KindRef, ObjectRef, Role, kinds};
+
+/// Keyed by namespace, then name.
+type Objects = BTreeMap<(String, String), Arc<Object>>;
+
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    pub name: ClusterName,
+    pub role: Role,
+    pub hosted_by: Option<ObjectRef>,
+    pub server: Option<String>,
+    /// What the API server reported before its latest change of version.
+    pub earlier_server: Option<String>,
+    pub baselined: bool,
+    /// Why the cluster cannot be seen just now.
+    pub blind: Option<String>,
+    access: BTreeMap<KindRef, Access>,
+    /// Shared, so that a copy of the world costs a pointer a kind until the kind changes.
+    kinds: BTreeMap<GroupKind, Arc<Objects>>,
+}
+
+impl Cluster {
+    pub fn new(name: ClusterName, role: Role, hosted_by: Option<ObjectRef>) -> Self {
+        Self {
+            name,
+            role,
+            hosted_by,
+            server: None,
+            earlier_server: None,
+            baselined: false,
+            blind: None,
+            access: BTreeMap::new(),
+            kinds: BTreeMap::new(),
+        }
+    }
+
+    /// In order of namespace and name.
+    pub fn list<'a>(&'a self, kind: &GroupKind) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+        self.kinds.get(kind).into_iter().flat_map(|objects| objects.values())
+    }
+
+    pub fn list_in<'a, 'n>(
+        &'a self,
+        kind: &GroupKind,
+        namespace: &'n str,
+    ) -> impl Iterator<Item = &'a Arc<Object>> + use<'a, 'n> {
+        let start = (namespace.to_owned(), String::new());
+        let from = self.kinds.get(kind).map(|objects| objects.range(start..));
+        from.into_iter().flatten().take_while(move |(key, _)| key.0 == namespace).map(|(_, o)| o)
+    }
+
+    pub fn get(&self, kind: &GroupKind, namespace: &str, name: &str) -> Option<&Arc<Object>> {
+        self.kinds.get(kind)?.get(&(namespace.to_owned(), name.to_owned()))
+    }
+
+    /// The kinds held that a written kind stands for.
+    pub fn kinds<'a>(&'a self, written: &'a KindRef) -> impl Iterator<Item = &'a GroupKind> {
+        self.kinds.keys().filter(|kind| written.matches(kind))
+    }
+
+    pub fn access(&self, written: &KindRef) -> Option<&Access> {
+        let covering = || self.access.iter().find(|(kind, _)| kind.covers(written));
+        self.access.get(written).or_else(|| covering().map(|(_, access)| access))
+    }
+
+    pub fn cluster_version(&self) -> Option<&Arc<Object>> {
+        self.get(&kinds::CLUSTER_VERSION, "", "version")
+    }
+
+    pub fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
+        let key = (object.namespace().to_owned(), object.name().to_owned());
+        Arc::make_mut(self.kinds.entry(object.kind().clone()).or_default()).insert(key, object)
+    }
+
+    fn remove(&mut self, object: &Object) -> Option<Arc<Object>> {
+        let key = (object.namespace().to_owned(), object.name().to_owned());
+        let objects = self.kinds.get_mut(object.kind())?;
+        // A late deletion must not take a successor of the same name with it.
+        (objects.get(&key)?.uid() == object.uid()).then(|| Arc::make_mut(objects).remove(&key))?
+    }
+
+    /// Swaps in a fresh list of one kind.
+    pub fn replace(&mut self, written: &KindRef, objects: Vec<Arc<Object>>) {
+        self.kinds.retain(|kind, _| !written.matches(kind));
+        self.access.insert(written.clone(), Access::Watched);
+        for object in objects {
+            self.put(object);
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct World {
+    clusters: Vec<Cluster>,
+}
+
+impl World {
+    /// For an object's entry, returns the version that it replaces.
+    pub fn apply(&mut self, event: &Event) -> Option<Arc<Object>> {
+        match event {
+            Event::Cluster { cluster, role, hosted_by } if self.cluster(cluster).is_none() => {
+                self.clusters.push(Cluster::new(cluster.clone(), *role, hosted_by.clone()));
+            }
+            Event::Server { cluster, version } => {
+                let cluster = self.cluster_mut(cluster)?;
+                if cluster.server.as_ref() != Some(version) {
+                    cluster.earlier_server = cluster.server.replace(version.clone());
+                }
+            }
+            Event::Kind { cluster, kind, access } => {
+                self.cluster_mut(cluster)?.access.insert(kind.clone(), access.clone());
+            }
+            Event::Object { cluster, change: Change::Deleted, object } => {
+                return self.cluster_mut(cluster)?.remove(object);
+            }
+            Event::Object { cluster, object, .. } => {
+                return self.cluster_mut(cluster)?.put(object.clone());
+            }
+            Event::Baseline { cluster } => self.cluster_mut(cluster)?.baselined = true,
+            Event::Blind { cluster, why } => self.cluster_mut(cluster)?.blind = Some(why.clone()),
+            Event::Sighted { cluster } => self.cluster_mut(cluster)?.blind = None,
+            _ => {}
+        }
+        None
+    }
+
+    pub fn clusters(&self) -> &[Cluster] {
+        &self.clusters
+    }
+
+    pub fn cluster(&self, name: &ClusterName) -> Option<&Cluster> {
+        self.clusters.iter().find(|cluster| cluster.name == *name)
+    }
+
+    pub fn cluster_mut(&mut self, name: &ClusterName) -> Option<&mut Cluster> {
+        self.clusters.iter_mut().find(|cluster| cluster.name == *name)
+    }
+
+    pub fn get(&self, at: &ObjectRef) -> Option<&Arc<Object>> {
+        self.cluster(&at.cluster)?.get(&at.kind, &at.namespace, &at.name)
+    }
+
+    pub fn hub(&self) -> Option<&Cluster> {
+        self.clusters.iter().find(|cluster| cluster.role == Role::Hub)
+    }
+
+    /// The hosted cluster that an object lives in, or that an object on the hub belongs to.
+    pub fn hosted_of<'a>(&'a self, home: &'a Cluster, object: &Object) -> Option<&'a Cluster> {
+        if home.role == Role::Hosted {
+            return Some(home);
+        }
+        let mut hosted = self.clusters.iter().filter_map(|c| Some((c, c.hosted_by.as_ref()?)));
+        let owner = match object.kind() {
+            kind if *kind == kinds::HOSTED_CLUSTER => Some(object.name()),
+            kind if *kind == kinds::NODE_POOL => Some(object.text("spec.clusterName")),
+            _ => None,
+        };
+        let found = match owner {
+            Some(name) => {
+                hosted.find(|(_, by)| by.namespace == object.namespace() && by.name == name)
+            }
+            None if hosted.clone().count() == 1 => hosted.next(),
+            None => hosted.find(|(_, by)| {
+                kinds::control_plane_namespace(&by.namespace, &by.name) == object.namespace()
+            }),
+        };
+        found.map(|(cluster, _)| cluster)
+    }
+}

@@ -1,0 +1,51 @@
+use serde::Serialize;
+
+use crate::{
+    model::{ClusterName, ObjectRef, Time},
+    rules::{RuleName, Severity},
+};
+
+/// One firing of `when`, one spell of `always`, or one change that broke a rule.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub rule: RuleName,
+    pub severity: Severity,
+    pub cluster: ClusterName,
+    pub step: Option<String>,
+    pub at: Time,
+    /// When the trouble began.
+    pub since: Time,
+    pub message: String,
+    /// Where the trouble shows.
+    pub objects: Vec<ObjectRef>,
+    /// Whether those objects are the causes; if not, diagnosis looks beneath them.
+    pub blamed: bool,
+    /// It was there before the first step.
+    pub preexisting: bool,
+    pub halts: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Held,
+    Violated,
+    /// It never applied.
+    Unexercised,
+    /// A timer was open at the end.
+    Pending,
+    Inconclusive,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RuleResult {
+    pub name: RuleName,
+    pub outcome: Outcome,
+    pub severity: Severity,
+    pub built_in: bool,
+    pub optional: bool,
+    /// What the rule could not see. A violated rule may have this too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unseen: Option<String>,
+}

@@ -1,0 +1,96 @@
+//! Each rule's running account: whether it applied, whether it broke, and what it could not see.
+
+use std::collections::BTreeSet;
+
+use super::{Outcome, RuleResult, bind::Read};
+use crate::{
+    journal::{Cluster, RecordedRule},
+    model::{GroupKind, ObjectRef, kinds},
+    rules::{Check, Rule},
+};
+
+/// The names whose values can change without the object changing.
+const MOVING_NAMES: [&str; 4] = ["cluster", "run", "before", "now"];
+
+pub struct Ledger {
+    pub rule: Rule,
+    built_in: bool,
+    moving: Vec<&'static str>,
+    pub exercised: bool,
+    pub violated: bool,
+    unseen: Option<String>,
+    /// All that its bindings have ever looked at.
+    pub reads: BTreeSet<Read>,
+}
+
+impl Ledger {
+    pub fn new(rule: Rule, recorded: &RecordedRule) -> Self {
+        let looks_back = rule.query.bindings.iter().any(|binding| binding.before);
+        let moving = MOVING_NAMES
+            .into_iter()
+            .filter(|name| rule.reads(name) || (*name == "before" && looks_back));
+        Self {
+            built_in: recorded.built_in,
+            moving: moving.collect(),
+            exercised: false,
+            violated: false,
+            unseen: None,
+            reads: BTreeSet::new(),
+            rule,
+        }
+    }
+
+    pub fn follows(&self, name: &str) -> bool {
+        self.moving.contains(&name)
+    }
+
+    /// The first reason is kept: later ones tend to follow from it.
+    pub fn missed(&mut self, why: impl FnOnce() -> String) {
+        self.unseen.get_or_insert_with(why);
+    }
+
+    /// Whether changes lost from this cluster, kind or object could have mattered to the rule.
+    pub fn concerned(
+        &self,
+        cluster: &Cluster,
+        kind: Option<&GroupKind>,
+        object: Option<&ObjectRef>,
+    ) -> bool {
+        let selection = &self.rule.query.selection;
+        let here = selection.covers(cluster.role);
+        let subject = match (object, kind) {
+            (Some(object), _) => selection.target.matches(object),
+            (None, Some(kind)) => selection.target.kind.matches(kind),
+            (None, None) => true,
+        };
+        let has_subjects = || super::bind::select(selection, cluster).next().is_some();
+        let phase =
+            kind == Some(&kinds::CLUSTER_VERSION) && self.follows("cluster") && has_subjects();
+        let bound = self.reads.iter().any(|read| {
+            read.cluster == cluster.name
+                && kind.is_none_or(|kind| kind.kind == read.kind)
+                && read.name.as_ref().zip(object).is_none_or(|(name, object)| *name == object.name)
+        });
+        bound || (here && (subject || phase))
+    }
+
+    /// `instant` says that the whole record is one moment, which cannot show a count of spells.
+    pub fn result(&self, pending: bool, instant: bool) -> RuleResult {
+        let shown = self.exercised && !(instant && matches!(self.rule.check, Check::Spells { .. }));
+        let outcome = match () {
+            () if self.violated => Outcome::Violated,
+            () if self.unseen.is_some() => Outcome::Inconclusive,
+            () if pending => Outcome::Pending,
+            () if shown => Outcome::Held,
+            () => Outcome::Unexercised,
+        };
+        RuleResult {
+            name: self.rule.spec.name.clone(),
+            outcome,
+            severity: self.rule.spec.severity,
+            built_in: self.built_in,
+            optional: self.rule.spec.optional,
+            unseen: self.unseen.clone(),
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Entries and rules in, findings out. There is no I/O and no clock here, so a live run, a replay
+//! and a capture are judged alike.
+
+mod assertion;
+mod bind;
+mod engine;
+mod finding;
+mod ledger;
+mod order;
+mod setting;
+#[cfg(test)]
+pub(crate) mod story;
+#[cfg(test)]
+mod tests;
+mod track;
+
+pub use assertion::{Asserted, check_assertion};
+pub use engine::Judge;
+pub use finding::{Finding, Outcome, RuleResult};
+pub use order::Sequencer;

@@ -1,0 +1,144 @@
+//! Everything that expressions see besides the object itself: clusters, the run, and the past.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{
+    journal::{Action, Cluster, Event, Facts, Object, Phase, Request, StepStart, Vars, World},
+    model::{ClusterName, Role, Time, kinds},
+    rules::{Datum, Scope},
+};
+
+pub fn datum(value: &impl Serialize) -> Datum {
+    Datum::from(&serde_json::to_value(value).unwrap_or_default())
+}
+
+/// The names whose values an entry changed.
+#[derive(Default)]
+pub struct Changed {
+    pub names: Vec<&'static str>,
+    /// For an object's entry, the version that it replaced.
+    pub replaced: Option<Arc<Object>>,
+}
+
+pub struct Setting {
+    pub world: World,
+    pub now: Time,
+    pub steps: Vec<StepStart>,
+    pub first_step: Option<Time>,
+    requests: Vec<Request>,
+    facts: BTreeMap<ClusterName, (Facts, Datum)>,
+    befores: BTreeMap<ClusterName, Arc<World>>,
+    vars: Datum,
+    run: Datum,
+}
+
+impl Setting {
+    pub fn new(vars: &Vars, now: Time) -> Self {
+        Self {
+            world: World::default(),
+            now,
+            steps: Vec::new(),
+            first_step: None,
+            requests: Vec::new(),
+            facts: BTreeMap::new(),
+            befores: BTreeMap::new(),
+            vars: datum(vars),
+            run: datum(&json!({"steps": [], "requests": []})),
+        }
+    }
+
+    pub fn apply(&mut self, event: &Event) -> Changed {
+        let describes = match event {
+            Event::Object { cluster, object, .. } => {
+                [kinds::CLUSTER_VERSION, kinds::INFRASTRUCTURE, kinds::OPERATOR]
+                    .contains(object.kind())
+                    .then_some(cluster)
+            }
+            Event::Cluster { cluster, .. } | Event::Server { cluster, .. } => Some(cluster),
+            _ => None,
+        };
+        let earlier = describes.map(|_| self.world.clone());
+        let mut changed = Changed { names: Vec::new(), replaced: self.world.apply(event) };
+        if let Some((cluster, earlier)) = describes.zip(earlier) {
+            self.describe(cluster, earlier, &mut changed);
+        }
+        match event {
+            Event::Baseline { cluster } => {
+                drop(self.befores.insert(cluster.clone(), Arc::new(self.world.clone())))
+            }
+            Event::StepStart(start) => {
+                self.first_step.get_or_insert(self.now);
+                self.steps.push(start.clone());
+                if start.action == Action::Upgrade {
+                    self.upgrade_begins(&start.cluster, self.world.clone(), &mut changed);
+                }
+            }
+            Event::Request(request) => self.requests.push(request.clone()),
+            Event::StepEnd(end) => self.steps.retain(|active| active.step != end.step),
+            _ => {}
+        }
+        if matches!(event, Event::StepStart(_) | Event::Request(_) | Event::StepEnd(_)) {
+            self.run = datum(&json!({"steps": self.steps, "requests": self.requests}));
+            changed.names.push("run");
+        }
+        if matches!(event, Event::Tick {} | Event::End { .. }) {
+            changed.names.push("now");
+        }
+        changed
+    }
+
+    fn describe(&mut self, name: &ClusterName, earlier: World, changed: &mut Changed) {
+        let Some(facts) = self.world.cluster(name).map(Facts::of) else { return };
+        let old = self.facts.get(name).map(|(old, _)| old);
+        if old == Some(&facts) {
+            return;
+        }
+        let begins = old.is_some_and(|old| {
+            old.to != facts.to || (facts.phase == Phase::Updating && old.phase != Phase::Updating)
+        });
+        // A step that asked for this upgrade has already marked its beginning.
+        if begins
+            && !self
+                .steps
+                .iter()
+                .any(|step| step.action == Action::Upgrade && step.cluster == *name)
+        {
+            self.upgrade_begins(name, earlier, changed);
+        }
+        self.facts.insert(name.clone(), (facts.clone(), datum(&facts)));
+        changed.names.push("cluster");
+    }
+
+    /// A hub's upgrade concerns its guests too.
+    fn upgrade_begins(&mut self, name: &ClusterName, world: World, changed: &mut Changed) {
+        let hub = world.cluster(name).is_some_and(|cluster| cluster.role == Role::Hub);
+        let world = Arc::new(world);
+        for (_, before) in self.befores.iter_mut().filter(|(cluster, _)| hub || *cluster == name) {
+            *before = world.clone();
+        }
+        changed.names.push("before");
+    }
+
+    /// The world at the start of the latest upgrade that concerns this object.
+    pub fn before(&self, home: &Cluster, object: &Object) -> &World {
+        let stands_for_guest = [kinds::HOSTED_CLUSTER, kinds::NODE_POOL].contains(object.kind());
+        let guest = self.world.hosted_of(home, object).filter(|_| stands_for_guest);
+        let before =
+            guest.and_then(|guest| self.befores.get(&guest.name)).or(self.befores.get(&home.name));
+        before.map_or(&self.world, |before| before)
+    }
+
+    pub fn scope(&self, cluster: &ClusterName) -> Scope<'static> {
+        let mut scope = Scope::default();
+        scope.set("vars", self.vars.clone());
+        scope.set("run", self.run.clone());
+        scope.set("now", Datum::time(self.now));
+        if let Some((_, facts)) = self.facts.get(cluster) {
+            scope.set("cluster", facts.clone());
+        }
+        scope
+    }
+}

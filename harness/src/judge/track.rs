@@ -1,0 +1,123 @@
+//! What one rule remembers about one object.
+
+use crate::{
+    model::{Span, Time},
+    rules::{Check, Rule, Scope},
+};
+
+/// Something that becomes a finding at its deadline, unless it is put right first.
+#[derive(Clone, Debug)]
+pub struct Timer {
+    pub since: Time,
+    pub opened: Time,
+    pub deadline: Time,
+}
+
+#[derive(Debug, Default)]
+pub struct Track {
+    pub timers: Vec<Timer>,
+    /// `always` is false, or `when` is true.
+    raised: bool,
+    spells: Vec<Time>,
+    reported: bool,
+    high: Option<f64>,
+}
+
+pub struct Moment<'a> {
+    pub now: Time,
+    /// Whether this is the first look at a cluster, where `since` dates what is already so.
+    pub first_sight: bool,
+    /// The least time to allow, where the order of events is not certain.
+    pub margin: Span,
+    pub scope: &'a Scope<'a>,
+}
+
+impl Track {
+    /// The rule does not apply just now.
+    pub fn rest(&mut self) {
+        self.timers.clear();
+        self.raised = false;
+        self.high = None;
+    }
+
+    /// Looks at the state. Returns whether that put the rule to the test.
+    pub fn observe(&mut self, rule: &Rule, moment: &Moment) -> Result<bool, String> {
+        match &rule.check {
+            Check::Always { holds, tolerate } => {
+                let broken = !holds.holds(moment.scope)?;
+                if !broken {
+                    self.timers.clear();
+                }
+                if self.rises(broken) {
+                    self.open(rule, moment, (*tolerate).max(moment.margin))?;
+                }
+                Ok(true)
+            }
+            Check::Spells { holds, most, within } => {
+                if self.rises(!holds.holds(moment.scope)?) && !self.reported {
+                    self.spells
+                        .retain(|start| within.is_none_or(|w| *start + w.delta() > moment.now));
+                    self.spells.push(moment.now);
+                    self.reported = self.spells.len() > *most;
+                    if self.reported {
+                        self.timers.push(Timer {
+                            since: self.spells[0],
+                            opened: moment.now,
+                            deadline: moment.now,
+                        });
+                    }
+                }
+                Ok(true)
+            }
+            Check::When { when, then, within } => {
+                let fired = self.rises(when.holds(moment.scope)?);
+                if fired || !self.timers.is_empty() {
+                    if then.holds(moment.scope)? {
+                        self.timers.clear();
+                    } else if fired {
+                        self.open(rule, moment, (*within).max(moment.margin))?;
+                    }
+                }
+                Ok(fired)
+            }
+            Check::Progress { score, within } => {
+                let value = score.eval(moment.scope)?.as_f64();
+                let value =
+                    value.ok_or_else(|| format!("`{}` did not give a number", score.source()))?;
+                if self.high.is_none_or(|high| value > high) {
+                    self.high = Some(value);
+                    self.timers.clear();
+                    self.open(rule, moment, *within)?;
+                }
+                Ok(true)
+            }
+            Check::Events { .. } | Check::AtEnd(_) => Ok(false),
+        }
+    }
+
+    fn rises(&mut self, value: bool) -> bool {
+        !std::mem::replace(&mut self.raised, value) && value
+    }
+
+    fn open(&mut self, rule: &Rule, moment: &Moment, allowed: Span) -> Result<(), String> {
+        let dated = match rule.since.as_ref().filter(|_| moment.first_sight) {
+            Some(since) => latest(&since.eval(moment.scope)?),
+            None => None,
+        };
+        let since = dated.map_or(moment.now, |dated| dated.min(moment.now));
+        self.timers.push(Timer {
+            since,
+            opened: moment.now,
+            deadline: (since + allowed.delta()).max(moment.now),
+        });
+        Ok(())
+    }
+}
+
+/// A time, or the latest in a list of them. Empty text is no time.
+fn latest(value: &serde_json::Value) -> Option<Time> {
+    match value.as_array() {
+        Some(items) => items.iter().filter_map(latest).max(),
+        None => crate::model::parse_time(value.as_str()?),
+    }
+}

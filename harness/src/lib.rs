@@ -1,0 +1,32 @@
+//! End-to-end upgrade tests for OpenShift, HyperShift and Kubernetes.
+//!
+//! The modules are listed from the top down, and each imports only from those below it.
+//! docs/architecture.md explains why.
+
+mod cli;
+
+mod provider;
+
+mod sandbox;
+
+mod run;
+
+mod report;
+
+mod driver;
+
+mod observe;
+
+mod diagnose;
+
+mod judge;
+
+mod plan;
+
+mod journal;
+
+mod rules;
+
+mod model;
+
+pub use cli::main;

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    uplevel::main(std::env::args_os())
+}

@@ -1,0 +1,199 @@
+//! Kinds of object, and the ones that uplevel knows by name.
+
+use std::{borrow::Cow, fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+/// A kind, whatever version of its API is served.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct GroupKind {
+    pub group: Cow<'static, str>,
+    pub kind: Cow<'static, str>,
+}
+
+impl GroupKind {
+    const fn known(kind: &'static str, group: &'static str) -> Self {
+        Self { group: Cow::Borrowed(group), kind: Cow::Borrowed(kind) }
+    }
+
+    pub fn new(group: &str, kind: &str) -> Self {
+        let known = RECORDED.iter().find(|known| known.kind == kind && known.group == group);
+        known.cloned().unwrap_or_else(|| Self {
+            group: group.to_owned().into(),
+            kind: kind.to_owned().into(),
+        })
+    }
+
+    pub fn from_api_version(api_version: &str, kind: &str) -> Self {
+        Self::new(api_version.split_once('/').map_or("", |(group, _)| group), kind)
+    }
+}
+
+impl fmt::Display for GroupKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.kind)
+    }
+}
+
+const CONFIG: &str = "config.openshift.io";
+const MACHINE_CONFIGURATION: &str = "machineconfiguration.openshift.io";
+const HYPERSHIFT: &str = "hypershift.openshift.io";
+const CLUSTER_API: &str = "cluster.x-k8s.io";
+
+pub const NODE: GroupKind = GroupKind::known("Node", "");
+pub const POD: GroupKind = GroupKind::known("Pod", "");
+pub const SECRET: GroupKind = GroupKind::known("Secret", "");
+pub const CONFIG_MAP: GroupKind = GroupKind::known("ConfigMap", "");
+pub const SERVICE: GroupKind = GroupKind::known("Service", "");
+pub const EVENT: GroupKind = GroupKind::known("Event", "");
+pub const DEPLOYMENT: GroupKind = GroupKind::known("Deployment", "apps");
+pub const DAEMON_SET: GroupKind = GroupKind::known("DaemonSet", "apps");
+pub const STATEFUL_SET: GroupKind = GroupKind::known("StatefulSet", "apps");
+pub const BUDGET: GroupKind = GroupKind::known("PodDisruptionBudget", "policy");
+pub const CLUSTER_VERSION: GroupKind = GroupKind::known("ClusterVersion", CONFIG);
+pub const OPERATOR: GroupKind = GroupKind::known("ClusterOperator", CONFIG);
+pub const INFRASTRUCTURE: GroupKind = GroupKind::known("Infrastructure", CONFIG);
+pub const CONFIG_POOL: GroupKind = GroupKind::known("MachineConfigPool", MACHINE_CONFIGURATION);
+pub const MACHINE_CONFIG: GroupKind = GroupKind::known("MachineConfig", MACHINE_CONFIGURATION);
+pub const HOSTED_CLUSTER: GroupKind = GroupKind::known("HostedCluster", HYPERSHIFT);
+pub const NODE_POOL: GroupKind = GroupKind::known("NodePool", HYPERSHIFT);
+pub const MACHINE_DEPLOYMENT: GroupKind = GroupKind::known("MachineDeployment", CLUSTER_API);
+pub const MACHINE_SET: GroupKind = GroupKind::known("MachineSet", CLUSTER_API);
+pub const MACHINE: GroupKind = GroupKind::known("Machine", CLUSTER_API);
+pub const AGENT_MACHINE: GroupKind =
+    GroupKind::known("AgentMachine", "capi-provider.agent-install.openshift.io");
+pub const AGENT: GroupKind = GroupKind::known("Agent", "agent-install.openshift.io");
+pub const HOST: GroupKind = GroupKind::known("BareMetalHost", "metal3.io");
+
+/// Every journal keeps these, so that new rules can be judged on old runs.
+pub const RECORDED: &[GroupKind] = &[
+    NODE,
+    POD,
+    DEPLOYMENT,
+    DAEMON_SET,
+    STATEFUL_SET,
+    BUDGET,
+    CLUSTER_VERSION,
+    OPERATOR,
+    INFRASTRUCTURE,
+    CONFIG_POOL,
+    MACHINE_CONFIG,
+    HOSTED_CLUSTER,
+    NODE_POOL,
+    MACHINE_DEPLOYMENT,
+    MACHINE_SET,
+    MACHINE,
+    AGENT_MACHINE,
+    AGENT,
+    HOST,
+];
+
+/// Where HyperShift keeps a HostedCluster's control plane and Machines.
+pub fn control_plane_namespace(namespace: &str, hosted_cluster: &str) -> String {
+    format!("{namespace}-{}", hosted_cluster.replace('.', "-"))
+}
+
+/// Kinds whose bare name has one obvious meaning, although other groups reuse it.
+fn well_known() -> impl Iterator<Item = &'static GroupKind> {
+    const OTHERS: &[GroupKind] = &[SECRET, CONFIG_MAP, SERVICE, EVENT];
+    RECORDED.iter().chain(OTHERS)
+}
+
+/// A kind as a suite or rule writes it: `Kind` or `Kind.group`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct KindRef {
+    kind: String,
+    group: Option<String>,
+}
+
+impl KindRef {
+    pub fn matches(&self, kind: &GroupKind) -> bool {
+        self.kind == kind.kind && self.group.as_ref().is_none_or(|group| *group == kind.group)
+    }
+
+    /// Whether a recording of `self` holds everything that `other` could mean.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.kind == other.kind && (self.group.is_none() || self.group == other.group)
+    }
+
+    pub fn group(&self) -> Option<&str> {
+        self.group.as_deref()
+    }
+
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+}
+
+impl From<&GroupKind> for KindRef {
+    fn from(kind: &GroupKind) -> Self {
+        Self { kind: kind.kind.to_string(), group: Some(kind.group.to_string()) }
+    }
+}
+
+impl FromStr for KindRef {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, group) = text.split_once('.').map_or((text, None), |(k, g)| (k, Some(g)));
+        let known = well_known().find(|known| known.kind == kind);
+        let meant = well_known().find(|known| {
+            let singular = kind.strip_suffix('s').unwrap_or(kind);
+            group.is_none() && known.kind.eq_ignore_ascii_case(singular)
+        });
+        if let (None, Some(meant)) = (known, meant) {
+            return Err(format!("`{text}` is not a kind; write `{meant}`"));
+        }
+        if !kind.starts_with(|c: char| c.is_ascii_uppercase())
+            || !kind.chars().all(|c| c.is_ascii_alphanumeric())
+        {
+            return Err(format!(
+                "`{text}` is not a kind; write it as an object's `kind` has it, like `Node` or \
+                 `Machine.machine.openshift.io`"
+            ));
+        }
+        let group = group.or(known.map(|known| &*known.group));
+        Ok(Self { kind: kind.to_owned(), group: group.map(str::to_owned) })
+    }
+}
+
+impl fmt::Display for KindRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.group {
+            Some(group) if !well_known().any(|known| self.matches(known)) => {
+                write!(f, "{}.{group}", self.kind)
+            }
+            _ => f.write_str(&self.kind),
+        }
+    }
+}
+
+super::text_serde!(KindRef);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("Node", "", true)]
+    #[case("Node", "config.openshift.io", false)]
+    #[case("Node.config.openshift.io", "config.openshift.io", true)]
+    #[case("Widget", "example.com", true)]
+    #[case("Widget.example.org", "example.com", false)]
+    fn a_bare_name_means_the_well_known_kind(
+        #[case] written: KindRef,
+        #[case] group: &str,
+        #[case] matches: bool,
+    ) {
+        assert_eq!(written.matches(&GroupKind::new(group, written.kind())), matches);
+        assert_eq!(written.to_string().parse(), Ok(written));
+    }
+
+    #[rstest]
+    fn corrects_resource_names(
+        #[values("nodepool", "nodepools", "Nodepool", "NodePools")] text: &str,
+    ) {
+        assert!(text.parse::<KindRef>().unwrap_err().ends_with("write `NodePool`"));
+    }
+}

@@ -1,0 +1,39 @@
+//! The vocabulary that every layer shares: references, versions and lengths of time.
+
+pub mod backoff;
+pub mod kinds;
+mod reference;
+mod release;
+mod selector;
+mod suggest;
+mod time;
+pub mod tls;
+mod version;
+pub mod yaml;
+
+pub use kinds::{GroupKind, KindRef};
+pub use reference::{ClusterName, ObjectRef, Revision, Role};
+pub use release::{Image, Release};
+pub use selector::Selector;
+pub use suggest::{nearest, unknown};
+pub use time::{Span, Time, TimeScale, parse_time};
+pub use version::Version;
+
+/// Stores a type as its `Display` text and reads it back through `FromStr`.
+macro_rules! text_serde {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+                let text = <String as serde::Deserialize>::deserialize(source)?;
+                text.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use text_serde;

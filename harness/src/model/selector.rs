@@ -1,0 +1,153 @@
+use std::{fmt, str::FromStr};
+
+use serde_json::Value;
+
+/// A label selector, from `kubectl -l` text or from an object's own field.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Selector(Vec<(String, Test)>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Test {
+    Exists,
+    Absent,
+    In(Vec<String>),
+    NotIn(Vec<String>),
+}
+
+impl Selector {
+    /// Reads a `LabelSelector`, or a plain map of labels. `None` stands for a null or malformed
+    /// one, which selects nothing.
+    pub fn from_json(selector: &Value) -> Option<Self> {
+        let fields = selector.as_object()?;
+        let structured =
+            fields.contains_key("matchLabels") || fields.contains_key("matchExpressions");
+        let labels = if structured { selector["matchLabels"].as_object() } else { Some(fields) };
+        let mut tests = Vec::new();
+        for (key, value) in labels.into_iter().flatten() {
+            tests.push((key.clone(), Test::In(vec![value.as_str()?.to_owned()])));
+        }
+        for term in selector["matchExpressions"].as_array().into_iter().flatten() {
+            let values = term["values"].as_array().into_iter().flatten();
+            let values = values.filter_map(Value::as_str).map(str::to_owned).collect();
+            let test = match term["operator"].as_str()? {
+                "In" => Test::In(values),
+                "NotIn" => Test::NotIn(values),
+                "Exists" => Test::Exists,
+                "DoesNotExist" => Test::Absent,
+                _ => return None,
+            };
+            tests.push((term["key"].as_str()?.to_owned(), test));
+        }
+        Some(Self(tests))
+    }
+
+    /// Whether a `metadata.labels` map is selected.
+    pub fn matches(&self, labels: &Value) -> bool {
+        self.0.iter().all(|(key, test)| {
+            let value = labels.get(key).and_then(Value::as_str);
+            let among = |values: &[String]| value.is_some_and(|v| values.iter().any(|x| x == v));
+            match test {
+                Test::Exists => value.is_some(),
+                Test::Absent => value.is_none(),
+                Test::In(values) => among(values),
+                Test::NotIn(values) => !among(values),
+            }
+        })
+    }
+}
+
+fn word(text: &str) -> Option<String> {
+    let text = text.trim();
+    let valid = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    valid.then(|| text.to_owned())
+}
+
+fn term(text: &str) -> Option<(String, Test)> {
+    let set = |list: &str| {
+        let list = list.trim().strip_prefix('(')?.strip_suffix(')')?;
+        list.split(',').map(word).collect::<Option<Vec<_>>>()
+    };
+    let (key, test) = if let Some((key, list)) = text.split_once(" notin") {
+        (key, Test::NotIn(set(list)?))
+    } else if let Some((key, value)) = text.split_once("!=") {
+        (key, Test::NotIn(vec![word(value)?]))
+    } else if let Some((key, value)) = text.split_once("==").or(text.split_once('=')) {
+        (key, Test::In(vec![word(value)?]))
+    } else if let Some((key, list)) = text.split_once(" in") {
+        (key, Test::In(set(list)?))
+    } else if let Some(key) = text.strip_prefix('!') {
+        (key, Test::Absent)
+    } else {
+        (text, Test::Exists)
+    };
+    Some((word(key).filter(|key| !key.is_empty())?, test))
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        let mut in_set = false;
+        let terms = text.split(|c| {
+            in_set = c == '(' || (in_set && c != ')');
+            c == ',' && !in_set
+        });
+        let tests: Option<_> = terms.map(|text| term(text.trim())).collect();
+        tests.map(Self).ok_or_else(|| {
+            format!(
+                "`{text}` is not a label selector; write one like `app=web,tier in (a,b),!canary`"
+            )
+        })
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let terms = self.0.iter().map(|(key, test)| match test {
+            Test::Exists => key.clone(),
+            Test::Absent => format!("!{key}"),
+            Test::In(values) if values.len() == 1 => format!("{key}={}", values[0]),
+            Test::In(values) => format!("{key} in ({})", values.join(",")),
+            Test::NotIn(values) => format!("{key} notin ({})", values.join(",")),
+        });
+        f.write_str(&terms.collect::<Vec<_>>().join(","))
+    }
+}
+
+super::text_serde!(Selector);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+    use serde_json::json;
+
+    #[rstest]
+    #[case("app=web", true)]
+    #[case("app==db", false)]
+    #[case("app!=db, role", true)]
+    #[case("role=", true)]
+    #[case("app in (db, web),!canary", true)]
+    #[case("app notin (web)", false)]
+    #[case("missing notin (x)", true)]
+    #[case("!role", false)]
+    fn matches_as_kubectl_does(#[case] selector: Selector, #[case] selected: bool) {
+        assert_eq!(selector.matches(&json!({"app": "web", "role": ""})), selected);
+        assert_eq!(selector.to_string().parse(), Ok(selector));
+    }
+
+    #[test]
+    fn reads_an_objects_selector() {
+        let field = json!({"matchLabels": {"a": "b"}, "matchExpressions": [{"key": "c", "operator": "Exists"}]});
+        assert_eq!(Selector::from_json(&field), "a=b,c".parse().ok());
+        assert_eq!(Selector::from_json(&Value::Null), None);
+    }
+
+    #[rstest]
+    fn rejects(#[values("app: web", "a in b", "=x", "a,,b")] text: &str) {
+        assert!(text.parse::<Selector>().is_err());
+    }
+}

@@ -1,0 +1,141 @@
+use std::{fmt, str::FromStr, time::Duration};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+
+pub type Time = DateTime<Utc>;
+
+pub fn parse_time(text: &str) -> Option<Time> {
+    DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc())
+}
+
+/// A length of time as people write it: `90s`, `1h30m`. At most a year, so that adding one to
+/// a time cannot overflow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span(Duration);
+
+impl Span {
+    pub const ZERO: Self = Self::seconds(0);
+    const LONGEST: Self = Self::minutes(366 * 24 * 60);
+
+    pub const fn seconds(seconds: u64) -> Self {
+        Self(Duration::from_secs(seconds))
+    }
+
+    pub const fn minutes(minutes: u64) -> Self {
+        Self::seconds(minutes * 60)
+    }
+
+    /// The time between two instants, rounded down to what is worth reading.
+    pub fn between(start: Time, end: Time) -> Self {
+        let exact = (end - start).to_std().unwrap_or_default();
+        match exact.as_secs() {
+            0 => Self(Duration::from_millis(exact.subsec_millis().into())),
+            seconds @ ..3600 => Self::seconds(seconds),
+            seconds => Self::minutes(seconds / 60),
+        }
+    }
+
+    pub fn duration(self) -> Duration {
+        self.0
+    }
+
+    pub fn delta(self) -> TimeDelta {
+        TimeDelta::from_std(self.0).unwrap_or_default()
+    }
+}
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        if text.parse::<f64>().is_ok() {
+            return Err(format!("`{text}` has no unit; write {text}s, {text}m or {text}h"));
+        }
+        // To humantime, `M` is a month.
+        if text.contains(char::is_uppercase) {
+            return Err(format!("units of time are lower case; write `{}`", text.to_lowercase()));
+        }
+        match humantime::parse_duration(text).map(Self) {
+            Ok(span) if span <= Self::LONGEST => Ok(span),
+            Ok(_) => Err(format!("`{text}` is over a year; write a shorter time")),
+            Err(_) => Err(format!("`{text}` is not a length of time; write one like 90s or 1h30m")),
+        }
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let seconds = self.0.as_secs();
+        let parts = [
+            (seconds / 3600, "h"),
+            (seconds / 60 % 60, "m"),
+            (seconds % 60, "s"),
+            (self.0.subsec_millis().into(), "ms"),
+        ];
+        if parts.iter().all(|(count, _)| *count == 0) {
+            return f.write_str("0s");
+        }
+        parts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .try_for_each(|(count, unit)| write!(f, "{count}{unit}"))
+    }
+}
+
+super::text_serde!(Span);
+
+/// How a provider shortens the lengths of time that suites and rules write for real clusters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TimeScale {
+    pub factor: u32,
+    pub floor: Span,
+}
+
+impl TimeScale {
+    pub const REAL: Self = Self { factor: 1, floor: Span::ZERO };
+
+    /// Divides by the factor, down to the floor. A time already under the floor is kept.
+    pub fn apply(self, span: Span) -> Span {
+        let millis = (span.0 / self.factor.max(1)).as_millis();
+        let shortened = Span(Duration::from_millis(millis.try_into().unwrap_or(u64::MAX)));
+        shortened.max(self.floor).min(span)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("90s", "1m30s")]
+    #[case("1h30m", "1h30m")]
+    #[case("1h 30m", "1h30m")]
+    #[case("250ms", "250ms")]
+    #[case("0s", "0s")]
+    fn round_trips(#[case] span: Span, #[case] text: &str) {
+        assert_eq!(span.to_string(), text);
+        assert_eq!(text.parse(), Ok(span));
+    }
+
+    #[rstest]
+    #[case("90", "no unit")]
+    #[case("5M", "lower case")]
+    #[case("soon", "not a length of time")]
+    #[case("900years", "over a year")]
+    fn explains(#[case] text: &str, #[case] why: &str) {
+        assert!(text.parse::<Span>().unwrap_err().contains(why));
+    }
+
+    #[rstest]
+    #[case("90m", "45s")]
+    #[case("2m", "10s")]
+    #[case("3s", "3s")]
+    fn scales_down_to_the_floor_and_never_up(#[case] written: Span, #[case] used: Span) {
+        let scale = TimeScale { factor: 120, floor: Span::seconds(10) };
+        assert_eq!(scale.apply(written), used);
+        assert_eq!(TimeScale::REAL.apply(written), written);
+    }
+}

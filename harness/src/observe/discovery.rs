@@ -1,0 +1,125 @@
+//! Finds where a cluster serves a kind. Only the groups that matter are asked, because in
+//! mid-upgrade some other group is usually down.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use super::{Api, ApiError, redact::redact};
+use crate::{
+    journal::{Fields, Object},
+    model::{GroupKind, KindRef},
+};
+
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub kind: GroupKind,
+    api_version: String,
+    plural: String,
+    namespaced: bool,
+}
+
+impl Resource {
+    /// Empty parts and parameters are left out.
+    pub fn url(&self, namespace: &str, name: &str, query: &[(&str, &str)]) -> String {
+        let mut url = root(&self.api_version);
+        if self.namespaced && !namespace.is_empty() {
+            url += &format!("/namespaces/{namespace}");
+        }
+        url += &format!("/{}", self.plural);
+        if !name.is_empty() {
+            url += &format!("/{name}");
+        }
+        let pairs = query.iter().filter(|(_, value)| !value.is_empty());
+        format!(
+            "{url}?{}",
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+        )
+    }
+
+    /// Every object that is read passes through here, so none keeps its secrets.
+    pub fn object(&self, mut json: Value) -> Option<Arc<Object>> {
+        // The items of a built-in kind's list do not say what they are.
+        let fields = json.as_object_mut()?;
+        fields.insert("apiVersion".into(), self.api_version.as_str().into());
+        fields.insert("kind".into(), (*self.kind.kind).into());
+        redact(&mut json);
+        Object::new(json).ok().map(Arc::new)
+    }
+}
+
+fn root(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+}
+
+/// Discovery documents, by path.
+#[derive(Default)]
+pub struct Discovery(Mutex<HashMap<String, Arc<Value>>>);
+
+impl Api {
+    /// Kinds come and go with CRDs, so what was learnt is dropped from time to time.
+    pub(super) async fn forget_discovery(&self) {
+        self.discovery.0.lock().await.clear();
+    }
+
+    async fn document(&self, path: &str) -> Result<Arc<Value>, ApiError> {
+        let mut documents = self.discovery.0.lock().await;
+        if let Some(known) = documents.get(path) {
+            return Ok(known.clone());
+        }
+        let document = Arc::new(self.get_path(path).await?);
+        documents.insert(path.to_owned(), document.clone());
+        Ok(document)
+    }
+
+    pub(super) async fn resource(&self, written: &KindRef) -> Result<Option<Resource>, ApiError> {
+        let mut groups = vec![("", vec!["v1"])];
+        let listed = self.document("/apis").await?;
+        groups.extend(listed.items("groups").iter().map(|group| {
+            let others = group.items("versions").iter().map(|version| version.text("groupVersion"));
+            (
+                group.text("name"),
+                std::iter::once(group.text("preferredVersion.groupVersion"))
+                    .chain(others)
+                    .collect(),
+            )
+        }));
+        let (mut found, mut failure) = (Vec::new(), None);
+        for (_, versions) in
+            groups.iter().filter(|(name, _)| written.group().is_none_or(|group| group == *name))
+        {
+            for version in versions {
+                match self.document(&root(version)).await {
+                    Ok(document) => {
+                        if let Some(resource) = find(&document, version, written) {
+                            found.push(resource);
+                            break;
+                        }
+                    }
+                    Err(error) if error.code() == Some(404) => {}
+                    Err(error) => failure = Some(error),
+                }
+            }
+        }
+        if found.len() > 1 {
+            let names: Vec<_> =
+                found.iter().map(|r| format!("{}.{}", r.kind, r.kind.group)).collect();
+            let message = format!("{written} is ambiguous; write one of {}", names.join(", "));
+            return Err(ApiError::Refused { code: 400, message });
+        }
+        found.pop().map(Ok).or(failure.map(Err)).transpose()
+    }
+}
+
+fn find(document: &Value, api_version: &str, written: &KindRef) -> Option<Resource> {
+    let mut resources = document.items("resources").iter();
+    let entry = resources
+        .find(|entry| entry["kind"] == written.kind() && !entry.text("name").contains('/'))?;
+    Some(Resource {
+        kind: GroupKind::from_api_version(api_version, written.kind()),
+        api_version: api_version.to_owned(),
+        plural: entry.text("name").to_owned(),
+        namespaced: entry.flag("namespaced"),
+    })
+}

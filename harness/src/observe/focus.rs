@@ -1,0 +1,68 @@
+//! Keeps a hub's other hosted clusters out of a run.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Mutex, PoisonError},
+};
+
+use crate::{
+    journal::{Fields, Object},
+    model::{ObjectRef, kinds},
+};
+
+/// By default it admits everything.
+#[derive(Debug, Default)]
+pub struct Focus {
+    narrowed: bool,
+    chosen: Option<(ObjectRef, String)>,
+    /// The other hosted clusters' control-plane namespaces, and their agent namespaces.
+    foreign: Mutex<[BTreeSet<String>; 2]>,
+}
+
+fn agent_namespace(hosted_cluster: &Object) -> &str {
+    hosted_cluster.text("spec.platform.agent.agentNamespace")
+}
+
+impl Focus {
+    /// Admits the hub's own objects, and those of the chosen HostedCluster.
+    pub fn on<'a>(
+        chosen: Option<&ObjectRef>,
+        all: impl Iterator<Item = &'a Object> + Clone,
+    ) -> Self {
+        let chosen = chosen.map(|at| {
+            let object = all.clone().find(|one| one.reference(&at.cluster) == *at);
+            (at.clone(), object.map_or("", agent_namespace).to_owned())
+        });
+        let focus = Self { narrowed: true, chosen, foreign: Mutex::default() };
+        for hosted_cluster in all {
+            focus.admits(hosted_cluster);
+        }
+        focus
+    }
+
+    pub fn admits(&self, object: &Object) -> bool {
+        if !self.narrowed {
+            return true;
+        }
+        let (kind, namespace) = (object.kind(), object.namespace());
+        let chosen = |name: &str| {
+            self.chosen.as_ref().is_some_and(|(at, _)| at.namespace == namespace && at.name == name)
+        };
+        let [planes, agents] = &mut *self.foreign.lock().unwrap_or_else(PoisonError::into_inner);
+        if *kind == kinds::HOSTED_CLUSTER {
+            if !chosen(object.name()) {
+                planes.insert(kinds::control_plane_namespace(namespace, object.name()));
+                agents.insert(agent_namespace(object).to_owned());
+            }
+            chosen(object.name())
+        } else if *kind == kinds::NODE_POOL {
+            chosen(object.text("spec.clusterName"))
+        } else if *kind == kinds::AGENT || *kind == kinds::HOST {
+            // Hosted clusters may share a namespace of hosts.
+            self.chosen.as_ref().is_some_and(|(_, ours)| ours == namespace)
+                || !agents.contains(namespace)
+        } else {
+            !planes.contains(namespace)
+        }
+    }
+}

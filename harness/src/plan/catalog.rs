@@ -1,0 +1,212 @@
+//! Finds suites, profiles and rules: on disk, or built into the binary.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use include_dir::{Dir, include_dir};
+use serde::de::DeserializeOwned;
+
+use super::{
+    Problem,
+    decode::decode,
+    node::{self, Node},
+};
+use crate::{
+    journal::Vars,
+    model::{unknown, yaml},
+};
+
+static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
+static PROFILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/profiles");
+static RULES: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
+
+const MAX_BYTES: u64 = 1 << 20;
+const API_VERSION: &str = "uplevel/v1";
+const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
+
+/// One of the three kinds of file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shelf {
+    Suite,
+    Profile,
+    Rules,
+}
+
+impl Shelf {
+    fn parts(self) -> (&'static str, &'static str, &'static Dir<'static>) {
+        match self {
+            Self::Suite => ("Suite", "suites", &SUITES),
+            Self::Profile => ("Profile", "profiles", &PROFILES),
+            Self::Rules => ("Rules", "rules", &RULES),
+        }
+    }
+
+    /// What can be asked for by name from the working directory.
+    pub fn names(self) -> BTreeSet<String> {
+        let (_, folder, built_in) = self.parts();
+        let local = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path());
+        local
+            .chain(built_in.files().map(|file| file.path().to_owned()))
+            .filter(|path| path.extension().is_some_and(|e| EXTENSIONS.iter().any(|x| e == *x)))
+            .filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()))
+            .collect()
+    }
+
+    /// The file's own description, or what is wrong with it.
+    pub fn describe(self, name: &str) -> String {
+        match self.open(name, None) {
+            Ok(documents) => documents
+                .first()
+                .and_then(|d| d.root.get("description")?.text())
+                .unwrap_or_default()
+                .trim()
+                .to_owned(),
+            Err(problem) => problem.to_string().lines().next().unwrap_or_default().to_owned(),
+        }
+    }
+
+    pub(super) fn built_in(self) -> Result<Vec<Document>, Problem> {
+        let mut files: Vec<_> = self.parts().2.files().collect();
+        files.sort_by_key(|file| file.path());
+        let documents: Result<Vec<_>, _> =
+            files.into_iter().map(|file| self.embedded(file)).collect();
+        Ok(documents?.concat())
+    }
+
+    fn embedded(self, file: &include_dir::File) -> Result<Vec<Document>, Problem> {
+        let label = format!("built-in {}/{}", self.parts().1, file.path().display());
+        self.parse(label, None, file.contents())
+    }
+
+    /// Opens a name or a path. `referrer` is the file that asks, at the node where it does.
+    pub(super) fn open(
+        self,
+        wanted: &str,
+        referrer: Option<(&Document, &Node)>,
+    ) -> Result<Vec<Document>, Problem> {
+        let (kind, folder, built_in) = self.parts();
+        let asker = referrer.and_then(|(document, _)| document.file.path.as_deref());
+        let base = asker.and_then(Path::parent).unwrap_or(Path::new(""));
+        let fail = |why: String| match referrer {
+            Some((document, node)) => document.problem(node, why),
+            None => Problem::new(why),
+        };
+        let as_path = base.join(wanted);
+        let named = !wanted.contains(['/', '\\'])
+            && !EXTENSIONS.iter().any(|e| wanted.ends_with(&format!(".{e}")));
+        if !named || self == Self::Rules {
+            return match as_path.exists() {
+                true => self.read(&as_path),
+                false => {
+                    Err(fail(format!("there is no file {}; check the path", as_path.display())))
+                }
+            };
+        }
+        let beside =
+            asker.map(|_| [base.join(folder), base.join("..").join(folder), base.to_owned()]);
+        let folders = beside.into_iter().flatten().chain([PathBuf::from(folder)]);
+        // A profile may extend the built-in one that it is named after.
+        let is_asker =
+            |path: &Path| asker.is_some_and(|a| a.canonicalize().ok() == path.canonicalize().ok());
+        let mut paths =
+            folders.flat_map(|folder| EXTENSIONS.map(|e| folder.join(format!("{wanted}.{e}"))));
+        if let Some(path) = paths.find(|path| path.is_file() && !is_asker(path)) {
+            return self.read(&path);
+        }
+        match built_in.get_file(format!("{wanted}.yaml")) {
+            Some(file) => self.embedded(file),
+            None if as_path.is_file() => self.read(&as_path),
+            None => Err(fail(unknown(
+                &kind.to_lowercase(),
+                wanted,
+                self.names().iter().map(String::as_str),
+            ))),
+        }
+    }
+
+    fn read(self, path: &Path) -> Result<Vec<Document>, Problem> {
+        use std::io::Read;
+        let label = path.display().to_string();
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| Problem::in_file(&label, format!("cannot read it: {error}")))?;
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(Problem::in_file(&label, "the file is over 1 MiB; split it"));
+        }
+        self.parse(label, Some(path.to_owned()), &bytes)
+    }
+
+    fn parse(
+        self,
+        label: String,
+        path: Option<PathBuf>,
+        bytes: &[u8],
+    ) -> Result<Vec<Document>, Problem> {
+        let text = yaml::decode(bytes).map_err(|why| Problem::in_file(&label, why))?;
+        let roots = node::parse(&text).map_err(|(at, why)| Problem::at(&label, &text, at, why))?;
+        let kind = self.parts().0;
+        if roots.is_empty() {
+            let why = format!(
+                "the file is empty; start it with `apiVersion: {API_VERSION}` and `kind: {kind}`"
+            );
+            return Err(Problem::in_file(&label, why));
+        }
+        let file = Arc::new(File { label, path, text });
+        let documents = roots.into_iter().map(|root| Document { file: file.clone(), root });
+        documents.map(|document| document.expect(kind)).collect()
+    }
+}
+
+#[derive(Debug)]
+pub struct File {
+    pub label: String,
+    /// `None` for a built-in file.
+    pub path: Option<PathBuf>,
+    pub text: String,
+}
+
+/// One YAML document of the kind that was asked for.
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub file: Arc<File>,
+    pub root: Node,
+}
+
+impl Document {
+    fn expect(self, kind: &str) -> Result<Self, Problem> {
+        for (key, value) in [("apiVersion", API_VERSION), ("kind", kind)] {
+            if self.root.get(key).and_then(Node::text) != Some(value) {
+                return Err(self
+                    .problem(self.root.toward(&[key]), format!("expected `{key}: {value}` here")));
+            }
+        }
+        Ok(self)
+    }
+
+    pub fn problem(&self, node: &Node, why: impl Into<String>) -> Problem {
+        Problem::at(&self.file.label, &self.file.text, node.position, why)
+    }
+
+    pub fn decode<T: DeserializeOwned>(
+        &self,
+        node: &Node,
+        vars: Option<&Vars>,
+    ) -> Result<T, Problem> {
+        decode(node, vars)
+            .map_err(|(at, why)| Problem::at(&self.file.label, &self.file.text, at, why))
+    }
+
+    /// The folder that paths in this file start from.
+    pub fn folder(&self) -> &Path {
+        self.file.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+
+    /// The defaults under `vars:`.
+    pub fn vars(&self) -> Result<Vars, Problem> {
+        self.root.get("vars").map_or(Ok(Vars::new()), |node| self.decode(node, None))
+    }
+}

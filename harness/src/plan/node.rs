@@ -1,0 +1,218 @@
+//! YAML as it was typed. Every value keeps its place in the file, and every scalar its text, so
+//! that errors can point and an unquoted `4.20` is never read as 4.2.
+
+use std::collections::HashMap;
+
+use granit_parser::{Event, Marker, Parser, ScalarStyle};
+
+use super::problem::Position;
+
+const MAX_DEPTH: usize = 64;
+/// Counts what aliases expand to as well.
+const MAX_WEIGHT: usize = 8 << 20;
+const NODE_WEIGHT: usize = 64;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub position: Position,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    /// `plain` is false for quoted and block text, which is always a string.
+    Scalar {
+        text: String,
+        plain: bool,
+    },
+    List(Vec<Node>),
+    Map(Vec<(Node, Node)>),
+}
+
+impl Node {
+    pub fn text(&self) -> Option<&str> {
+        match &self.content {
+            Content::Scalar { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(&self.content, Content::Scalar { text, plain: true } if matches!(&**text, "" | "~" | "null"))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.entries().iter().find(|(name, _)| name.text() == Some(key)).map(|(_, value)| value)
+    }
+
+    pub fn entries(&self) -> &[(Node, Node)] {
+        match &self.content {
+            Content::Map(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    pub fn items(&self) -> &[Node] {
+        match &self.content {
+            Content::List(items) => items,
+            _ => &[],
+        }
+    }
+
+    /// The items of the list under `key`.
+    pub fn list(&self, key: &str) -> &[Node] {
+        self.get(key).map_or(&[], Node::items)
+    }
+
+    /// The deepest node along a path of keys.
+    pub fn toward(&self, path: &[impl AsRef<str>]) -> &Node {
+        match path.split_first().and_then(|(key, rest)| Some((self.get(key.as_ref())?, rest))) {
+            Some((next, rest)) => next.toward(rest),
+            None => self,
+        }
+    }
+
+    /// Its weight and depth.
+    fn measure(&self) -> (usize, usize) {
+        let children = self.items().iter().chain(self.entries().iter().flat_map(|(k, v)| [k, v]));
+        let own = (NODE_WEIGHT + self.text().map_or(0, str::len), 0);
+        children
+            .map(Node::measure)
+            .fold(own, |(w, d), (weight, depth)| (w + weight, d.max(depth + 1)))
+    }
+}
+
+pub type Fault = (Position, String);
+
+fn position(marker: &Marker) -> Position {
+    Position { line: marker.line(), column: marker.col() + 1 }
+}
+
+struct Open {
+    position: Position,
+    anchor: usize,
+    is_map: bool,
+    children: Vec<Node>,
+}
+
+/// The documents of a file that are not empty.
+pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
+    let mut documents = Vec::new();
+    let mut open: Vec<Open> = Vec::new();
+    let mut anchors: HashMap<usize, Node> = HashMap::new();
+    let mut weight = 0;
+    for event in Parser::new_from_str(text) {
+        let (event, span) =
+            event.map_err(|error| syntax(text, position(error.marker()), error.info()))?;
+        let position = position(&span.start);
+        let is_map = matches!(event, Event::MappingStart(..));
+        let (node, anchor) = match event {
+            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
+                if open.len() == MAX_DEPTH {
+                    return Err((
+                        position,
+                        format!("this nests over {MAX_DEPTH} levels; flatten it"),
+                    ));
+                }
+                weight += NODE_WEIGHT;
+                open.push(Open { position, anchor, is_map, children: Vec::new() });
+                continue;
+            }
+            Event::Scalar(text, style, anchor, tag) => {
+                weight += NODE_WEIGHT + text.len();
+                let plain = style == ScalarStyle::Plain && tag.is_none();
+                // YAML reads an unquoted `!has(x) || y` as a tag and `|| y`.
+                if tag.is_some_and(|tag| !tag.to_string().ends_with("str")) {
+                    return Err((
+                        position,
+                        "YAML takes a leading `!` for a tag; quote the value".into(),
+                    ));
+                }
+                (
+                    Node { position, content: Content::Scalar { text: text.into_owned(), plain } },
+                    anchor,
+                )
+            }
+            Event::Alias(anchor) => {
+                let node = anchors
+                    .get(&anchor)
+                    .ok_or((position, "an alias cannot be inside its own anchor".into()))?;
+                let (size, depth) = node.measure();
+                weight += size;
+                if open.len() + depth > MAX_DEPTH {
+                    return Err((
+                        position,
+                        format!("this nests over {MAX_DEPTH} levels; flatten it"),
+                    ));
+                }
+                (node.clone(), 0)
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let Some(Open { position, anchor, is_map, children }) = open.pop() else {
+                    continue;
+                };
+                let content = if is_map { map(children)? } else { Content::List(children) };
+                (Node { position, content }, anchor)
+            }
+            _ => continue,
+        };
+        if weight > MAX_WEIGHT {
+            return Err((
+                position,
+                "the file is too large once its aliases are expanded; split it".into(),
+            ));
+        }
+        if anchor != 0 {
+            anchors.insert(anchor, node.clone());
+        }
+        match open.last_mut() {
+            Some(parent) => parent.children.push(node),
+            None if node.is_null() => {}
+            None => documents.push(node),
+        }
+    }
+    Ok(documents)
+}
+
+fn syntax(text: &str, position: Position, info: String) -> Fault {
+    let line = text.lines().nth(position.line.saturating_sub(1)).unwrap_or_default();
+    let why = if line[..line.len() - line.trim_start().len()].contains('\t') {
+        "YAML cannot be indented with tabs; use spaces".into()
+    } else if line.contains(" ${") && line.contains(" {") {
+        format!("this is not valid YAML: {info}; inside `{{ }}`, put quotes around \"${{…}}\"")
+    } else {
+        format!("this is not valid YAML: {info}")
+    };
+    (position, why)
+}
+
+/// Pairs keys with values, and resolves merge keys (`<<`), which explicit keys override.
+fn map(children: Vec<Node>) -> Result<Content, Fault> {
+    let mut entries = Vec::new();
+    let mut lines: HashMap<String, usize> = HashMap::new();
+    let mut merged = Vec::new();
+    let mut children = children.into_iter();
+    while let Some((key, value)) = children.next().zip(children.next()) {
+        let name = key
+            .text()
+            .ok_or((key.position, "a key must be text; quote the value that this is in".into()))?;
+        if name == "<<" {
+            let sources =
+                if value.items().is_empty() { std::slice::from_ref(&value) } else { value.items() };
+            if sources.iter().any(|source| !matches!(source.content, Content::Map(_))) {
+                return Err((key.position, "`<<` takes a map, or a list of maps".into()));
+            }
+            merged.extend(sources.iter().flat_map(Node::entries).cloned());
+        } else if let Some(line) = lines.insert(name.to_owned(), key.position.line) {
+            return Err((
+                key.position,
+                format!("duplicate key `{name}`, first on line {line}; remove one"),
+            ));
+        } else {
+            entries.push((key, value));
+        }
+    }
+    merged.retain(|(key, _)| lines.insert(key.text().unwrap_or_default().to_owned(), 0).is_none());
+    entries.extend(merged);
+    Ok(Content::Map(entries))
+}

@@ -1,0 +1,240 @@
+//! Gathers the rules of a run, with the changes that profiles and suites make to them.
+
+use std::{collections::BTreeSet, path::PathBuf};
+
+use serde::{Deserialize, de::IgnoredAny};
+
+use super::{Problem, Problems, Shelf, catalog::Document, decode::plain_value, node::Node};
+use crate::{
+    journal::{FORMAT, Header, ProviderKind, RecordedRule, Vars},
+    model::{KindRef, Span, Time, TimeScale, kinds, unknown},
+    rules::{Rule, RuleName, RuleSpec, Severity, Waiver},
+};
+
+/// The rule files named on the command line.
+#[derive(Clone, Debug, Default)]
+pub struct RuleFiles {
+    pub added: Vec<PathBuf>,
+    /// These replace the built-in rules.
+    pub only: Vec<PathBuf>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RulesSpec {
+    #[serde(rename = "apiVersion")]
+    _api_version: IgnoredAny,
+    #[serde(rename = "kind")]
+    _kind: IgnoredAny,
+    #[serde(rename = "name")]
+    _name: Option<String>,
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    #[serde(rename = "vars")]
+    _vars: Option<IgnoredAny>,
+    #[serde(rename = "rules")]
+    _rules: Option<Vec<IgnoredAny>>,
+    #[serde(rename = "tune")]
+    _tune: Option<std::collections::BTreeMap<String, IgnoredAny>>,
+    #[serde(rename = "waivers")]
+    _waivers: Option<Vec<IgnoredAny>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Tuning {
+    tolerate: Option<Span>,
+    within: Option<Span>,
+    spells: Option<usize>,
+    severity: Option<Severity>,
+}
+
+/// The documents that hold rules.
+#[derive(Clone, Debug)]
+pub(super) struct RuleSources {
+    pub built_in: Vec<Document>,
+    pub given: Vec<Document>,
+    replaced: bool,
+}
+
+impl RuleSources {
+    pub fn open(files: &RuleFiles) -> Result<Self, Problems> {
+        let mut problems = Problems::default();
+        let mut given = Vec::new();
+        for path in files.only.iter().chain(&files.added) {
+            for document in
+                problems.note(Shelf::Rules.open(&path.to_string_lossy(), None)).unwrap_or_default()
+            {
+                problems.note(document.decode::<RulesSpec>(&document.root, None));
+                let root = &document.root;
+                if root.list("rules").is_empty()
+                    && root.get("tune").or(root.get("waivers")).is_none()
+                {
+                    problems.push(
+                        document.problem(root, "this file has no rules; add some under `rules:`"),
+                    );
+                }
+                given.push(document);
+            }
+        }
+        problems.or(Self {
+            built_in: Shelf::Rules.built_in()?,
+            given,
+            replaced: !files.only.is_empty(),
+        })
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Document> {
+        self.built_in.iter().chain(&self.given)
+    }
+}
+
+/// Applies `--set`. A key must be declared or used somewhere, or it is a typo.
+pub(super) fn apply_settings<'a>(
+    vars: &mut Vars,
+    settings: &[(String, String)],
+    documents: impl Iterator<Item = &'a Document> + Clone,
+) -> Result<(), Problem> {
+    for (key, value) in settings {
+        let uses = regex::Regex::new(&format!(r"(\$\{{|vars\.\??){}\b", regex::escape(key)));
+        let used = uses.is_ok_and(|uses| documents.clone().any(|d| uses.is_match(&d.file.text)));
+        if !used && !vars.contains_key(key) {
+            let why = unknown("variable", key, vars.keys().map(String::as_str));
+            return Err(Problem::new(format!("--set {key}={value}: {why}")));
+        }
+        vars.insert(key.clone(), plain_value(value));
+    }
+    Ok(())
+}
+
+#[derive(Clone, Debug)]
+pub struct RuleSet {
+    pub rules: Vec<RecordedRule>,
+    pub waivers: Vec<Waiver>,
+    pub vars: Vars,
+    pub scale: TimeScale,
+}
+
+impl RuleSet {
+    /// The rules for judging without a profile.
+    pub fn load(files: &RuleFiles, settings: &[(String, String)]) -> Result<Self, Problems> {
+        let sources = RuleSources::open(files)?;
+        let mut vars = Vars::new();
+        for document in sources.all() {
+            vars.extend(document.vars()?);
+        }
+        apply_settings(&mut vars, settings, sources.given.iter())?;
+        let mut problems = Problems::default();
+        let set = Self::gather(&sources, &[], vars, TimeScale::REAL, &mut problems);
+        problems.or(set)
+    }
+
+    /// `others` are the suites and profiles, the last word last.
+    pub(super) fn gather(
+        sources: &RuleSources,
+        others: &[&Document],
+        vars: Vars,
+        scale: TimeScale,
+        problems: &mut Problems,
+    ) -> Self {
+        let mut set = Self { rules: Vec::new(), waivers: Vec::new(), vars, scale };
+        let users = || others.iter().copied().chain(&sources.given);
+        let shipped = sources.built_in.iter().map(|document| (document, true));
+        // A profile may tune a built-in rule that `--only-rules` has set aside.
+        let mut names = BTreeSet::new();
+        for (document, built_in) in shipped.chain(users().map(|document| (document, false))) {
+            for node in document.root.list("rules") {
+                names.extend(node.get("name").and_then(Node::text));
+                if !(built_in && sources.replaced) {
+                    problems.note(set.add(document, node, built_in));
+                }
+            }
+        }
+        let known = |document: &Document, node: &Node| match node.text() {
+            Some(name) if !names.contains(name) => {
+                Err(document.problem(node, unknown("rule", name, names.iter().copied())))
+            }
+            _ => Ok(()),
+        };
+        for document in sources.built_in.iter().chain(users()) {
+            for (name, node) in document.root.get("tune").map_or(&[][..], Node::entries) {
+                problems.note(known(document, name).and_then(|()| set.tune(document, name, node)));
+            }
+            for node in document.root.list("waivers") {
+                problems.note(
+                    known(document, node.toward(&["rule"]))
+                        .and_then(|()| set.waive(document, node)),
+                );
+            }
+        }
+        set
+    }
+
+    fn check(&self, rule: &RuleSpec, document: &Document, node: &Node) -> Result<(), Problem> {
+        let compiled = Rule::compile(rule, &self.vars, self.scale);
+        compiled.map(drop).map_err(|error| document.problem(node.toward(&error.path), error.why))
+    }
+
+    fn add(&mut self, document: &Document, node: &Node, built_in: bool) -> Result<(), Problem> {
+        let rule: RuleSpec = document.decode(node, Some(&self.vars))?;
+        if rule.name.0 == RuleName::STEP
+            || self.rules.iter().any(|other| other.rule.name == rule.name)
+        {
+            let why = format!(
+                "a rule named `{}` exists; rename this one, or change that one under `tune`",
+                rule.name
+            );
+            return Err(document.problem(node.toward(&["name"]), why));
+        }
+        // The judge compiles the built-in rules; doing it twice would slow every start.
+        if !built_in {
+            self.check(&rule, document, node)?;
+        }
+        self.rules.push(RecordedRule { built_in, rule });
+        Ok(())
+    }
+
+    fn tune(&mut self, document: &Document, name: &Node, node: &Node) -> Result<(), Problem> {
+        let tuning: Tuning = document.decode(node, Some(&self.vars))?;
+        let Some(index) = self.rules.iter().position(|r| Some(&*r.rule.name.0) == name.text())
+        else {
+            return Ok(());
+        };
+        let rule = &mut self.rules[index].rule;
+        rule.tolerate = tuning.tolerate.or(rule.tolerate);
+        rule.within = tuning.within.or(rule.within);
+        rule.spells = tuning.spells.or(rule.spells);
+        rule.severity = tuning.severity.unwrap_or(rule.severity);
+        self.check(&self.rules[index].rule, document, node)
+    }
+
+    fn waive(&mut self, document: &Document, node: &Node) -> Result<(), Problem> {
+        let waiver: Waiver = document.decode(node, Some(&self.vars))?;
+        if waiver.reason.trim().is_empty() {
+            return Err(document
+                .problem(node.toward(&["reason"]), "say why this is waived; reports show it"));
+        }
+        self.waivers.push(waiver);
+        Ok(())
+    }
+
+    /// A header that records the usual kinds and those that the rules name.
+    pub fn header(&self, provider: ProviderKind, started: Time) -> Header {
+        let mut scope: BTreeSet<KindRef> = kinds::RECORDED.iter().map(KindRef::from).collect();
+        scope.extend(self.rules.iter().flat_map(|recorded| recorded.rule.kinds()).cloned());
+        Header {
+            format: FORMAT,
+            uplevel: env!("CARGO_PKG_VERSION").to_owned(),
+            started,
+            provider,
+            modelled: Vec::new(),
+            seed: None,
+            time_scale: self.scale,
+            scope: scope.into_iter().collect(),
+            vars: self.vars.clone(),
+            rules: self.rules.clone(),
+            waivers: self.waivers.clone(),
+            steps: Vec::new(),
+        }
+    }
+}

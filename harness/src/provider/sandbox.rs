@@ -1,0 +1,129 @@
+//! Turns a profile's variables into the sandbox's settings. docs/sandbox.md describes each.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use serde_json::json;
+
+use crate::{
+    journal::Vars,
+    model::{Span, TimeScale, Version},
+    plan::{Body, Draft, Goal},
+    sandbox::{self, Binaries, Chosen, Releases, Settings},
+};
+
+/// Shorter limits would be missed on a busy machine.
+const FLOOR: Span = Span::seconds(10);
+const MOST_NODES: usize = 100;
+
+pub struct SandboxOptions {
+    pub seed: u64,
+    pub fault: Option<Chosen>,
+    pub progress: indicatif::MultiProgress,
+}
+
+/// The variables that providers read.
+pub fn defaults() -> Vars {
+    let defaults = json!({
+        "hostedCluster": "", "crds": "", "binaries": "", "mirror": "",
+        "masters": 3, "workers": 3, "replicas": 2, "spareHosts": 4, "upgradeType": "InPlace",
+        "installing": false, "newestHosted": "4.21", "speedup": 180,
+    });
+    serde_json::from_value(defaults).unwrap_or_default()
+}
+
+fn runnable(version: Version) -> Result<Version> {
+    ensure!(
+        sandbox::supported(&version),
+        "the sandbox runs 4.18 to 4.21, not {version}; choose one of those, or use --kubeconfig"
+    );
+    Ok(version)
+}
+
+/// The name of an object that the sandbox creates, which it also hands back to the draft.
+fn name(draft: &mut Draft, key: &str, default: &str) -> Result<String> {
+    let name = draft.text(key).unwrap_or_else(|| default.to_owned());
+    let label = name.len() <= 40
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    ensure!(
+        label && name.trim_matches('-') == name,
+        "{key}={name}: use up to 40 lower-case letters, digits and inner hyphens"
+    );
+    draft.vars.insert(key.to_owned(), name.as_str().into());
+    Ok(name)
+}
+
+/// Also gives the draft a pullspec for every version that its steps name.
+pub fn configure(draft: &mut Draft, options: &SandboxOptions) -> Result<(Settings, TimeScale)> {
+    if let Some(Chosen { known, .. }) =
+        options.fault.filter(|chosen| chosen.known.needs_hosted && !draft.hosted)
+    {
+        bail!("the fault `{}` needs a hosted cluster; use --profile hypershift", known.name);
+    }
+    let (hosted_cluster, node_pool) =
+        (name(draft, "hostedCluster", "hosted")?, name(draft, "nodePool", "workers")?);
+    let scale =
+        TimeScale { factor: draft.parse::<std::num::NonZeroU32>("speedup")?.get(), floor: FLOOR };
+    let from = runnable(draft.from()?)?;
+    let mut releases = Releases { named: draft.releases.clone(), offered: Vec::new() };
+    let plan = draft.plan(scale)?;
+    let goals = plan.steps.iter().filter_map(|step| {
+        if let Body::Upgrade(upgrade) = &step.body { Some(upgrade.goal.clone()) } else { None }
+    });
+    for goal in goals.chain(draft.to().ok()) {
+        let version = match goal {
+            Goal::Version(version) => runnable(version)?,
+            // An image that cannot be pulled is a fair thing to test.
+            Goal::Image(image) => match releases.pull(image.as_str()) {
+                Some(payload) => payload.version,
+                None => continue,
+            },
+        };
+        if let Ok(image) = releases.of(&version).image.parse() {
+            draft.releases.entry(version.clone()).or_insert(image);
+        }
+        releases.offered.push(version);
+    }
+    let count = |key: &str, least: usize| -> Result<usize> {
+        let count = draft.parse(key)?;
+        ensure!(
+            (least..=MOST_NODES).contains(&count),
+            "{key}={count}: choose from {least} to {MOST_NODES}"
+        );
+        Ok(count)
+    };
+    let environment = |key| std::env::var(key).ok().filter(|value| !value.is_empty());
+    let settings = Settings {
+        from,
+        releases,
+        binaries: Binaries {
+            folder: draft.path("binaries").or(environment("UPLEVEL_BINARIES").map(PathBuf::from)),
+            mirror: draft.text("mirror").or(environment("UPLEVEL_MIRROR")),
+            cache: Binaries::default_cache(),
+            progress: options.progress.clone(),
+        },
+        crds: draft
+            .path("crds")
+            .map(|folder| sandbox::read_crds(&folder))
+            .transpose()?
+            .unwrap_or_default(),
+        seed: options.seed,
+        fault: options.fault.map(|chosen| chosen.fault),
+        masters: count("masters", 1)?,
+        workers: count("workers", 0)?,
+        installing: draft.parse("installing")?,
+        hosted: draft.hosted,
+        hosted_cluster,
+        node_pool,
+        replicas: count("replicas", 1)?,
+        spare_hosts: count("spareHosts", 0)?,
+        upgrade_type: draft.parse("upgradeType")?,
+        newest_hosted: draft.parse("newestHosted")?,
+    };
+    ensure!(
+        !settings.hosted || settings.newest_hosted.minor() >= settings.from.minor(),
+        "newestHosted is older than `from`; raise it"
+    );
+    settings.check()?;
+    Ok((settings, scale))
+}

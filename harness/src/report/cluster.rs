@@ -1,0 +1,124 @@
+//! The last state seen of each cluster. docs/formats.md says how each value is computed.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::{
+    journal::{Cluster, Facts, Fields, Object, Phase, World, relations::ailment},
+    model::{ClusterName, kinds},
+};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ClusterSummary {
+    pub name: ClusterName,
+    pub phase: Phase,
+    pub from: Option<String>,
+    pub to: Option<String>,
+    /// What the API server reported first and last.
+    pub kubernetes: Servers,
+    pub operators: Operators,
+    pub pools: BTreeMap<String, Pool>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Servers {
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Operators {
+    pub total: usize,
+    pub at_target: usize,
+    pub unhealthy: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Pool {
+    pub machines: i64,
+    pub updated: i64,
+    pub degraded: i64,
+    pub paused: bool,
+}
+
+pub fn config_pool(pool: &Object) -> Pool {
+    Pool {
+        machines: pool.number("status.machineCount"),
+        updated: pool.number("status.updatedMachineCount"),
+        degraded: pool.number("status.degradedMachineCount"),
+        paused: pool.flag("spec.paused"),
+    }
+}
+
+pub fn node_pool(pool: &Object) -> Pool {
+    let (machines, groups) =
+        (pool.number("status.replicas"), pool.items("status.nodesInfo.nodeVersions"));
+    let rolling = pool.condition("UpdatingVersion").is_true();
+    // `status.version` is the old release until a rollout ends.
+    let current = groups
+        .iter()
+        .filter(|group| (group["ocpVersion"] == pool.text("status.version")) != rolling);
+    Pool {
+        machines,
+        updated: match groups {
+            [] => {
+                if rolling {
+                    0
+                } else {
+                    machines
+                }
+            }
+            _ => current
+                .map(|group| group.number("readyNodeCount") + group.number("unreadyNodeCount"))
+                .sum(),
+        },
+        degraded: groups.iter().map(|group| group.number("unreadyNodeCount")).sum(),
+        paused: pool.condition("ReconciliationActive").reason() == "ReconciliationPaused",
+    }
+}
+
+/// A node pool is listed with its hosted cluster, or with its hub if that was not observed.
+pub fn node_pools<'a>(world: &'a World, cluster: &'a Cluster) -> impl Iterator<Item = &'a Object> {
+    let on_hub = world
+        .hub()
+        .into_iter()
+        .flat_map(|hub| hub.list(&kinds::NODE_POOL).map(move |pool| (hub, &**pool)));
+    on_hub
+        .filter(|(hub, pool)| world.hosted_of(hub, pool).unwrap_or(hub).name == cluster.name)
+        .map(|(_, pool)| pool)
+}
+
+pub fn summarise(world: &World, cluster: &Cluster, first_server: Option<String>) -> ClusterSummary {
+    let facts = Facts::of(cluster);
+    let known = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
+    let lone_pool =
+        || node_pools(world, cluster).next().filter(|_| cluster.cluster_version().is_none());
+    let operators = || cluster.list(&kinds::OPERATOR);
+    let config_pools =
+        cluster.list(&kinds::CONFIG_POOL).map(|pool| (pool.name().to_owned(), config_pool(pool)));
+    ClusterSummary {
+        name: facts.name,
+        phase: facts.phase,
+        from: known(&facts.from),
+        to: known(&facts.to).or_else(|| known(lone_pool()?.text("status.version"))),
+        kubernetes: Servers { from: first_server, to: cluster.server.clone() },
+        operators: Operators {
+            total: operators().count(),
+            at_target: operators()
+                .filter(|operator| {
+                    !facts.to.is_empty() && operator.version_of("operator") == facts.to
+                })
+                .count(),
+            unhealthy: operators()
+                .filter(|operator| ailment(operator).is_some())
+                .map(|operator| operator.name().to_owned())
+                .collect(),
+        },
+        pools: node_pools(world, cluster)
+            .map(|pool| (pool.name().to_owned(), node_pool(pool)))
+            .chain(config_pools)
+            .collect(),
+    }
+}

@@ -1,0 +1,138 @@
+//! Progress as it happens: a live line on a terminal, and plain lines anywhere else.
+
+use std::{
+    io::Write,
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use console::style;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use super::{Reported, text};
+use crate::{
+    journal::{Entry, Event, StepVerdict},
+    rules::RuleName,
+};
+
+/// The least time between two plain lines about what a step is waiting for.
+const QUIET: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct Console {
+    bars: MultiProgress,
+    started: Instant,
+    state: Arc<Mutex<State>>,
+}
+
+struct State {
+    spinner: Option<ProgressBar>,
+    step: (String, Instant),
+    last_status: (String, Instant),
+}
+
+impl Default for Console {
+    fn default() -> Self {
+        let now = (String::new(), Instant::now());
+        let state = State { spinner: None, step: now.clone(), last_status: now };
+        Self {
+            bars: MultiProgress::new(),
+            started: Instant::now(),
+            state: Arc::new(Mutex::new(state)),
+        }
+    }
+}
+
+impl Console {
+    /// For others to draw their progress bars in.
+    pub fn bars(&self) -> MultiProgress {
+        self.bars.clone()
+    }
+
+    fn state(&self) -> std::sync::MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A closed pipe must not end a run, so errors are dropped.
+    pub fn print(&self, text: &str) {
+        self.bars.suspend(|| writeln!(std::io::stdout(), "{text}").ok());
+    }
+
+    pub fn say(&self, line: &str) {
+        let seconds = self.started.elapsed().as_secs();
+        let clock = format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+        self.print(&format!("{} {line}", style(clock).dim()));
+    }
+
+    /// What is being waited for just now.
+    pub fn status(&self, status: &str) {
+        let (status, mut state) = (text::plain(status, 240), self.state());
+        if !self.bars.is_hidden() {
+            let spinner = state.spinner.get_or_insert_with(|| {
+                let style = ProgressStyle::with_template("{spinner} {wide_msg}")
+                    .unwrap_or(ProgressStyle::default_spinner());
+                let spinner = self.bars.add(ProgressBar::new_spinner().with_style(style));
+                spinner.enable_steady_tick(Duration::from_millis(120));
+                spinner
+            });
+            spinner.set_message(status);
+        } else if state.last_status.0 != status && state.last_status.1.elapsed() >= QUIET {
+            self.say(&format!("      {status}"));
+            state.last_status = (status, Instant::now());
+        }
+    }
+
+    pub fn clear_status(&self) {
+        if let Some(spinner) = self.state().spinner.take() {
+            spinner.finish_and_clear();
+        }
+    }
+
+    pub fn entry(&self, entry: &Entry) {
+        let note = |line: String| self.say(&format!("      {}", text::plain(&line, 400)));
+        match &entry.event {
+            Event::Server { cluster, version } => note(format!("[{cluster}] API server {version}")),
+            Event::Gap { cluster, why, .. } => note(format!("[{cluster}] {why}")),
+            Event::Request(request) => match &request.release {
+                Some(release) => note(format!("asked {} for {release}", request.object)),
+                None => note(format!("patched {} with {}", request.object, request.patch)),
+            },
+            Event::StepStart(start) => {
+                let name = text::plain(&start.name, 200);
+                self.say(&format!("{} {name}", style("start").bold()));
+                let mut state = self.state();
+                (state.step, state.last_status.1) = ((name, Instant::now()), Instant::now());
+            }
+            Event::StepEnd(end) => {
+                let (name, started) = self.state().step.clone();
+                let word = match end.verdict {
+                    StepVerdict::Passed => style("ok   ").green(),
+                    StepVerdict::Failed => style("FAIL ").red(),
+                    _ => style("stop ").yellow(),
+                };
+                let why = if end.message.is_empty() {
+                    String::new()
+                } else {
+                    format!(": {}", text::plain(&end.message, 700))
+                };
+                self.say(&format!(
+                    "{} {name} ({:.1}s){why}",
+                    word.bold(),
+                    started.elapsed().as_secs_f64()
+                ));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn finding(&self, finding: &Reported) {
+        if finding.rule.0 != RuleName::STEP {
+            let grade = style(text::grade(finding)).bold();
+            self.say(&format!(
+                "{} {}",
+                if finding.fails() { grade.red() } else { grade.yellow() },
+                text::headline(finding)
+            ));
+        }
+    }
+}

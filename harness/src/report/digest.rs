@@ -1,0 +1,265 @@
+//! Folds a journal into a report. A live run, a replay and a capture all come through here.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Report, Reported, Verdict, cluster,
+    result::{self, StepResult, SuiteResult},
+};
+use crate::{
+    diagnose::diagnose,
+    journal::{Ending, Entry, Event, Header, StepEnd, StepId, StepStart, StepVerdict, World},
+    judge::{Finding, Judge, Sequencer},
+    model::{ClusterName, Time},
+    rules::{RuleName, Severity, Waiver},
+};
+
+pub struct Digest {
+    sequencer: Sequencer,
+    state: State,
+}
+
+struct State {
+    header: Header,
+    judge: Judge,
+    findings: Vec<Reported>,
+    steps: Vec<StepResult>,
+    running: BTreeMap<StepId, StepStart>,
+    first_servers: BTreeMap<ClusterName, String>,
+    doubts: Vec<String>,
+    ending: Option<Ending>,
+    judged_until: Time,
+}
+
+fn seconds(start: Time, end: Time) -> f64 {
+    (end - start).num_milliseconds() as f64 / 1000.0
+}
+
+impl Digest {
+    pub fn new(header: Header) -> Result<Self, String> {
+        let steps = header.steps.iter().map(|step| StepResult {
+            name: step.name.clone(),
+            verdict: StepVerdict::Skipped,
+            seconds: 0.0,
+            message: String::new(),
+            started: None,
+        });
+        let state = State {
+            judge: Judge::new(&header)?,
+            findings: Vec::new(),
+            steps: steps.collect(),
+            running: BTreeMap::new(),
+            first_servers: BTreeMap::new(),
+            doubts: Vec::new(),
+            ending: None,
+            judged_until: header.started,
+            header,
+        };
+        Ok(Self { sequencer: Sequencer::default(), state })
+    }
+
+    /// Takes the journal's next entry, and returns the findings that it made possible.
+    pub fn feed(&mut self, entry: Entry) -> &[Reported] {
+        let known = self.state.findings.len();
+        self.sequencer.push(entry, &mut |entry| self.state.take(&entry));
+        &self.state.findings[known..]
+    }
+
+    /// Notes that part of the record is lost, so that the verdict is at best inconclusive.
+    pub fn doubt(&mut self, why: String) {
+        self.state.doubts.push(why);
+    }
+
+    pub fn judge(&self) -> &Judge {
+        &self.state.judge
+    }
+
+    pub fn judged_until(&self) -> Time {
+        self.state.judged_until
+    }
+
+    /// Closes a journal that its run did not get to end, at the time of its last entry.
+    pub fn cut_short(&mut self, at: Time) {
+        if self.state.ending.is_none() {
+            let ending = Ending::Broken("the journal stops before the end of its run".into());
+            self.feed(Entry { at, event: Event::End { ending } });
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        let State { header, judge, findings, steps, .. } = &self.state;
+        let ending =
+            self.state.ending.clone().unwrap_or(Ending::Broken("the run has not ended".into()));
+        let rules = judge.results();
+        let mut doubts = self.state.doubts.clone();
+        if let Ending::Broken(why) = &ending {
+            doubts.push(why.clone());
+        }
+        let unsure = steps.iter().filter(|step| step.verdict == StepVerdict::Inconclusive);
+        doubts.extend(
+            unsure.map(|step| {
+                format!("step \"{}\" could not be judged: {}", step.name, step.message)
+            }),
+        );
+        doubts.extend(rules.iter().filter_map(result::doubt));
+        let verdict = result::verdict(findings.iter().any(Reported::fails), &ending, &doubts);
+        let world = judge.world();
+        let summarise = |one: &crate::journal::Cluster| {
+            cluster::summarise(world, one, self.state.first_servers.get(&one.name).cloned())
+        };
+        Report {
+            format: 1,
+            verdict,
+            suites: self.suites(&ending, &doubts),
+            doubts,
+            provider: header.provider,
+            modelled: header.modelled.clone(),
+            seed: header.seed,
+            time_scale: header.time_scale,
+            started: header.started,
+            seconds: seconds(header.started, self.state.judged_until),
+            rules,
+            findings: findings.clone(),
+            waivers: header.waivers.clone(),
+            clusters: world.clusters().iter().filter(|one| one.baselined).map(summarise).collect(),
+        }
+    }
+
+    /// A finding counts against the suite that was running, or that ran last.
+    fn suites(&self, ending: &Ending, doubts: &[String]) -> Vec<SuiteResult> {
+        let mut suites: Vec<SuiteResult> = Vec::new();
+        for (planned, step) in self.state.header.steps.iter().zip(&self.state.steps) {
+            match suites.last_mut().filter(|suite| suite.name == planned.suite) {
+                Some(suite) => suite.steps.push(step.clone()),
+                None => suites.push(SuiteResult {
+                    name: planned.suite.clone(),
+                    verdict: Verdict::Passed,
+                    steps: vec![step.clone()],
+                }),
+            }
+        }
+        let starts: Vec<_> = suites.iter().map(|suite| suite.steps[0].started).collect();
+        let during = |finding: &Reported| {
+            starts
+                .iter()
+                .rposition(|start| start.is_some_and(|start| start <= finding.since))
+                .unwrap_or(0)
+        };
+        for (index, suite) in suites.iter_mut().enumerate() {
+            let failed = suite.steps.iter().any(|step| step.verdict == StepVerdict::Failed)
+                || self
+                    .state
+                    .findings
+                    .iter()
+                    .any(|finding| finding.fails() && during(finding) == index);
+            suite.verdict = match result::verdict(failed, ending, doubts) {
+                Verdict::Passed
+                    if suite.steps.iter().any(|step| step.verdict != StepVerdict::Passed) =>
+                {
+                    Verdict::Inconclusive
+                }
+                verdict => verdict,
+            };
+        }
+        suites
+    }
+}
+
+impl State {
+    fn take(&mut self, entry: &Entry) {
+        let (header, findings) = (&self.header, &mut self.findings);
+        self.judge
+            .feed(entry, &mut |finding, world| findings.push(explain(finding, world, header)));
+        self.judged_until = self.judged_until.max(entry.at);
+        match &entry.event {
+            Event::Server { cluster, version } => {
+                drop(self.first_servers.entry(cluster.clone()).or_insert(version.clone()))
+            }
+            Event::StepStart(start) => {
+                if let Some(step) = self.steps.get_mut(start.step.0) {
+                    (step.started, step.verdict) = (Some(entry.at), StepVerdict::Interrupted);
+                }
+                self.running.insert(start.step, start.clone());
+            }
+            Event::StepEnd(end) => self.end_step(end, entry.at),
+            Event::End { ending } => self.ending = Some(ending.clone()),
+            _ => {}
+        }
+    }
+
+    /// A step that fails is a finding too.
+    fn end_step(&mut self, end: &StepEnd, at: Time) {
+        let Some((start, step)) =
+            self.running.remove(&end.step).zip(self.steps.get_mut(end.step.0))
+        else {
+            return;
+        };
+        let since = step.started.unwrap_or(at);
+        (step.verdict, step.seconds, step.message) =
+            (end.verdict, seconds(since, at), end.message.clone());
+        if end.verdict != StepVerdict::Failed {
+            return;
+        }
+        let mut objects: Vec<_> =
+            end.missing.iter().map(|missing| missing.object.clone()).collect();
+        objects.dedup();
+        let finding = Finding {
+            rule: RuleName(RuleName::STEP.into()),
+            severity: Severity::Error,
+            cluster: start.cluster,
+            step: Some(start.name),
+            at,
+            since,
+            message: end.message.clone(),
+            objects: if objects.is_empty() { start.object.into_iter().collect() } else { objects },
+            blamed: false,
+            preexisting: false,
+            halts: false,
+        };
+        let mut reported = explain(finding, self.judge.world(), &self.header);
+        // What else the step was still waiting for may be perfectly healthy.
+        if let Some(cause) = self
+            .findings
+            .iter()
+            .rev()
+            .find(|cause| Some(&cause.rule) == end.halted_by.as_ref() && cause.fails())
+        {
+            (reported.blame, reported.chain) = (cause.blame.clone(), cause.chain.clone());
+        }
+        self.findings.push(reported);
+    }
+}
+
+fn explain(finding: Finding, world: &World, header: &Header) -> Reported {
+    let diagnosis = diagnose(&finding, world, header.time_scale);
+    let covers = |waiver: &&Waiver| {
+        // A waiver for one cause must not hide a second one beside it.
+        let named = |objects: &[_]| {
+            waiver
+                .target
+                .as_ref()
+                .is_none_or(|target| objects.iter().all(|object| target.matches(object)))
+        };
+        waiver.rule == finding.rule
+            && (named(&finding.objects) || named(&diagnosis.blame))
+            && waiver.cluster.is_none_or(|role| {
+                world.cluster(&finding.cluster).is_some_and(|cluster| cluster.role == role)
+            })
+            && waiver.message.as_ref().is_none_or(|text| finding.message.contains(text))
+    };
+    let waived = header.waivers.iter().find(covers).map(|waiver| waiver.reason.clone());
+    Reported {
+        rule: finding.rule,
+        severity: finding.severity,
+        cluster: finding.cluster,
+        step: finding.step,
+        at: finding.at,
+        since: finding.since,
+        message: finding.message,
+        blame: diagnosis.blame,
+        chain: diagnosis.chain,
+        preexisting: finding.preexisting,
+        waived,
+        halts: finding.halts,
+    }
+}

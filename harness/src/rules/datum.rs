@@ -1,0 +1,188 @@
+//! JSON as CEL sees it, and back.
+
+use std::{collections::HashMap, sync::Arc};
+
+use cel::{
+    ExecutionError,
+    common::{
+        traits::{Adder, Container, Indexer, Iterable, Sizer, Zeroer},
+        types::{
+            CelBool, CelDouble, CelDuration, CelInt, CelList, CelMap, CelMapKey, CelNull,
+            CelOptional, CelString, CelTimestamp, CelUInt, DYN_TYPE, Type,
+        },
+        value::{BuiltinRef, CowVal, Val},
+    },
+};
+use serde_json::Value;
+
+use super::version_value::VersionValue;
+use crate::model::Time;
+
+/// A value that expressions can read. Cloning one is cheap, which matters because `cel` copies
+/// its operand for every `.?`, `filter` and `map`.
+#[derive(Clone, Debug)]
+pub struct Datum(Arc<dyn Val>);
+
+impl Datum {
+    pub fn list(items: impl IntoIterator<Item = Datum>) -> Self {
+        let items: Vec<Box<dyn Val>> = items.into_iter().map(|item| Box::new(item) as _).collect();
+        Self(Arc::new(CelList::from(items)))
+    }
+
+    pub fn time(time: Time) -> Self {
+        Self(Arc::new(CelTimestamp::from(time.fixed_offset())))
+    }
+
+    pub(super) fn val(&self) -> &dyn Val {
+        &*self.0
+    }
+}
+
+impl From<&Value> for Datum {
+    fn from(json: &Value) -> Self {
+        Self(convert(json).into())
+    }
+}
+
+/// Follows Kubernetes: whole numbers are `int`, and a null field is an absent one.
+fn convert(json: &Value) -> Box<dyn Val> {
+    match json {
+        Value::Null => Box::new(CelNull),
+        Value::Bool(flag) => Box::new(CelBool::from(*flag)),
+        Value::Number(number) => match number.as_i64() {
+            Some(whole) => Box::new(CelInt::from(whole)),
+            None => Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN))),
+        },
+        Value::String(text) => Box::new(CelString::from(text.clone())),
+        Value::Array(items) => {
+            let items: Vec<_> = items.iter().map(convert).collect();
+            Box::new(Datum(Arc::new(CelList::from(items))))
+        }
+        Value::Object(fields) => {
+            let fields: HashMap<_, _> = fields
+                .iter()
+                .filter(|(_, value)| !value.is_null())
+                .map(|(key, value)| (CelMapKey::String(key.clone().into()), convert(value)))
+                .collect();
+            Box::new(Datum(Arc::new(CelMap::from(fields))))
+        }
+    }
+}
+
+/// An expression's result. Times, durations and versions become text.
+pub(super) fn to_json(val: &dyn Val) -> Value {
+    if let Some(text) = val.downcast_ref::<CelString>() {
+        text.inner().into()
+    } else if let Some(flag) = val.downcast_ref::<CelBool>() {
+        (*flag.inner()).into()
+    } else if let Some(number) = val.downcast_ref::<CelInt>() {
+        (*number.inner()).into()
+    } else if let Some(number) = val.downcast_ref::<CelUInt>() {
+        (*number.inner()).into()
+    } else if let Some(number) = val.downcast_ref::<CelDouble>() {
+        (*number.inner()).into()
+    } else if let Some(list) = val.downcast_ref::<CelList>() {
+        list.inner().iter().map(|item| to_json(&**item)).collect()
+    } else if let Some(map) = val.downcast_ref::<CelMap>() {
+        let key = |key: &CelMapKey| match to_json(key.inner()) {
+            Value::String(text) => text,
+            other => other.to_string(),
+        };
+        Value::Object(map.inner().iter().map(|(k, value)| (key(k), to_json(&**value))).collect())
+    } else if let Some(optional) = val.downcast_ref::<CelOptional>() {
+        optional.option().map_or(Value::Null, to_json)
+    } else if let Some(time) = val.downcast_ref::<CelTimestamp>() {
+        time.inner().to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true).into()
+    } else if let Some(duration) = val.downcast_ref::<CelDuration>() {
+        format!("{}s", duration.inner().num_seconds()).into()
+    } else if let Some(version) = val.downcast_ref::<VersionValue>() {
+        version.0.to_string().into()
+    } else {
+        Value::Null
+    }
+}
+
+impl Val for Datum {
+    fn get_type(&self) -> &Type {
+        self.0.get_type()
+    }
+
+    fn cel_type() -> &'static Type {
+        &DYN_TYPE
+    }
+
+    fn as_adder<'b, 'v>(&'b self) -> Option<&'b (dyn Adder + 'v)>
+    where
+        Self: 'v,
+    {
+        self.0.as_adder()
+    }
+
+    fn as_container(&self) -> Option<&dyn Container> {
+        self.0.as_container()
+    }
+
+    fn as_indexer<'b, 'v>(&'b self) -> Option<&'b (dyn Indexer + 'v)>
+    where
+        Self: 'v,
+    {
+        self.0.as_indexer()
+    }
+
+    fn into_indexer<'v>(self: Box<Self>) -> Option<Box<dyn Indexer + 'v>>
+    where
+        Self: 'v,
+    {
+        Some(self)
+    }
+
+    fn as_iterable<'b, 'v>(&'b self) -> Option<&'b (dyn Iterable + 'v)>
+    where
+        Self: 'v,
+    {
+        self.0.as_iterable()
+    }
+
+    fn as_sizer(&self) -> Option<&dyn Sizer> {
+        self.0.as_sizer()
+    }
+
+    fn as_zeroer(&self) -> Option<&dyn Zeroer> {
+        self.0.as_zeroer()
+    }
+
+    fn equals(&self, other: &dyn Val) -> bool {
+        self.0.equals(other)
+    }
+
+    fn clone_as_boxed<'v>(&self) -> Box<dyn Val + 'v>
+    where
+        Self: 'v,
+    {
+        Box::new(self.clone())
+    }
+
+    fn as_builtin<'b, 'v>(&'b self) -> BuiltinRef<'b, 'v>
+    where
+        Self: 'v,
+    {
+        self.0.as_builtin()
+    }
+}
+
+impl Indexer for Datum {
+    fn get<'b, 'v>(&'b self, index: &dyn Val) -> Result<CowVal<'b, 'v>, ExecutionError>
+    where
+        Self: 'v,
+    {
+        let inner = self.0.as_indexer();
+        inner.ok_or_else(|| ExecutionError::function_error("[]", "not a list or map"))?.get(index)
+    }
+
+    fn steal<'v>(self: Box<Self>, index: &dyn Val) -> Result<Box<dyn Val + 'v>, ExecutionError>
+    where
+        Self: 'v,
+    {
+        self.get(index).map(CowVal::into_owned)
+    }
+}

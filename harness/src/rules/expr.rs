@@ -1,0 +1,324 @@
+//! CEL expressions: compiled once with every name checked, then evaluated many times.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cel::{
+    Context, ExecutionError, IdedExpr,
+    common::{
+        ast::{EntryExpr, Expr as Node},
+        value::CowVal,
+    },
+    context::VariableResolver,
+};
+use serde_json::Value;
+
+use super::{
+    Datum,
+    datum::to_json,
+    functions::{self, ENV},
+};
+use crate::model::{nearest, unknown};
+
+const MAX_LENGTH: usize = 4096;
+const MAX_BRACKETS: usize = 32;
+const MAX_DEPTH: usize = 96;
+const MAX_NODES: usize = 20_000;
+const TYPE_NAMES: [&str; 10] =
+    ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "type", "null_type"];
+
+/// The names that an expression may use.
+#[derive(Clone, Debug, Default)]
+pub struct Names {
+    values: BTreeSet<String>,
+    /// A `let` is pasted in where it is named, so that one that is not reached cannot fail.
+    lets: BTreeMap<String, Expr>,
+    vars: BTreeSet<String>,
+}
+
+impl Names {
+    pub fn new<'a>(values: &[&str], vars: impl IntoIterator<Item = &'a String>) -> Self {
+        Self {
+            values: values.iter().map(|name| (*name).to_owned()).collect(),
+            lets: BTreeMap::new(),
+            vars: vars.into_iter().cloned().collect(),
+        }
+    }
+
+    /// Adds a value, or with `meaning` a `let`.
+    pub fn declare(&mut self, name: &str, meaning: Option<Expr>) -> Result<(), String> {
+        let word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !word || !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+            return Err(format!(
+                "`{name}` cannot be used in an expression; use letters and digits"
+            ));
+        }
+        if self.all().any(|taken| taken == name) {
+            return Err(format!("the name `{name}` is taken; choose another"));
+        }
+        match meaning {
+            Some(expr) => drop(self.lets.insert(name.to_owned(), expr)),
+            None => drop(self.values.insert(name.to_owned())),
+        }
+        Ok(())
+    }
+
+    fn all(&self) -> impl Iterator<Item = &str> {
+        self.values.iter().chain(self.lets.keys()).map(String::as_str)
+    }
+}
+
+/// The values of the names, for one evaluation.
+#[derive(Clone, Debug, Default)]
+pub struct Scope<'a>(Vec<(&'a str, Datum)>);
+
+impl<'a> Scope<'a> {
+    pub fn set(&mut self, name: &'a str, value: Datum) {
+        self.0.push((name, value));
+    }
+}
+
+impl VariableResolver for Scope<'_> {
+    fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
+        let (_, value) = self.0.iter().rev().find(|(known, _)| *known == name)?;
+        Some(CowVal::Borrowed(value.val()))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    source: String,
+    tree: IdedExpr,
+    reads: BTreeSet<String>,
+    nodes: usize,
+}
+
+impl Expr {
+    pub fn compile(source: &str, names: &Names) -> Result<Self, String> {
+        let mut tree = parse(source)?;
+        let mut linker = Linker { names, bound: Vec::new(), reads: BTreeSet::new(), nodes: 0 };
+        linker.link(&mut tree, 0)?;
+        let source = source.split_whitespace().collect::<Vec<_>>().join(" ");
+        Ok(Self { source, tree, reads: linker.reads, nodes: linker.nodes })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub fn reads(&self, name: &str) -> bool {
+        self.reads.contains(name)
+    }
+
+    pub fn eval(&self, scope: &Scope) -> Result<Value, String> {
+        let mut context = Context::with_env(ENV.clone());
+        context.set_variable_resolver(scope);
+        match cel::Value::resolve_val(&self.tree, &context) {
+            Ok(result) => Ok(to_json(&*result)),
+            Err(ExecutionError::NoSuchKey(key)) => Err(format!(
+                "`{}` reads `{key}`, which is absent; if it may be, write `.?{key}.orValue(…)`",
+                self.source
+            )),
+            Err(error) => {
+                // Some errors quote whole objects.
+                let error: String = error.to_string().chars().take(200).collect();
+                Err(format!("`{}` failed: {error}", self.source))
+            }
+        }
+    }
+
+    pub fn holds(&self, scope: &Scope) -> Result<bool, String> {
+        let result = self.eval(scope)?;
+        result.as_bool().ok_or_else(|| {
+            let shown: String = result.to_string().chars().take(80).collect();
+            format!("`{}` gave {shown}, not true or false", self.source)
+        })
+    }
+}
+
+fn parse(source: &str) -> Result<IdedExpr, String> {
+    if source.contains("${") {
+        return Err("`${…}` is not replaced inside an expression; write `vars.NAME`".into());
+    }
+    if source.len() > MAX_LENGTH {
+        return Err(format!("the expression is over {MAX_LENGTH} bytes; split it with `let`"));
+    }
+    let mut open = 0_usize;
+    for c in source.chars() {
+        match c {
+            '(' | '[' | '{' => open += 1,
+            ')' | ']' | '}' => open = open.saturating_sub(1),
+            _ => {}
+        }
+        if open > MAX_BRACKETS {
+            return Err(format!("the expression nests over {MAX_BRACKETS} brackets; simplify it"));
+        }
+    }
+    // The parser recurses deeply and has panicked on bad input, so it gets a thread of its own.
+    let parsed = std::thread::scope(|threads| {
+        let parser = std::thread::Builder::new().stack_size(256 << 20);
+        let parse = || {
+            ENV.parser().parse(source).map_err(|errors| match errors.errors.first() {
+                Some(error) => {
+                    let what = error.msg.split(" expecting ").next().unwrap_or_default();
+                    format!("{what} (at character {} of the expression)", error.pos.1)
+                }
+                None => String::new(),
+            })
+        };
+        parser.spawn_scoped(threads, parse).ok().and_then(|thread| thread.join().ok())
+    });
+    parsed
+        .unwrap_or_else(|| Err("the parser gave up".into()))
+        .map_err(|why| format!("this is not valid CEL: {why}"))
+}
+
+/// Checks every name, and pastes in the `let`s.
+struct Linker<'a> {
+    names: &'a Names,
+    bound: Vec<String>,
+    reads: BTreeSet<String>,
+    nodes: usize,
+}
+
+impl Linker<'_> {
+    fn link(&mut self, tree: &mut IdedExpr, depth: usize) -> Result<(), String> {
+        self.nodes += 1;
+        if depth > MAX_DEPTH || self.nodes > MAX_NODES {
+            return Err("the expression is too large or too deeply nested; simplify it".into());
+        }
+        let depth = depth + 1;
+        match &mut tree.expr {
+            Node::Ident(name) if self.bound.contains(name) => {}
+            Node::Ident(name) => {
+                if let Some(meaning) = self.names.lets.get(name) {
+                    if let Some(hidden) = self.bound.iter().find(|bound| meaning.reads(bound)) {
+                        return Err(format!(
+                            "`{hidden}` hides a name that `{name}` uses; rename it"
+                        ));
+                    }
+                    self.reads.extend(meaning.reads.iter().cloned());
+                    self.nodes += meaning.nodes;
+                    *tree = meaning.tree.clone();
+                } else if self.names.values.contains(name) {
+                    self.reads.insert(name.clone());
+                } else if !TYPE_NAMES.contains(&name.as_str()) {
+                    return Err(unknown("name", name, self.names.all()));
+                }
+            }
+            Node::Select(select) => {
+                let of_vars = matches!(&select.operand.expr, Node::Ident(name) if name == "vars");
+                if of_vars && !select.test && !self.names.vars.contains(&select.field) {
+                    let known = self.names.vars.iter().map(String::as_str);
+                    return Err(unknown("variable", &select.field, known));
+                }
+                self.link(&mut select.operand, depth)?;
+            }
+            Node::Call(call) => {
+                let name = &call.func_name;
+                let qualified = call.target.as_deref().is_some_and(|target| {
+                    matches!(&target.expr, Node::Ident(space) if functions::exists(&format!("{space}.{name}")))
+                });
+                if !qualified {
+                    if name.starts_with(char::is_alphabetic) && !functions::exists(name) {
+                        let hint = nearest(name, functions::common_names())
+                            .map_or("docs/rules.md lists them".into(), |n| {
+                                format!("did you mean `{n}`?")
+                            });
+                        return Err(format!("unknown function `{name}`; {hint}"));
+                    }
+                    call.target.iter_mut().try_for_each(|target| self.link(target, depth))?;
+                }
+                call.args.iter_mut().try_for_each(|arg| self.link(arg, depth))?;
+            }
+            Node::Comprehension(each) => {
+                self.link(&mut each.iter_range, depth)?;
+                self.link(&mut each.accu_init, depth)?;
+                let outer = self.bound.len();
+                self.bound.extend([each.iter_var.clone(), each.accu_var.clone()]);
+                self.bound.extend(each.iter_var2.clone());
+                self.link(&mut each.loop_cond, depth)?;
+                self.link(&mut each.loop_step, depth)?;
+                self.link(&mut each.result, depth)?;
+                self.bound.truncate(outer);
+            }
+            Node::List(list) => list.elements.iter_mut().try_for_each(|e| self.link(e, depth))?,
+            Node::Map(map) => {
+                for entry in &mut map.entries {
+                    if let EntryExpr::MapEntry(entry) = &mut entry.expr {
+                        self.link(&mut entry.key, depth)?;
+                        self.link(&mut entry.value, depth)?;
+                    }
+                }
+            }
+            Node::Struct(_) => return Err("message literals are not supported; use a map".into()),
+            Node::Literal(_) | Node::Unspecified => {}
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rstest::rstest;
+    use serde_json::json;
+
+    fn eval(source: &str) -> Result<Value, String> {
+        let object = json!({
+            "metadata": {"labels": {"app": "web"}},
+            "spec": {"replicas": 2, "gone": null, "ports": [{"port": 80}, {"port": 443}]},
+            "status": {
+                "conditions": [{"type": "Ready", "status": "True"}],
+                "versions": [{"name": "operator", "version": "4.19.5"}],
+            },
+        });
+        let mut names = Names::new(&["self", "vars"], &["limit".to_owned()]);
+        let broken = Expr::compile("self.nowhere", &names)?;
+        names.declare("broken", Some(broken))?;
+        let mut scope = Scope::default();
+        scope.set("self", Datum::from(&object));
+        Expr::compile(source, &names)?.eval(&scope)
+    }
+
+    #[rstest]
+    #[case("self.spec.replicas + 1", json!(3))]
+    #[case("has(self.spec.gone)", json!(false))]
+    #[case("self.?spec.nothing.orValue(7)", json!(7))]
+    #[case("self.?spec.ports[?5].port.or(optional.of(1)).value()", json!(1))]
+    #[case("self.spec.ports.filter(p, p.port > 80).map(p, p.port) + [1]", json!([443, 1]))]
+    #[case("(self.spec.ports + self.spec.ports).size()", json!(4))]
+    #[case("self.spec.ports == [{'port': 80}, {'port': 443}] && {'app': 'web'} == self.metadata.labels", json!(true))]
+    #[case("'app' in self.metadata.labels && self.label('app') + self.annotation('x') == 'web'", json!(true))]
+    #[case("self.condition('Ready').status + self.condition('Ready').reason", json!("True"))]
+    #[case("self.condition('Absent').status + {}.condition('X').message", json!(""))]
+    #[case("version(self.versionOf('operator')) > version('4.19.5-rc.1')", json!(true))]
+    #[case("version('4.19.5').kubernetes == version('v1.32.3').minor", json!(true))]
+    #[case("version('v4.20') == '4.20.0' && !isVersion('')", json!(true))]
+    #[case("selects({'matchLabels': {'app': 'web'}}, self) && !selects('app=db', self)", json!(true))]
+    #[case("[share('25%', 7), share(2, 7), math.greatest(1, 2)]", json!([1, 2, 2]))]
+    #[case("true ? 1 : broken", json!(1))]
+    fn evaluates(#[case] source: &str, #[case] expected: Value) {
+        assert_eq!(eval(source), Ok(expected));
+    }
+
+    #[rstest]
+    #[case("slef.spec", "did you mean `self`?")]
+    #[case("self.conditon('Ready')", "did you mean `condition`?")]
+    #[case("vars.limt", "did you mean `limit`?")]
+    #[case("self.spec.replicas == ${n}", "write `vars.NAME`")]
+    #[case("self.spec.", "not valid CEL")]
+    #[case("broken", "reads `nowhere`, which is absent")]
+    #[case("[1].all(self, broken)", "`self` hides a name")]
+    #[case("version('latest')", "not a version")]
+    #[case(&"(".repeat(2000), "nests over 32 brackets")]
+    #[case(&"1+".repeat(3000), "over 4096 bytes")]
+    fn explains(#[case] source: &str, #[case] why: &str) {
+        let error = eval(source).unwrap_err();
+        assert!(error.contains(why), "{error}");
+    }
+
+    #[rstest]
+    fn refuses_long_chains_without_overflowing(#[values("+1", ".a", "?1:1")] link: &str) {
+        assert!(eval(&format!("self{}", link.repeat(1000))).is_err());
+    }
+}

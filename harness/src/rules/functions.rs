@@ -1,0 +1,170 @@
+//! The functions that uplevel adds to CEL. docs/rules.md describes each.
+
+use std::sync::{Arc, LazyLock};
+
+use cel::{
+    Context, DeclarationError, Env, ExecutionError,
+    common::{
+        functions::Function,
+        types::{
+            CelBool, CelInt, CelList, CelMap, CelMapKey, CelString, DYN_TYPE, INT_TYPE, STRING_TYPE,
+        },
+        value::{CowVal, Val},
+    },
+};
+
+use super::{datum::to_json, version_value::VersionValue};
+use crate::model::{Selector, Version};
+
+type Args<'b, 'v> = Vec<CowVal<'b, 'v>>;
+type Returned<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
+
+const METHODS: [(&str, Function); 4] = [
+    ("condition", condition),
+    ("label", label),
+    ("annotation", annotation),
+    ("versionOf", version_of),
+];
+
+pub(super) static ENV: LazyLock<Arc<Env>> =
+    LazyLock::new(|| Arc::new(declare().expect("function names are distinct")));
+
+fn declare() -> Result<Env, DeclarationError> {
+    let mut env = Env::stdlib();
+    cel::extensions::strings(&mut env)?;
+    cel::extensions::lists(&mut env)?;
+    cel::extensions::math(&mut env)?;
+    for (name, function) in METHODS {
+        env.add_member_overload(name, name, DYN_TYPE, vec![STRING_TYPE], function)?;
+    }
+    env.add_overload("version", "version", vec![STRING_TYPE], version)?;
+    env.add_overload("isVersion", "isVersion", vec![STRING_TYPE], is_version)?;
+    env.add_overload("selects", "selects", vec![DYN_TYPE, DYN_TYPE], selects)?;
+    env.add_overload("share", "share", vec![DYN_TYPE, INT_TYPE], share)?;
+    Ok(env)
+}
+
+/// `cel` has no list of its functions, but it refuses to declare one twice.
+pub(super) fn exists(name: &str) -> bool {
+    Context::with_env(ENV.clone()).add_function(name, || true).is_err()
+}
+
+/// Names to suggest for a misspelt one.
+pub(super) fn common_names() -> impl Iterator<Item = &'static str> {
+    let others = [
+        "version",
+        "isVersion",
+        "selects",
+        "share",
+        "size",
+        "has",
+        "all",
+        "exists",
+        "filter",
+        "map",
+        "contains",
+        "startsWith",
+        "endsWith",
+        "matches",
+        "orValue",
+        "hasValue",
+        "timestamp",
+        "duration",
+        "string",
+        "int",
+        "join",
+        "split",
+    ];
+    METHODS.map(|(name, _)| name).into_iter().chain(others)
+}
+
+fn field<'b, 'v>(val: &'b (dyn Val + 'v), path: &[&str]) -> Option<&'b (dyn Val + 'v)> {
+    path.iter().try_fold(val, |val, key| match val.as_indexer()?.get(&CelString::from(*key)) {
+        Ok(CowVal::Borrowed(inner)) => Some(inner),
+        _ => None,
+    })
+}
+
+fn text<'b>(val: Option<&'b (dyn Val + '_)>) -> &'b str {
+    val.and_then(|val| val.downcast_ref::<CelString>()).map_or("", CelString::inner)
+}
+
+fn string<'b, 'v>(text: &str) -> Returned<'b, 'v> {
+    Ok(CowVal::owned(CelString::from(text.to_owned())))
+}
+
+/// The entry of `status.LIST` whose `key` is `wanted`.
+fn status_entry<'b, 'v>(
+    object: &'b (dyn Val + 'v),
+    (list, key): (&str, &str),
+    wanted: &str,
+) -> Option<&'b (dyn Val + 'v)> {
+    let entries = field(object, &["status", list])?.downcast_ref::<CelList>()?;
+    entries.inner().iter().map(|entry| &**entry).find(|entry| text(field(*entry, &[key])) == wanted)
+}
+
+fn condition<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let wanted = text(Some(&*args[1]));
+    let found = status_entry(&*args[0], ("conditions", "type"), wanted);
+    let mut fields = found
+        .and_then(|found| found.downcast_ref::<CelMap>())
+        .map(|found| found.inner().clone())
+        .unwrap_or_default();
+    let defaults = [
+        ("type", wanted),
+        ("status", ""),
+        ("reason", ""),
+        ("message", ""),
+        ("lastTransitionTime", ""),
+    ];
+    for (key, default) in defaults {
+        let default = || Box::new(CelString::from(default.to_owned())) as Box<dyn Val>;
+        fields.entry(CelMapKey::String(key.into())).or_insert_with(|| default());
+    }
+    Ok(CowVal::owned(CelMap::from(fields)))
+}
+
+fn label<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    string(text(field(&*args[0], &["metadata", "labels", text(Some(&*args[1]))])))
+}
+
+fn annotation<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    string(text(field(&*args[0], &["metadata", "annotations", text(Some(&*args[1]))])))
+}
+
+fn version_of<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let entry = status_entry(&*args[0], ("versions", "name"), text(Some(&*args[1])));
+    string(text(entry.and_then(|entry| field(entry, &["version"]))))
+}
+
+fn version<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    match text(Some(&*args[0])).parse() {
+        Ok(version) => Ok(CowVal::owned(VersionValue(version))),
+        Err(why) => Err(ExecutionError::function_error("version", why)),
+    }
+}
+
+fn is_version<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    Ok(CowVal::owned(CelBool::from(text(Some(&*args[0])).parse::<Version>().is_ok())))
+}
+
+fn selects<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let selector = match to_json(&*args[0]) {
+        serde_json::Value::String(text) => {
+            Some(text.parse().map_err(|why| ExecutionError::function_error("selects", why))?)
+        }
+        other => Selector::from_json(&other),
+    };
+    let labels = field(&*args[1], &["metadata", "labels"]).map(to_json).unwrap_or_default();
+    Ok(CowVal::owned(CelBool::from(selector.is_some_and(|s: Selector| s.matches(&labels)))))
+}
+
+/// Resolves an int-or-percent field against a total, rounding down.
+fn share<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let (amount, total) = (to_json(&*args[0]), to_json(&*args[1]).as_i64().unwrap_or_default());
+    let percent = || amount.as_str()?.strip_suffix('%')?.parse::<i64>().ok();
+    let count = amount.as_i64().or_else(|| Some(percent()?.saturating_mul(total) / 100));
+    let why = || format!("{amount} is neither a whole number nor a percentage");
+    let count = count.ok_or_else(|| ExecutionError::function_error("share", why()))?;
+    Ok(CowVal::owned(CelInt::from(count)))
+}

@@ -1,0 +1,20 @@
+//! The rule language: its syntax, its CEL functions, and the compiler between the two.
+
+mod datum;
+mod expr;
+mod functions;
+mod query;
+mod rule;
+mod spec;
+mod template;
+mod version_value;
+
+pub use datum::Datum;
+pub use expr::{Expr, Names, Scope};
+pub use query::{Binding, Query};
+pub use rule::{Check, CompileError, Rule};
+pub use spec::{BindingSpec, RuleName, RuleSpec, Selection, Severity, Source, Target, Waiver};
+pub use template::Template;
+
+/// Expressions are evaluated by recursion, so a thread that judges needs this much stack.
+pub const STACK_SIZE: usize = 64 << 20;

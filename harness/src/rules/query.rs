@@ -1,0 +1,152 @@
+//! What rules and assertions have in common: the objects to look at, and those beside them.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::{BindingSpec, CompileError, Expr, Names, Scope, Selection, Source, spec::LongBinding};
+use crate::model::{KindRef, Role, Selector};
+
+/// Part of a `with` entry: fixed, or worked out for each object.
+#[derive(Clone, Debug)]
+pub enum Given<T> {
+    Fixed(T),
+    Computed(Expr),
+}
+
+impl Given<String> {
+    /// An expression that gives no text, such as an empty optional, names nothing.
+    pub fn text(&self, scope: &Scope) -> Result<String, String> {
+        match self {
+            Self::Fixed(text) => Ok(text.clone()),
+            Self::Computed(expr) => match expr.eval(scope)? {
+                Value::String(text) => Ok(text),
+                Value::Null => Ok(String::new()),
+                _ => Err(format!("`{}` did not give a name", expr.source())),
+            },
+        }
+    }
+}
+
+impl Given<Selector> {
+    /// `None` selects nothing.
+    pub fn selector(&self, scope: &Scope) -> Result<Option<Selector>, String> {
+        match self {
+            Self::Fixed(selector) => Ok(Some(selector.clone())),
+            Self::Computed(expr) => match expr.eval(scope)? {
+                Value::String(text) => text.parse().map(Some),
+                other => Ok(Selector::from_json(&other)),
+            },
+        }
+    }
+}
+
+impl<T> Given<T> {
+    fn expr(&self) -> Option<&Expr> {
+        match self {
+            Self::Fixed(_) => None,
+            Self::Computed(expr) => Some(expr),
+        }
+    }
+}
+
+/// One object (it has a `name`) or a list, made visible to expressions as `alias`.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    pub alias: String,
+    pub kind: KindRef,
+    pub cluster: Option<Role>,
+    pub name: Option<Given<String>>,
+    pub namespace: Option<Given<String>>,
+    pub selector: Option<Given<Selector>>,
+    pub optional: bool,
+    pub before: bool,
+}
+
+impl Binding {
+    fn compile(alias: &str, spec: &BindingSpec, names: &Names) -> Result<Self, String> {
+        let alias = alias.to_owned();
+        let LongBinding { kind, cluster, name, namespace, selector, optional, before } = match spec
+        {
+            BindingSpec::Long(long) => long.clone(),
+            BindingSpec::Short(target) => {
+                return Ok(Self {
+                    alias,
+                    kind: target.kind.clone(),
+                    cluster: None,
+                    name: target.name.clone().map(Given::Fixed),
+                    namespace: target.namespace.clone().map(Given::Fixed),
+                    selector: None,
+                    optional: false,
+                    before: false,
+                });
+            }
+        };
+        let name = name.map(|name| {
+            Expr::compile(&name.0, names).map(Given::Computed).map_err(|why| {
+                format!("{why} (`name` is an expression; a fixed one is written \"'NAME'\")")
+            })
+        });
+        let namespace = namespace.map(|text| {
+            if text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+                return Ok(Given::Fixed(text));
+            }
+            Expr::compile(&text, names).map(Given::Computed)
+        });
+        let selector = selector.map(|text| match Expr::compile(&text, names) {
+            Ok(expr) => Ok(Given::Computed(expr)),
+            Err(why) => text.parse().map(Given::Fixed).map_err(|_| why),
+        });
+        let (name, namespace, selector) =
+            (name.transpose()?, namespace.transpose()?, selector.transpose()?);
+        Ok(Self { alias, kind, cluster, name, namespace, selector, optional, before })
+    }
+
+    pub(super) fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let texts = self.name.iter().chain(&self.namespace).filter_map(Given::expr);
+        texts.chain(self.selector.iter().filter_map(Given::expr))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub selection: Selection,
+    pub bindings: Vec<Binding>,
+    /// What the expressions that go with this query may name.
+    pub names: Names,
+}
+
+impl Query {
+    /// `given` are the names on offer besides `self`, `cluster`, `vars` and `now`.
+    pub fn compile(
+        selection: Selection,
+        with: &IndexMap<String, BindingSpec>,
+        lets: &IndexMap<String, Source>,
+        given: &[&str],
+        vars: &BTreeMap<String, Value>,
+    ) -> Result<Self, CompileError> {
+        let mut names =
+            Names::new(&[&["self", "cluster", "vars", "now"], given].concat(), vars.keys());
+        let mut bindings = Vec::new();
+        for (alias, spec) in with {
+            let at = |why| CompileError::at(&["with", alias], why);
+            bindings.push(Binding::compile(alias, spec, &names).map_err(at)?);
+            names.declare(alias, None).map_err(at)?;
+        }
+        for (alias, source) in lets {
+            let at = |why| CompileError::at(&["let", alias], why);
+            let meaning = Expr::compile(&source.0, &names).map_err(at)?;
+            names.declare(alias, Some(meaning)).map_err(at)?;
+        }
+        Ok(Self { selection, bindings, names })
+    }
+
+    pub fn expr(&self, key: &str, source: &Source) -> Result<Expr, CompileError> {
+        Expr::compile(&source.0, &self.names).map_err(|why| CompileError::at(&[key], why))
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {
+        std::iter::once(&self.selection.target.kind).chain(self.bindings.iter().map(|b| &b.kind))
+    }
+}

@@ -1,0 +1,181 @@
+//! A rule, checked and compiled.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{Expr, Query, RuleSpec, Selection, Source, Template};
+use crate::model::{Span, TimeScale};
+
+/// What is wrong with a rule, and under which of its keys.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{why}")]
+pub struct CompileError {
+    pub path: Vec<String>,
+    pub why: String,
+}
+
+impl CompileError {
+    pub fn at(path: &[&str], why: impl Into<String>) -> Self {
+        Self { path: path.iter().map(|key| (*key).to_owned()).collect(), why: why.into() }
+    }
+}
+
+/// The ways in which a rule can hold. Lengths of time are the ones in force, already scaled.
+#[derive(Clone, Debug)]
+pub enum Check {
+    Always {
+        holds: Expr,
+        tolerate: Span,
+    },
+    /// `always` with `spells`: it may be false this many times, in any `within` if one is given.
+    Spells {
+        holds: Expr,
+        most: usize,
+        within: Option<Span>,
+    },
+    When {
+        when: Expr,
+        then: Expr,
+        within: Span,
+    },
+    Progress {
+        score: Expr,
+        within: Span,
+    },
+    Events {
+        create: Option<Expr>,
+        change: Option<Expr>,
+        delete: Option<Expr>,
+    },
+    AtEnd(Expr),
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub spec: RuleSpec,
+    pub query: Query,
+    pub guard: Option<Expr>,
+    pub check: Check,
+    pub since: Option<Expr>,
+    pub message: Option<Template>,
+    pub blame: Option<Expr>,
+}
+
+impl Rule {
+    pub fn compile(
+        spec: &RuleSpec,
+        vars: &BTreeMap<String, Value>,
+        scale: TimeScale,
+    ) -> Result<Self, CompileError> {
+        check_keys(spec)?;
+        let selection = Selection::new(
+            &spec.target,
+            spec.cluster,
+            spec.namespace.as_ref(),
+            spec.selector.as_ref(),
+        );
+        let given: &[&str] = if spec.on_change.is_some() {
+            &["run", "before", "oldSelf"]
+        } else {
+            &["run", "before"]
+        };
+        let query = Query::compile(selection, &spec.with, &spec.lets, given, vars)?;
+        let expr =
+            |key, source: &Option<Source>| source.as_ref().map(|s| query.expr(key, s)).transpose();
+        let scaled = |span: Option<Span>| span.map(|span| scale.apply(span));
+        let within = scaled(spec.within);
+        let check = if let Some(holds) = expr("always", &spec.always)? {
+            match spec.spells {
+                Some(most) => Check::Spells { holds, most, within },
+                None => {
+                    Check::Always { holds, tolerate: scaled(spec.tolerate).unwrap_or_default() }
+                }
+            }
+        } else if let Some((when, then)) = expr("when", &spec.when)?.zip(expr("then", &spec.then)?)
+        {
+            Check::When { when, then, within: within.unwrap_or_default() }
+        } else if let Some(score) = expr("progress", &spec.progress)? {
+            Check::Progress { score, within: within.unwrap_or_default() }
+        } else if let Some(holds) = expr("atEnd", &spec.at_end)? {
+            Check::AtEnd(holds)
+        } else {
+            Check::Events {
+                create: expr("onCreate", &spec.on_create)?,
+                change: expr("onChange", &spec.on_change)?,
+                delete: expr("onDelete", &spec.on_delete)?,
+            }
+        };
+        let message = spec.message.as_ref().map(|text| Template::compile(text, &query.names));
+        Ok(Self {
+            spec: spec.clone(),
+            guard: expr("if", &spec.guard)?,
+            check,
+            since: expr("since", &spec.since)?,
+            message: message.transpose().map_err(|why| CompileError::at(&["message"], why))?,
+            blame: expr("blame", &spec.blame)?,
+            query,
+        })
+    }
+
+    /// Whether any of the rule's expressions uses this name.
+    pub fn reads(&self, name: &str) -> bool {
+        let checks = match &self.check {
+            Check::Always { holds, .. } | Check::Spells { holds, .. } | Check::AtEnd(holds) => {
+                vec![holds]
+            }
+            Check::When { when, then, .. } => vec![when, then],
+            Check::Progress { score, .. } => vec![score],
+            Check::Events { create, change, delete } => {
+                create.iter().chain(change).chain(delete).collect()
+            }
+        };
+        let mut all = (checks.into_iter())
+            .chain(self.guard.iter().chain(&self.since).chain(&self.blame))
+            .chain(self.message.iter().flat_map(Template::holes))
+            .chain(self.query.bindings.iter().flat_map(|binding| binding.exprs()));
+        all.any(|expr| expr.reads(name))
+    }
+
+    /// Whether an error finding ends the step that is running. A stall always does.
+    pub fn halts(&self) -> bool {
+        self.spec.halts || matches!(self.check, Check::Progress { .. })
+    }
+}
+
+/// A key that its rule would ignore is an error: its author expected it to do something.
+fn check_keys(spec: &RuleSpec) -> Result<(), CompileError> {
+    let (always, when, progress) =
+        (spec.always.is_some(), spec.when.is_some(), spec.progress.is_some());
+    let events = spec.on_create.is_some() || spec.on_change.is_some() || spec.on_delete.is_some();
+    let spells = spec.spells.is_some();
+    let demands = [
+        (when, "when", spec.then.is_some(), "`then`"),
+        (spec.then.is_some(), "then", when, "`when`"),
+        (progress, "progress", spec.within.is_some(), "`within`, the time allowed for a new high"),
+        (spells, "spells", always, "`always`"),
+        (spec.tolerate.is_some(), "tolerate", always && !spells, "`always` and no `spells`"),
+        (
+            spec.within.is_some(),
+            "within",
+            when || progress || spells,
+            "`when`, `progress` or `spells`",
+        ),
+        (
+            spec.since.is_some(),
+            "since",
+            always || when || progress,
+            "`always`, `when` or `progress`",
+        ),
+    ];
+    if let Some((_, key, _, needed)) = demands.iter().find(|(given, _, met, _)| *given && !met) {
+        return Err(CompileError::at(&[key], format!("`{key}` needs {needed}")));
+    }
+    let choices = "`always`, `when` with `then`, `progress`, `atEnd`, or any of `onCreate`, `onChange` and `onDelete`";
+    match [always, when, progress, events, spec.at_end.is_some()].iter().filter(|set| **set).count()
+    {
+        1 => Ok(()),
+        0 => Err(CompileError::at(&[], format!("this rule checks nothing; add {choices}"))),
+        _ => Err(CompileError::at(&[], format!("a rule takes one of {choices}; split this one"))),
+    }
+}

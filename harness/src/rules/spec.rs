@@ -1,0 +1,218 @@
+//! Rules as they are written, and as a journal's header keeps them.
+
+use std::{fmt, str::FromStr};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use crate::model::{KindRef, ObjectRef, Role, Selector, Span, text_serde};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RuleName(pub String);
+
+impl RuleName {
+    /// What a failed step's finding has for a rule.
+    pub const STEP: &str = "step";
+}
+
+impl fmt::Display for RuleName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// The text of an expression. Loaders know this type by name and substitute no variables in it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source(pub String);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    #[default]
+    Error,
+    Warning,
+}
+
+/// `Kind`, `Kind/name` or `Kind/namespace/name`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub kind: KindRef,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Target {
+    pub fn matches(&self, object: &ObjectRef) -> bool {
+        self.kind.matches(&object.kind)
+            && self.namespace.as_ref().is_none_or(|namespace| *namespace == object.namespace)
+            && self.name.as_ref().is_none_or(|name| *name == object.name)
+    }
+}
+
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, namespace, name) = match text.split('/').collect::<Vec<_>>()[..] {
+            [kind] => (kind, None, None),
+            [kind, name] if !name.is_empty() => (kind, None, Some(name)),
+            [kind, namespace, name] if !name.is_empty() => (kind, Some(namespace), Some(name)),
+            _ => return Err(format!("`{text}` is not Kind, Kind/name or Kind/namespace/name")),
+        };
+        Ok(Self {
+            kind: kind.parse()?,
+            namespace: namespace.map(str::to_owned),
+            name: name.map(str::to_owned),
+        })
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind.fmt(f)?;
+        self.namespace.iter().chain(&self.name).try_for_each(|part| write!(f, "/{part}"))
+    }
+}
+
+text_serde!(Target);
+
+/// Which objects a rule or an assertion is about.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    pub target: Target,
+    pub cluster: Option<Role>,
+    pub selector: Option<Selector>,
+}
+
+impl Selection {
+    pub fn new(
+        target: &Target,
+        cluster: Option<Role>,
+        namespace: Option<&String>,
+        selector: Option<&Selector>,
+    ) -> Self {
+        let namespace = target.namespace.as_ref().or(namespace).cloned();
+        Self {
+            target: Target { namespace, ..target.clone() },
+            cluster,
+            selector: selector.cloned(),
+        }
+    }
+
+    pub fn covers(&self, role: Role) -> bool {
+        self.cluster.is_none_or(|wanted| wanted == role)
+    }
+}
+
+/// One entry of `with`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum BindingSpec {
+    Short(Target),
+    Long(LongBinding),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LongBinding {
+    pub kind: KindRef,
+    pub cluster: Option<Role>,
+    pub name: Option<Source>,
+    pub namespace: Option<String>,
+    pub selector: Option<String>,
+    /// An absent object is null, where otherwise the rule would not apply.
+    #[serde(default)]
+    pub optional: bool,
+    /// Read the state at the start of the current upgrade.
+    #[serde(default)]
+    pub before: bool,
+}
+
+// By hand, because `untagged` would replace every error with "matched no variant".
+impl<'de> Deserialize<'de> for BindingSpec {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        struct Visitor;
+
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = BindingSpec;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("`Kind`, `Kind/name` or a map with `kind`")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<BindingSpec, E> {
+                text.parse().map(BindingSpec::Short).map_err(E::custom)
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<BindingSpec, A::Error> {
+                let map = de::value::MapAccessDeserializer::new(map);
+                LongBinding::deserialize(map).map(BindingSpec::Long)
+            }
+        }
+
+        source.deserialize_any(Visitor)
+    }
+}
+
+/// docs/rules.md describes every key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct RuleSpec {
+    pub name: RuleName,
+    pub description: Option<String>,
+    #[serde(rename = "for")]
+    pub target: Target,
+    pub cluster: Option<Role>,
+    pub namespace: Option<String>,
+    pub selector: Option<Selector>,
+    #[serde(default)]
+    pub with: IndexMap<String, BindingSpec>,
+    #[serde(default, rename = "let")]
+    pub lets: IndexMap<String, Source>,
+    #[serde(rename = "if")]
+    pub guard: Option<Source>,
+    pub always: Option<Source>,
+    pub tolerate: Option<Span>,
+    pub spells: Option<usize>,
+    pub when: Option<Source>,
+    pub then: Option<Source>,
+    pub progress: Option<Source>,
+    pub within: Option<Span>,
+    pub since: Option<Source>,
+    pub on_create: Option<Source>,
+    pub on_change: Option<Source>,
+    pub on_delete: Option<Source>,
+    pub at_end: Option<Source>,
+    #[serde(default)]
+    pub severity: Severity,
+    pub message: Option<String>,
+    pub blame: Option<Source>,
+    #[serde(default)]
+    pub halts: bool,
+    #[serde(default)]
+    pub optional: bool,
+}
+
+impl RuleSpec {
+    /// The kinds that the rule reads.
+    pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {
+        let bound = self.with.values().map(|binding| match binding {
+            BindingSpec::Short(target) => &target.kind,
+            BindingSpec::Long(long) => &long.kind,
+        });
+        bound.chain([&self.target.kind])
+    }
+}
+
+/// Accepts a rule's findings, or those that involve one object, for a stated reason.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Waiver {
+    pub rule: RuleName,
+    #[serde(rename = "for")]
+    pub target: Option<Target>,
+    pub cluster: Option<Role>,
+    /// Only findings whose message contains this.
+    pub message: Option<String>,
+    pub reason: String,
+}

@@ -1,0 +1,45 @@
+use serde_json::Value;
+
+use super::{Expr, Names, Scope};
+
+/// A message with `{{ expression }}` holes.
+#[derive(Clone, Debug)]
+pub struct Template(Vec<(String, Option<Expr>)>);
+
+impl Template {
+    pub fn compile(text: &str, names: &Names) -> Result<Self, String> {
+        let mut parts = Vec::new();
+        let mut rest = text.trim();
+        while let Some((before, after)) = rest.split_once("{{") {
+            let (source, after) = after.split_once("}}").ok_or("a `{{` is never closed by `}}`")?;
+            parts.push((before.to_owned(), Some(Expr::compile(source.trim(), names)?)));
+            rest = after;
+        }
+        parts.push((rest.to_owned(), None));
+        Ok(Self(parts))
+    }
+
+    /// A hole that cannot be filled shows as `?`: bad wording must not lose a finding.
+    pub fn render(&self, scope: &Scope) -> String {
+        let mut text = String::new();
+        for (literal, hole) in &self.0 {
+            text.push_str(literal);
+            if let Some(hole) = hole {
+                text.push_str(&hole.eval(scope).map_or_else(|_| "?".into(), |value| show(&value)));
+            }
+        }
+        text.trim().to_owned()
+    }
+
+    pub(super) fn holes(&self) -> impl Iterator<Item = &Expr> {
+        self.0.iter().filter_map(|(_, hole)| hole.as_ref())
+    }
+}
+
+fn show(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(show).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}

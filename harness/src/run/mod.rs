@@ -1,0 +1,54 @@
+//! Carries out a plan. It reaches clusters through a kubeconfig alone, so it cannot tell the
+//! sandbox from a real one.
+
+mod assert;
+mod runner;
+mod scale;
+mod session;
+mod survey;
+mod upgrade;
+mod wait;
+
+pub use runner::Runner;
+pub use session::Session;
+pub use survey::{Survey, SurveyError};
+
+use crate::{
+    journal::{Missing, StepVerdict},
+    rules::RuleName,
+};
+
+/// Why a step ended without passing.
+#[derive(Debug)]
+struct Stop {
+    verdict: StepVerdict,
+    message: String,
+    missing: Vec<Missing>,
+    halted_by: Option<RuleName>,
+}
+
+impl Stop {
+    /// The message is `what`, followed by the first few things that were missing.
+    fn failed(what: impl Into<String>, missing: Vec<Missing>) -> Self {
+        let message = if missing.is_empty() {
+            what.into()
+        } else {
+            format!("{}: {}", what.into(), outline(&missing))
+        };
+        Self { verdict: StepVerdict::Failed, message, missing, halted_by: None }
+    }
+
+    /// Nothing is known to be wrong with the cluster, but the step cannot be judged.
+    fn unknown(message: impl Into<String>) -> Self {
+        Self { verdict: StepVerdict::Inconclusive, ..Self::failed(message, Vec::new()) }
+    }
+}
+
+fn outline(missing: &[Missing]) -> String {
+    const SHOWN: usize = 3;
+    let shown = missing.iter().take(SHOWN).map(Missing::to_string).collect::<Vec<_>>().join("; ");
+    match missing.len().saturating_sub(SHOWN) {
+        0 => shown,
+        rest => format!("{shown}; and {rest} more"),
+    }
+}

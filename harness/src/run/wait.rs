@@ -1,0 +1,195 @@
+//! Waiting, and writing, within a step's time limit.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::Value;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+
+use super::{Runner, Stop, outline};
+use crate::{
+    driver::Progress,
+    journal::{Access, Object, World},
+    model::{KindRef, ObjectRef, Role, Span, Time, backoff::Backoff},
+    observe::{ApiError, PatchKind},
+};
+
+/// A refusal that clears sooner than this was a hiccup.
+const REFUSAL_GRACE: Span = Span::minutes(2);
+
+/// A step's time limit, running from its start.
+pub(super) struct Limit {
+    pub span: Span,
+    started: Time,
+    deadline: Instant,
+}
+
+/// What a wait reads, for its polls.
+pub(super) type Reads = Vec<(Role, KindRef)>;
+
+impl Runner<'_> {
+    pub(super) fn limit(&self, span: Span) -> Limit {
+        Limit {
+            span,
+            started: self.session.recorder.now(),
+            deadline: Instant::now() + span.duration(),
+        }
+    }
+
+    /// The latest state, with these kinds read afresh.
+    pub(super) async fn poll(&self, reads: &Reads) -> Result<World, ApiError> {
+        let mut world = self.world();
+        for (role, observer) in &self.observers {
+            let kinds: Vec<_> = reads
+                .iter()
+                .filter(|(there, _)| there == role)
+                .map(|(_, kind)| kind.clone())
+                .collect();
+            if !kinds.is_empty() {
+                observer.poll(&kinds, &mut world).await?;
+            }
+        }
+        Ok(world)
+    }
+
+    /// Repeats a call while the API server is away. Returns the last error once time is up.
+    pub(super) async fn persist<T, F>(
+        &self,
+        limit: &Limit,
+        call: impl Fn() -> F,
+    ) -> Result<T, ApiError>
+    where
+        F: Future<Output = Result<T, ApiError>>,
+    {
+        // Even a step with no time to wait must outlast a server that is being replaced.
+        let deadline = limit.deadline.max(Instant::now() + Duration::from_secs(60));
+        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
+        loop {
+            match call().await {
+                Err(error) if error.passing() && Instant::now() < deadline => {
+                    self.session.console.status(&format!("retrying: {error}"))
+                }
+                outcome => return outcome,
+            }
+            sleep(backoff.delay()).await;
+        }
+    }
+
+    pub(super) async fn read(&self, at: &ObjectRef, limit: &Limit) -> Result<Arc<Object>, Stop> {
+        let read = self.persist(limit, || self.survey.api.get(at)).await;
+        read.map_err(|error| Stop::unknown(format!("cannot read {at}: {error}")))
+    }
+
+    /// The patch must be one that does no harm if it arrives twice.
+    pub(super) async fn write(
+        &self,
+        at: &ObjectRef,
+        patch: &Value,
+        limit: &Limit,
+    ) -> Result<Arc<Object>, Stop> {
+        self.persist(limit, || self.survey.api.patch(at, PatchKind::Merge, patch))
+            .await
+            .map_err(|error| rejected(at, &error))
+    }
+
+    /// Tests the latest state at every change. Behind that runs a poll, ever more seldom, in
+    /// case the watches have gone silent; where watching is denied, the poll is all there is.
+    pub(super) async fn wait(
+        &self,
+        reads: &Reads,
+        limit: &Limit,
+        test: impl Fn(&World) -> Progress,
+    ) -> Result<(), Stop> {
+        let (mut changes, mut judged) =
+            (self.session.recorder.changes(), self.session.judged.clone());
+        let watched = |world: &World| {
+            let access = |role, kind| world.cluster(&self.name(role))?.access(kind).cloned();
+            !reads.iter().any(|(role, kind)| matches!(access(*role, kind), Some(Access::Denied(_))))
+        };
+        let ceiling = Duration::from_secs(if watched(&self.world()) { 60 } else { 2 });
+        let mut backoff = Backoff::new(Duration::from_secs(1), ceiling);
+        let mut polling = Box::pin(self.poll_after(
+            Duration::from_millis(if ceiling.as_secs() > 2 { 1000 } else { 0 }),
+            reads,
+        ));
+        let (mut polled, mut progress, mut refused_since, mut trouble) = (None, None, None, None);
+        loop {
+            changes.mark_unchanged();
+            let latest = self.world();
+            if let Some(world) = polled.take().or(watched(&latest).then_some(latest)) {
+                progress = Some(test(&world));
+            }
+            refused_since = refused_since
+                .or(Some(Instant::now()))
+                .filter(|_| matches!(progress, Some(Progress::Refused(_))));
+            let missing = match progress.clone() {
+                Some(Progress::Done) => return Ok(()),
+                Some(Progress::Lost(why)) => {
+                    return Err(Stop::failed("it cannot finish", vec![why]));
+                }
+                Some(Progress::Refused(why)) => vec![why],
+                Some(Progress::Waiting(missing)) => missing,
+                None => Vec::new(),
+            };
+            if let Some(halt) =
+                judged.borrow_and_update().halts.iter().find(|halt| halt.at >= limit.started)
+            {
+                let stop = Stop::failed(format!("stopped by {} while waiting", halt.rule), missing);
+                return Err(Stop { halted_by: Some(halt.rule.clone()), ..stop });
+            }
+            let grace = refused_since
+                .map(|since| since + self.plan.rules.scale.apply(REFUSAL_GRACE).duration());
+            if grace.is_some_and(|grace| grace <= Instant::now()) {
+                return Err(Stop::failed("the request was refused", missing));
+            }
+            if limit.deadline <= Instant::now() {
+                return Err(match (progress, trouble) {
+                    (None, Some(error)) => {
+                        Stop::unknown(format!("nothing could be read in {}: {error}", limit.span))
+                    }
+                    _ => Stop::failed(format!("not done in {}", limit.span), missing),
+                });
+            }
+            if let Some(why) = self.session.recorder.lost() {
+                return Err(Stop::unknown(why));
+            }
+            self.session.console.status(&outline(&missing));
+            let news = async {
+                tokio::select! {
+                    _ = changes.changed() => None,
+                    Ok(()) = judged.changed() => None,
+                    () = sleep_until(grace.unwrap_or(limit.deadline)) => None,
+                    outcome = &mut polling => Some(outcome),
+                }
+            };
+            if let Ok(Some(outcome)) = timeout_at(limit.deadline, news).await {
+                match outcome {
+                    Err(error) if progress.is_none() && !error.passing() => {
+                        return Err(Stop::unknown(error.to_string()));
+                    }
+                    Err(error) => trouble = Some(error),
+                    Ok(world) => polled = Some(world),
+                }
+                polling = Box::pin(self.poll_after(backoff.delay(), reads));
+            }
+        }
+    }
+
+    async fn poll_after(&self, delay: Duration, reads: &Reads) -> Result<World, ApiError> {
+        sleep(delay).await;
+        self.poll(reads).await
+    }
+}
+
+/// A write that the cluster finds invalid fails the step. One that never got through proves nothing.
+pub(super) fn rejected(at: &ObjectRef, error: &ApiError) -> Stop {
+    match error.code() {
+        Some(400 | 404 | 409 | 422) => Stop::failed(
+            "the write was rejected",
+            vec![crate::journal::Missing {
+                object: at.clone(),
+                what: format!("answered: {error}"),
+            }],
+        ),
+        _ => Stop::unknown(format!("cannot write to {at}: {error}")),
+    }
+}

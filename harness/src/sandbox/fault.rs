@@ -1,0 +1,187 @@
+//! The known failures that the sandbox can reproduce.
+
+use std::str::FromStr;
+
+use crate::model::unknown;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    MasterPoolLags(Lag),
+    HostsStuckProvisioning,
+    HostedNetworkCrashloop,
+    HubWaitsOnNetwork,
+    MasterNotReady { second_cause: bool },
+    InstallOverridesIgnored { restarts_sync: bool },
+    PdbBlocksDrain,
+    WorkerPoolPaused,
+    ReleaseNotAccepted,
+    UpgradeGated,
+    NodeLeftBehind,
+    NodeLeftCordoned,
+    NodePoolNeverRolls,
+    UpgradeRollsGuests { hosted: bool },
+    OperatorFlaps,
+}
+
+/// How late the master pool is when the Cluster Version Operator reports completion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lag {
+    Rolling,
+    OneWrite,
+    NotStarted,
+}
+
+/// One entry of the catalogue.
+#[derive(Debug)]
+pub struct Known {
+    pub name: &'static str,
+    pub shows: &'static str,
+    /// The first is the default.
+    pub variants: &'static [(&'static str, Fault)],
+    /// The suite that brings it out, where the profile's own would not.
+    pub suite: Option<&'static str>,
+    pub vars: &'static [(&'static str, &'static str)],
+    pub needs_hosted: bool,
+}
+
+const fn known(
+    name: &'static str,
+    variants: &'static [(&'static str, Fault)],
+    shows: &'static str,
+) -> Known {
+    Known { name, shows, variants, suite: None, vars: &[], needs_hosted: false }
+}
+
+pub const CATALOGUE: &[Known] = &[
+    known(
+        "master-pool-lags",
+        &[
+            ("rolling", Fault::MasterPoolLags(Lag::Rolling)),
+            ("one-write", Fault::MasterPoolLags(Lag::OneWrite)),
+            ("not-started", Fault::MasterPoolLags(Lag::NotStarted)),
+        ],
+        "The ClusterVersion reports the new version before the master pool is updated",
+    ),
+    Known {
+        suite: Some("scale-mid-rollout"),
+        needs_hosted: true,
+        ..known(
+            "hosts-stuck-provisioning",
+            &[("", Fault::HostsStuckProvisioning)],
+            "After a scale-down in mid-rollout, every spare bare-metal host stays in `provisioning`",
+        )
+    },
+    Known {
+        needs_hosted: true,
+        ..known(
+            "hosted-network-crashloop",
+            &[("", Fault::HostedNetworkCrashloop)],
+            "One ovnkube-node pod of the hosted cluster crash-loops on the new release",
+        )
+    },
+    known(
+        "hub-waits-on-network",
+        &[("", Fault::HubWaitsOnNetwork)],
+        "The hub's network operator stays healthy and on the old version",
+    ),
+    known(
+        "master-not-ready",
+        &[
+            ("one-cause", Fault::MasterNotReady { second_cause: false }),
+            ("second-cause", Fault::MasterNotReady { second_cause: true }),
+        ],
+        "A master's kubelet stops posting, and four operators suffer",
+    ),
+    Known {
+        suite: Some("install-overrides"),
+        vars: &[("installing", "true")],
+        ..known(
+            "install-overrides-ignored",
+            &[
+                ("ignored", Fault::InstallOverridesIgnored { restarts_sync: false }),
+                ("updating", Fault::InstallOverridesIgnored { restarts_sync: true }),
+            ],
+            "Overrides cleared during an install take effect only after it, or turn it into an update",
+        )
+    },
+    known(
+        "pdb-blocks-drain",
+        &[("", Fault::PdbBlocksDrain)],
+        "A disruption budget keeps a worker from draining",
+    ),
+    known(
+        "worker-pool-paused",
+        &[("", Fault::WorkerPoolPaused)],
+        "Somebody pauses the worker pool after the request",
+    ),
+    known(
+        "release-not-accepted",
+        &[("", Fault::ReleaseNotAccepted)],
+        "The release cannot be verified, and the history never moves",
+    ),
+    known(
+        "upgrade-gated",
+        &[("", Fault::UpgradeGated)],
+        "An administrator's acknowledgement is due before the next minor",
+    ),
+    known(
+        "node-left-behind",
+        &[("", Fault::NodeLeftBehind)],
+        "The worker pool reports done while one node runs the old kubelet",
+    ),
+    known(
+        "node-left-cordoned",
+        &[("", Fault::NodeLeftCordoned)],
+        "Everything reports done while one node stays unschedulable",
+    ),
+    Known {
+        needs_hosted: true,
+        ..known(
+            "nodepool-never-rolls",
+            &[("", Fault::NodePoolNeverRolls)],
+            "A NodePool accepts a release and changes no node",
+        )
+    },
+    Known {
+        vars: &[("upgradeType", "Replace")],
+        needs_hosted: true,
+        ..known(
+            "hub-upgrade-rolls-guests",
+            &[
+                ("hub", Fault::UpgradeRollsGuests { hosted: false }),
+                ("hosted", Fault::UpgradeRollsGuests { hosted: true }),
+            ],
+            "Upgrading the hub, or the hosted control plane, replaces the guest's nodes",
+        )
+    },
+    known(
+        "operator-flaps",
+        &[("", Fault::OperatorFlaps)],
+        "An operator turns Degraded on and off, for under a second at a time",
+    ),
+];
+
+/// A fault as the command line names it: `NAME` or `NAME:VARIANT`.
+#[derive(Clone, Copy, Debug)]
+pub struct Chosen {
+    pub known: &'static Known,
+    pub fault: Fault,
+}
+
+impl FromStr for Chosen {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, variant) =
+            text.split_once(':').map_or((text, None), |(name, variant)| (name, Some(variant)));
+        let known = CATALOGUE.iter().find(|known| known.name == name);
+        let known = known
+            .ok_or_else(|| unknown("fault", name, CATALOGUE.iter().map(|known| known.name)))?;
+        let names = known.variants.iter().map(|(name, _)| *name).filter(|name| !name.is_empty());
+        let found =
+            known.variants.iter().find(|(name, _)| variant.is_none_or(|variant| variant == *name));
+        let (_, fault) =
+            found.ok_or_else(|| unknown("variant", variant.unwrap_or_default(), names))?;
+        Ok(Self { known, fault: *fault })
+    }
+}

@@ -1,0 +1,222 @@
+//! The HyperShift operator's HostedCluster controller.
+
+use std::sync::Arc;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use futures::future::join_all;
+use serde_json::{Value, json};
+
+use super::workload::{self, Rollout, Workload};
+use crate::{
+    model::{Version, kinds::control_plane_namespace},
+    sandbox::{
+        doc::{Doc, Status},
+        install,
+        logs::VERSION_OPERATOR,
+        releases::Payload,
+        resources::Res,
+        site::Site,
+        store::{Pass, Shared},
+    },
+};
+
+const FORCE: &str = "hypershift.openshift.io/force-upgrade-to";
+const API_SERVER: &str = "kube-apiserver";
+const ALWAYS_TRUE: [&str; 9] = [
+    "Available",
+    "ValidConfiguration",
+    "ValidReleaseInfo",
+    "SupportedHostedCluster",
+    "ReconciliationSucceeded",
+    "EtcdAvailable",
+    "KubeAPIServerAvailable",
+    "InfrastructureReady",
+    "IgnitionEndpointAvailable",
+];
+
+pub fn home(cluster: &Value) -> String {
+    control_plane_namespace(cluster.namespace(), cluster.name())
+}
+
+/// `pausedUntil` is the text `true`, or a time.
+pub fn paused(object: &Value) -> Option<(&'static str, String)> {
+    let until = object.str("/spec/pausedUntil");
+    let paused = until == "true"
+        || crate::model::parse_time(until).is_some_and(|time| time > chrono::Utc::now());
+    paused.then(|| ("ReconciliationPaused", format!("Reconciliation paused until: {until}")))
+}
+
+pub async fn pass(hub: &Site) -> Pass {
+    join_all(hub.store.list(Res::HostedCluster).iter().map(|cluster| reconcile(hub, cluster)))
+        .await
+        .into_iter()
+        .collect()
+}
+
+fn validate(hub: &Site, cluster: &Value) -> Result<Payload, String> {
+    let image = cluster.str("/spec/release/image");
+    let payload = hub
+        .settings()
+        .releases
+        .pull(image)
+        .ok_or(format!("failed to look up the release image {image}"))?;
+    let newest = &hub.settings().newest_hosted;
+    if payload.version.minor() > newest.minor() {
+        return Err(format!(
+            "the latest version supported is: \"{newest}\". Attempting to use: \"{}\"",
+            payload.version
+        ));
+    }
+    match cluster.str("/status/version/desired/version").parse::<Version>() {
+        Ok(current) if current.minor() > payload.version.minor() => Err(format!(
+            "y-stream downgrade from \"{current}\" to \"{}\" is not supported",
+            payload.version
+        )),
+        _ => Ok(payload),
+    }
+}
+
+/// The force annotation counts only at a closed gate, where one left over from another image blocks.
+fn blocked(cluster: &Value, payload: &Payload) -> Option<String> {
+    let gate = cluster.condition("ClusterVersionUpgradeable");
+    let current: Version = cluster.str("/status/version/desired/version").parse().ok()?;
+    match cluster.annotation(FORCE) {
+        _ if gate.is_null() || gate["status"] == "True" => None,
+        "" if current.minor() == payload.version.minor() => None,
+        "" => Some(format!("cluster version is not upgradeable: {}", gate.str("/message"))),
+        forced if forced == payload.image => None,
+        _ => Some(
+            "force upgrade annotation is present but does not match desired release image".into(),
+        ),
+    }
+}
+
+async fn guest(hub: &Site, cluster: &Value, payload: &Payload) -> Pass<Arc<Site>> {
+    let guest = match hub.sibling(&home(cluster)) {
+        Some(guest) => guest,
+        None => install::cluster(&hub.common, &home(cluster), &payload.version).await?,
+    };
+    let name = format!("{}-admin-kubeconfig", cluster.name());
+    if hub.store.get(Res::Secret, cluster.namespace(), &name).is_none() {
+        let data = json!({"kubeconfig": STANDARD.encode(guest.plane.admin_kubeconfig()?)});
+        hub.store
+            .apply(
+                Res::Secret,
+                json!({"metadata": {"namespace": cluster.namespace(), "name": name}, "data": data}),
+            )
+            .await?;
+    }
+    Ok(guest)
+}
+
+/// The API server goes first; the guest's version operator follows it onto the new release.
+async fn roll_control_plane(hub: &Site, guest: &Site, payload: &Payload) -> Pass {
+    hub.namespace(&guest.home).await?;
+    let servers = hub
+        .store
+        .apply(Res::Deployment, Workload::deployment(&guest.home, API_SERVER, 2).manifest(payload))
+        .await?;
+    if Rollout::of(&servers).done() {
+        guest.plane.move_to(&payload.version).await?;
+        hub.store
+            .apply(
+                Res::Deployment,
+                Workload::deployment(&guest.home, VERSION_OPERATOR, 1).manifest(payload),
+            )
+            .await?;
+    }
+    Ok(())
+}
+
+async fn reconcile(hub: &Site, cluster: &Shared) -> Pass {
+    if !hub.after(format_args!("notice/{}/{}", cluster.name(), cluster.generation()), 100..400) {
+        return Ok(());
+    }
+    let mut status = Status::stamped(cluster);
+    let (valid, paused) = (validate(hub, cluster), paused(cluster));
+    status.expect("ReconciliationActive", true, paused.clone());
+    status.expect("ValidReleaseImage", true, valid.clone().err().map(|why| ("InvalidImage", why)));
+    let mut accepted = None;
+    if let (Ok(payload), None) = (valid, paused) {
+        guest(hub, cluster, &payload).await?;
+        let servers = hub.store.get(Res::Deployment, &home(cluster), API_SERVER);
+        let begun =
+            servers.is_some_and(|servers| workload::release(&servers).as_ref() == Some(&payload));
+        let arrived = cluster.str("/status/version/desired/image") == payload.image;
+        match blocked(cluster, &payload).filter(|_| !begun) {
+            Some(why) => status.set("Progressing", false, "Blocked", &why),
+            // True only until the guest names the new image, which is early in the rollout.
+            None if arrived => status.set(
+                "Progressing",
+                false,
+                "AsExpected",
+                "HostedCluster is at expected version",
+            ),
+            None => {
+                status.set(
+                    "Progressing",
+                    true,
+                    "Progressing",
+                    "HostedCluster is deploying, upgrading, or reconfiguring",
+                );
+                accepted = Some(payload);
+            }
+        }
+    }
+    let guest = hub.sibling(&home(cluster));
+    if let Some(guest) = &guest {
+        mirror(hub, guest, cluster, &mut status);
+    }
+    hub.store.set_status(Res::HostedCluster, cluster, status.fields).await?;
+    match guest.zip(accepted) {
+        Some((guest, payload)) => roll_control_plane(hub, &guest, &payload).await,
+        None => Ok(()),
+    }
+}
+
+/// Copies the guest's ClusterVersion, and the health of the control plane's pods.
+fn mirror(hub: &Site, guest: &Site, cluster: &Value, status: &mut Status) {
+    status.fields["kubeconfig"] = json!({"name": format!("{}-admin-kubeconfig", cluster.name())});
+    ALWAYS_TRUE.iter().for_each(|condition| status.expect(condition, true, None));
+    status.put(
+        "ExternalDNSReachable",
+        "Unknown",
+        "StatusUnknown",
+        "External DNS is not configured",
+    );
+    let short = hub
+        .store
+        .select(Res::Deployment, |found| {
+            found.namespace() == guest.home && Rollout::of(found).short()
+        })
+        .pop();
+    let short = short.map(|deployment| {
+        (
+            "UnavailableReplicas",
+            format!("{} deployment has 1 unavailable replicas", deployment.name()),
+        )
+    });
+    status.expect("Degraded", false, short);
+    let Some(version) = guest.cluster_version().filter(|version| !version["status"].is_null())
+    else {
+        return;
+    };
+    let fields = ["desired", "history", "availableUpdates", "observedGeneration"];
+    status.fields["version"] = Value::Object(
+        fields.iter().map(|key| ((*key).to_owned(), version["status"][key].clone())).collect(),
+    );
+    for source in ["Available", "Progressing", "ReleaseAccepted", "Upgradeable", "Failing"] {
+        let condition = version.condition(source);
+        let (name, value) = match (source, condition.str("/status")) {
+            ("Failing", "True") => ("Succeeding", "False"),
+            ("Failing", "False") => ("Succeeding", "True"),
+            ("Failing", other) => ("Succeeding", other),
+            (_, "") => (source, "True"),
+            (_, value) => (source, value),
+        };
+        let reason = Some(condition.str("/reason"))
+            .filter(|reason| !reason.is_empty())
+            .unwrap_or("FromClusterVersion");
+        status.put(&format!("ClusterVersion{name}"), value, reason, condition.str("/message"));
+    }
+}

@@ -1,0 +1,165 @@
+//! Kubelets that run no containers: they register nodes, report pods as running, and let
+//! deleted ones go.
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use serde_json::{Value, json};
+
+use super::{cluster_operator, payload, workload};
+use crate::{
+    model::Version,
+    sandbox::{
+        Fault,
+        doc::{Doc, Status, now, uuid},
+        releases::kubelet_version,
+        resources::Res,
+        site::Site,
+        store::{Pass, Shared},
+    },
+};
+
+const DEAD_MASTER: &str = "master-1";
+
+pub async fn register(site: &Site, mut node: Value, release: &Version) -> Pass<Shared> {
+    node["metadata"]["labels"]["kubernetes.io/hostname"] = node.name().into();
+    node["metadata"]["labels"]["kubernetes.io/os"] = "linux".into();
+    let node = site.store.apply(Res::Node, node).await?;
+    boot(site, &node, &uuid(node.uid()), Some(release)).await
+}
+
+/// Brings a node up, on a new release if one is given.
+pub async fn boot(
+    site: &Site,
+    node: &Shared,
+    boot_id: &str,
+    release: Option<&Version>,
+) -> Pass<Shared> {
+    let mut status = Status::of(node);
+    let capacity = json!({"cpu": "8", "memory": "32Gi", "pods": "250"});
+    (status.fields["capacity"], status.fields["allocatable"]) = (capacity.clone(), capacity);
+    status.fields["addresses"] = json!([{"type": "InternalIP", "address": "127.0.0.1"}]);
+    status.fields["daemonEndpoints"] = json!({"kubeletEndpoint": {"Port": site.logs.port}});
+    status.fields["nodeInfo"]["bootID"] = boot_id.into();
+    if let Some(release) = release {
+        status.fields["nodeInfo"]["kubeletVersion"] = kubelet_version(release).into();
+        status.fields["nodeInfo"]["osImage"] = format!("Modelled CoreOS {release}").into();
+    }
+    status.set("Ready", true, "KubeletReady", "kubelet is posting ready status");
+    site.store.set_status(Res::Node, node, status.fields).await
+}
+
+pub async fn shut_down(site: &Site, node: &Shared) -> Pass {
+    let mut status = Status::of(node);
+    status.set("Ready", false, "KubeletNotReady", "node is shutting down");
+    site.store.set_status(Res::Node, node, status.fields).await.map(drop)
+}
+
+/// The fault strikes as the update reaches its last run level.
+pub fn master_is_dead(site: &Site) -> bool {
+    matches!(site.hub_fault(), Some(Fault::MasterNotReady { .. }))
+        && site.has_updated()
+        && ["dns", "network"].iter().all(|name| cluster_operator::at_target(site, name))
+}
+
+fn silent(site: &Site, node: &Value) -> bool {
+    node.name() == DEAD_MASTER && master_is_dead(site)
+}
+
+pub async fn heartbeats(site: Arc<Site>) {
+    loop {
+        let time = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Micros, true);
+        for node in site.store.select(Res::Node, |node| !silent(&site, node)) {
+            let lease = json!({
+                "metadata": {"namespace": "kube-node-lease", "name": node.name()},
+                "spec": {"holderIdentity": node.name(), "leaseDurationSeconds": 40, "renewTime": time},
+            });
+            // The next beat makes up for a lost one.
+            site.store.apply(Res::Lease, lease).await.ok();
+        }
+        tokio::time::sleep(site.settings().node_grace() / 6).await;
+    }
+}
+
+pub async fn pass(site: &Site) -> Pass {
+    let work = site.store.select(Res::Node, |node| !silent(site, node)).into_iter().map(
+        |node| async move {
+            // The node controller's verdict on a missed heartbeat stands until the kubelet rewrites it.
+            if node.condition("Ready")["status"] == "Unknown"
+                && !node.str("/status/nodeInfo/bootID").is_empty()
+            {
+                boot(site, &node, node.str("/status/nodeInfo/bootID"), None).await?;
+            }
+            let pods = site.store.select(Res::Pod, |pod| {
+                pod.str("/spec/nodeName") == node.name() && node.is("Ready")
+            });
+            join_all(pods.iter().map(|pod| run(site, pod))).await.into_iter().collect::<Pass>()
+        },
+    );
+    join_all(work).await.into_iter().collect()
+}
+
+/// The last words of a pod's first container, if the fault has it crash.
+fn crash(site: &Site, pod: &Value) -> Option<&'static str> {
+    let (workload, node, words) = match site.fault()? {
+        Fault::HostedNetworkCrashloop if !site.is_hub() => (
+            payload::OVN,
+            site.store.list(Res::Node).pop()?,
+            "F0101 ovnkube.go:133] error waiting for node readiness: timed out waiting for the condition",
+        ),
+        Fault::MasterNotReady { second_cause: true } if site.is_hub() => (
+            payload::CONFIG_DAEMON,
+            site.store.list(Res::Node).pop()?,
+            "F0101 start.go:112] failed to initialize: error reading osImageURL from rpm-ostree",
+        ),
+        _ => return None,
+    };
+    let upgraded = workload::release(pod)?.version != site.settings().from;
+    (upgraded
+        && pod.label("app") == Some(workload.name)
+        && pod.str("/spec/nodeName") == node.name())
+    .then_some(words)
+}
+
+async fn run(site: &Site, pod: &Shared) -> Pass {
+    if pod.deleting() {
+        return site.store.delete(Res::Pod, pod).await;
+    }
+    if pod.is("Ready") || pod.str("/status/phase") == "Succeeded" {
+        return Ok(());
+    }
+    let crash = crash(site, pod);
+    if crash.is_some() && pod.str("/status/phase") == "Running" {
+        return Ok(());
+    }
+    // A Job's pod has nothing to do, so it is done at once.
+    let finite = matches!(pod.str("/spec/restartPolicy"), "Never" | "OnFailure")
+        && !pod.all("/metadata/ownerReferences").is_empty();
+    let containers = pod.all("/spec/containers").iter().enumerate().map(|(index, container)| {
+        let mut status = json!({"name": container["name"], "image": container["image"], "imageID": "", "restartCount": 0, "ready": false});
+        match crash.filter(|_| index == 0) {
+            Some(words) => {
+                let message = format!("back-off 5m0s restarting failed container={} pod={}", container.str("/name"), pod.name());
+                status["state"] = json!({"waiting": {"reason": "CrashLoopBackOff", "message": message}});
+                status["lastState"] = json!({"terminated": {"exitCode": 1, "reason": "Error", "message": words, "finishedAt": now()}});
+                status["restartCount"] = 21.into();
+            }
+            None if finite => status["state"] = json!({"terminated": {"exitCode": 0, "reason": "Completed"}}),
+            None => (status["state"], status["ready"]) = (json!({"running": {"startedAt": now()}}), true.into()),
+        }
+        status
+    });
+    let mut status = Status::of(pod);
+    status.fields["containerStatuses"] = containers.collect();
+    status.fields["phase"] = if finite { "Succeeded" } else { "Running" }.into();
+    status.set("Initialized", true, "", "");
+    for condition in ["ContainersReady", "Ready"] {
+        status.set(
+            condition,
+            crash.is_none() && !finite,
+            crash.map_or("", |_| "ContainersNotReady"),
+            "",
+        );
+    }
+    site.store.set_status(Res::Pod, pod, status.fields).await.map(drop)
+}

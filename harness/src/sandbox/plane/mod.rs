@@ -1,0 +1,255 @@
+//! A real control plane on loopback: etcd, API server, controller manager and scheduler.
+
+mod binaries;
+mod pki;
+mod process;
+mod scratch;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use self::process::{Port, Process};
+pub use self::{
+    binaries::{Binaries, ETCD, Package},
+    pki::{Authority, Identity, KUBECONFIG_MARK},
+    scratch::{Scratch, write_private},
+};
+use crate::model::Version;
+
+const MASTERS: Option<&str> = Some("system:masters");
+const CONTROLLERS: &str = "deployment,replicaset,daemonset,statefulset,job,disruption,nodelifecycle,\
+                           taint-eviction-controller,garbagecollector,podgc,serviceaccount,namespace";
+
+pub struct Plane {
+    name: String,
+    folder: PathBuf,
+    binaries: Binaries,
+    pub authority: Authority,
+    pub client: kube::Client,
+    /// How long a node may be silent before the controller manager gives up on it.
+    node_grace: Duration,
+    api_port: Port,
+    etcd_ports: [Port; 2],
+    running: Mutex<Running>,
+}
+
+#[derive(Default)]
+struct Running {
+    /// In the order of starting: etcd, then the API server, then those that need it.
+    processes: Vec<Process>,
+    servers: Option<(Package, PathBuf)>,
+    stopped: bool,
+}
+
+fn flags(text: &str) -> Vec<String> {
+    text.split_whitespace().map(str::to_owned).collect()
+}
+
+impl Plane {
+    /// Starts etcd and the API server. The rest wait for [`Self::start_controllers`], because the
+    /// garbage collector is slow to notice CRDs that are created after it starts.
+    pub async fn start(
+        name: &str,
+        parent: &Path,
+        binaries: &Binaries,
+        release: &Version,
+        node_grace: Duration,
+    ) -> Result<Self> {
+        let (folder, authority, api_port) =
+            (parent.join(name), Authority::new()?, Port::reserve()?);
+        std::fs::create_dir_all(&folder)?;
+        let config = |user, group| authority.kubeconfig(name, &api_port.url(), user, group);
+        let (server, accounts) =
+            (authority.issue("kube-apiserver", None)?, rcgen::KeyPair::generate()?);
+        // etcd trusts any certificate of its authority, so users' must not come from that one.
+        let store = Authority::new()?;
+        let member = store.issue("etcd", None)?;
+        for (file, text) in [
+            ("ca.crt", authority.pem()),
+            ("server.crt", server.certificate),
+            ("server.key", server.key),
+            ("etcd-ca.crt", store.pem()),
+            ("etcd.crt", member.certificate),
+            ("etcd.key", member.key),
+            ("accounts.key", accounts.serialize_pem()),
+            ("accounts.pub", accounts.public_key_pem()),
+            ("manager.kubeconfig", config("system:kube-controller-manager", MASTERS)?),
+            ("scheduler.kubeconfig", config("system:kube-scheduler", None)?),
+        ] {
+            write_private(&folder.join(file), &text)?;
+        }
+        let client = connect(&config("modelled-operators", MASTERS)?).await?;
+        let plane = Self {
+            name: name.to_owned(),
+            folder,
+            binaries: binaries.clone(),
+            authority,
+            client,
+            node_grace,
+            api_port,
+            etcd_ports: [Port::reserve()?, Port::reserve()?],
+            running: Mutex::default(),
+        };
+        let servers = plane.servers_for(release).await?;
+        plane.running().servers = Some(servers);
+        plane.start_etcd(&binaries.fetch(ETCD).await?).await?;
+        plane.start_api_server().await?;
+        Ok(plane)
+    }
+
+    fn running(&self) -> MutexGuard<'_, Running> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn url(&self) -> String {
+        self.api_port.url()
+    }
+
+    pub fn admin_kubeconfig(&self) -> Result<String> {
+        self.authority.kubeconfig(&self.name, &self.url(), "admin", MASTERS)
+    }
+
+    async fn servers_for(&self, release: &Version) -> Result<(Package, PathBuf)> {
+        let package = Package::for_release(release)
+            .with_context(|| format!("the sandbox cannot run {release}"))?;
+        Ok((package, self.binaries.fetch(package).await?))
+    }
+
+    /// Without `bin`, the program is one of the Kubernetes servers.
+    fn spawn(&self, bin: Option<&Path>, name: &str, args: &str) -> Result<()> {
+        let mut running = self.running();
+        ensure!(!running.stopped, "the sandbox is stopping");
+        let bin = bin
+            .or(running.servers.as_ref().map(|(_, bin)| &**bin))
+            .context("no servers were chosen")?;
+        let process = Process::start(bin, name, &flags(args), &self.folder)?;
+        running.processes.push(process);
+        Ok(())
+    }
+
+    async fn start_etcd(&self, bin: &Path) -> Result<()> {
+        let [clients, peers] = self.etcd_ports.each_ref().map(Port::url);
+        let args = format!(
+            "--data-dir=etcd --unsafe-no-fsync --logger=zap --log-level=warn --enable-grpc-gateway=false
+             --heartbeat-interval=20 --election-timeout=100
+             --listen-client-urls={clients} --advertise-client-urls={clients}
+             --listen-peer-urls={peers} --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}
+             --cert-file=etcd.crt --key-file=etcd.key --trusted-ca-file=etcd-ca.crt --client-cert-auth
+             --peer-cert-file=etcd.crt --peer-key-file=etcd.key --peer-trusted-ca-file=etcd-ca.crt --peer-client-cert-auth"
+        );
+        self.spawn(Some(bin), "etcd", &args)?;
+        // An API server that finds etcd closed backs off for a second.
+        let address = ("127.0.0.1", self.etcd_ports[0].number);
+        self.until("etcd", || async move { tokio::net::TcpStream::connect(address).await.is_ok() })
+            .await
+    }
+
+    async fn start_api_server(&self) -> Result<()> {
+        let (port, etcd) = (self.api_port.number, self.etcd_ports[0].url());
+        let args = format!(
+            "--bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} --endpoint-reconciler-type=none
+             --etcd-servers={etcd} --etcd-cafile=etcd-ca.crt --etcd-certfile=etcd.crt --etcd-keyfile=etcd.key
+             --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt
+             --authorization-mode=RBAC --service-cluster-ip-range=172.30.0.0/16 --allow-privileged --profiling=false
+             --service-account-issuer=https://kubernetes.default.svc
+             --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key
+             --kubelet-certificate-authority=ca.crt --kubelet-preferred-address-types=InternalIP
+             --kubelet-client-certificate=server.crt --kubelet-client-key=server.key"
+        );
+        self.spawn(None, "kube-apiserver", &args)?;
+        self.until("the API server", || async {
+            let Ok(request) = http::Request::get("/readyz").body(Vec::new()) else { return false };
+            tokio::time::timeout(Duration::from_secs(5), self.client.request_text(request))
+                .await
+                .is_ok_and(|r| r.is_ok())
+        })
+        .await
+    }
+
+    async fn until<F: Future<Output = bool>>(
+        &self,
+        what: &str,
+        ready: impl Fn() -> F,
+    ) -> Result<()> {
+        let deadline = Instant::now() + Duration::from_secs(120);
+        while !ready().await {
+            self.check()?;
+            if Instant::now() > deadline {
+                bail!("{what} of `{}` was not ready in two minutes", self.name);
+            }
+            tokio::time::sleep(Duration::from_millis(40)).await;
+        }
+        Ok(())
+    }
+
+    pub fn start_controllers(&self) -> Result<()> {
+        // With leader election, each replacement would wait out its predecessor's lease.
+        let common = "--leader-elect=false --secure-port=0 --kube-api-qps=500 --kube-api-burst=500";
+        let manager = format!(
+            "{common} --kubeconfig=manager.kubeconfig --controllers={CONTROLLERS} --flex-volume-plugin-dir=plugins
+             --node-monitor-period=500ms --node-monitor-grace-period={}s",
+            self.node_grace.as_secs()
+        );
+        self.spawn(None, "kube-controller-manager", &manager)?;
+        self.spawn(None, "kube-scheduler", &format!("{common} --kubeconfig=scheduler.kubeconfig"))
+    }
+
+    /// Swaps in the servers of another Kubernetes minor, over the same etcd data.
+    pub async fn move_to(&self, release: &Version) -> Result<()> {
+        let servers = self.servers_for(release).await?;
+        if self
+            .running()
+            .servers
+            .as_ref()
+            .is_some_and(|(now, _)| now.version() == servers.0.version())
+        {
+            return Ok(());
+        }
+        self.running().servers = Some(servers);
+        self.restart(Duration::ZERO).await
+    }
+
+    pub async fn restart(&self, away: Duration) -> Result<()> {
+        // The controller manager goes first and comes back last: left running without an API
+        // server, it takes healthy nodes for dead.
+        self.stop_down_to(1);
+        tokio::time::sleep(away).await;
+        self.start_api_server().await?;
+        self.start_controllers()
+    }
+
+    fn stop_down_to(&self, count: usize) {
+        let mut running = self.running();
+        while running.processes.len() > count {
+            running.processes.pop();
+        }
+    }
+
+    pub fn stop(&self) {
+        self.running().stopped = true;
+        self.stop_down_to(0);
+    }
+
+    /// Fails if one of the processes has ended by itself.
+    pub fn check(&self) -> Result<()> {
+        self.running()
+            .processes
+            .iter()
+            .try_for_each(Process::check)
+            .with_context(|| format!("in `{}`", self.name))
+    }
+}
+
+async fn connect(kubeconfig: &str) -> Result<kube::Client> {
+    let kubeconfig = Kubeconfig::from_yaml(kubeconfig)?;
+    let mut config =
+        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+    (config.proxy_url, config.default_retry) = (None, false);
+    Ok(config.try_into()?)
+}

@@ -1,0 +1,82 @@
+//! One control plane's certificate authority.
+
+use anyhow::Result;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose,
+};
+use serde_json::json;
+
+use crate::model::yaml;
+
+/// The first line of every kubeconfig that the sandbox writes.
+pub const KUBECONFIG_MARK: &str = "# An uplevel sandbox. It works only while that sandbox runs.\n";
+
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+/// In PEM.
+pub struct Identity {
+    pub certificate: String,
+    pub key: String,
+}
+
+fn named(user: &str, group: Option<&str>) -> Result<CertificateParams> {
+    let mut params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, user);
+    if let Some(group) = group {
+        params.distinguished_name.push(DnType::OrganizationName, group);
+    }
+    Ok(params)
+}
+
+impl Authority {
+    pub fn new() -> Result<Self> {
+        let mut params = named("uplevel-sandbox", None)?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
+        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    /// Good for both serving on loopback and signing in as `user`.
+    pub fn issue(&self, user: &str, group: Option<&str>) -> Result<Identity> {
+        let (mut params, key) = (named(user, group)?, KeyPair::generate()?);
+        params.extended_key_usages =
+            vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
+        params.use_authority_key_identifier_extension = true;
+        Ok(Identity {
+            certificate: params.signed_by(&key, &self.0)?.pem(),
+            key: key.serialize_pem(),
+        })
+    }
+
+    pub fn kubeconfig(
+        &self,
+        cluster: &str,
+        server: &str,
+        user: &str,
+        group: Option<&str>,
+    ) -> Result<String> {
+        let identity = self.issue(user, group)?;
+        Ok(KUBECONFIG_MARK.to_owned()
+            + &yaml::to_string(&json!({
+                "apiVersion": "v1",
+                "kind": "Config",
+                "current-context": cluster,
+                "contexts": [{"name": cluster, "context": {"cluster": cluster, "user": user}}],
+                "clusters": [{"name": cluster, "cluster": {
+                    "server": server,
+                    "certificate-authority-data": STANDARD.encode(self.pem()),
+                }}],
+                "users": [{"name": user, "user": {
+                    "client-certificate-data": STANDARD.encode(identity.certificate),
+                    "client-key-data": STANDARD.encode(identity.key),
+                }}],
+            })))
+    }
+}

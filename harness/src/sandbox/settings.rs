@@ -1,0 +1,60 @@
+use std::{str::FromStr, time::Duration};
+
+use serde_json::Value;
+
+use super::{Binaries, Fault, Releases};
+use crate::model::Version;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The release that every cluster starts on.
+    pub from: Version,
+    pub releases: Releases,
+    pub binaries: Binaries,
+    /// Real CRDs, to use in place of the sandbox's own.
+    pub crds: Vec<Value>,
+    pub seed: u64,
+    pub fault: Option<Fault>,
+    pub masters: usize,
+    pub workers: usize,
+    /// Hand the hub over before its install has finished.
+    pub installing: bool,
+    pub hosted: bool,
+    pub hosted_cluster: String,
+    pub node_pool: String,
+    pub replicas: usize,
+    pub spare_hosts: usize,
+    pub upgrade_type: UpgradeType,
+    /// The newest minor that the HyperShift operator supports.
+    pub newest_hosted: Version,
+}
+
+impl Settings {
+    /// A short grace would take healthy nodes for dead on a busy machine, so only the fault that
+    /// needs a dead node gets one.
+    pub(super) fn node_grace(&self) -> Duration {
+        Duration::from_secs(if matches!(self.fault, Some(Fault::MasterNotReady { .. })) {
+            4
+        } else {
+            50
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UpgradeType {
+    InPlace,
+    Replace,
+}
+
+impl FromStr for UpgradeType {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "InPlace" => Ok(Self::InPlace),
+            "Replace" => Ok(Self::Replace),
+            _ => Err("write InPlace or Replace"),
+        }
+    }
+}

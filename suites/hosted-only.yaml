@@ -1,0 +1,19 @@
+apiVersion: uplevel/v1
+kind: Suite
+name: hosted-only
+description: Hosted control plane, node pool, scale down and up. The hub is left alone.
+vars:
+  force: false
+steps:
+  - upgrade: { cluster: hosted, to: "${to}", force: "${force}" }
+  - upgrade: { nodePool: "${nodePool}", to: "${to}" }
+  - scale: { nodePool: "${nodePool}", by: -1 }
+  - scale: { nodePool: "${nodePool}", by: 1 }
+  - name: the new node runs the new kubelet
+    assert:
+      cluster: hosted
+      for: Node
+      selector: hypershift.openshift.io/nodePool=${nodePool}
+      that: >-
+        self.condition('Ready').status == 'True'
+        && version(self.status.nodeInfo.kubeletVersion).minor == version(cluster.to).kubernetes

@@ -1,0 +1,13 @@
+apiVersion: uplevel/v1
+kind: Suite
+name: openshift-upgrade
+description: Upgrade one self-managed cluster, with its operators, pools and nodes.
+vars:
+  force: false # an unsigned nightly needs --set force=true
+steps:
+  - upgrade: { cluster: hub, to: "${to}", force: "${force}" }
+  - name: every operator is available
+    assert:
+      cluster: hub
+      for: ClusterOperator
+      that: self.condition('Available').status == 'True'
