@@ -1,5 +1,7 @@
 apiVersion: uplevel/v1
 kind: Rules
+vars:
+  poolStall: 60m
 rules:
   - name: pools-before-level
     description: The master pool is updated before the Cluster Version Operator reports the new version.
@@ -68,3 +70,58 @@ rules:
       {{ size(down) }} nodes of the {{ self.metadata.name }} pool are down for an update at once, and
       maxUnavailable allows {{ limit }}: {{ down.map(n, n.metadata.name) }}
     blame: self
+
+  - name: pool-progresses
+    description: A pool that is rolling keeps finishing nodes.
+    for: MachineConfigPool
+    with:
+      nodes: { kind: Node, selector: self.?spec.nodeSelector }
+    # A pool also reads Updating when a node is merely cordoned or not ready.
+    if: >-
+      self.condition('Updating').status == 'True' && size(nodes) > 0 && cluster.phase != 'installing'
+      && self.?spec.configuration.name != self.?status.configuration.name
+    progress: "[self.status.?observedGeneration.orValue(0), self.status.?updatedMachineCount.orValue(0)]"
+    within: ${poolStall}
+    since: "[self.condition('Updating').lastTransitionTime] + nodes.map(n, n.condition('Ready').lastTransitionTime)"
+    message: the rollout has stalled at {{ self.status.updatedMachineCount }} of {{ self.status.machineCount }} nodes
+
+  - name: pool-not-degraded
+    description: A pool does not stay Degraded.
+    for: MachineConfigPool
+    if: cluster.phase != 'installing'
+    always: self.condition('Degraded').status != 'True'
+    tolerate: 10m
+    since: self.condition('Degraded').lastTransitionTime
+    halts: true
+    message: >-
+      degraded, with {{ self.status.degradedMachineCount }} of {{ self.status.machineCount }} nodes:
+      {{ self.condition('RenderDegraded').message }}{{ self.condition('NodeDegraded').message }}
+
+  - &pause
+    name: pool-takes-release
+    description: A pool that the suite did not pause takes the release that the run asked for.
+    for: MachineConfigPool
+    let:
+      paused: self.?spec.paused.orValue(false) && self.?status.machineCount.orValue(0) > 0
+      pending: self.condition('Updated').status == 'False'
+      requests: run.requests.filter(r, r.action == 'upgrade' && r.object.kind == 'ClusterVersion')
+      bySuite: >-
+        run.requests.exists(r, r.action == 'patch' && r.object.kind == 'MachineConfigPool'
+          && r.object.name == self.metadata.name
+          && (type(r.patch) == list ? r.patch.exists(op, op.path == '/spec/paused') : r.patch.?spec.paused.orValue(false)))
+    if: size(requests) > 0 && !bySuite && !requests.exists(r, 'paused-pools' in r.allow)
+    always: "!(paused && pending && (cluster.phase == 'settled' || self.metadata.name == 'master'))"
+    halts: true
+    message: is paused, so it will never take {{ cluster.to }}; {{ self.status.updatedMachineCount }} of {{ self.status.machineCount }} nodes have
+    blame: self
+
+  - <<: *pause
+    name: pool-not-paused
+    description: No pool is paused while there is an update for it, in a run that asked for none.
+    if: size(run.steps) == 0 && size(run.requests) == 0
+    always: "!(paused && (pending || cluster.phase == 'updating'))"
+    halts: false
+    severity: warning
+    message: >-
+      is paused, so it will not take {{ cluster.phase == 'updating' ? cluster.to : 'its new config' }}
+      until it is unpaused

@@ -3,10 +3,12 @@ kind: Suite
 name: hosted-only
 description: Hosted control plane, node pool, scale down and up. The hub is left alone.
 vars:
-  force: false
+  force: false # an unsigned nightly needs --set force=true
+  allow: "" # preflight checks to go past, such as --set allow=budgets,paused-pools
+  acknowledge: "" # administrators' gates to acknowledge
 steps:
-  - upgrade: { cluster: hosted, to: "${to}", force: "${force}" }
-  - upgrade: { nodePool: "${nodePool}", to: "${to}" }
+  - upgrade: { cluster: hosted, to: "${to}", force: "${force}", allow: "${allow}", acknowledge: "${acknowledge}" }
+  - upgrade: { nodePool: "${nodePool}", to: "${to}", allow: "${allow}" }
   - scale: { nodePool: "${nodePool}", by: -1 }
   - scale: { nodePool: "${nodePool}", by: 1 }
   - name: the new node runs the new kubelet

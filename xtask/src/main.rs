@@ -1,1 +1,92 @@
-fn main() {}
+//! `cargo xtask`: the `uplevel` program, plus the maintainers' chores.
+
+mod corpus;
+mod sweep;
+
+use std::{ffi::OsString, path::Path, process::ExitCode};
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+use serde_json::Value;
+
+const CHORES: [&str; 3] = ["ci", "corpus", "sweep"];
+
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+struct Chores {
+    #[command(subcommand)]
+    chore: Chore,
+}
+
+#[derive(Subcommand)]
+enum Chore {
+    /// Run .ci/run: formatting, lints and every test
+    Ci,
+    /// Compare `check` with every expected.json under a folder
+    Corpus(corpus::Args),
+    /// Run suites on many seeds, or every fault once
+    Sweep(sweep::Args),
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let first = arguments.get(1).and_then(|first| first.to_str());
+    if !first.is_some_and(|first| CHORES.contains(&first)) {
+        let general_help = matches!(first, None | Some("-h" | "--help"));
+        let code = uplevel::main(arguments);
+        if general_help {
+            eprintln!("\nIn a checkout, `cargo xtask` also has these chores: {}", CHORES.join(", "));
+        }
+        return code;
+    }
+    let outcome = match Chores::parse_from(arguments).chore {
+        Chore::Ci => {
+            let script = duct::cmd!("bash", Path::new(env!("CARGO_MANIFEST_DIR")).join("../.ci/run"));
+            script.unchecked().run().map(|output| output.status.success()).map_err(Into::into)
+        }
+        Chore::Corpus(args) => corpus::run(&args),
+        Chore::Sweep(args) => sweep::run(&args),
+    };
+    match outcome {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// One run of uplevel, in a process of its own as a user would start it.
+struct Ran {
+    code: Option<i32>,
+    output: String,
+    /// Null if it wrote none.
+    result: Value,
+    folder: tempfile::TempDir,
+}
+
+impl Ran {
+    fn new(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("uplevel-run-").tempdir()?;
+        let arguments = arguments.into_iter().map(Into::into).chain(["--artifacts".into(), folder.path().into()]);
+        let command = duct::cmd(std::env::current_exe()?, arguments).stderr_to_stdout().stdout_capture().unchecked();
+        let ran = command.run().context("cannot run uplevel")?;
+        let result = read_json(&folder.path().join("result.json")).unwrap_or_default();
+        Ok(Self { code: ran.status.code(), output: String::from_utf8_lossy(&ran.stdout).into_owned(), result, folder })
+    }
+
+    /// What all the findings blame, warnings included.
+    fn blame(&self) -> std::collections::BTreeSet<&str> {
+        items(&self.result["findings"]).flat_map(|finding| items(&finding["blame"])).filter_map(Value::as_str).collect()
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+fn read_json(path: &Path) -> Result<Value> {
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    serde_json::from_str(&text).with_context(|| format!("{} is not JSON", path.display()))
+}

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
-    model::{Image, Version},
+    model::{Image, Time, Version, parse_time},
     plan::{Options, RuleFiles},
     provider::{self, SandboxOptions},
     report::Console,
@@ -30,6 +30,9 @@ pub enum Command {
     E2e(Box<E2e>),
     /// Run a profile's clusters in the foreground until interrupted
     Up(Up),
+    /// Judge a capture, an event stream or an earlier run
+    #[command(after_help = EXIT_CODES)]
+    Check(Check),
     /// Show the suites, profiles, rules and faults that there are
     List { what: Option<Listing> },
 }
@@ -163,4 +166,25 @@ pub struct Up {
     /// Where to write the hub's kubeconfig. It appears once the clusters are ready
     #[arg(long, value_name = "FILE")]
     pub kubeconfig_out: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// Files, folders and .tar.gz archives
+    #[arg(value_name = "PATH", required_unless_present = "log")]
+    pub paths: Vec<PathBuf>,
+    /// When the capture was taken, in RFC 3339 [default: the latest time in it]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    pub at: Option<Time>,
+    /// A log for the rules about `Log/NAME`
+    #[arg(long, value_name = "NAME=FILE", value_parser = setting)]
+    pub log: Vec<(String, String)>,
+    #[command(flatten)]
+    pub settings: Settings,
+    #[command(flatten)]
+    pub judging: Judging,
+}
+
+fn time(text: &str) -> Result<Time, String> {
+    parse_time(text).ok_or_else(|| "write it like 2025-07-01T08:40:00Z".to_owned())
 }

@@ -11,7 +11,7 @@ use crate::{
     plan::{Body, Draft, Goal, Plan, Subject},
     provider::Provider,
     report::{Console, Verdict},
-    run::{Runner, Session, Survey, SurveyError},
+    run::{Runner, Session, Survey, SurveyError, save_evidence},
 };
 
 struct Job<'a> {
@@ -84,8 +84,8 @@ impl Job<'_> {
     async fn conduct(&mut self, provider: &mut Provider, folder: &Path) -> Outcome {
         let prepared = self.prepare(provider).await?;
         let header = self.header(provider);
-        let scope = header.scope.clone();
-        let open = || Session::open(header, folder, self.console.clone());
+        let open = || Session::open(header.clone(), folder, self.console.clone());
+        let mut apis = Default::default();
         let (session, ending) = match prepared {
             Ok(_) if self.args.dry_run => {
                 self.console.print(&plan_view::values(&self.plan)?);
@@ -99,9 +99,10 @@ impl Job<'_> {
                 let session = open()?;
                 let mut runner = Runner::new(&self.plan, &survey, &session);
                 let ending = tokio::select! {
-                    ending = self.interrupts.unless(runner.run(&scope)) => ending.unwrap_or(Ending::Interrupted),
+                    ending = self.interrupts.unless(runner.run(&header)) => ending.unwrap_or(Ending::Interrupted),
                     why = provider.failure() => Ending::Broken(why),
                 };
+                apis = runner.apis();
                 // A second interrupt gives up on the last entries, but still writes the reports.
                 let ending = tokio::select! {
                     () = runner.finish(&ending) => ending,
@@ -110,8 +111,15 @@ impl Job<'_> {
                 (session, ending)
             }
         };
+        let world = session.recorder.world();
         let report = session.close(ending).await.map_err(Failure::Trouble)?;
-        output::conclude(&report, folder, self.console)
+        let outcome = output::conclude(&report, folder, self.console);
+        match self.interrupts.unless(save_evidence(&report, &world, &apis, folder)).await {
+            Some(Ok(Some(saved))) => self.console.print(&format!("The objects, events and logs along the chains are in {}", saved.display())),
+            Some(Err(error)) => self.console.print(&format!("The evidence could not be saved: {error}")),
+            _ => {}
+        }
+        outcome
     }
 
     /// Everything up to the first write. The inner error is a run that ends before it begins.

@@ -1,6 +1,7 @@
 //! Arguments and exit codes. This is the one place that builds providers.
 
 mod args;
+mod check;
 mod e2e;
 mod list;
 mod output;
@@ -79,6 +80,7 @@ fn run(command: Command) -> Outcome {
         match command {
             Command::E2e(args) => e2e::run(*args, &console).await,
             Command::Up(args) => up::run(args, &console).await,
+            Command::Check(args) => check::run(&args, &console),
             Command::List { what } => list::run(what, &console),
         }
     });

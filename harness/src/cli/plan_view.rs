@@ -49,6 +49,7 @@ pub fn steps(plan: &Plan, releases: &[Option<Release>]) -> String {
                 )
             }
             Body::Scale { size, .. } => format!("{pool}{size}"),
+            Body::Patch(patch) => format!("in {}", patch.cluster),
             Body::Settle(_) => format!("{pool}until it is done"),
             Body::Wait(check) | Body::Assert(check) => looks_at(check),
         };

@@ -4,7 +4,7 @@ use super::{Examined, Scene, Share, nodes, workloads};
 use crate::{
     journal::{
         Condition, Fields, Object,
-        relations::{hosted_cluster_at, node_pool_machines, node_pool_nodes},
+        relations::{hosted_cluster_at, hosted_cluster_of, node_pool_machines, node_pool_nodes},
     },
     model::{Span, kinds},
 };
@@ -63,6 +63,9 @@ pub fn pool<'a>(scene: Scene<'a>, pool: &'a Object) -> Examined {
         machine.deleting() || machine.at("status.nodeRef").is_null()
     };
     let machines = scene.leads(node_pool_machines(scene.here, pool).filter(unfinished));
+    // A capture may hold a pool and its hosts, but not the Machines between them.
+    let unfilled = node_pool_machines(scene.here, pool).next().is_none() && pool.number("status.replicas") < pool.number("spec.replicas");
+    let machines = if unfilled { spare_hosts(scene, hosted_cluster_of(scene.here, pool)) } else { machines };
     let sick = scene.guest(pool).map(|guest| {
         guest.leads(node_pool_nodes(guest.here, pool).filter(|node| nodes::troubled(guest, node)))
     });
@@ -103,16 +106,13 @@ pub fn agent_machine<'a>(scene: Scene<'a>, machine: &'a Object) -> Examined {
     ) {
         return Examined::new(says, vec![scene.lead(agent)]);
     }
-    // No reference leads to spare hosts: they are whatever is in the cluster's agent namespace.
-    let cluster = hosted_cluster_at(scene.here, machine.namespace());
-    let inventory =
-        cluster.map_or("", |cluster| cluster.text("spec.platform.agent.agentNamespace"));
-    Examined::new(
-        says,
-        scene.leads(
-            scene.here.list_in(&kinds::HOST, inventory).filter(|host| host_troubled(scene, host)),
-        ),
-    )
+    Examined::new(says, spare_hosts(scene, hosted_cluster_at(scene.here, machine.namespace())))
+}
+
+/// No reference leads to spare hosts: they are whatever is in the cluster's agent namespace.
+fn spare_hosts(scene: Scene, cluster: Option<&std::sync::Arc<Object>>) -> Vec<super::Lead> {
+    let inventory = cluster.map_or("", |cluster| cluster.text("spec.platform.agent.agentNamespace"));
+    scene.leads(scene.here.list_in(&kinds::HOST, inventory).filter(|host| host_troubled(scene, host)))
 }
 
 pub fn agent<'a>(scene: Scene<'a>, agent: &'a Object) -> Examined {

@@ -10,6 +10,7 @@ mod workloads;
 
 use serde::Serialize;
 
+pub use self::workloads::budgets_blocking;
 use crate::{
     journal::{Cluster, Object, World},
     judge::Finding,

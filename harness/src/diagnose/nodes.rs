@@ -58,7 +58,7 @@ pub fn node<'a>(scene: Scene<'a>, node: &'a Object) -> Examined {
     let finished = !updating(node) && machine_config(node, "desiredDrain").starts_with("uncordon");
     let leaving = node.annotation("cluster.x-k8s.io/machine") != "";
     let draining = cordoned && ready.is_true() && (!finished || leaving);
-    let leads = scene.leads(workloads::blocking_budgets(scene, node).filter(|_| draining));
+    let leads = scene.leads(workloads::budgets_blocking(scene.here, node).filter(|_| draining));
     Examined { says: says.join("; "), leads, share: Share::Always }
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Examined, Scene, Share, nodes};
 use crate::{
-    journal::{Fields, Object, relations::selects},
+    journal::{Cluster, Fields, Object, relations::selects},
     model::{GroupKind, Span, kinds},
 };
 
@@ -28,17 +28,15 @@ fn counts(workload: &Object) -> [i64; 3] {
     paths.map(|path| workload.number(path))
 }
 
-fn pods<'a>(scene: Scene<'a>, owner: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
-    scene
-        .here
-        .list_in(&kinds::POD, owner.namespace())
+fn pods<'a>(cluster: &'a Cluster, owner: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
+    cluster.list_in(&kinds::POD, owner.namespace())
         .filter(|pod| selects(owner, "spec.selector", pod))
 }
 
 /// One that is short of a pod only because a node is rebooting, or a pod is starting, is not.
 pub fn troubled(scene: Scene, workload: &Object) -> bool {
     let [desired, _, available] = counts(workload);
-    let mut pods = pods(scene, workload).peekable();
+    let mut pods = pods(scene.here, workload).peekable();
     if pods.peek().is_none() {
         available < desired
     } else {
@@ -53,7 +51,7 @@ pub fn workload<'a>(scene: Scene<'a>, workload: &'a Object) -> Examined {
     if workload.condition("ReplicaFailure").is_true() {
         says += &format!("; {}", workload.condition("ReplicaFailure"));
     }
-    Examined::new(says, scene.leads(pods(scene, workload).filter(|pod| pod_troubled(scene, pod))))
+    Examined::new(says, scene.leads(pods(scene.here, workload).filter(|pod| pod_troubled(scene, pod))))
 }
 
 fn dead_node<'a>(scene: Scene<'a>, pod: &Object) -> Option<&'a Arc<Object>> {
@@ -131,8 +129,8 @@ pub fn pod<'a>(scene: Scene<'a>, pod: &'a Object) -> Examined {
 }
 
 /// The budgets that keep a node's pods from being evicted.
-pub fn blocking_budgets<'a>(
-    scene: Scene<'a>,
+pub fn budgets_blocking<'a>(
+    cluster: &'a Cluster,
     node: &'a Object,
 ) -> impl Iterator<Item = &'a Arc<Object>> {
     let evicted = |pod: &&Arc<Object>| {
@@ -141,11 +139,10 @@ pub fn blocking_budgets<'a>(
             && !pod.deleting()
             && !matches!(pod.text("metadata.ownerReferences.0.kind"), "DaemonSet" | "Node")
     };
-    let closed = scene
-        .here
+    let closed = cluster
         .list(&kinds::BUDGET)
         .filter(|budget| budget.number("status.disruptionsAllowed") == 0);
-    closed.filter(move |budget| pods(scene, budget).any(|pod| evicted(&pod)))
+    closed.filter(move |budget| pods(cluster, budget).any(|pod| evicted(&pod)))
 }
 
 pub fn budget<'a>(scene: Scene<'a>, budget: &'a Object) -> Examined {
@@ -155,7 +152,7 @@ pub fn budget<'a>(scene: Scene<'a>, budget: &'a Object) -> Examined {
         format!("allows {allowed} disruptions: {healthy} pods are healthy, and it needs {needed}");
     Examined {
         says,
-        leads: scene.leads(pods(scene, budget).filter(|pod| pod_troubled(scene, pod))),
+        leads: scene.leads(pods(scene.here, budget).filter(|pod| pod_troubled(scene, pod))),
         share: Share::Always,
     }
 }

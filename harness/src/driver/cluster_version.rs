@@ -132,6 +132,13 @@ impl Driver for ClusterVersion {
         json!({"spec": {"desiredUpdate": {"version": release.version, "image": release.image, "force": force, "architecture": null}}})
     }
 
+    fn withdrawal(&self, earlier: &Object) -> Value {
+        match self.wanted(earlier) {
+            Some(release) => self.request(&release, earlier.flag("spec.desiredUpdate.force")),
+            None => json!({"spec": {"desiredUpdate": null}}),
+        }
+    }
+
     fn progress(&self, world: &World, asked: &Asked) -> Progress {
         let checked = || {
             let (cluster, version) = locate(world, &self.0, asked.generation)?;

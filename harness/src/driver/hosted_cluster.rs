@@ -25,6 +25,8 @@ pub(super) fn refusal(at: &ObjectRef, object: &Object, generation: i64) -> Resul
             condition.is_false()
                 && condition.generation() >= generation
                 && (reason.is_empty() || condition.reason() == *reason)
+            // The last update's own gate opens by itself.
+            && !condition.message().contains("already in progress")
         },
     );
     found.map_or(Ok(()), |(refusal, _)| {

@@ -6,6 +6,7 @@
 mod cluster_version;
 mod hosted_cluster;
 mod node_pool;
+pub mod preflight;
 
 use serde_json::Value;
 
@@ -68,6 +69,16 @@ pub trait Driver: Send + Sync {
 
     /// The merge patch that asks for a release.
     fn request(&self, release: &Release, force: bool) -> Value;
+
+    /// Whether it has started on a release since it was as `earlier`.
+    fn began(&self, now: &Object, earlier: &Object) -> bool {
+        self.current(now) != self.current(earlier)
+    }
+
+    /// The merge patch that takes a request back.
+    fn withdrawal(&self, earlier: &Object) -> Value {
+        serde_json::json!({"spec": {"release": earlier.at("spec.release")}})
+    }
 
     fn progress(&self, world: &World, asked: &Asked) -> Progress;
 }

@@ -165,6 +165,11 @@ impl Driver for NodePool {
             .collect()
     }
 
+    fn began(&self, now: &Object, earlier: &Object) -> bool {
+        let rolling = |pool: &Object| pool.condition("UpdatingVersion").is_true();
+        now.at("status.version") != earlier.at("status.version") || (rolling(now) && !rolling(earlier))
+    }
+
     fn request(&self, release: &Release, _: bool) -> Value {
         json!({"spec": {"release": {"image": release.image}}})
     }

@@ -42,6 +42,8 @@ pub enum Event {
         change: Change,
         object: Arc<Object>,
     },
+    /// A line of a log that some rule's pattern matches.
+    Log { cluster: ClusterName, source: String, line: String },
     /// The opening lists are whole, and judging may begin.
     Baseline {
         cluster: ClusterName,
@@ -68,6 +70,8 @@ pub enum Event {
         why: String,
     },
     StepStart(StepStart),
+    /// Something that preflight found and that did not stop the step.
+    Concern { step: StepId, check: PreflightCheck, allowed: bool, missing: Missing },
     /// A write that the API server accepted.
     Request(Request),
     StepEnd(StepEnd),
@@ -106,11 +110,33 @@ pub struct StepId(pub usize);
 pub enum Action {
     Upgrade,
     Scale,
+    Patch,
     Wait,
     Assert,
 }
 
+/// What preflight looks for. A step names these to allow them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PreflightCheck {
+    UpdateRunning,
+    Gates,
+    UnhealthyOperators,
+    PausedPools,
+    Budgets,
+    SkippedMinor,
+    UnsupportedVersion,
+    SpareHosts,
+}
+
+impl std::fmt::Display for PreflightCheck {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct StepStart {
     pub step: StepId,
     pub name: String,
@@ -119,6 +145,9 @@ pub struct StepStart {
     pub cluster: ClusterName,
     /// The object that it writes to.
     pub object: Option<ObjectRef>,
+    /// The preflight checks that it allows.
+    pub allow: Vec<PreflightCheck>,
+    pub expects_refusal: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,6 +158,7 @@ pub struct Request {
     /// The object's generation after the write.
     pub generation: i64,
     pub release: Option<Release>,
+    pub allow: Vec<PreflightCheck>,
     pub patch: serde_json::Value,
 }
 
@@ -141,6 +171,8 @@ pub struct StepEnd {
     pub missing: Vec<Missing>,
     /// The rule whose finding ended the step.
     pub halted_by: Option<RuleName>,
+    /// Whether the missing objects are themselves the causes, as preflight's blockers are.
+    pub blamed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,11 +9,11 @@ pub mod relations;
 mod world;
 
 pub use entry::{
-    Access, Action, Change, Ending, Entry, Event, Missing, Request, StepEnd, StepId, StepStart,
+    Access, Action, Change, Ending, Entry, Event, Missing, PreflightCheck, Request, StepEnd, StepId, StepStart,
     StepVerdict,
 };
 pub use facts::{Facts, Phase};
-pub use file::{FILE_NAME, ReadError, Reader, Writer};
+pub use file::{FILE_NAME, Reader, Writer};
 pub use header::{FORMAT, Header, PlannedStep, ProviderKind, RecordedRule, Vars};
 pub use object::{Condition, Fields, Object};
 pub use world::{Cluster, World};

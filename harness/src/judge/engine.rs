@@ -1,5 +1,6 @@
 //! Decides which rules each entry puts to the test, and fires their timers.
 
+mod lines;
 mod look;
 
 use std::{
@@ -84,6 +85,7 @@ impl Judge {
             Event::Object { cluster, change, object } => {
                 self.object_changed(cluster, *change, object, changed.replaced, &mut stale, sink);
             }
+            Event::Log { cluster, source, line } => self.line(cluster, source, line, sink),
             Event::Baseline { cluster } => {
                 stale.extend(self.cases.keys().cloned());
                 self.open_cases(cluster, sink);
@@ -93,7 +95,7 @@ impl Judge {
                 self.note_unreadable(cluster);
             }
             Event::Blind { cluster, .. } => {
-                drop(self.blind_since.entry(cluster.clone()).or_insert(entry.at))
+                self.blind_since.entry(cluster.clone()).or_insert(entry.at);
             }
             Event::Sighted { cluster } => self.resume_timers(cluster),
             Event::Gap { cluster, kind, object, why } => {
@@ -243,7 +245,7 @@ impl Judge {
         {
             let phase = ledger.concerned(cluster, Some(&kinds::CLUSTER_VERSION), None);
             let needed = [
-                Some(ledger.rule.spec.target.kind.clone()),
+                ledger.rule.pattern.is_none().then(|| ledger.rule.spec.target.kind.clone()),
                 phase.then(|| (&kinds::CLUSTER_VERSION).into()),
             ];
             if let Some(why) =

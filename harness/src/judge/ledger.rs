@@ -61,7 +61,7 @@ impl Ledger {
         let subject = match (object, kind) {
             (Some(object), _) => selection.target.matches(object),
             (None, Some(kind)) => selection.target.kind.matches(kind),
-            (None, None) => true,
+            (None, None) => self.rule.pattern.is_none() || self.exercised,
         };
         let has_subjects = || super::bind::select(selection, cluster).next().is_some();
         let phase =

@@ -20,7 +20,7 @@ pub struct Track {
     raised: bool,
     spells: Vec<Time>,
     reported: bool,
-    high: Option<f64>,
+    high: Option<Vec<f64>>,
 }
 
 pub struct Moment<'a> {
@@ -81,10 +81,13 @@ impl Track {
                 Ok(fired)
             }
             Check::Progress { score, within } => {
-                let value = score.eval(moment.scope)?.as_f64();
+                // A list is compared from its first number on, like the parts of a version.
+                let value = score.eval(moment.scope)?;
+                let parts = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+                let value: Option<Vec<_>> = parts.iter().map(serde_json::Value::as_f64).collect();
                 let value =
                     value.ok_or_else(|| format!("`{}` did not give a number", score.source()))?;
-                if self.high.is_none_or(|high| value > high) {
+                if self.high.as_ref().is_none_or(|high| value > *high) {
                     self.high = Some(value);
                     self.timers.clear();
                     self.open(rule, moment, *within)?;

@@ -65,6 +65,9 @@ pub const AGENT_MACHINE: GroupKind =
 pub const AGENT: GroupKind = GroupKind::known("Agent", "agent-install.openshift.io");
 pub const HOST: GroupKind = GroupKind::known("BareMetalHost", "metal3.io");
 
+/// Not a kind of any cluster's: the latest line of a log, as a rule sees it.
+pub const LOG: GroupKind = GroupKind::known("Log", "uplevel");
+
 /// Every journal keeps these, so that new rules can be judged on old runs.
 pub const RECORDED: &[GroupKind] = &[
     NODE,
@@ -95,7 +98,7 @@ pub fn control_plane_namespace(namespace: &str, hosted_cluster: &str) -> String 
 
 /// Kinds whose bare name has one obvious meaning, although other groups reuse it.
 fn well_known() -> impl Iterator<Item = &'static GroupKind> {
-    const OTHERS: &[GroupKind] = &[SECRET, CONFIG_MAP, SERVICE, EVENT];
+    const OTHERS: &[GroupKind] = &[SECRET, CONFIG_MAP, SERVICE, EVENT, LOG];
     RECORDED.iter().chain(OTHERS)
 }
 

@@ -5,15 +5,22 @@ use serde_json::Value;
 
 /// Every document of a YAML stream that is not empty.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {
+    let (documents, damage) = documents_until_damage(text);
+    damage.map_or(Ok(documents), Err)
+}
+
+/// The documents before the first that cannot be read, and what is wrong with that one.
+pub fn documents_until_damage(text: &str) -> (Vec<Value>, Option<String>) {
     let mut documents = Vec::new();
-    for document in serde_yaml::Deserializer::from_str(text) {
+    let outcome = serde_yaml::Deserializer::from_str(text).try_for_each(|document| {
         let mut value = serde_yaml::Value::deserialize(document).map_err(|e| e.to_string())?;
         value.apply_merge().map_err(|e| e.to_string())?;
         if !value.is_null() {
             documents.push(serde_json::to_value(value).map_err(|e| e.to_string())?);
         }
-    }
-    Ok(documents)
+        Ok(())
+    });
+    (documents, outcome.err().map(|why: String| format!("it is not valid YAML: {why}")))
 }
 
 pub fn to_string(value: &Value) -> String {

@@ -63,11 +63,6 @@ impl From<kube::Error> for ApiError {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PatchKind {
-    Merge,
-    Json,
-}
 
 pub struct Listing {
     pub revision: Revision,
@@ -151,8 +146,9 @@ impl Api {
         self.json(Self::request(Method::GET, path, (header::ACCEPT, JSON), Vec::new())?).await
     }
 
-    pub async fn get_text(&self, path: &str) -> Result<String, ApiError> {
-        self.send(Self::request(Method::GET, path, (header::ACCEPT, "*/*"), Vec::new())?).await
+    pub async fn pod_log(&self, pod: &ObjectRef, query: &[(&str, &str)]) -> Result<String, ApiError> {
+        let (_, path) = self.url(&ObjectRef { name: format!("{}/log", pod.name), ..pod.clone() }, query).await?;
+        self.send(Self::request(Method::GET, &path, (header::ACCEPT, "*/*"), Vec::new())?).await
     }
 
     pub async fn version(&self) -> Result<String, ApiError> {
@@ -196,15 +192,14 @@ impl Api {
         Ok(Revision::parse(page.text("metadata.resourceVersion")).unwrap_or_default())
     }
 
-    /// The lines of a long response, such as a watch or a log.
-    pub(super) async fn lines(
+    async fn lines(
         &self,
         path: &str,
     ) -> Result<impl Stream<Item = Result<String, ApiError>> + use<>, ApiError> {
         let request = Self::request(
             Method::GET,
             path,
-            (header::ACCEPT, "application/json, */*"),
+            (header::ACCEPT, JSON),
             Vec::new(),
         )?;
         let started = tokio::time::timeout(DEADLINE, self.client.request_stream(request)).await;
@@ -269,18 +264,11 @@ impl Api {
         Self::expect_object(&resource, self.get_path(&url).await?)
     }
 
-    pub async fn patch(
-        &self,
-        at: &ObjectRef,
-        kind: PatchKind,
-        patch: &Value,
-    ) -> Result<Arc<Object>, ApiError> {
+    /// A list is sent as a JSON patch, and a map as a merge patch.
+    pub async fn patch(&self, at: &ObjectRef, patch: &Value) -> Result<Arc<Object>, ApiError> {
         let (resource, url) =
             self.url(at, &[("fieldManager", "uplevel"), ("fieldValidation", "Strict")]).await?;
-        let media = match kind {
-            PatchKind::Merge => "application/merge-patch+json",
-            PatchKind::Json => "application/json-patch+json",
-        };
+        let media = if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
         let request = Self::request(
             Method::PATCH,
             &url,

@@ -1,16 +1,18 @@
 //! Reads clusters. All that is seen here becomes journal entries.
 
 mod api;
+pub mod capture;
 mod discovery;
 mod feed;
 mod focus;
+mod logs;
 mod observer;
 mod recorder;
 mod recover;
 mod redact;
 
-pub use api::{Api, ApiError, PatchKind};
+pub use api::{Api, ApiError};
 pub use focus::Focus;
 pub use observer::Observer;
 pub use recorder::Recorder;
-pub use redact::scrub_text;
+pub use redact::{redact_patch, scrub_text};

@@ -14,9 +14,10 @@ use tokio::{sync::Notify, task::JoinSet, time::timeout};
 use super::{
     Api, ApiError, Focus, Recorder,
     feed::{Feed, Health},
+    logs::Tails,
 };
 use crate::{
-    journal::{Event, World},
+    journal::{Event, Header, World},
     model::{ClusterName, KindRef, Revision, TimeScale, backoff::Backoff},
 };
 
@@ -45,6 +46,7 @@ impl Link {
 struct Shared {
     link: Link,
     feeds: Vec<Feed>,
+    tails: Tails,
     marked: AtomicU64,
 }
 
@@ -55,14 +57,9 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn start(
-        cluster: ClusterName,
-        api: Api,
-        scope: &[KindRef],
-        focus: Focus,
-        recorder: Recorder,
-        scale: TimeScale,
-    ) -> Self {
+    /// The header says what to record.
+    pub fn start(cluster: ClusterName, api: Api, header: &Header, focus: Focus, recorder: Recorder) -> Self {
+        let (scope, scale) = (&header.scope, header.time_scale);
         // Marks cost a list for each quiet kind, so a real cluster gets them seldom.
         let (period, retry_ceiling) = match scale == TimeScale::REAL {
             true => (Duration::from_secs(5), Duration::from_secs(2)),
@@ -84,7 +81,7 @@ impl Observer {
         let shared = Arc::new(Shared {
             link,
             feeds: distinct.cloned().map(Feed::new).collect(),
-            marked: 0.into(),
+            tails: Tails::new(header), marked: 0.into(),
         });
         let mut tasks = JoinSet::new();
         for index in 0..shared.feeds.len() {
@@ -104,6 +101,7 @@ impl Observer {
     /// Returns once the journal holds everything that had happened when it was called.
     pub async fn catch_up(&self) {
         self.shared.catch_up().await;
+        self.shared.tails.read(&self.shared.link).await;
     }
 
     /// Reads kinds afresh into a copy of the world, without the watches.
@@ -139,6 +137,7 @@ impl Shared {
         self.catch_up().await;
         self.link.recorder.append(Event::Baseline { cluster: self.link.cluster.clone() });
         for round in 1_u32.. {
+            self.tails.read(&self.link).await;
             // Aiming a period behind lets busy kinds prove themselves with no list.
             let target = Revision(self.link.newest.load(Ordering::Relaxed));
             tokio::time::sleep(period).await;

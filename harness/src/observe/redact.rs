@@ -44,7 +44,20 @@ pub fn scrub_text(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// Each kind, its maps whose values are secret, and its fields that are secret whole.
+const SENSITIVE: [(&str, &[&str], &[&str]); 4] = [
+    ("Secret", &["/data", "/stringData"], &["/metadata/annotations/openshift.io~1token-secret.value"]),
+    ("MachineConfig", &[], &["/spec/config"]),
+    ("Agent", &["/spec/ignitionEndpointHTTPHeaders"], &[]),
+    ("Route", &[], &["/spec/tls/key"]),
+];
+
 pub fn redact(object: &mut Value) {
+    let kind = object.text("kind").to_owned();
+    hide(&kind, object);
+}
+
+fn hide(kind: &str, object: &mut Value) {
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("managedFields");
         // It repeats the object, secrets included.
@@ -53,15 +66,7 @@ pub fn redact(object: &mut Value) {
             .and_then(Value::as_object_mut)
             .map(|all| all.remove(LAST_APPLIED));
     }
-    let (maps, wholes): (&[&str], &[&str]) = match object.text("kind") {
-        "Secret" => {
-            (&["/data", "/stringData"], &["/metadata/annotations/openshift.io~1token-secret.value"])
-        }
-        "MachineConfig" => (&[], &["/spec/config"]),
-        "Agent" => (&["/spec/ignitionEndpointHTTPHeaders"], &[]),
-        "Route" => (&[], &["/spec/tls/key"]),
-        _ => (&[], &[]),
-    };
+    let (_, maps, wholes) = SENSITIVE.into_iter().find(|(name, ..)| kind == *name).unwrap_or_default();
     for path in maps {
         let values = object.pointer_mut(path).and_then(Value::as_object_mut);
         values
@@ -73,6 +78,20 @@ pub fn redact(object: &mut Value) {
         object.pointer_mut(path).into_iter().for_each(|value| *value = stand_in(value));
     }
     scrub(object);
+}
+
+/// A patch as the journal may keep it.
+pub fn redact_patch(kind: &crate::model::GroupKind, patch: &Value) -> Value {
+    let mut kept = patch.clone();
+    if let Some(operations) = kept.as_array_mut() {
+        // An operation's path is too free to tell a secret field by.
+        let guarded = SENSITIVE.iter().any(|(name, ..)| kind.kind == *name);
+        let values = operations.iter_mut().filter_map(|operation| operation.get_mut("value"));
+        values.for_each(|value| if guarded { *value = stand_in(value) } else { scrub(value) });
+    } else {
+        hide(&kind.kind, &mut kept);
+    }
+    kept
 }
 
 fn scrub(value: &mut Value) {

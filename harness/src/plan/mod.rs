@@ -17,7 +17,7 @@ pub use catalog::Shelf;
 pub use draft::{Draft, Options};
 pub use problem::{Problem, Problems};
 pub use ruleset::{RuleFiles, RuleSet};
-pub use step::{Assertion, Body, Goal, Size, Step, Subject, Upgrade};
+pub use step::{Assertion, Body, Goal, Patch, Size, Step, Subject, Upgrade};
 
 use crate::{
     journal::{Header, PlannedStep, ProviderKind},

@@ -129,6 +129,22 @@ impl RuleSet {
         problems.or(set)
     }
 
+    /// Puts the given rules on top of an earlier run's own, or in their place.
+    pub fn amend(header: &mut Header, files: &RuleFiles, settings: &[(String, String)]) -> Result<(), Problems> {
+        let sources = RuleSources { built_in: Vec::new(), ..RuleSources::open(files)? };
+        let mut vars = header.vars.clone();
+        for document in &sources.given {
+            vars.extend(document.vars()?);
+        }
+        apply_settings(&mut vars, settings, sources.given.iter())?;
+        let rules = if sources.replaced { Vec::new() } else { header.rules.clone() };
+        let mut set = Self { rules, waivers: header.waivers.clone(), vars, scale: header.time_scale };
+        let mut problems = Problems::default();
+        set.absorb(&sources, &[], &mut problems);
+        (header.rules, header.waivers, header.vars) = (set.rules, set.waivers, set.vars);
+        problems.or(())
+    }
+
     /// `others` are the suites and profiles, the last word last.
     pub(super) fn gather(
         sources: &RuleSources,
@@ -138,15 +154,21 @@ impl RuleSet {
         problems: &mut Problems,
     ) -> Self {
         let mut set = Self { rules: Vec::new(), waivers: Vec::new(), vars, scale };
+        set.absorb(sources, others, problems);
+        set
+    }
+
+    fn absorb(&mut self, sources: &RuleSources, others: &[&Document], problems: &mut Problems) {
+        let earlier: Vec<_> = self.rules.iter().map(|recorded| recorded.rule.name.0.clone()).collect();
         let users = || others.iter().copied().chain(&sources.given);
         let shipped = sources.built_in.iter().map(|document| (document, true));
         // A profile may tune a built-in rule that `--only-rules` has set aside.
-        let mut names = BTreeSet::new();
+        let mut names: BTreeSet<_> = earlier.iter().map(String::as_str).collect();
         for (document, built_in) in shipped.chain(users().map(|document| (document, false))) {
             for node in document.root.list("rules") {
                 names.extend(node.get("name").and_then(Node::text));
                 if !(built_in && sources.replaced) {
-                    problems.note(set.add(document, node, built_in));
+                    problems.note(self.add(document, node, built_in));
                 }
             }
         }
@@ -158,16 +180,15 @@ impl RuleSet {
         };
         for document in sources.built_in.iter().chain(users()) {
             for (name, node) in document.root.get("tune").map_or(&[][..], Node::entries) {
-                problems.note(known(document, name).and_then(|()| set.tune(document, name, node)));
+                problems.note(known(document, name).and_then(|()| self.tune(document, name, node)));
             }
             for node in document.root.list("waivers") {
                 problems.note(
                     known(document, node.toward(&["rule"]))
-                        .and_then(|()| set.waive(document, node)),
+                        .and_then(|()| self.waive(document, node)),
                 );
             }
         }
-        set
     }
 
     fn check(&self, rule: &RuleSpec, document: &Document, node: &Node) -> Result<(), Problem> {

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use crate::{
-    journal::Action,
-    model::{Image, Role, Span, Version},
+    journal::{Action, PreflightCheck},
+    model::{Image, KindRef, Role, Span, Version},
     rules::{Expr, Query},
 };
 
@@ -25,6 +25,7 @@ pub enum Body {
         size: Size,
         wait: bool,
     },
+    Patch(Patch),
     /// Waits until the subject has done all that it was asked to.
     Settle(Subject),
     Wait(Assertion),
@@ -36,6 +37,7 @@ impl Body {
         match self {
             Self::Upgrade(_) => Action::Upgrade,
             Self::Scale { .. } => Action::Scale,
+            Self::Patch(_) => Action::Patch,
             Self::Settle(_) | Self::Wait(_) => Action::Wait,
             Self::Assert(_) => Action::Assert,
         }
@@ -49,7 +51,7 @@ impl Body {
         match self {
             Self::Upgrade(Upgrade { subject, .. }) | Self::Settle(subject) => Some(subject.clone()),
             Self::Scale { pool, .. } => Some(Subject::NodePool(pool.clone())),
-            Self::Wait(_) | Self::Assert(_) => None,
+            Self::Patch(_) | Self::Wait(_) | Self::Assert(_) => None,
         }
     }
 
@@ -59,6 +61,7 @@ impl Body {
             Self::Wait(check) | Self::Assert(check) => {
                 check.query.selection.cluster.unwrap_or(Role::Hub)
             }
+            Self::Patch(patch) => patch.cluster,
             _ if self.subject() == Some(Subject::Cluster(Role::Hub)) => Role::Hub,
             _ => Role::Hosted,
         }
@@ -79,6 +82,20 @@ pub struct Upgrade {
     /// The cluster's own force flag, and nothing else.
     pub force: bool,
     pub wait: bool,
+    pub allow: Vec<PreflightCheck>,
+    /// The administrator's gates to acknowledge first.
+    pub acknowledge: Vec<String>,
+    pub expects_refusal: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Patch {
+    pub cluster: Role,
+    pub kind: KindRef,
+    pub namespace: String,
+    pub name: String,
+    /// A map is a merge patch, and a list a JSON patch.
+    pub document: serde_json::Value,
 }
 
 /// A release as a suite names it.

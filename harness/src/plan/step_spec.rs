@@ -2,10 +2,11 @@
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Assertion, Body, Goal, Size, Step, Subject, Upgrade};
+use super::{Assertion, Body, Goal, Patch, Size, Step, Subject, Upgrade};
 use crate::{
-    journal::Vars,
+    journal::{PreflightCheck, Vars},
     model::{ClusterName, Role, Selector, Span, TimeScale},
     rules::{BindingSpec, CompileError, Query, Selection, Source, Target},
 };
@@ -25,6 +26,7 @@ pub struct Context<'a> {
 pub struct StepSpec {
     upgrade: Option<UpgradeSpec>,
     scale: Option<ScaleSpec>,
+    patch: Option<PatchSpec>,
     wait: Option<LookSpec>,
     assert: Option<LookSpec>,
     name: Option<String>,
@@ -40,6 +42,50 @@ struct UpgradeSpec {
     #[serde(default)]
     force: bool,
     wait: Option<bool>,
+    #[serde(default)]
+    allow: Words<PreflightCheck>,
+    #[serde(default)]
+    acknowledge: Words<String>,
+    expect: Option<Expect>,
+}
+
+#[derive(Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Expect {
+    Success,
+    Refusal,
+}
+
+/// A list, or text with commas in it, which is all that `--set` can give.
+#[derive(Debug)]
+struct Words<T>(Vec<T>);
+
+impl<T> Default for Words<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Words<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        use serde::de::{Error, IntoDeserializer};
+        let written = Value::deserialize(source)?;
+        let texts = written.as_array().map_or(std::slice::from_ref(&written), Vec::as_slice).iter().map(Value::as_str);
+        let texts = texts.collect::<Option<Vec<_>>>().ok_or_else(|| D::Error::custom("expected a list of names here"))?;
+        let words = texts.iter().flat_map(|text| text.split(',')).map(str::trim).filter(|word| !word.is_empty());
+        words.map(|word| T::deserialize(word.into_deserializer())).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PatchSpec {
+    cluster: Option<Role>,
+    #[serde(rename = "for")]
+    target: Target,
+    namespace: Option<String>,
+    merge: Option<serde_json::Map<String, Value>>,
+    json: Option<Vec<Value>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -114,6 +160,7 @@ impl StepSpec {
         let mut given = [
             self.upgrade.map(|spec| ("upgrade", spec.check(context))),
             self.scale.map(|spec| ("scale", spec.check(context))),
+            self.patch.map(|spec| ("patch", spec.check(context))),
             self.wait.map(|spec| ("wait", spec.wait(context))),
             self.assert.map(|spec| ("assert", spec.assert(context))),
         ]
@@ -122,7 +169,7 @@ impl StepSpec {
         let Some((key, parts)) = given.next() else {
             return refuse(
                 &[],
-                "this step does nothing; add `upgrade`, `scale`, `wait` or `assert`",
+                "this step does nothing; add `upgrade`, `scale`, `patch`, `wait` or `assert`",
             );
         };
         if let Some((second, _)) = given.next() {
@@ -150,9 +197,13 @@ impl UpgradeSpec {
         if self.force && matches!(subject, Subject::NodePool(_)) {
             return refuse(&["force"], "a NodePool has no force flag; remove this");
         }
-        let name = format!("upgrade {}", context.describe(&subject));
+        let expects_refusal = self.expect == Some(Expect::Refusal);
+        if expects_refusal && self.wait == Some(false) {
+            return refuse(&["wait"], "a refusal has to be waited for; remove `wait: false`");
+        }
+        let name = format!("{} {}", if expects_refusal { "fail to upgrade" } else { "upgrade" }, context.describe(&subject));
         let upgrade =
-            Upgrade { subject, goal: self.to, force: self.force, wait: self.wait.unwrap_or(true) };
+            Upgrade { subject, goal: self.to, force: self.force, wait: self.wait.unwrap_or(true), allow: self.allow.0, acknowledge: self.acknowledge.0, expects_refusal };
         Ok((Body::Upgrade(upgrade), name, UPGRADE_TIMEOUT))
     }
 }
@@ -173,6 +224,23 @@ impl ScaleSpec {
         };
         let body = Body::Scale { pool: self.node_pool, size, wait: self.wait.unwrap_or(true) };
         Ok((body, format!("scale node pool {size}"), SCALE_TIMEOUT))
+    }
+}
+
+impl PatchSpec {
+    fn check(self, context: &Context) -> Checked<Parts> {
+        let Some(name) = self.target.name.clone() else {
+            return refuse(&["for"], "a patch is for one object; write Kind/name or Kind/namespace/name");
+        };
+        let document = match (self.merge, self.json) {
+            (Some(merge), None) => Value::Object(merge),
+            (None, Some(json)) => Value::Array(json),
+            _ => return refuse(&[], "give either `merge` or `json`"),
+        };
+        let title = format!("patch {}", self.target);
+        let namespace = self.target.namespace.or(self.namespace).unwrap_or_default();
+        let patch = Patch { cluster: context.role(self.cluster)?, kind: self.target.kind, namespace, name, document };
+        Ok((Body::Patch(patch), title, WAIT_TIMEOUT))
     }
 }
 

@@ -64,6 +64,11 @@ impl Console {
         self.print(&format!("{} {line}", style(clock).dim()));
     }
 
+    /// A detail of the step that is running.
+    pub fn note(&self, line: &str) {
+        self.say(&format!("      {}", text::plain(line, 400)));
+    }
+
     /// What is being waited for just now.
     pub fn status(&self, status: &str) {
         let (status, mut state) = (text::plain(status, 240), self.state());
@@ -89,7 +94,7 @@ impl Console {
     }
 
     pub fn entry(&self, entry: &Entry) {
-        let note = |line: String| self.say(&format!("      {}", text::plain(&line, 400)));
+        let note = |line: String| self.note(&line);
         match &entry.event {
             Event::Server { cluster, version } => note(format!("[{cluster}] API server {version}")),
             Event::Gap { cluster, why, .. } => note(format!("[{cluster}] {why}")),

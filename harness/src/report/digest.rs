@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     diagnose::diagnose,
-    journal::{Ending, Entry, Event, Header, StepEnd, StepId, StepStart, StepVerdict, World},
+    journal::{Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart, StepVerdict, World},
     judge::{Finding, Judge, Sequencer},
     model::{ClusterName, Time},
     rules::{RuleName, Severity, Waiver},
@@ -173,7 +173,7 @@ impl State {
         self.judged_until = self.judged_until.max(entry.at);
         match &entry.event {
             Event::Server { cluster, version } => {
-                drop(self.first_servers.entry(cluster.clone()).or_insert(version.clone()))
+                self.first_servers.entry(cluster.clone()).or_insert(version.clone());
             }
             Event::StepStart(start) => {
                 if let Some(step) = self.steps.get_mut(start.step.0) {
@@ -182,9 +182,29 @@ impl State {
                 self.running.insert(start.step, start.clone());
             }
             Event::StepEnd(end) => self.end_step(end, entry.at),
+            Event::Concern { step, check, allowed, missing } => self.concern(*step, *check, *allowed, missing, entry.at),
             Event::End { ending } => self.ending = Some(ending.clone()),
             _ => {}
         }
+    }
+
+    /// A blocker that its step allows is reported as a waived error, so that it stays in sight.
+    fn concern(&mut self, step: StepId, check: PreflightCheck, allowed: bool, missing: &Missing, at: Time) {
+        let finding = Finding {
+            rule: RuleName(format!("preflight-{check}")),
+            severity: if allowed { Severity::Error } else { Severity::Warning },
+            cluster: missing.object.cluster.clone(),
+            step: self.running.get(&step).map(|start| start.name.clone()),
+            at,
+            since: at,
+            message: missing.what.clone(),
+            objects: vec![missing.object.clone()],
+            blamed: true,
+            preexisting: false,
+            halts: false,
+        };
+        let waived = allowed.then(|| format!("the step allows `{check}`"));
+        self.findings.push(Reported { waived, ..explain(finding, self.judge.world(), &self.header) });
     }
 
     /// A step that fails is a finding too.
@@ -212,11 +232,17 @@ impl State {
             since,
             message: end.message.clone(),
             objects: if objects.is_empty() { start.object.into_iter().collect() } else { objects },
-            blamed: false,
+            blamed: end.blamed,
             preexisting: false,
             halts: false,
         };
         let mut reported = explain(finding, self.judge.world(), &self.header);
+        for link in reported.chain.iter_mut().filter(|link| link.depth == 0) {
+            let unrecorded = self.judge.world().get(&link.object).is_none();
+            if let Some(missing) = end.missing.iter().find(|missing| missing.object == link.object && (unrecorded || end.blamed)) {
+                link.says = missing.what.clone();
+            }
+        }
         // What else the step was still waiting for may be perfectly healthy.
         if let Some(cause) = self
             .findings

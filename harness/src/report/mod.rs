@@ -5,6 +5,7 @@ mod console;
 mod digest;
 mod junit;
 mod result;
+mod status;
 mod summary;
 mod text;
 
@@ -13,6 +14,7 @@ use std::{io, path::Path};
 pub use console::Console;
 pub use digest::Digest;
 pub use result::{Report, Reported, Verdict};
+pub use status::status;
 pub use summary::summary;
 
 /// Writes every format straight into the folder.

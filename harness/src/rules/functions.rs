@@ -41,6 +41,7 @@ fn declare() -> Result<Env, DeclarationError> {
     env.add_overload("isVersion", "isVersion", vec![STRING_TYPE], is_version)?;
     env.add_overload("selects", "selects", vec![DYN_TYPE, DYN_TYPE], selects)?;
     env.add_overload("share", "share", vec![DYN_TYPE, INT_TYPE], share)?;
+    env.add_member_overload("sum", "sum", cel::common::types::LIST_TYPE, Vec::new(), sum)?;
     Ok(env)
 }
 
@@ -167,4 +168,12 @@ fn share<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     let why = || format!("{amount} is neither a whole number nor a percentage");
     let count = count.ok_or_else(|| ExecutionError::function_error("share", why()))?;
     Ok(CowVal::owned(CelInt::from(count)))
+}
+
+fn sum<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let items = to_json(&*args[0]);
+    let mut numbers = items.as_array().into_iter().flatten().map(serde_json::Value::as_i64);
+    let total = numbers.try_fold(0_i64, |total, number| total.checked_add(number?));
+    let total = total.ok_or_else(|| ExecutionError::function_error("sum", "it needs whole numbers"))?;
+    Ok(CowVal::owned(CelInt::from(total)))
 }

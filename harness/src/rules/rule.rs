@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use regex::Regex;
 use serde_json::Value;
 
 use super::{Expr, Query, RuleSpec, Selection, Source, Template};
@@ -60,6 +61,8 @@ pub struct Rule {
     pub since: Option<Expr>,
     pub message: Option<Template>,
     pub blame: Option<Expr>,
+    /// For a rule over a log, the lines that it sees.
+    pub pattern: Option<Regex>,
 }
 
 impl Rule {
@@ -114,6 +117,7 @@ impl Rule {
             since: expr("since", &spec.since)?,
             message: message.transpose().map_err(|why| CompileError::at(&["message"], why))?,
             blame: expr("blame", &spec.blame)?,
+            pattern: spec.log.as_ref().map(|log| log.regex()).transpose()?,
             query,
         })
     }
@@ -143,13 +147,25 @@ impl Rule {
     }
 }
 
+impl super::LogSpec {
+    pub fn regex(&self) -> Result<Regex, CompileError> {
+        Regex::new(&self.pattern.0).map_err(|error| {
+            let why = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
+            CompileError::at(&["log", "pattern"], format!("this is not a regular expression: {why}"))
+        })
+    }
+}
+
 /// A key that its rule would ignore is an error: its author expected it to do something.
 fn check_keys(spec: &RuleSpec) -> Result<(), CompileError> {
     let (always, when, progress) =
         (spec.always.is_some(), spec.when.is_some(), spec.progress.is_some());
     let events = spec.on_create.is_some() || spec.on_change.is_some() || spec.on_delete.is_some();
     let spells = spec.spells.is_some();
+    let of_log = spec.target.kind.matches(&crate::model::kinds::LOG);
     let demands = [
+        (spec.log.is_some(), "log", of_log && spec.target.name.is_some(), "`for: Log/NAME`"),
+        (of_log, "for", spec.log.is_some(), "`log`, with a `pattern`"),
         (when, "when", spec.then.is_some(), "`then`"),
         (spec.then.is_some(), "then", when, "`when`"),
         (progress, "progress", spec.within.is_some(), "`within`, the time allowed for a new high"),

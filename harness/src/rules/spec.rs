@@ -154,6 +154,21 @@ impl<'de> Deserialize<'de> for BindingSpec {
     }
 }
 
+/// Where the lines of a `for: Log/NAME` rule come from, and which of them it sees.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LogSpec {
+    /// A regular expression. Its named groups become `self.match`.
+    pub pattern: Source,
+    /// Without this, the lines come only from `check --log`.
+    pub namespace: Option<String>,
+    pub selector: Option<Selector>,
+    pub container: Option<String>,
+    /// Read the pods only if the run finds the cluster still installing.
+    #[serde(default)]
+    pub installing: bool,
+}
+
 /// docs/rules.md describes every key.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -165,6 +180,7 @@ pub struct RuleSpec {
     pub cluster: Option<Role>,
     pub namespace: Option<String>,
     pub selector: Option<Selector>,
+    pub log: Option<LogSpec>,
     #[serde(default)]
     pub with: IndexMap<String, BindingSpec>,
     #[serde(default, rename = "let")]
@@ -200,7 +216,7 @@ impl RuleSpec {
             BindingSpec::Short(target) => &target.kind,
             BindingSpec::Long(long) => &long.kind,
         });
-        bound.chain([&self.target.kind])
+        bound.chain(self.log.is_none().then_some(&self.target.kind))
     }
 }
 

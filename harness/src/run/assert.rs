@@ -26,9 +26,7 @@ impl Runner<'_> {
                 .iter()
                 .map(|binding| (binding.cluster.unwrap_or(role), binding.kind.clone())),
         );
-        if !reads.iter().all(|(role, _)| self.observers.contains_key(role)) {
-            return Err(Stop::unknown("the hosted cluster could not be reached"));
-        }
+        reads.iter().try_for_each(|(role, _)| self.api(*role).map(drop))?;
         if assertion.that.as_ref().is_some_and(|that| that.reads("cluster")) {
             reads.push((role, (&kinds::CLUSTER_VERSION).into()));
         }

@@ -2,6 +2,9 @@
 //! sandbox from a real one.
 
 mod assert;
+mod evidence;
+mod patch;
+mod preflight;
 mod runner;
 mod scale;
 mod session;
@@ -9,6 +12,7 @@ mod survey;
 mod upgrade;
 mod wait;
 
+pub use evidence::save_evidence;
 pub use runner::Runner;
 pub use session::Session;
 pub use survey::{Survey, SurveyError};
@@ -25,6 +29,8 @@ struct Stop {
     message: String,
     missing: Vec<Missing>,
     halted_by: Option<RuleName>,
+    blamed: bool,
+    refused: bool,
 }
 
 impl Stop {
@@ -35,7 +41,7 @@ impl Stop {
         } else {
             format!("{}: {}", what.into(), outline(&missing))
         };
-        Self { verdict: StepVerdict::Failed, message, missing, halted_by: None }
+        Self { verdict: StepVerdict::Failed, message, missing, halted_by: None, blamed: false, refused: false }
     }
 
     /// Nothing is known to be wrong with the cluster, but the step cannot be judged.

@@ -9,8 +9,8 @@ use tokio::time::timeout;
 use super::{Session, Stop, Survey};
 use crate::{
     driver::Asked,
-    journal::{Ending, Event, Fields, StepEnd, StepId, StepStart, StepVerdict, World},
-    model::{ClusterName, KindRef, ObjectRef, Role, Span, kinds},
+    journal::{Ending, Event, Fields, Header, StepEnd, StepId, StepStart, StepVerdict, World},
+    model::{ClusterName, ObjectRef, Role, Span, kinds},
     observe::{Api, Focus, Observer},
     plan::{Body, Plan, Step},
 };
@@ -25,6 +25,8 @@ pub struct Runner<'a> {
     pub(super) observers: BTreeMap<Role, Observer>,
     /// The latest request to each object, for a later step to wait on.
     pub(super) asked: BTreeMap<ObjectRef, Asked>,
+    /// The objects that the suite itself paused.
+    pub(super) paused: Vec<ObjectRef>,
     running: Option<StepId>,
 }
 
@@ -36,7 +38,7 @@ impl<'a> Runner<'a> {
             session,
             observers: BTreeMap::new(),
             asked: BTreeMap::new(),
-            running: None,
+            paused: Vec::new(), running: None,
         }
     }
 
@@ -48,9 +50,19 @@ impl<'a> Runner<'a> {
         if role == Role::Hub { self.survey.hub.clone() } else { ClusterName::HOSTED.into() }
     }
 
+    pub(super) fn api(&self, role: Role) -> Result<&Api, Stop> {
+        let observer = self.observers.get(&role).ok_or_else(|| Stop::unknown("the hosted cluster could not be reached"));
+        observer.map(Observer::api)
+    }
+
+    /// The clusters that were reached.
+    pub fn apis(&self) -> BTreeMap<ClusterName, Api> {
+        self.observers.iter().map(|(role, observer)| (self.name(*role), observer.api().clone())).collect()
+    }
+
     /// It may be dropped part-way, and [`Self::finish`] must follow either way.
-    pub async fn run(&mut self, scope: &[KindRef]) -> Ending {
-        if let Err(why) = self.observe(scope).await {
+    pub async fn run(&mut self, header: &Header) -> Ending {
+        if let Err(why) = self.observe(header).await {
             return Ending::Broken(why);
         }
         for (index, step) in self.plan.steps.iter().enumerate() {
@@ -59,13 +71,11 @@ impl<'a> Runner<'a> {
                 step.body.subject().map(|subject| self.survey.driver(&subject).object().clone());
             let (name, action, cluster) =
                 (step.name.clone(), step.body.action(), self.name(step.body.role()));
-            self.session.recorder.append(Event::StepStart(StepStart {
-                step: id,
-                name,
-                action,
-                cluster,
-                object,
-            }));
+            let (allow, expects_refusal) = match &step.body {
+                Body::Upgrade(upgrade) => (upgrade.allow.clone(), upgrade.expects_refusal),
+                _ => (Vec::new(), false),
+            };
+            self.session.recorder.append(Event::StepStart(StepStart { step: id, name, action, cluster, object, allow, expects_refusal }));
             self.running = Some(id);
             let outcome = self.step(id, step).await;
             // The step's changes belong in the journal before its end does.
@@ -87,6 +97,7 @@ impl<'a> Runner<'a> {
         let limit = self.limit(step.timeout);
         match &step.body {
             Body::Upgrade(upgrade) => self.upgrade(id, upgrade, &limit).await,
+            Body::Patch(patch) => self.patch(id, patch, &limit).await,
             Body::Settle(subject) => self.settle(subject, &limit).await,
             Body::Scale { pool, size, wait } => self.scale(id, pool, *size, *wait, &limit).await,
             Body::Wait(assertion) | Body::Assert(assertion) => self.assert(assertion, &limit).await,
@@ -96,21 +107,15 @@ impl<'a> Runner<'a> {
     fn end_step(&mut self, stop: Option<Stop>) {
         let Some(step) = self.running.take() else { return };
         let passed = || Stop { verdict: StepVerdict::Passed, ..Stop::unknown("") };
-        let Stop { verdict, message, missing, halted_by } = stop.unwrap_or_else(passed);
+        let Stop { verdict, message, missing, halted_by, blamed, .. } = stop.unwrap_or_else(passed);
         self.session.console.clear_status();
-        self.session.recorder.append(Event::StepEnd(StepEnd {
-            step,
-            verdict,
-            message,
-            missing,
-            halted_by,
-        }));
+        self.session.recorder.append(Event::StepEnd(StepEnd { step, verdict, message, missing, halted_by, blamed }));
     }
 
-    async fn observe(&mut self, scope: &[KindRef]) -> Result<(), String> {
+    async fn observe(&mut self, header: &Header) -> Result<(), String> {
         let Session { recorder, console, .. } = self.session;
         let start = |cluster, api, focus| {
-            Observer::start(cluster, api, scope, focus, recorder.clone(), self.plan.rules.scale)
+            Observer::start(cluster, api, header, focus, recorder.clone())
         };
         let (hub, guest) = (self.name(Role::Hub), self.name(Role::Hosted));
         recorder.append(Event::Cluster { cluster: hub.clone(), role: Role::Hub, hosted_by: None });

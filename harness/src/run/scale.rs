@@ -27,8 +27,7 @@ impl Runner<'_> {
             action: Action::Scale,
             object: at.clone(),
             generation,
-            release: None,
-            patch,
+            release: None, allow: Vec::new(), patch,
         };
         self.session.recorder.append(Event::Request(request));
         if !wait {

@@ -6,8 +6,8 @@ use super::{
     wait::{Limit, Reads},
 };
 use crate::{
-    driver::{Asked, Driver},
-    journal::{Action, Event, Request, StepId},
+    driver::{Asked, Driver, Progress},
+    journal::{Action, Event, Missing, Object, Request, StepId},
     plan::{Subject, Upgrade},
 };
 
@@ -29,6 +29,7 @@ impl Runner<'_> {
             .await
             .map_err(|error| Stop::unknown(error.to_string()))?;
         let release = resolve(&upgrade.goal, self.plan, &*driver, &world).map_err(Stop::unknown)?;
+        self.preflight(step, upgrade, &*driver, &release, limit).await?;
         let earlier = self.read(at, limit).await?;
         let patch = driver.request(&release, upgrade.force);
         let generation = self.write(at, &patch, limit).await?.generation();
@@ -37,12 +38,42 @@ impl Runner<'_> {
             action: Action::Upgrade,
             object: at.clone(),
             generation,
-            release: Some(release.clone()),
+            release: Some(release.clone()), allow: upgrade.allow.clone(),
             patch,
         };
         self.session.recorder.append(Event::Request(request));
-        self.asked.insert(at.clone(), Asked { release, generation, earlier: Some(earlier) });
+        let asked = Asked { release, generation, earlier: Some(earlier.clone()) };
+        if upgrade.expects_refusal {
+            return self.expect_refusal(step, &*driver, &asked, &earlier, limit).await;
+        }
+        self.asked.insert(at.clone(), asked);
         if upgrade.wait { self.settle(&upgrade.subject, limit).await } else { Ok(()) }
+    }
+
+    /// A refused request is taken back, or the cluster would act on it once the obstacle went.
+    async fn expect_refusal(&self, step: StepId, driver: &dyn Driver, asked: &Asked, earlier: &Object, limit: &Limit) -> Result<(), Stop> {
+        let (at, reads) = (driver.object(), reads(driver));
+        let accepted = Missing { object: at.clone(), what: "accepted the release, where a refusal was expected".into() };
+        let answer = self.wait(&reads, limit, |world| match world.get(at).filter(|now| driver.began(now, earlier)) {
+            Some(_) => Progress::Done,
+            None => driver.progress(world, asked),
+        });
+        match answer.await {
+            Ok(()) => return Err(Stop { blamed: true, ..Stop::failed("it was not refused", vec![accepted]) }),
+            Err(stop) if !stop.refused => return Err(stop),
+            Err(stop) => self.session.console.note(&format!("as expected, {}", stop.message)),
+        }
+        let patch = driver.withdrawal(earlier);
+        let generation = self.write(at, &patch, limit).await?.generation();
+        let request = Request { step, action: Action::Patch, object: at.clone(), generation, release: None, allow: Vec::new(), patch };
+        self.session.recorder.append(Event::Request(request));
+        let standing = Asked { earlier: None, ..asked.clone() };
+        self.wait(&reads, limit, |world| match driver.progress(world, &standing) {
+            Progress::Refused(still) => Progress::Waiting(vec![still]),
+            _ if world.get(at).is_none_or(|now| now.generation() < generation) => Progress::Waiting(Vec::new()),
+            _ => Progress::Done,
+        })
+        .await
     }
 
     /// Waits for this run's request or, if it made none, for whatever the object is on its way to.

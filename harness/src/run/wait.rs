@@ -10,17 +10,26 @@ use crate::{
     driver::Progress,
     journal::{Access, Object, World},
     model::{KindRef, ObjectRef, Role, Span, Time, backoff::Backoff},
-    observe::{ApiError, PatchKind},
+    observe::ApiError,
 };
 
 /// A refusal that clears sooner than this was a hiccup.
-const REFUSAL_GRACE: Span = Span::minutes(2);
+pub(super) const REFUSAL_GRACE: Span = Span::minutes(2);
 
 /// A step's time limit, running from its start.
+#[derive(Clone)]
 pub(super) struct Limit {
     pub span: Span,
     started: Time,
     deadline: Instant,
+}
+
+impl Limit {
+    /// The same limit, cut to `span` from now.
+    pub fn at_most(&self, span: Span) -> Self {
+        let deadline = Instant::now() + span.duration();
+        if deadline < self.deadline { Self { span, deadline, ..self.clone() } } else { self.clone() }
+    }
 }
 
 /// What a wait reads, for its polls.
@@ -86,7 +95,8 @@ impl Runner<'_> {
         patch: &Value,
         limit: &Limit,
     ) -> Result<Arc<Object>, Stop> {
-        self.persist(limit, || self.survey.api.patch(at, PatchKind::Merge, patch))
+        let api = self.api(if at.cluster == self.survey.hub { Role::Hub } else { Role::Hosted })?;
+        self.persist(limit, || api.patch(at, patch))
             .await
             .map_err(|error| rejected(at, &error))
     }
@@ -139,7 +149,7 @@ impl Runner<'_> {
             let grace = refused_since
                 .map(|since| since + self.plan.rules.scale.apply(REFUSAL_GRACE).duration());
             if grace.is_some_and(|grace| grace <= Instant::now()) {
-                return Err(Stop::failed("the request was refused", missing));
+                return Err(Stop { refused: true, ..Stop::failed("the request was refused", missing) });
             }
             if limit.deadline <= Instant::now() {
                 return Err(match (progress, trouble) {

@@ -1,5 +1,7 @@
 apiVersion: uplevel/v1
 kind: Rules
+vars:
+  nodePoolStall: 45m
 rules:
   - name: node-pool-not-ahead
     description: A node pool never runs a newer release than its control plane.
@@ -85,4 +87,87 @@ rules:
     message: >-
       the node pool was not asked to change, yet a control-plane upgrade set it rolling:
       {{ rolling.map(t, t + '=True') + changed.map(n, n.metadata.name + ' was replaced or updated') }}
+    blame: self
+
+  - name: node-pool-takes-release
+    description: A node pool that has accepted a release starts to roll.
+    for: NodePool
+    with:
+      hosted: { kind: HostedCluster, name: self.spec.clusterName, optional: true }
+    let:
+      asked: run.requests.filter(r, has(r.release) && r.release.image == self.spec.release.image && has(r.release.version))
+      known: "hosted == null ? [] : hosted.?status.version.history.orValue([]).filter(h, h.image == self.spec.release.image)"
+      wanted: "size(asked) > 0 ? asked[0].release.version : size(known) > 0 ? known[0].version : ''"
+      rollout: self.condition('UpdatingVersion')
+    if: >-
+      isVersion(wanted) && isVersion(self.?status.version.orValue('')) && rollout.reason != 'InplaceUpgradeFailed'
+      && self.condition('ValidReleaseImage').status != 'False' && self.condition('ReconciliationActive').status != 'False'
+    # Some HyperShift operators write `unknown` while they roll, and some remove the condition when idle.
+    always: version(self.status.version) == version(wanted) || !(rollout.status in ['False', ''])
+    tolerate: 10m
+    halts: true
+    message: was asked for {{ wanted }}, but stays at {{ self.status.version }} and is not rolling
+    blame: self
+
+  - name: node-pool-request-accepted
+    description: A node pool does not refuse its release, nor give up on its rollout.
+    for: NodePool
+    let:
+      valid: self.condition('ValidReleaseImage')
+      trouble: "valid.status == 'False' ? valid : self.condition('UpdatingVersion')"
+    if: "!run.steps.exists(s, s.expectsRefusal)"
+    always: valid.status != 'False' && self.condition('UpdatingVersion').reason != 'InplaceUpgradeFailed'
+    tolerate: 2m
+    since: trouble.lastTransitionTime
+    message: "{{ trouble.type }}=False ({{ trouble.reason }}): {{ trouble.message }}"
+
+  - name: node-pool-progresses
+    description: A node pool that is rolling keeps finishing nodes.
+    for: NodePool
+    with:
+      nodes: { kind: Node, cluster: hosted, selector: "'hypershift.openshift.io/nodePool=' + self.metadata.name" }
+      earlier:
+        kind: Node
+        cluster: hosted
+        selector: "'hypershift.openshift.io/nodePool=' + self.metadata.name"
+        before: true
+    let:
+      boots: earlier.map(n, n.metadata.uid + n.?status.nodeInfo.bootID.orValue(''))
+      renewed: nodes.filter(n, !(n.metadata.uid + n.?status.nodeInfo.bootID.orValue('') in boots))
+      rollouts: "[self.condition('UpdatingVersion'), self.condition('UpdatingConfig')].filter(c, c.status in ['True', 'unknown'])"
+    if: size(rollouts) > 0 && self.condition('ReconciliationActive').status != 'False'
+    # The last number counts old nodes leaving.
+    progress: "[self.metadata.generation, size(renewed), size(renewed) - size(nodes)]"
+    within: ${nodePoolStall}
+    since: rollouts.map(c, c.lastTransitionTime) + nodes.map(n, n.condition('Ready').lastTransitionTime)
+    message: >-
+      the rollout has stalled at {{ self.status.version }}, with {{ self.?status.replicas.orValue(0) }} of
+      {{ self.spec.replicas }} nodes: {{ self.condition('Ready').message }}
+
+  - name: node-pool-fills
+    description: A node pool that is short of nodes keeps getting them.
+    for: NodePool
+    with:
+      machines: Machine
+    let:
+      own: machines.filter(m, m.annotation('hypershift.openshift.io/nodePool') == self.metadata.namespace + '/' + self.metadata.name)
+      joined: own.filter(m, m.?status.nodeRef.hasValue()).map(m, int(timestamp(m.metadata.creationTimestamp)))
+      wanted: self.?spec.replicas.orValue(self.?spec.autoScaling.min.orValue(0))
+      available: self.?status.replicas.orValue(0)
+    if: >-
+      available < wanted && !has(self.metadata.deletionTimestamp) && self.spec.?platform.type.orValue('') != 'None'
+      && self.condition('ReconciliationActive').status != 'False'
+    progress: "[self.metadata.generation, math.greatest(joined + [0]), available]"
+    within: 60m
+    since: "[self.condition('Ready').lastTransitionTime] + own.map(m, m.metadata.creationTimestamp)"
+    message: "stays at {{ available }} of {{ wanted }} nodes: {{ self.condition('Ready').message }}"
+
+  - name: node-pool-skew-supported
+    description: HyperShift supports a node pool's distance from its control plane.
+    for: NodePool
+    always: self.condition('SupportedVersionSkew').status != 'False'
+    tolerate: 2m
+    since: self.condition('SupportedVersionSkew').lastTransitionTime
+    severity: warning
+    message: "{{ self.condition('SupportedVersionSkew').message }}"
     blame: self

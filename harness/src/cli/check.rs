@@ -1,0 +1,65 @@
+//! `check`: the same judge, on a capture, a stream or an earlier run.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::{Outcome, args::Check, output};
+use crate::{
+    journal::{self, ProviderKind, Reader},
+    observe::capture::Capture,
+    plan::RuleSet,
+    report::{self, Console, Digest},
+};
+
+pub fn run(args: &Check, console: &Console) -> Outcome {
+    let folder = output::folder(args.judging.artifacts.as_deref(), "check")?;
+    let (digest, source) = match args.paths.iter().find_map(|path| journal_at(path)) {
+        Some(journal) => replay(&journal, args)?,
+        None => capture(args)?,
+    };
+    console.print(&format!("{}\n{source}", report::status(digest.judge().world(), digest.judged_until())));
+    output::conclude(&digest.report(), &folder, console)
+}
+
+fn journal_at(path: &Path) -> Option<PathBuf> {
+    [path.join(journal::FILE_NAME), path.to_owned()].into_iter().find(|file| file.ends_with(journal::FILE_NAME) && file.is_file())
+}
+
+fn replay(path: &Path, args: &Check) -> Result<(Digest, String)> {
+    let alone = args.paths.len() == 1 && args.at.is_none() && args.log.is_empty();
+    ensure!(alone, "{} is a run, which is judged as it was recorded; give it alone, with no --at or --log", path.display());
+    let (mut header, entries) = Reader::open(path)?;
+    RuleSet::amend(&mut header, &args.judging.files(), &args.settings.pairs)?;
+    let (mut last, mut count) = (header.started, 0);
+    let mut digest = Digest::new(header).map_err(|why| anyhow!("{}: {why}", path.display()))?;
+    for entry in entries {
+        match entry {
+            Ok(entry) => {
+                (last, count) = (entry.at, count + 1);
+                digest.feed(entry);
+            }
+            Err(damage) => digest.doubt(damage.to_string()),
+        }
+    }
+    digest.cut_short(last);
+    Ok((digest, format!("Replayed {count} entries of {}.", path.display())))
+}
+
+fn capture(args: &Check) -> Result<(Digest, String)> {
+    let mut header = RuleSet::load(&args.judging.files(), &args.settings.pairs)?.header(ProviderKind::Capture, Default::default());
+    let mut capture = Capture::read(&args.paths, &header.scope).map_err(|why| anyhow!(why))?;
+    for (name, file) in &args.log {
+        capture.read_log(name, Path::new(file), &header).map_err(|why| anyhow!(why))?;
+    }
+    let (damaged, read, skipped) = (std::mem::take(&mut capture.damaged), capture.files_read, capture.files_skipped);
+    let entries = capture.entries(&header.scope, args.at);
+    header.started = entries.first().map_or(header.started, |entry| entry.at);
+    let mut digest = Digest::new(header).map_err(|why| anyhow!(why))?;
+    let note = format!("Files: {read} read, {skipped} skipped, {} damaged.", damaged.len());
+    damaged.into_iter().for_each(|why| digest.doubt(why));
+    for entry in entries {
+        digest.feed(entry);
+    }
+    Ok((digest, note))
+}

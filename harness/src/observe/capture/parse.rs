@@ -1,0 +1,169 @@
+//! One file's objects and watch events, whichever tool wrote them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::{
+    journal::{Change, Fields, Object},
+    model::{GroupKind, Time, kinds, parse_time, yaml},
+    observe::redact::redact,
+};
+
+pub struct Watched {
+    pub at: Option<Time>,
+    pub change: Change,
+    pub object: Arc<Object>,
+}
+
+#[derive(Default)]
+pub struct Parsed {
+    /// The state of things: listed objects, and a stream's leading ADDED events.
+    pub objects: Vec<Arc<Object>>,
+    pub events: Vec<Watched>,
+    /// When a stream began.
+    pub opened: Option<Time>,
+    pub server: Option<String>,
+    pub latest: Option<Time>,
+    /// What is wrong with the file. All that came before the damage is kept.
+    pub damage: Option<String>,
+}
+
+/// The fields that say when something happened, as against when something will expire.
+const EVENT_TIMES: [&str; 14] = [
+    "lastTransitionTime", "lastHeartbeatTime", "lastUpdateTime", "lastProbeTime", "startedTime", "completionTime",
+    "creationTimestamp", "startedAt", "finishedAt", "lastUpdated", "timeAdded", "lastTimestamp", "activeAt", "start",
+];
+
+pub fn latest_time(value: &Value) -> Option<Time> {
+    match value {
+        Value::Array(items) => items.iter().filter_map(latest_time).max(),
+        Value::Object(fields) => {
+            let time = |(key, field): (&String, &Value)| match field.as_str() {
+                Some(text) => EVENT_TIMES.contains(&key.as_str()).then(|| parse_time(text))?,
+                // A spec says what should be, which may include times to come.
+                None => (key != "spec").then(|| latest_time(field))?,
+            };
+            fields.iter().filter_map(time).max()
+        }
+        _ => None,
+    }
+}
+
+/// Insights archives and support bundles leave out `kind`; these fields give it away.
+fn kind_by_shape(object: &Value) -> Option<GroupKind> {
+    let shapes = [
+        ("status.desired", kinds::CLUSTER_VERSION),
+        ("status.relatedObjects", kinds::OPERATOR),
+        ("status.versions.0.version", kinds::OPERATOR),
+        ("status.apiServerURL", kinds::INFRASTRUCTURE),
+        ("status.infrastructureName", kinds::INFRASTRUCTURE),
+        ("spec.machineConfigSelector", kinds::CONFIG_POOL),
+        ("status.nodeInfo.kubeletVersion", kinds::NODE),
+        ("status.disruptionsAllowed", kinds::BUDGET),
+        ("spec.containers", kinds::POD),
+        ("status.desiredNumberScheduled", kinds::DAEMON_SET),
+        ("spec.podManagementPolicy", kinds::STATEFUL_SET),
+        ("spec.progressDeadlineSeconds", kinds::DEPLOYMENT),
+    ];
+    shapes.into_iter().find(|(path, _)| !object.at(path).is_null()).map(|(_, kind)| kind)
+}
+
+/// `list` is the list that holds the object, whose items may not say what they are.
+fn object(mut json: Value, list: &Value) -> Option<Arc<Object>> {
+    json.get("metadata")?;
+    if json.text("kind").is_empty() {
+        (json["apiVersion"], json["kind"]) = match list.text("kind").strip_suffix("List").filter(|kind| !kind.is_empty()) {
+            Some(kind) => (list["apiVersion"].clone(), kind.into()),
+            None => kind_by_shape(&json).map(|kind| (format!("{}/v1", kind.group).trim_start_matches('/').into(), (*kind.kind).into()))?,
+        };
+    }
+    redact(&mut json);
+    Object::new(json).ok().map(Arc::new)
+}
+
+impl Parsed {
+    pub fn of(bytes: &[u8]) -> Self {
+        let mut parsed = Self::default();
+        let text = match yaml::decode(bytes) {
+            Ok(text) => text,
+            Err(why) => return Self { damage: Some(why), ..parsed },
+        };
+        if text.trim_start().starts_with(['{', '[']) {
+            parsed.take_json(&text);
+        }
+        if parsed.is_empty() && (parsed.damage.is_some() || !text.trim_start().starts_with(['{', '['])) {
+            // YAML can begin with a brace too.
+            let (documents, damage) = yaml::documents_until_damage(&text);
+            parsed.damage = damage.map(|why| parsed.damage.take().unwrap_or(why));
+            documents.into_iter().for_each(|document| parsed.take(document));
+        }
+        parsed
+    }
+
+    /// The first damage is the one reported.
+    fn damaged(&mut self, why: String) {
+        self.damage.get_or_insert(why);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.events.is_empty() && self.server.is_none()
+    }
+
+    /// After damage, it carries on at the next line that starts a value.
+    fn take_json(&mut self, text: &str) {
+        let mut offset = 0;
+        loop {
+            let mut values = serde_json::Deserializer::from_str(&text[offset..]).into_iter::<Value>();
+            let Err(error) = values.try_for_each(|value| value.map(|value| self.take(value))) else { return };
+            self.damaged(format!("it is not valid JSON: {error}"));
+            let bad = text.len() - text[offset + values.byte_offset()..].trim_start().len();
+            let Some(next) = text[bad..].find("\n{") else { return };
+            offset = bad + next + 1;
+        }
+    }
+
+    fn take(&mut self, mut document: Value) {
+        self.latest = self.latest.max(latest_time(&document));
+        if let Value::Array(items) = document {
+            return items.into_iter().for_each(|item| self.take(item));
+        }
+        let servers = ["info.gitVersion", "serverVersion.gitVersion"].map(|path| document.text(path));
+        if let Some(server) = servers.into_iter().find(|version| !version.is_empty()) {
+            self.server = Some(server.to_owned());
+        } else if document.get("object").is_some() && document.get("type").is_some() {
+            self.take_event(document);
+        } else if let Some(Value::Array(items)) = document.get_mut("items").map(Value::take) {
+            let count = self.objects.len();
+            self.objects.extend(items.into_iter().filter_map(|item| object(item, &document)));
+            // `oc` writes a list's kind after its items.
+            if document.get("apiVersion").is_some() && document.get("kind").is_none() && self.objects.len() > count {
+                self.damaged("its list has no `kind`, so it was cut short".into());
+            }
+        } else {
+            self.objects.extend(object(document, &Value::Null));
+        }
+    }
+
+    fn take_event(&mut self, mut event: Value) {
+        let (at, json) = (event.time("at"), event["object"].take());
+        if event.get("at").is_some() && at.is_none() {
+            self.damaged(format!("the time {} is not RFC 3339", event["at"]));
+        }
+        let change = match event.text("type") {
+            "ADDED" => Change::Added,
+            "MODIFIED" => Change::Modified,
+            "DELETED" => Change::Deleted,
+            "ERROR" => return self.damaged(format!("its watch broke: {}", json.text("message"))),
+            _ => return,
+        };
+        match object(json, &Value::Null) {
+            Some(object) if change == Change::Added && self.events.is_empty() => {
+                self.opened = self.opened.max(at);
+                self.objects.push(object);
+            }
+            Some(object) => self.events.push(Watched { at, change, object }),
+            None => self.damaged("an event has no object with a kind and a name".into()),
+        }
+    }
+}

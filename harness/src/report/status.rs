@@ -1,0 +1,181 @@
+//! Where each cluster stands, as `check` shows it first.
+
+use std::fmt::Write;
+
+use console::style;
+
+use super::{cluster::node_pools, text::plain};
+use crate::{
+    journal::{
+        Cluster, Condition, Facts, Fields, Object, Phase, World,
+        relations::{ailment, config_pool_nodes, machine_config, node_pool_nodes},
+    },
+    model::{Span, Time, kinds},
+};
+
+const MOST_ROWS: usize = 12;
+
+struct View<'a> {
+    world: &'a World,
+    now: Time,
+    out: String,
+}
+
+pub fn status(world: &World, now: Time) -> String {
+    let mut view = View { world, now, out: String::new() };
+    for cluster in world.clusters().iter().filter(|cluster| cluster.baselined) {
+        view.cluster(cluster);
+    }
+    format!("{}As of {}.", view.out, now.format("%FT%TZ"))
+}
+
+impl View<'_> {
+    fn line(&mut self, label: &str, text: &str) {
+        writeln!(self.out, "{label:<14}{}", plain(text, 220)).ok();
+    }
+
+    fn age(&self, since: Option<Time>) -> String {
+        since.map_or("-".into(), |since| Span::between(since, self.now).to_string())
+    }
+
+    /// `headings` are separated by spaces.
+    fn table(&mut self, headings: &str, rows: &[Vec<String>]) {
+        if rows.is_empty() {
+            return;
+        }
+        let mut cells: Vec<Vec<String>> = vec![headings.split(' ').map(str::to_owned).collect()];
+        cells.extend(rows.iter().take(MOST_ROWS).map(|row| row.iter().map(|cell| plain(cell, 130)).collect()));
+        let width = |column: usize| cells.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
+        self.out.push('\n');
+        for row in &cells {
+            let padded: String = row.iter().enumerate().map(|(column, cell)| format!("{cell:<0$}  ", width(column))).collect();
+            writeln!(self.out, "{}", padded.trim_end()).ok();
+        }
+        if rows.len() > MOST_ROWS {
+            writeln!(self.out, "… and {} more", rows.len() - MOST_ROWS).ok();
+        }
+    }
+
+    fn cluster(&mut self, cluster: &Cluster) {
+        let facts = Facts::of(cluster);
+        writeln!(self.out, "{}", style(format!("= {} =", cluster.name)).bold()).ok();
+        match cluster.cluster_version() {
+            Some(version) => self.version(version, &facts),
+            None if !facts.to.is_empty() => self.line("Kubernetes", &facts.to),
+            None => self.line("Version", "not captured"),
+        }
+        let nodes: Vec<_> = cluster.list(&kinds::NODE).collect();
+        if !nodes.is_empty() {
+            let ready = nodes.iter().filter(|node| node.condition("Ready").is_true()).count();
+            self.line("Nodes", &format!("{ready} of {} ready", nodes.len()));
+        }
+        self.operators(cluster, &facts);
+        self.pools(cluster);
+        self.hosted(cluster);
+        let rows: Vec<_> = nodes.iter().filter_map(|node| self.node(node)).collect();
+        self.table("NODE STATE KUBELET MESSAGE", &rows);
+        self.out.push('\n');
+    }
+
+    fn version(&mut self, version: &Object, facts: &Facts) {
+        let (started, completed) = (version.time("status.history.0.startedTime"), version.time("status.history.0.completionTime"));
+        let from = if facts.from.is_empty() { String::new() } else { format!(" from {}", facts.from) };
+        let timing = match started.zip(completed).filter(|_| facts.phase == Phase::Settled) {
+            Some((start, end)) => format!("settled {} ago, having taken {}", self.age(Some(end)), Span::between(start, end)),
+            None => format!("{} for {}", facts.phase, self.age(started)),
+        };
+        self.line("Version", &format!("{}{from}: {timing}", facts.to));
+        self.line("Progress", version.condition("Progressing").message());
+        for (kind, calm) in [("Failing", "False"), ("ReleaseAccepted", "True"), ("Invalid", "False"), ("Upgradeable", "True")] {
+            let condition = version.condition(kind);
+            if !condition.is_absent() && condition.status() != calm {
+                self.line("Note", &format!("for {}, {condition}", self.age(condition.since())));
+            }
+        }
+    }
+
+    fn operators(&mut self, cluster: &Cluster, facts: &Facts) {
+        let operators: Vec<_> = cluster.list(&kinds::OPERATOR).collect();
+        if operators.is_empty() {
+            return;
+        }
+        let behind = |operator: &Object| operator.version_of("operator") != facts.to;
+        let busy = |operator: &Object| operator.condition("Progressing").is_true();
+        let count = |test: &dyn Fn(&Object) -> bool| operators.iter().filter(|operator| test(operator)).count();
+        let (total, updated, updating) = (operators.len(), count(&|o| !behind(o)), count(&|o| behind(o) && busy(o)));
+        let (share, waiting, unhealthy) = (updated * 100 / total, total - updated - updating, count(&|o| ailment(o).is_some()));
+        self.line("Operators", &format!("{updated} of {total} updated ({share}%), {updating} updating, {waiting} waiting; {unhealthy} unhealthy"));
+        let row = |operator: &Object, condition: Condition| {
+            vec![operator.name().to_owned(), operator.version_of("operator").to_owned(), self.age(condition.since()), condition.to_string()]
+        };
+        let ailing = operators.iter().filter_map(|operator| Some(row(operator, ailment(operator)?)));
+        let working = operators.iter().filter(|operator| busy(operator) && ailment(operator).is_none());
+        let rows: Vec<_> = ailing.chain(working.map(|operator| row(operator, operator.condition("Progressing")))).collect();
+        self.table("OPERATOR VERSION FOR STATE", &rows);
+    }
+
+    fn pools(&mut self, cluster: &Cluster) {
+        let rows = cluster.list(&kinds::CONFIG_POOL).map(|pool| {
+            let counts = super::cluster::config_pool(pool);
+            let state = ["Degraded", "Updating", "Updated"].into_iter().find(|kind| pool.condition(kind).is_true());
+            let draining = config_pool_nodes(cluster, pool).filter(|node| node.flag("spec.unschedulable")).count();
+            vec![
+                pool.name().to_owned(),
+                if counts.paused { "Paused" } else { state.unwrap_or("Pending") }.to_owned(),
+                self.age(pool.condition(state.unwrap_or("Updated")).since()),
+                format!("{}/{}", counts.updated, counts.machines),
+                draining.to_string(),
+                counts.degraded.to_string(),
+            ]
+        });
+        self.table("POOL STATE FOR UPDATED CORDONED DEGRADED", &rows.collect::<Vec<_>>());
+    }
+
+    fn hosted(&mut self, cluster: &Cluster) {
+        let rows = cluster.list(&kinds::HOSTED_CLUSTER).map(|hosted| {
+            let [version, state] = ["version", "state"].map(|key| hosted.at("status.version.history.0").text(key).to_owned());
+            let (available, progress) = (hosted.condition("Available").status(), hosted.condition("ClusterVersionProgressing").message());
+            vec![format!("{}/{}", hosted.namespace(), hosted.name()), version, state, available.to_owned(), progress.to_owned()]
+        });
+        self.table("HOSTEDCLUSTER VERSION HISTORY AVAILABLE MESSAGE", &rows.collect::<Vec<_>>());
+        let rows = node_pools(self.world, cluster).map(|pool| {
+            let rollout = ["UpdatingVersion", "UpdatingConfig"].into_iter().find(|kind| pool.condition(kind).is_true());
+            let idle = if pool.condition("Ready").is_true() { "Ready" } else { "NotReady" };
+            let wanted = pool.number("spec.replicas").max(pool.number("spec.autoScaling.min"));
+            let ready = node_pool_nodes(cluster, pool).filter(|node| node.condition("Ready").is_true()).count();
+            let messages = ["Ready", rollout.unwrap_or("Ready")].map(|kind| pool.condition(kind).message());
+            vec![
+                pool.name().to_owned(),
+                pool.text("status.version").to_owned(),
+                pool.text("spec.management.upgradeType").to_owned(),
+                if pool.deleting() { "Deleting" } else { rollout.unwrap_or(idle) }.to_owned(),
+                format!("{}/{wanted}", pool.number("status.replicas").max(ready as i64)),
+                messages.into_iter().find(|message| !message.is_empty()).unwrap_or_default().to_owned(),
+            ]
+        });
+        self.table("NODEPOOL VERSION TYPE STATE NODES MESSAGE", &rows.collect::<Vec<_>>());
+        let unsettled = |host: &&std::sync::Arc<Object>| {
+            !host.text("status.errorType").is_empty() || host.text("status.provisioning.state").ends_with("ing")
+        };
+        let rows = cluster.list(&kinds::HOST).filter(unsettled).map(|host| {
+            let [state, error] = ["status.provisioning.state", "status.errorMessage"].map(|path| host.text(path).to_owned());
+            vec![format!("{}/{}", host.namespace(), host.name()), state, error]
+        });
+        self.table("HOST STATE ERROR", &rows.collect::<Vec<_>>());
+    }
+
+    /// A row for a node that is not simply in service.
+    fn node(&self, node: &Object) -> Option<Vec<String>> {
+        let (ready, cordoned) = (node.condition("Ready"), node.flag("spec.unschedulable"));
+        let updating = machine_config(node, "currentConfig") != machine_config(node, "desiredConfig");
+        let (state, message) = match machine_config(node, "state") {
+            state @ ("Degraded" | "Unreconcilable") => (state, machine_config(node, "reason").to_owned()),
+            _ if !ready.is_true() => (if updating { "Rebooting" } else { "NotReady" }, format!("for {}, {ready}", self.age(ready.since()))),
+            _ if updating && machine_config(node, "desiredDrain") != machine_config(node, "lastAppliedDrain") => ("Draining", String::new()),
+            _ if updating => ("Updating", String::new()),
+            _ if cordoned => ("Cordoned", String::new()),
+            _ => return None,
+        };
+        Some(vec![node.name().to_owned(), state.to_owned(), node.text("status.nodeInfo.kubeletVersion").to_owned(), message])
+    }
+}

@@ -1,0 +1,7 @@
+apiVersion: uplevel/v1
+kind: Profile
+name: installing
+description: One OpenShift cluster, handed over while it is still installing.
+extends: openshift
+suites: [install-overrides]
+vars: { installing: true }

@@ -1,0 +1,40 @@
+apiVersion: uplevel/v1
+kind: Rules
+vars:
+  # Other pods crash for their owners' reasons. Hosted control planes count whatever their namespace.
+  platformNamespaces: ^(openshift-.*|kube-system|hypershift)$
+  # Catalogs and debug pods are known to restart on healthy clusters.
+  restartingNamespaces: ^openshift-(marketplace|operators|must-gather-.*|debug-.*)$
+rules:
+  - name: no-crash-loops
+    description: No container of the platform stays in a crash loop.
+    for: Pod
+    let: &pod
+      platform: >-
+        (self.metadata.namespace.matches(vars.platformNamespaces) && !self.metadata.namespace.matches(vars.restartingNamespaces))
+        || self.label('hypershift.openshift.io/hosted-control-plane') != ''
+      containers: self.?status.initContainerStatuses.orValue([]) + self.?status.containerStatuses.orValue([])
+      # A crashing container reads as running between its back-offs.
+      crashing: >-
+        containers.filter(c, !c.ready && c.?state.terminated.exitCode.orValue(1) != 0
+          && (c.?state.waiting.reason.orValue('') == 'CrashLoopBackOff'
+              || (c.restartCount >= 3 && c.?lastState.terminated.exitCode.orValue(0) != 0 && self.status.phase != 'Failed')))
+    if: cluster.phase != 'installing' && has(self.status) && (size(crashing) == 0 || platform)
+    always: size(crashing) == 0
+    tolerate: 15m
+    since: self.condition('Ready').lastTransitionTime
+    message: container {{ crashing[0].name }} is crash-looping, after {{ crashing[0].restartCount }} restarts
+
+  - name: few-restarts
+    description: No container of the platform fails more than three times in one upgrade.
+    for: Pod
+    let: *pod
+    if: >-
+      cluster.phase != 'installing' && containers.exists(c, c.restartCount > 3) && platform
+    always: >-
+      containers.all(c, c.?lastState.terminated.exitCode.orValue(0) == 0 || c.restartCount - 3 <=
+        (before.?status.containerStatuses.orValue([]) + before.?status.initContainerStatuses.orValue([]))
+          .filter(b, b.name == c.name).map(b, b.restartCount).sum())
+    severity: warning
+    message: "restarts over three times: {{ containers.filter(c, c.restartCount > 3).map(c, c.name) }}"
+    blame: self

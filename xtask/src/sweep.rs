@@ -1,0 +1,118 @@
+//! Runs the sandbox many times over: healthy suites on a range of seeds, or each fault in turn.
+
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Instant,
+};
+
+use anyhow::Result;
+
+use crate::{Ran, items};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many seeds to run each case on
+    #[arg(long, default_value_t = 10)]
+    seeds: u64,
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    first_seed: u64,
+    /// Run every healthy suite, not only the hypershift profile's
+    #[arg(long)]
+    all: bool,
+    /// Run every fault, and check what each blames
+    #[arg(long, conflicts_with = "all")]
+    faults: bool,
+    /// Only the cases whose arguments contain this
+    #[arg(long, value_name = "TEXT", default_value = "")]
+    only: String,
+    /// How many sandboxes to run at once. Each wants two cores
+    #[arg(long, default_value_t = 1)]
+    jobs: usize,
+    /// More arguments for every `e2e`
+    #[arg(last = true)]
+    extra: Vec<String>,
+}
+
+const HEALTHY: [&str; 7] = [
+    "--profile hypershift",
+    "--profile hypershift --suite hosted-only --set upgradeType=Replace",
+    "--profile hypershift --suite scale-mid-rollout",
+    "--profile hypershift --suite hosted-only",
+    "--profile openshift",
+    "--profile installing",
+    "--profile installing --suite install-retarget",
+];
+
+/// Each fault, with the start of the name of every object that it must blame, and of no other.
+const FAULTS: [(&str, &[&str]); 20] = [
+    ("master-pool-lags:rolling", &["MachineConfigPool/master"]),
+    ("master-pool-lags:one-write", &["MachineConfigPool/master"]),
+    ("master-pool-lags:not-started", &["MachineConfigPool/master"]),
+    ("hosts-stuck-provisioning", &["BareMetalHost/hardware-inventory/"; 5]),
+    ("hosted-network-crashloop", &["Pod/openshift-ovn-kubernetes/ovnkube-node-"]),
+    ("hub-waits-on-network", &["ClusterOperator/network"]),
+    ("master-not-ready", &["Node/master-1"]),
+    ("master-not-ready:second-cause", &["Node/master-1", "Pod/openshift-machine-config-operator/machine-config-daemon-"]),
+    ("install-overrides-ignored", &["ClusterVersion/version"]),
+    ("install-overrides-ignored:updating", &["ClusterVersion/version"]),
+    ("pdb-blocks-drain", &["Node/worker-", "PodDisruptionBudget/shop/ledger"]),
+    ("worker-pool-paused", &["MachineConfigPool/worker"]),
+    ("release-not-accepted", &["ClusterVersion/version"]),
+    ("upgrade-gated", &["ClusterVersion/version", "ConfigMap/openshift-config-managed/admin-gates"]),
+    ("node-left-behind", &["Node/worker-1"]),
+    ("node-left-cordoned", &["Node/worker-1"]),
+    ("nodepool-never-rolls", &["NodePool/clusters/workers"]),
+    ("hub-upgrade-rolls-guests:hub", &["NodePool/clusters/workers"]),
+    ("hub-upgrade-rolls-guests:hosted", &["NodePool/clusters/workers"]),
+    ("operator-flaps", &["ClusterOperator/ingress"]),
+];
+
+/// What is wrong with a run, if anything. A healthy one has nothing to blame.
+fn complaint(ran: &Ran, blamed: &[&str]) -> Option<String> {
+    let unwaived = items(&ran.result["findings"]).filter(|finding| finding["waived"].is_null());
+    let blame: BTreeSet<_> = unwaived.flat_map(|finding| items(&finding["blame"])).filter_map(|at| at.as_str()).collect();
+    let code = i32::from(!blamed.is_empty());
+    if ran.code != Some(code) {
+        return Some(format!("it exited with {:?}, not {code}", ran.code));
+    }
+    let exact = blame.len() == blamed.len() && blame.iter().zip(blamed).all(|(actual, wanted)| actual.starts_with(wanted));
+    (!exact).then(|| format!("it blames {blame:?}, not {blamed:?}"))
+}
+
+pub fn run(args: &Args) -> Result<bool> {
+    let cases: Vec<(String, &[&str])> = match args.faults {
+        true => FAULTS.iter().map(|(fault, blamed)| (format!("--profile hypershift --fault {fault}"), *blamed)).collect(),
+        false => HEALTHY.iter().take(if args.all { usize::MAX } else { 1 }).map(|case| ((*case).to_owned(), &[][..])).collect(),
+    };
+    let seeds = args.first_seed..args.first_seed + args.seeds;
+    let wanted = cases.iter().filter(|(case, _)| case.contains(&args.only));
+    let runs: Vec<_> = seeds.flat_map(|seed| wanted.clone().map(move |(case, blamed)| (format!("e2e {case} --seed {seed}"), *blamed))).collect();
+    anyhow::ensure!(!runs.is_empty(), "no case matches; loosen --only, or raise --seeds");
+    let (queue, failed) = (Mutex::new(runs.iter()), AtomicUsize::new(0));
+    let work = || -> Result<()> {
+        while let Some((command, blamed)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+            let started = Instant::now();
+            let ran = Ran::new(command.split(' ').chain(args.extra.iter().map(String::as_str)))?;
+            let seconds = started.elapsed().as_secs_f64();
+            match complaint(&ran, blamed) {
+                None => println!("ok     {seconds:5.1}s  {command}"),
+                Some(why) => {
+                    failed.fetch_add(1, Ordering::Relaxed);
+                    println!("WRONG  {seconds:5.1}s  {command}: {why}\n{}kept in {}", ran.output, ran.folder.keep().display());
+                }
+            }
+        }
+        Ok(())
+    };
+    std::thread::scope(|threads| {
+        let workers: Vec<_> = (0..args.jobs.max(1)).map(|_| threads.spawn(work)).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })?;
+    let failed = failed.into_inner();
+    println!("sweep: {} passed, {failed} failed", runs.len() - failed);
+    Ok(failed == 0)
+}
