@@ -74,7 +74,7 @@ rules:
       stale: >-
         failing.reason.startsWith('ClusterOperator') && size(operators) > 0
         && operators.all(o, o.condition('Available').status == 'True' && o.condition('Degraded').status != 'True'
-             && o.versionOf('operator') == cluster.to)
+             && (cluster.phase == 'settled' || o.versionOf('operator') != cluster.from))
     if: self.?status.history.orValue([]).exists(h, h.state == 'Completed')
     always: failing.status != 'True' || stale
     tolerate: ${failingTolerance}
@@ -95,15 +95,19 @@ rules:
     for: ClusterVersion/version
     let:
       accepted: self.condition('ReleaseAccepted')
-      refusal: "self.condition('Invalid').status == 'True' ? self.condition('Invalid') : accepted"
+      # Before 4.10 there is no ReleaseAccepted, and a refusal is a history entry that fails.
+      failed: >-
+        self.condition('Failing').status == 'True' && self.condition('Failing').reason in
+          ['ImageVerificationFailed', 'UpdatePayloadRetrievalFailed', 'UpgradePreconditionCheckFailed']
+      invalid: self.condition('Invalid').status == 'True'
+      refusal: "invalid ? self.condition('Invalid') : failed ? self.condition('Failing') : accepted"
       # The last update's own gate can stay closed for minutes, and opens by itself.
-      refused: >-
-        self.condition('Invalid').status == 'True'
-        || (accepted.status == 'False' && !accepted.message.contains('UpdateInProgress'))
+      refused: invalid || failed || (accepted.status == 'False' && !accepted.message.contains('UpdateInProgress'))
     if: "!run.steps.exists(s, s.expectsRefusal)"
     always: "!refused"
     tolerate: ${refusalTolerance}
     since: refusal.lastTransitionTime
+    halts: true
     message: "the request was refused ({{ refusal.reason }}): {{ refusal.message }}"
     blame: self
 

@@ -3,6 +3,9 @@
 //! The modules are listed from the top down, and each imports only from those below it.
 //! docs/architecture.md explains why.
 
+#[cfg(test)]
+mod stories;
+
 mod cli;
 
 mod provider;

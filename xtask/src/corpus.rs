@@ -34,14 +34,20 @@ fn cases(folder: &Path, found: &mut Vec<(PathBuf, Value)>) -> Result<()> {
     if labels.is_file() {
         match read_json(&labels)? {
             Value::Object(files) if !files.contains_key("verdict") => {
-                found.extend(files.into_iter().map(|(name, expected)| (folder.join(name), expected)));
+                found.extend(
+                    files.into_iter().map(|(name, expected)| (folder.join(name), expected)),
+                );
             }
             expected => found.push((folder.to_owned(), expected)),
         }
         return Ok(());
     }
-    let entries = std::fs::read_dir(folder).with_context(|| format!("cannot read the folder {}", folder.display()))?;
-    entries.flatten().filter(|entry| entry.path().is_dir()).try_for_each(|entry| cases(&entry.path(), found))
+    let entries = std::fs::read_dir(folder)
+        .with_context(|| format!("cannot read the folder {}", folder.display()))?;
+    entries
+        .flatten()
+        .filter(|entry| entry.path().is_dir())
+        .try_for_each(|entry| cases(&entry.path(), found))
 }
 
 fn differences(ran: &Ran, expected: &Value) -> Vec<String> {
@@ -59,7 +65,8 @@ fn differences(ran: &Ran, expected: &Value) -> Vec<String> {
         }
     }
     // Stricter than the labels ask: nothing may be blamed beyond what they list.
-    let (wanted, actual) = (items(&expected["blame"]).filter_map(Value::as_str).collect(), ran.blame());
+    let (wanted, actual) =
+        (items(&expected["blame"]).filter_map(Value::as_str).collect(), ran.blame());
     let only_warned = expected["verdict"] == "passed" && expected.get("as_of").is_none();
     if actual != wanted && !open && !(only_warned && actual.is_superset(&wanted)) {
         differences.push(format!("blame is {actual:?}, not {wanted:?}"));
@@ -74,7 +81,11 @@ pub fn run(args: &Args) -> Result<bool> {
     found.sort_by(|a, b| a.0.cmp(&b.0));
     let mut failed = 0;
     for (path, expected) in &found {
-        let at = expected["as_of"].as_str().into_iter().flat_map(|time| ["--at", time]).map(OsString::from);
+        let at = expected["as_of"]
+            .as_str()
+            .into_iter()
+            .flat_map(|time| ["--at", time])
+            .map(OsString::from);
         let ran = Ran::new(["check".into(), path.into()].into_iter().chain(at))?;
         let differences = differences(&ran, expected);
         let name = path.strip_prefix(&args.folder).unwrap_or(path).display();

@@ -35,13 +35,17 @@ fn main() -> ExitCode {
         let general_help = matches!(first, None | Some("-h" | "--help"));
         let code = uplevel::main(arguments);
         if general_help {
-            eprintln!("\nIn a checkout, `cargo xtask` also has these chores: {}", CHORES.join(", "));
+            eprintln!(
+                "\nIn a checkout, `cargo xtask` also has these chores: {}",
+                CHORES.join(", ")
+            );
         }
         return code;
     }
     let outcome = match Chores::parse_from(arguments).chore {
         Chore::Ci => {
-            let script = duct::cmd!("bash", Path::new(env!("CARGO_MANIFEST_DIR")).join("../.ci/run"));
+            let script =
+                duct::cmd!("bash", Path::new(env!("CARGO_MANIFEST_DIR")).join("../.ci/run"));
             script.unchecked().run().map(|output| output.status.success()).map_err(Into::into)
         }
         Chore::Corpus(args) => corpus::run(&args),
@@ -69,16 +73,30 @@ struct Ran {
 impl Ran {
     fn new(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("uplevel-run-").tempdir()?;
-        let arguments = arguments.into_iter().map(Into::into).chain(["--artifacts".into(), folder.path().into()]);
-        let command = duct::cmd(std::env::current_exe()?, arguments).stderr_to_stdout().stdout_capture().unchecked();
+        let arguments = arguments
+            .into_iter()
+            .map(Into::into)
+            .chain(["--artifacts".into(), folder.path().into()]);
+        let command = duct::cmd(std::env::current_exe()?, arguments)
+            .stderr_to_stdout()
+            .stdout_capture()
+            .unchecked();
         let ran = command.run().context("cannot run uplevel")?;
         let result = read_json(&folder.path().join("result.json")).unwrap_or_default();
-        Ok(Self { code: ran.status.code(), output: String::from_utf8_lossy(&ran.stdout).into_owned(), result, folder })
+        Ok(Self {
+            code: ran.status.code(),
+            output: String::from_utf8_lossy(&ran.stdout).into_owned(),
+            result,
+            folder,
+        })
     }
 
     /// What all the findings blame, warnings included.
     fn blame(&self) -> std::collections::BTreeSet<&str> {
-        items(&self.result["findings"]).flat_map(|finding| items(&finding["blame"])).filter_map(Value::as_str).collect()
+        items(&self.result["findings"])
+            .flat_map(|finding| items(&finding["blame"]))
+            .filter_map(Value::as_str)
+            .collect()
     }
 }
 
@@ -87,6 +105,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn read_json(path: &Path) -> Result<Value> {
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text =
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     serde_json::from_str(&text).with_context(|| format!("{} is not JSON", path.display()))
 }

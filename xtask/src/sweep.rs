@@ -56,13 +56,19 @@ const FAULTS: [(&str, &[&str]); 20] = [
     ("hosted-network-crashloop", &["Pod/openshift-ovn-kubernetes/ovnkube-node-"]),
     ("hub-waits-on-network", &["ClusterOperator/network"]),
     ("master-not-ready", &["Node/master-1"]),
-    ("master-not-ready:second-cause", &["Node/master-1", "Pod/openshift-machine-config-operator/machine-config-daemon-"]),
+    (
+        "master-not-ready:second-cause",
+        &["Node/master-1", "Pod/openshift-machine-config-operator/machine-config-daemon-"],
+    ),
     ("install-overrides-ignored", &["ClusterVersion/version"]),
     ("install-overrides-ignored:updating", &["ClusterVersion/version"]),
     ("pdb-blocks-drain", &["Node/worker-", "PodDisruptionBudget/shop/ledger"]),
     ("worker-pool-paused", &["MachineConfigPool/worker"]),
     ("release-not-accepted", &["ClusterVersion/version"]),
-    ("upgrade-gated", &["ClusterVersion/version", "ConfigMap/openshift-config-managed/admin-gates"]),
+    (
+        "upgrade-gated",
+        &["ClusterVersion/version", "ConfigMap/openshift-config-managed/admin-gates"],
+    ),
     ("node-left-behind", &["Node/worker-1"]),
     ("node-left-cordoned", &["Node/worker-1"]),
     ("nodepool-never-rolls", &["NodePool/clusters/workers"]),
@@ -74,23 +80,38 @@ const FAULTS: [(&str, &[&str]); 20] = [
 /// What is wrong with a run, if anything. A healthy one has nothing to blame.
 fn complaint(ran: &Ran, blamed: &[&str]) -> Option<String> {
     let unwaived = items(&ran.result["findings"]).filter(|finding| finding["waived"].is_null());
-    let blame: BTreeSet<_> = unwaived.flat_map(|finding| items(&finding["blame"])).filter_map(|at| at.as_str()).collect();
+    let blame: BTreeSet<_> = unwaived
+        .flat_map(|finding| items(&finding["blame"]))
+        .filter_map(|at| at.as_str())
+        .collect();
     let code = i32::from(!blamed.is_empty());
     if ran.code != Some(code) {
         return Some(format!("it exited with {:?}, not {code}", ran.code));
     }
-    let exact = blame.len() == blamed.len() && blame.iter().zip(blamed).all(|(actual, wanted)| actual.starts_with(wanted));
+    let exact = blame.len() == blamed.len()
+        && blame.iter().zip(blamed).all(|(actual, wanted)| actual.starts_with(wanted));
     (!exact).then(|| format!("it blames {blame:?}, not {blamed:?}"))
 }
 
 pub fn run(args: &Args) -> Result<bool> {
     let cases: Vec<(String, &[&str])> = match args.faults {
-        true => FAULTS.iter().map(|(fault, blamed)| (format!("--profile hypershift --fault {fault}"), *blamed)).collect(),
-        false => HEALTHY.iter().take(if args.all { usize::MAX } else { 1 }).map(|case| ((*case).to_owned(), &[][..])).collect(),
+        true => FAULTS
+            .iter()
+            .map(|(fault, blamed)| (format!("--profile hypershift --fault {fault}"), *blamed))
+            .collect(),
+        false => HEALTHY
+            .iter()
+            .take(if args.all { usize::MAX } else { 1 })
+            .map(|case| ((*case).to_owned(), &[][..]))
+            .collect(),
     };
     let seeds = args.first_seed..args.first_seed + args.seeds;
     let wanted = cases.iter().filter(|(case, _)| case.contains(&args.only));
-    let runs: Vec<_> = seeds.flat_map(|seed| wanted.clone().map(move |(case, blamed)| (format!("e2e {case} --seed {seed}"), *blamed))).collect();
+    let runs: Vec<_> = seeds
+        .flat_map(|seed| {
+            wanted.clone().map(move |(case, blamed)| (format!("e2e {case} --seed {seed}"), *blamed))
+        })
+        .collect();
     anyhow::ensure!(!runs.is_empty(), "no case matches; loosen --only, or raise --seeds");
     let (queue, failed) = (Mutex::new(runs.iter()), AtomicUsize::new(0));
     let work = || -> Result<()> {
@@ -102,7 +123,11 @@ pub fn run(args: &Args) -> Result<bool> {
                 None => println!("ok     {seconds:5.1}s  {command}"),
                 Some(why) => {
                     failed.fetch_add(1, Ordering::Relaxed);
-                    println!("WRONG  {seconds:5.1}s  {command}: {why}\n{}kept in {}", ran.output, ran.folder.keep().display());
+                    println!(
+                        "WRONG  {seconds:5.1}s  {command}: {why}\n{}kept in {}",
+                        ran.output,
+                        ran.folder.keep().display()
+                    );
                 }
             }
         }
@@ -110,7 +135,9 @@ pub fn run(args: &Args) -> Result<bool> {
     };
     std::thread::scope(|threads| {
         let workers: Vec<_> = (0..args.jobs.max(1)).map(|_| threads.spawn(work)).collect();
-        workers.into_iter().try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        workers.into_iter().try_for_each(|worker| {
+            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     })?;
     let failed = failed.into_inner();
     println!("sweep: {} passed, {failed} failed", runs.len() - failed);

@@ -18,17 +18,26 @@ pub fn run(args: &Check, console: &Console) -> Outcome {
         Some(journal) => replay(&journal, args)?,
         None => capture(args)?,
     };
-    console.print(&format!("{}\n{source}", report::status(digest.judge().world(), digest.judged_until())));
+    console.print(&format!(
+        "{}\n{source}",
+        report::status(digest.judge().world(), digest.judged_until())
+    ));
     output::conclude(&digest.report(), &folder, console)
 }
 
 fn journal_at(path: &Path) -> Option<PathBuf> {
-    [path.join(journal::FILE_NAME), path.to_owned()].into_iter().find(|file| file.ends_with(journal::FILE_NAME) && file.is_file())
+    [path.join(journal::FILE_NAME), path.to_owned()]
+        .into_iter()
+        .find(|file| file.ends_with(journal::FILE_NAME) && file.is_file())
 }
 
 fn replay(path: &Path, args: &Check) -> Result<(Digest, String)> {
     let alone = args.paths.len() == 1 && args.at.is_none() && args.log.is_empty();
-    ensure!(alone, "{} is a run, which is judged as it was recorded; give it alone, with no --at or --log", path.display());
+    ensure!(
+        alone,
+        "{} is a run, which is judged as it was recorded; give it alone, with no --at or --log",
+        path.display()
+    );
     let (mut header, entries) = Reader::open(path)?;
     RuleSet::amend(&mut header, &args.judging.files(), &args.settings.pairs)?;
     let (mut last, mut count) = (header.started, 0);
@@ -47,12 +56,14 @@ fn replay(path: &Path, args: &Check) -> Result<(Digest, String)> {
 }
 
 fn capture(args: &Check) -> Result<(Digest, String)> {
-    let mut header = RuleSet::load(&args.judging.files(), &args.settings.pairs)?.header(ProviderKind::Capture, Default::default());
+    let mut header = RuleSet::load(&args.judging.files(), &args.settings.pairs)?
+        .header(ProviderKind::Capture, Default::default());
     let mut capture = Capture::read(&args.paths, &header.scope).map_err(|why| anyhow!(why))?;
     for (name, file) in &args.log {
         capture.read_log(name, Path::new(file), &header).map_err(|why| anyhow!(why))?;
     }
-    let (damaged, read, skipped) = (std::mem::take(&mut capture.damaged), capture.files_read, capture.files_skipped);
+    let (damaged, read, skipped) =
+        (std::mem::take(&mut capture.damaged), capture.files_read, capture.files_skipped);
     let entries = capture.entries(&header.scope, args.at);
     header.started = entries.first().map_or(header.started, |entry| entry.at);
     let mut digest = Digest::new(header).map_err(|why| anyhow!(why))?;

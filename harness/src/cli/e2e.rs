@@ -115,8 +115,13 @@ impl Job<'_> {
         let report = session.close(ending).await.map_err(Failure::Trouble)?;
         let outcome = output::conclude(&report, folder, self.console);
         match self.interrupts.unless(save_evidence(&report, &world, &apis, folder)).await {
-            Some(Ok(Some(saved))) => self.console.print(&format!("The objects, events and logs along the chains are in {}", saved.display())),
-            Some(Err(error)) => self.console.print(&format!("The evidence could not be saved: {error}")),
+            Some(Ok(Some(saved))) => self.console.print(&format!(
+                "The objects, events and logs along the chains are in {}",
+                saved.display()
+            )),
+            Some(Err(error)) => {
+                self.console.print(&format!("The evidence could not be saved: {error}"))
+            }
             _ => {}
         }
         outcome

@@ -38,12 +38,7 @@ pub fn folder(chosen: Option<&Path>, label: &str) -> Result<PathBuf> {
 
 pub fn conclude(report: &Report, folder: &Path, console: &Console) -> Outcome {
     let written = report::write(report, folder);
-    console.print(&format!(
-        "\n{} in {:.1}s; reports are in {}",
-        report::summary(report),
-        report.seconds,
-        folder.display()
-    ));
+    console.print(&format!("\n{}; reports are in {}", report::summary(report), folder.display()));
     written
         .with_context(|| format!("cannot write the reports to {}", folder.display()))
         .map_err(Failure::Trouble)?;

@@ -64,8 +64,10 @@ pub fn pool<'a>(scene: Scene<'a>, pool: &'a Object) -> Examined {
     };
     let machines = scene.leads(node_pool_machines(scene.here, pool).filter(unfinished));
     // A capture may hold a pool and its hosts, but not the Machines between them.
-    let unfilled = node_pool_machines(scene.here, pool).next().is_none() && pool.number("status.replicas") < pool.number("spec.replicas");
-    let machines = if unfilled { spare_hosts(scene, hosted_cluster_of(scene.here, pool)) } else { machines };
+    let unfilled = node_pool_machines(scene.here, pool).next().is_none()
+        && pool.number("status.replicas") < pool.number("spec.replicas");
+    let machines =
+        if unfilled { spare_hosts(scene, hosted_cluster_of(scene.here, pool)) } else { machines };
     let sick = scene.guest(pool).map(|guest| {
         guest.leads(node_pool_nodes(guest.here, pool).filter(|node| nodes::troubled(guest, node)))
     });
@@ -111,8 +113,11 @@ pub fn agent_machine<'a>(scene: Scene<'a>, machine: &'a Object) -> Examined {
 
 /// No reference leads to spare hosts: they are whatever is in the cluster's agent namespace.
 fn spare_hosts(scene: Scene, cluster: Option<&std::sync::Arc<Object>>) -> Vec<super::Lead> {
-    let inventory = cluster.map_or("", |cluster| cluster.text("spec.platform.agent.agentNamespace"));
-    scene.leads(scene.here.list_in(&kinds::HOST, inventory).filter(|host| host_troubled(scene, host)))
+    let inventory =
+        cluster.map_or("", |cluster| cluster.text("spec.platform.agent.agentNamespace"));
+    scene.leads(
+        scene.here.list_in(&kinds::HOST, inventory).filter(|host| host_troubled(scene, host)),
+    )
 }
 
 pub fn agent<'a>(scene: Scene<'a>, agent: &'a Object) -> Examined {

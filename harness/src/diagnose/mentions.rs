@@ -38,7 +38,12 @@ pub fn operators(message: &str) -> Vec<&str> {
 
 /// A lead to an object that the record does not hold.
 pub fn hearsay(scene: Scene, kind: &GroupKind, name: &str, message: &str) -> Lead {
-    let line = message.lines().find(|line| line.contains(name)).unwrap_or(message);
+    // Of a long message, the line that says most about it starts with it soonest.
+    let line = message
+        .lines()
+        .filter(|line| line.contains(name))
+        .min_by_key(|line| line.find(name))
+        .unwrap_or(message);
     Lead {
         object: ObjectRef::new(&scene.here.name, kind, "", name),
         hearsay: format!("not recorded, but named in: {line}"),

@@ -40,8 +40,11 @@ pub fn troubled(scene: Scene, node: &Object) -> bool {
 
 pub fn node<'a>(scene: Scene<'a>, node: &'a Object) -> Examined {
     let (ready, cordoned) = (node.condition("Ready"), node.flag("spec.unschedulable"));
-    let mut says =
-        vec![ready.to_string(), format!("kubelet {}", node.text("status.nodeInfo.kubeletVersion"))];
+    let kubelet = node
+        .at("status.nodeInfo.kubeletVersion")
+        .as_str()
+        .map(|version| format!("kubelet {version}"));
+    let mut says: Vec<_> = std::iter::once(ready.to_string()).chain(kubelet).collect();
     if ready.is_true() {
         says[0] = if cordoned { "Ready but cordoned" } else { "Ready" }.into();
     }

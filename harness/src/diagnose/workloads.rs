@@ -29,7 +29,8 @@ fn counts(workload: &Object) -> [i64; 3] {
 }
 
 fn pods<'a>(cluster: &'a Cluster, owner: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
-    cluster.list_in(&kinds::POD, owner.namespace())
+    cluster
+        .list_in(&kinds::POD, owner.namespace())
         .filter(|pod| selects(owner, "spec.selector", pod))
 }
 
@@ -51,7 +52,10 @@ pub fn workload<'a>(scene: Scene<'a>, workload: &'a Object) -> Examined {
     if workload.condition("ReplicaFailure").is_true() {
         says += &format!("; {}", workload.condition("ReplicaFailure"));
     }
-    Examined::new(says, scene.leads(pods(scene.here, workload).filter(|pod| pod_troubled(scene, pod))))
+    Examined::new(
+        says,
+        scene.leads(pods(scene.here, workload).filter(|pod| pod_troubled(scene, pod))),
+    )
 }
 
 fn dead_node<'a>(scene: Scene<'a>, pod: &Object) -> Option<&'a Arc<Object>> {

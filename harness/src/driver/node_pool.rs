@@ -167,7 +167,8 @@ impl Driver for NodePool {
 
     fn began(&self, now: &Object, earlier: &Object) -> bool {
         let rolling = |pool: &Object| pool.condition("UpdatingVersion").is_true();
-        now.at("status.version") != earlier.at("status.version") || (rolling(now) && !rolling(earlier))
+        now.at("status.version") != earlier.at("status.version")
+            || (rolling(now) && !rolling(earlier))
     }
 
     fn request(&self, release: &Release, _: bool) -> Value {

@@ -48,7 +48,9 @@ struct Survey<'a> {
 
 pub fn concerns(world: &World, at: &ObjectRef, outlook: &Outlook) -> Vec<Concern> {
     let mut survey = Survey { outlook, found: Vec::new() };
-    let Some((hub, object)) = world.cluster(&at.cluster).zip(world.get(at)) else { return Vec::new() };
+    let Some((hub, object)) = world.cluster(&at.cluster).zip(world.get(at)) else {
+        return Vec::new();
+    };
     if at.kind == kinds::CLUSTER_VERSION {
         survey.self_managed(hub, object);
     } else if at.kind == kinds::HOSTED_CLUSTER {
@@ -65,33 +67,64 @@ impl Survey<'_> {
     }
 
     fn minors(&self) -> Option<u64> {
-        Some(self.outlook.to.as_ref()?.kubernetes_minor().saturating_sub(self.outlook.from.as_ref()?.kubernetes_minor()))
+        Some(
+            self.outlook
+                .to
+                .as_ref()?
+                .kubernetes_minor()
+                .saturating_sub(self.outlook.from.as_ref()?.kubernetes_minor()),
+        )
     }
 
     fn control_plane(&mut self, at: &ObjectRef, object: &Object, gate: &str) {
-        if let (Some(2..), Some(from), Some(to)) = (self.minors(), &self.outlook.from, &self.outlook.to) {
-            self.note(Check::SkippedMinor, true, at.clone(), format!("would skip a minor, from {from} to {to}; upgrade through each in turn"));
+        if let (Some(2..), Some(from), Some(to)) =
+            (self.minors(), &self.outlook.from, &self.outlook.to)
+        {
+            self.note(
+                Check::SkippedMinor,
+                true,
+                at.clone(),
+                format!("would skip a minor, from {from} to {to}; upgrade through each in turn"),
+            );
         }
         let gate = object.condition(gate);
-        let reasons = gate.message().lines().next().and_then(|line| line.split_once("multiple reasons: "));
+        let reasons =
+            gate.message().lines().next().and_then(|line| line.split_once("multiple reasons: "));
         let due = self.outlook.gates.as_ref().filter(|(_, due)| !due.is_empty());
-        let opens = |reason: &str| reason == IN_PROGRESS || (reason == "AdminAckRequired" && self.outlook.gates.is_some() && due.is_none());
-        if !gate.is_false() || reasons.map_or(gate.reason(), |(_, list)| list).split(',').all(opens) {
+        let opens = |reason: &str| {
+            reason == IN_PROGRESS
+                || (reason == "AdminAckRequired" && self.outlook.gates.is_some() && due.is_none())
+        };
+        if !gate.is_false() || reasons.map_or(gate.reason(), |(_, list)| list).split(',').all(opens)
+        {
             return;
         }
         // Overrides stop even a z-stream. With only an image to go by, the cluster has the last word.
-        let blocks = self.minors().is_some_and(|minors| minors > 0) || gate.to_string().contains("ClusterVersionOverridesSet");
+        let blocks = self.minors().is_some_and(|minors| minors > 0)
+            || gate.to_string().contains("ClusterVersionOverridesSet");
         self.note(Check::Gates, blocks, at.clone(), format!("has {gate}"));
         if let Some((list, due)) = due.filter(|_| blocks) {
-            self.note(Check::Gates, true, list.clone(), format!("asks for {}; add that to the step's `acknowledge`", due.join(", ")));
+            self.note(
+                Check::Gates,
+                true,
+                list.clone(),
+                format!("asks for {}; add that to the step's `acknowledge`", due.join(", ")),
+            );
         }
     }
 
     fn operators(&mut self, cluster: &Cluster) {
-        let managed = |operator: &&Arc<Object>| cluster.cluster_version().is_none_or(|version| !overridden(version, operator));
+        let managed = |operator: &&Arc<Object>| {
+            cluster.cluster_version().is_none_or(|version| !overridden(version, operator))
+        };
         for operator in cluster.list(&kinds::OPERATOR).filter(managed) {
             if let Some(ailment) = ailment(operator) {
-                self.note(Check::UnhealthyOperators, true, operator.reference(&cluster.name), format!("is unhealthy: {ailment}"));
+                self.note(
+                    Check::UnhealthyOperators,
+                    true,
+                    operator.reference(&cluster.name),
+                    format!("is unhealthy: {ailment}"),
+                );
             }
         }
     }
@@ -103,10 +136,20 @@ impl Survey<'_> {
         }
         for node in nodes {
             // KubeVirt's budgets allow nothing, yet turn each eviction into a migration.
-            let firm = |budget: &&Arc<Object>| budget.text("metadata.ownerReferences.0.kind") != "VirtualMachineInstance";
-            for at in budgets_blocking(cluster, node).filter(firm).map(|budget| budget.reference(&cluster.name)) {
+            let firm = |budget: &&Arc<Object>| {
+                budget.text("metadata.ownerReferences.0.kind") != "VirtualMachineInstance"
+            };
+            for at in budgets_blocking(cluster, node)
+                .filter(firm)
+                .map(|budget| budget.reference(&cluster.name))
+            {
                 if self.found.iter().all(|concern| concern.missing.object != at) {
-                    self.note(Check::Budgets, true, at, format!("allows no disruption, so {} could not be drained", node.name()));
+                    self.note(
+                        Check::Budgets,
+                        true,
+                        at,
+                        format!("allows no disruption, so {} could not be drained", node.name()),
+                    );
                 }
             }
         }
@@ -115,7 +158,12 @@ impl Survey<'_> {
     fn self_managed(&mut self, cluster: &Cluster, version: &Object) {
         let (at, facts) = (version.reference(&cluster.name), Facts::of(cluster));
         if facts.phase != Phase::Settled {
-            self.note(Check::UpdateRunning, true, at.clone(), format!("is still {} {}", facts.phase, facts.to));
+            self.note(
+                Check::UpdateRunning,
+                true,
+                at.clone(),
+                format!("is still {} {}", facts.phase, facts.to),
+            );
         }
         self.control_plane(&at, version, "Upgradeable");
         self.operators(cluster);
@@ -124,7 +172,12 @@ impl Survey<'_> {
             if !pool.flag("spec.paused") {
                 self.budgets(cluster, config_pool_nodes(cluster, pool));
             } else if !self.outlook.paused.contains(&at) {
-                self.note(Check::PausedPools, pool.number("status.machineCount") > 0, at, "is paused, so it would never take the release".into());
+                self.note(
+                    Check::PausedPools,
+                    pool.number("status.machineCount") > 0,
+                    at,
+                    "is paused, so it would never take the release".into(),
+                );
             }
         }
     }
@@ -139,7 +192,12 @@ impl Survey<'_> {
     fn hosted(&mut self, hub: &Cluster, guest: Option<&Cluster>, cluster: &Object) {
         let (at, newest) = (cluster.reference(&hub.name), cluster.at("status.version.history.0"));
         if newest["state"] != "Completed" {
-            self.note(Check::UpdateRunning, true, at.clone(), format!("is still on its way to {}", newest.text("version")));
+            self.note(
+                Check::UpdateRunning,
+                true,
+                at.clone(),
+                format!("is still on its way to {}", newest.text("version")),
+            );
         }
         self.control_plane(&at, cluster, "ClusterVersionUpgradeable");
         self.paused(&at, cluster);
@@ -147,8 +205,14 @@ impl Survey<'_> {
         if let Some((to, supported)) = self.outlook.to.as_ref().zip(self.outlook.supported.as_ref())
             && supported.iter().all(|minor| minor.kubernetes_minor() != to.kubernetes_minor())
         {
-            let list: Vec<_> = supported.iter().map(|minor| format!("{}.{}", minor.major(), minor.minor())).collect();
-            let what = format!("cannot run {to}: the HyperShift operator supports {}; upgrade that first", list.join(", "));
+            let list: Vec<_> = supported
+                .iter()
+                .map(|minor| format!("{}.{}", minor.major(), minor.minor()))
+                .collect();
+            let what = format!(
+                "cannot run {to}: the HyperShift operator supports {}; upgrade that first",
+                list.join(", ")
+            );
             self.note(Check::UnsupportedVersion, true, at, what);
         }
     }
@@ -160,13 +224,19 @@ impl Survey<'_> {
         }
         self.paused(&at, pool);
         guest.into_iter().for_each(|guest| self.budgets(guest, node_pool_nodes(guest, pool)));
-        let (management, slack) = (pool.at("spec.management"), pool.at("spec.management.replace.rollingUpdate.maxUnavailable"));
+        let (management, slack) = (
+            pool.at("spec.management"),
+            pool.at("spec.management.replace.rollingUpdate.maxUnavailable"),
+        );
         // With no slack, an old node goes only after a new one has come.
         let surges = management["upgradeType"] == "Replace"
             && management.text("replace.strategy") != "OnDelete"
             && (slack.is_null() || *slack == 0 || *slack == "0%");
-        let inventory = hosted_cluster_of(hub, pool).map_or("", |cluster| cluster.text("spec.platform.agent.agentNamespace"));
-        let selector = crate::model::Selector::from_json(pool.at("spec.platform.agent.agentLabelSelector")).unwrap_or_default();
+        let inventory = hosted_cluster_of(hub, pool)
+            .map_or("", |cluster| cluster.text("spec.platform.agent.agentNamespace"));
+        let selector =
+            crate::model::Selector::from_json(pool.at("spec.platform.agent.agentLabelSelector"))
+                .unwrap_or_default();
         let spare = |agent: &Arc<Object>| {
             let bound = agent.condition("Bound");
             selector.matches(agent.labels())
@@ -176,7 +246,9 @@ impl Survey<'_> {
                 && bound.is_false()
                 && !bound.reason().starts_with("Unbinding")
         };
-        let replaces = surges && pool.text("spec.platform.type") == "Agent" && pool.number("status.replicas") > 0;
+        let replaces = surges
+            && pool.text("spec.platform.type") == "Agent"
+            && pool.number("status.replicas") > 0;
         if replaces && !hub.list_in(&kinds::AGENT, inventory).any(spare) {
             self.note(Check::SpareHosts, true, at, format!("replaces its nodes, but no Agent in {inventory} is spare; add a host, or allow maxUnavailable"));
         }

@@ -43,7 +43,11 @@ pub enum Event {
         object: Arc<Object>,
     },
     /// A line of a log that some rule's pattern matches.
-    Log { cluster: ClusterName, source: String, line: String },
+    Log {
+        cluster: ClusterName,
+        source: String,
+        line: String,
+    },
     /// The opening lists are whole, and judging may begin.
     Baseline {
         cluster: ClusterName,
@@ -71,7 +75,12 @@ pub enum Event {
     },
     StepStart(StepStart),
     /// Something that preflight found and that did not stop the step.
-    Concern { step: StepId, check: PreflightCheck, allowed: bool, missing: Missing },
+    Concern {
+        step: StepId,
+        check: PreflightCheck,
+        allowed: bool,
+        missing: Missing,
+    },
     /// A write that the API server accepted.
     Request(Request),
     StepEnd(StepEnd),

@@ -9,8 +9,8 @@ pub mod relations;
 mod world;
 
 pub use entry::{
-    Access, Action, Change, Ending, Entry, Event, Missing, PreflightCheck, Request, StepEnd, StepId, StepStart,
-    StepVerdict,
+    Access, Action, Change, Ending, Entry, Event, Missing, PreflightCheck, Request, StepEnd,
+    StepId, StepStart, StepVerdict,
 };
 pub use facts::{Facts, Phase};
 pub use file::{FILE_NAME, Reader, Writer};

@@ -44,6 +44,8 @@ pub struct Judge {
     timed: BTreeSet<Key>,
     blind_since: BTreeMap<ClusterName, Time>,
     started: Time,
+    /// Whether anything has changed since the baseline.
+    moved: bool,
     driven: bool,
 }
 
@@ -62,6 +64,7 @@ impl Judge {
             timed: BTreeSet::new(),
             blind_since: BTreeMap::new(),
             started: header.started,
+            moved: false,
             driven: !header.steps.is_empty(),
         })
     }
@@ -154,6 +157,7 @@ impl Judge {
         if !self.setting.world.cluster(name).is_some_and(|cluster| cluster.baselined) {
             return;
         }
+        self.moved = true;
         let at = object.reference(name);
         stale.extend(
             Read::touching(&at).iter().filter_map(|read| self.readers.get(read)).flatten().cloned(),
@@ -299,7 +303,7 @@ impl Judge {
     }
 
     pub fn results(&self) -> Vec<RuleResult> {
-        let instant = self.setting.now == self.started;
+        let instant = !self.moved && self.setting.now == self.started;
         let pending =
             |ledger: &Ledger| self.timers().any(|(name, ..)| *name == ledger.rule.spec.name);
         self.ledgers.iter().map(|ledger| ledger.result(pending(ledger), instant)).collect()

@@ -8,10 +8,6 @@ mod finding;
 mod ledger;
 mod order;
 mod setting;
-#[cfg(test)]
-pub(crate) mod story;
-#[cfg(test)]
-mod tests;
 mod track;
 
 pub use assertion::{Asserted, check_assertion};

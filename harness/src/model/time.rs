@@ -68,8 +68,10 @@ impl FromStr for Span {
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seconds = self.0.as_secs();
+        let days = if seconds >= 48 * 3600 { seconds / 86_400 } else { 0 };
         let parts = [
-            (seconds / 3600, "h"),
+            (days, "d"),
+            (seconds / 3600 - days * 24, "h"),
             (seconds / 60 % 60, "m"),
             (seconds % 60, "s"),
             (self.0.subsec_millis().into(), "ms"),

@@ -63,7 +63,6 @@ impl From<kube::Error> for ApiError {
     }
 }
 
-
 pub struct Listing {
     pub revision: Revision,
     pub items: Vec<Value>,
@@ -146,8 +145,14 @@ impl Api {
         self.json(Self::request(Method::GET, path, (header::ACCEPT, JSON), Vec::new())?).await
     }
 
-    pub async fn pod_log(&self, pod: &ObjectRef, query: &[(&str, &str)]) -> Result<String, ApiError> {
-        let (_, path) = self.url(&ObjectRef { name: format!("{}/log", pod.name), ..pod.clone() }, query).await?;
+    pub async fn pod_log(
+        &self,
+        pod: &ObjectRef,
+        query: &[(&str, &str)],
+    ) -> Result<String, ApiError> {
+        let (_, path) = self
+            .url(&ObjectRef { name: format!("{}/log", pod.name), ..pod.clone() }, query)
+            .await?;
         self.send(Self::request(Method::GET, &path, (header::ACCEPT, "*/*"), Vec::new())?).await
     }
 
@@ -196,12 +201,7 @@ impl Api {
         &self,
         path: &str,
     ) -> Result<impl Stream<Item = Result<String, ApiError>> + use<>, ApiError> {
-        let request = Self::request(
-            Method::GET,
-            path,
-            (header::ACCEPT, JSON),
-            Vec::new(),
-        )?;
+        let request = Self::request(Method::GET, path, (header::ACCEPT, JSON), Vec::new())?;
         let started = tokio::time::timeout(DEADLINE, self.client.request_stream(request)).await;
         let body =
             started.map_err(|_| ApiError::Unreachable(format!("no answer in {DEADLINE:?}")))??;
@@ -268,7 +268,11 @@ impl Api {
     pub async fn patch(&self, at: &ObjectRef, patch: &Value) -> Result<Arc<Object>, ApiError> {
         let (resource, url) =
             self.url(at, &[("fieldManager", "uplevel"), ("fieldValidation", "Strict")]).await?;
-        let media = if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
+        let media = if patch.is_array() {
+            "application/json-patch+json"
+        } else {
+            "application/merge-patch+json"
+        };
         let request = Self::request(
             Method::PATCH,
             &url,

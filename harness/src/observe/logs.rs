@@ -24,7 +24,9 @@ impl Source {
     pub fn all(header: &Header) -> Vec<Self> {
         let mut sources: Vec<Self> = Vec::new();
         for rule in header.rules.iter().map(|recorded| &recorded.rule) {
-            let Some((log, name)) = rule.log.as_ref().zip(rule.target.name.as_ref()) else { continue };
+            let Some((log, name)) = rule.log.as_ref().zip(rule.target.name.as_ref()) else {
+                continue;
+            };
             match sources.iter_mut().find(|source| source.name == *name) {
                 Some(source) => {
                     let installing = source.pods.installing && log.installing;
@@ -33,7 +35,12 @@ impl Source {
                     source.role = source.role.filter(|role| rule.cluster == Some(*role));
                     source.patterns.extend(log.regex());
                 }
-                None => sources.push(Self { name: name.clone(), role: rule.cluster, pods: log.clone(), patterns: Vec::from_iter(log.regex()) }),
+                None => sources.push(Self {
+                    name: name.clone(),
+                    role: rule.cluster,
+                    pods: log.clone(),
+                    patterns: Vec::from_iter(log.regex()),
+                }),
             }
         }
         sources
@@ -41,7 +48,10 @@ impl Source {
 
     /// The line as the journal keeps it, if any rule wants it.
     pub fn keep(&self, line: &str) -> Option<String> {
-        self.patterns.iter().any(|pattern| pattern.is_match(line)).then(|| scrub_text(line).into_owned())
+        self.patterns
+            .iter()
+            .any(|pattern| pattern.is_match(line))
+            .then(|| scrub_text(line).into_owned())
     }
 }
 
@@ -67,26 +77,51 @@ impl Tails {
 
     pub async fn read(&self, link: &Link) {
         let (world, mut progress) = (link.recorder.world(), self.progress.lock().await);
-        let Some(cluster) = world.cluster(&link.cluster).filter(|cluster| cluster.baselined && cluster.blind.is_none()) else { return };
-        let installing = *progress.began_installing.get_or_insert_with(|| Facts::of(cluster).phase == Phase::Installing);
-        for source in self.sources.iter().filter(|source| source.role.is_none_or(|role| role == cluster.role)) {
+        let Some(cluster) = world
+            .cluster(&link.cluster)
+            .filter(|cluster| cluster.baselined && cluster.blind.is_none())
+        else {
+            return;
+        };
+        let installing = *progress
+            .began_installing
+            .get_or_insert_with(|| Facts::of(cluster).phase == Phase::Installing);
+        for source in
+            self.sources.iter().filter(|source| source.role.is_none_or(|role| role == cluster.role))
+        {
             if installing || !source.pods.installing {
                 self.read_source(link, cluster, source, &mut progress).await;
             }
         }
     }
 
-    async fn read_source(&self, link: &Link, cluster: &Cluster, source: &Source, progress: &mut Progress) {
+    async fn read_source(
+        &self,
+        link: &Link,
+        cluster: &Cluster,
+        source: &Source,
+        progress: &mut Progress,
+    ) {
         /// A kubelet is away for a while whenever its node reboots.
         const MOST_FAILURES: u32 = 120;
-        let LogSpec { namespace: Some(namespace), selector, container, installing, .. } = &source.pods else { return };
+        let LogSpec { namespace: Some(namespace), selector, container, installing, .. } =
+            &source.pods
+        else {
+            return;
+        };
         for pod in cluster.list_in(&kinds::POD, namespace) {
-            if pod.text("status.phase") == "Pending" || selector.as_ref().is_some_and(|s| !s.matches(pod.labels())) {
+            if pod.text("status.phase") == "Pending"
+                || selector.as_ref().is_some_and(|s| !s.matches(pod.labels()))
+            {
                 continue;
             }
             // An install is judged from its beginning, and anything else from the run's.
             let key = (source.name.clone(), pod.uid().to_owned());
-            let from = progress.read_until.get(&key).copied().or(Some(self.started).filter(|_| !installing));
+            let from = progress
+                .read_until
+                .get(&key)
+                .copied()
+                .or(Some(self.started).filter(|_| !installing));
             let since = from.map(|time| time.format("%FT%TZ").to_string()).unwrap_or_default();
             let container = container.as_deref().unwrap_or(pod.text("spec.containers.0.name"));
             let query = [("container", container), ("timestamps", "true"), ("sinceTime", &since)];
@@ -94,22 +129,35 @@ impl Tails {
             let text = match link.api.pod_log(&pod.reference(&cluster.name), &query).await {
                 Ok(text) => text,
                 Err(error) => {
-                    let denied = matches!(error.code(), Some(401 | 403)) && *failures < MOST_FAILURES;
+                    let denied =
+                        matches!(error.code(), Some(401 | 403)) && *failures < MOST_FAILURES;
                     *failures = if denied { MOST_FAILURES } else { *failures + 1 };
                     if *failures == MOST_FAILURES {
-                        let object = Some(ObjectRef::new(&cluster.name, &kinds::LOG, "", &source.name));
+                        let object =
+                            Some(ObjectRef::new(&cluster.name, &kinds::LOG, "", &source.name));
                         let why = format!("the log of {} could not be read: {error}", pod.name());
-                        link.recorder.append(Event::Gap { cluster: cluster.name.clone(), kind: Some(kinds::LOG), object, why });
+                        link.recorder.append(Event::Gap {
+                            cluster: cluster.name.clone(),
+                            kind: Some(kinds::LOG),
+                            object,
+                            why,
+                        });
                     }
                     continue;
                 }
             };
             *failures = 0;
-            let stamped = text.lines().filter_map(|line| line.split_once(' ').and_then(|(time, line)| Some((parse_time(time)?, line))));
+            let stamped = text.lines().filter_map(|line| {
+                line.split_once(' ').and_then(|(time, line)| Some((parse_time(time)?, line)))
+            });
             for (time, line) in stamped.filter(|(time, _)| from.is_none_or(|from| *time > from)) {
                 progress.read_until.insert(key.clone(), time);
                 if let Some(line) = source.keep(line) {
-                    link.recorder.append(Event::Log { cluster: cluster.name.clone(), source: source.name.clone(), line });
+                    link.recorder.append(Event::Log {
+                        cluster: cluster.name.clone(),
+                        source: source.name.clone(),
+                        line,
+                    });
                 }
             }
         }

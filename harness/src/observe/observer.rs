@@ -58,7 +58,13 @@ pub struct Observer {
 
 impl Observer {
     /// The header says what to record.
-    pub fn start(cluster: ClusterName, api: Api, header: &Header, focus: Focus, recorder: Recorder) -> Self {
+    pub fn start(
+        cluster: ClusterName,
+        api: Api,
+        header: &Header,
+        focus: Focus,
+        recorder: Recorder,
+    ) -> Self {
         let (scope, scale) = (&header.scope, header.time_scale);
         // Marks cost a list for each quiet kind, so a real cluster gets them seldom.
         let (period, retry_ceiling) = match scale == TimeScale::REAL {
@@ -81,7 +87,8 @@ impl Observer {
         let shared = Arc::new(Shared {
             link,
             feeds: distinct.cloned().map(Feed::new).collect(),
-            tails: Tails::new(header), marked: 0.into(),
+            tails: Tails::new(header),
+            marked: 0.into(),
         });
         let mut tasks = JoinSet::new();
         for index in 0..shared.feeds.len() {

@@ -46,7 +46,11 @@ pub fn scrub_text(text: &str) -> Cow<'_, str> {
 
 /// Each kind, its maps whose values are secret, and its fields that are secret whole.
 const SENSITIVE: [(&str, &[&str], &[&str]); 4] = [
-    ("Secret", &["/data", "/stringData"], &["/metadata/annotations/openshift.io~1token-secret.value"]),
+    (
+        "Secret",
+        &["/data", "/stringData"],
+        &["/metadata/annotations/openshift.io~1token-secret.value"],
+    ),
     ("MachineConfig", &[], &["/spec/config"]),
     ("Agent", &["/spec/ignitionEndpointHTTPHeaders"], &[]),
     ("Route", &[], &["/spec/tls/key"]),
@@ -66,7 +70,8 @@ fn hide(kind: &str, object: &mut Value) {
             .and_then(Value::as_object_mut)
             .map(|all| all.remove(LAST_APPLIED));
     }
-    let (_, maps, wholes) = SENSITIVE.into_iter().find(|(name, ..)| kind == *name).unwrap_or_default();
+    let (_, maps, wholes) =
+        SENSITIVE.into_iter().find(|(name, ..)| kind == *name).unwrap_or_default();
     for path in maps {
         let values = object.pointer_mut(path).and_then(Value::as_object_mut);
         values

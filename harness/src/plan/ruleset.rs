@@ -130,7 +130,11 @@ impl RuleSet {
     }
 
     /// Puts the given rules on top of an earlier run's own, or in their place.
-    pub fn amend(header: &mut Header, files: &RuleFiles, settings: &[(String, String)]) -> Result<(), Problems> {
+    pub fn amend(
+        header: &mut Header,
+        files: &RuleFiles,
+        settings: &[(String, String)],
+    ) -> Result<(), Problems> {
         let sources = RuleSources { built_in: Vec::new(), ..RuleSources::open(files)? };
         let mut vars = header.vars.clone();
         for document in &sources.given {
@@ -138,7 +142,8 @@ impl RuleSet {
         }
         apply_settings(&mut vars, settings, sources.given.iter())?;
         let rules = if sources.replaced { Vec::new() } else { header.rules.clone() };
-        let mut set = Self { rules, waivers: header.waivers.clone(), vars, scale: header.time_scale };
+        let mut set =
+            Self { rules, waivers: header.waivers.clone(), vars, scale: header.time_scale };
         let mut problems = Problems::default();
         set.absorb(&sources, &[], &mut problems);
         (header.rules, header.waivers, header.vars) = (set.rules, set.waivers, set.vars);
@@ -159,7 +164,8 @@ impl RuleSet {
     }
 
     fn absorb(&mut self, sources: &RuleSources, others: &[&Document], problems: &mut Problems) {
-        let earlier: Vec<_> = self.rules.iter().map(|recorded| recorded.rule.name.0.clone()).collect();
+        let earlier: Vec<_> =
+            self.rules.iter().map(|recorded| recorded.rule.name.0.clone()).collect();
         let users = || others.iter().copied().chain(&sources.given);
         let shipped = sources.built_in.iter().map(|document| (document, true));
         // A profile may tune a built-in rule that `--only-rules` has set aside.

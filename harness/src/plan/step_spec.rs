@@ -70,10 +70,23 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Words<T> {
     fn deserialize<D: serde::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
         use serde::de::{Error, IntoDeserializer};
         let written = Value::deserialize(source)?;
-        let texts = written.as_array().map_or(std::slice::from_ref(&written), Vec::as_slice).iter().map(Value::as_str);
-        let texts = texts.collect::<Option<Vec<_>>>().ok_or_else(|| D::Error::custom("expected a list of names here"))?;
-        let words = texts.iter().flat_map(|text| text.split(',')).map(str::trim).filter(|word| !word.is_empty());
-        words.map(|word| T::deserialize(word.into_deserializer())).collect::<Result<_, _>>().map(Self)
+        let texts = written
+            .as_array()
+            .map_or(std::slice::from_ref(&written), Vec::as_slice)
+            .iter()
+            .map(Value::as_str);
+        let texts = texts
+            .collect::<Option<Vec<_>>>()
+            .ok_or_else(|| D::Error::custom("expected a list of names here"))?;
+        let words = texts
+            .iter()
+            .flat_map(|text| text.split(','))
+            .map(str::trim)
+            .filter(|word| !word.is_empty());
+        words
+            .map(|word| T::deserialize(word.into_deserializer()))
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }
 
@@ -201,9 +214,20 @@ impl UpgradeSpec {
         if expects_refusal && self.wait == Some(false) {
             return refuse(&["wait"], "a refusal has to be waited for; remove `wait: false`");
         }
-        let name = format!("{} {}", if expects_refusal { "fail to upgrade" } else { "upgrade" }, context.describe(&subject));
-        let upgrade =
-            Upgrade { subject, goal: self.to, force: self.force, wait: self.wait.unwrap_or(true), allow: self.allow.0, acknowledge: self.acknowledge.0, expects_refusal };
+        let name = format!(
+            "{} {}",
+            if expects_refusal { "fail to upgrade" } else { "upgrade" },
+            context.describe(&subject)
+        );
+        let upgrade = Upgrade {
+            subject,
+            goal: self.to,
+            force: self.force,
+            wait: self.wait.unwrap_or(true),
+            allow: self.allow.0,
+            acknowledge: self.acknowledge.0,
+            expects_refusal,
+        };
         Ok((Body::Upgrade(upgrade), name, UPGRADE_TIMEOUT))
     }
 }
@@ -230,7 +254,10 @@ impl ScaleSpec {
 impl PatchSpec {
     fn check(self, context: &Context) -> Checked<Parts> {
         let Some(name) = self.target.name.clone() else {
-            return refuse(&["for"], "a patch is for one object; write Kind/name or Kind/namespace/name");
+            return refuse(
+                &["for"],
+                "a patch is for one object; write Kind/name or Kind/namespace/name",
+            );
         };
         let document = match (self.merge, self.json) {
             (Some(merge), None) => Value::Object(merge),
@@ -239,7 +266,13 @@ impl PatchSpec {
         };
         let title = format!("patch {}", self.target);
         let namespace = self.target.namespace.or(self.namespace).unwrap_or_default();
-        let patch = Patch { cluster: context.role(self.cluster)?, kind: self.target.kind, namespace, name, document };
+        let patch = Patch {
+            cluster: context.role(self.cluster)?,
+            kind: self.target.kind,
+            namespace,
+            name,
+            document,
+        };
         Ok((Body::Patch(patch), title, WAIT_TIMEOUT))
     }
 }

@@ -8,7 +8,10 @@ use super::{
 };
 use crate::{
     diagnose::diagnose,
-    journal::{Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart, StepVerdict, World},
+    journal::{
+        Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart,
+        StepVerdict, World,
+    },
     judge::{Finding, Judge, Sequencer},
     model::{ClusterName, Time},
     rules::{RuleName, Severity, Waiver},
@@ -182,14 +185,23 @@ impl State {
                 self.running.insert(start.step, start.clone());
             }
             Event::StepEnd(end) => self.end_step(end, entry.at),
-            Event::Concern { step, check, allowed, missing } => self.concern(*step, *check, *allowed, missing, entry.at),
+            Event::Concern { step, check, allowed, missing } => {
+                self.concern(*step, *check, *allowed, missing, entry.at)
+            }
             Event::End { ending } => self.ending = Some(ending.clone()),
             _ => {}
         }
     }
 
     /// A blocker that its step allows is reported as a waived error, so that it stays in sight.
-    fn concern(&mut self, step: StepId, check: PreflightCheck, allowed: bool, missing: &Missing, at: Time) {
+    fn concern(
+        &mut self,
+        step: StepId,
+        check: PreflightCheck,
+        allowed: bool,
+        missing: &Missing,
+        at: Time,
+    ) {
         let finding = Finding {
             rule: RuleName(format!("preflight-{check}")),
             severity: if allowed { Severity::Error } else { Severity::Warning },
@@ -204,7 +216,8 @@ impl State {
             halts: false,
         };
         let waived = allowed.then(|| format!("the step allows `{check}`"));
-        self.findings.push(Reported { waived, ..explain(finding, self.judge.world(), &self.header) });
+        self.findings
+            .push(Reported { waived, ..explain(finding, self.judge.world(), &self.header) });
     }
 
     /// A step that fails is a finding too.
@@ -239,7 +252,11 @@ impl State {
         let mut reported = explain(finding, self.judge.world(), &self.header);
         for link in reported.chain.iter_mut().filter(|link| link.depth == 0) {
             let unrecorded = self.judge.world().get(&link.object).is_none();
-            if let Some(missing) = end.missing.iter().find(|missing| missing.object == link.object && (unrecorded || end.blamed)) {
+            if let Some(missing) = end
+                .missing
+                .iter()
+                .find(|missing| missing.object == link.object && (unrecorded || end.blamed))
+            {
                 link.says = missing.what.clone();
             }
         }

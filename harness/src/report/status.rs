@@ -26,7 +26,12 @@ pub fn status(world: &World, now: Time) -> String {
     for cluster in world.clusters().iter().filter(|cluster| cluster.baselined) {
         view.cluster(cluster);
     }
-    format!("{}As of {}.", view.out, now.format("%FT%TZ"))
+    // A log alone has no time.
+    if now == Time::default() {
+        view.out
+    } else {
+        format!("{}As of {}.", view.out, now.format("%FT%TZ"))
+    }
 }
 
 impl View<'_> {
@@ -44,11 +49,21 @@ impl View<'_> {
             return;
         }
         let mut cells: Vec<Vec<String>> = vec![headings.split(' ').map(str::to_owned).collect()];
-        cells.extend(rows.iter().take(MOST_ROWS).map(|row| row.iter().map(|cell| plain(cell, 130)).collect()));
-        let width = |column: usize| cells.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
+        cells.extend(
+            rows.iter()
+                .take(MOST_ROWS)
+                .map(|row| row.iter().map(|cell| plain(cell, 130)).collect()),
+        );
+        let width = |column: usize| {
+            cells.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
+        };
         self.out.push('\n');
         for row in &cells {
-            let padded: String = row.iter().enumerate().map(|(column, cell)| format!("{cell:<0$}  ", width(column))).collect();
+            let padded: String = row
+                .iter()
+                .enumerate()
+                .map(|(column, cell)| format!("{cell:<0$}  ", width(column)))
+                .collect();
             writeln!(self.out, "{}", padded.trim_end()).ok();
         }
         if rows.len() > MOST_ROWS {
@@ -78,15 +93,28 @@ impl View<'_> {
     }
 
     fn version(&mut self, version: &Object, facts: &Facts) {
-        let (started, completed) = (version.time("status.history.0.startedTime"), version.time("status.history.0.completionTime"));
-        let from = if facts.from.is_empty() { String::new() } else { format!(" from {}", facts.from) };
+        let (started, completed) = (
+            version.time("status.history.0.startedTime"),
+            version.time("status.history.0.completionTime"),
+        );
+        let from =
+            if facts.from.is_empty() { String::new() } else { format!(" from {}", facts.from) };
         let timing = match started.zip(completed).filter(|_| facts.phase == Phase::Settled) {
-            Some((start, end)) => format!("settled {} ago, having taken {}", self.age(Some(end)), Span::between(start, end)),
+            Some((start, end)) => format!(
+                "settled {} ago, having taken {}",
+                self.age(Some(end)),
+                Span::between(start, end)
+            ),
             None => format!("{} for {}", facts.phase, self.age(started)),
         };
         self.line("Version", &format!("{}{from}: {timing}", facts.to));
         self.line("Progress", version.condition("Progressing").message());
-        for (kind, calm) in [("Failing", "False"), ("ReleaseAccepted", "True"), ("Invalid", "False"), ("Upgradeable", "True")] {
+        for (kind, calm) in [
+            ("Failing", "False"),
+            ("ReleaseAccepted", "True"),
+            ("Invalid", "False"),
+            ("Upgradeable", "True"),
+        ] {
             let condition = version.condition(kind);
             if !condition.is_absent() && condition.status() != calm {
                 self.line("Note", &format!("for {}, {condition}", self.age(condition.since())));
@@ -101,24 +129,41 @@ impl View<'_> {
         }
         let behind = |operator: &Object| operator.version_of("operator") != facts.to;
         let busy = |operator: &Object| operator.condition("Progressing").is_true();
-        let count = |test: &dyn Fn(&Object) -> bool| operators.iter().filter(|operator| test(operator)).count();
-        let (total, updated, updating) = (operators.len(), count(&|o| !behind(o)), count(&|o| behind(o) && busy(o)));
-        let (share, waiting, unhealthy) = (updated * 100 / total, total - updated - updating, count(&|o| ailment(o).is_some()));
+        let count = |test: &dyn Fn(&Object) -> bool| {
+            operators.iter().filter(|operator| test(operator)).count()
+        };
+        let (total, updated, updating) =
+            (operators.len(), count(&|o| !behind(o)), count(&|o| behind(o) && busy(o)));
+        let (share, waiting, unhealthy) =
+            (updated * 100 / total, total - updated - updating, count(&|o| ailment(o).is_some()));
         self.line("Operators", &format!("{updated} of {total} updated ({share}%), {updating} updating, {waiting} waiting; {unhealthy} unhealthy"));
         let row = |operator: &Object, condition: Condition| {
-            vec![operator.name().to_owned(), operator.version_of("operator").to_owned(), self.age(condition.since()), condition.to_string()]
+            vec![
+                operator.name().to_owned(),
+                operator.version_of("operator").to_owned(),
+                self.age(condition.since()),
+                condition.to_string(),
+            ]
         };
-        let ailing = operators.iter().filter_map(|operator| Some(row(operator, ailment(operator)?)));
-        let working = operators.iter().filter(|operator| busy(operator) && ailment(operator).is_none());
-        let rows: Vec<_> = ailing.chain(working.map(|operator| row(operator, operator.condition("Progressing")))).collect();
+        let ailing =
+            operators.iter().filter_map(|operator| Some(row(operator, ailment(operator)?)));
+        let working =
+            operators.iter().filter(|operator| busy(operator) && ailment(operator).is_none());
+        let rows: Vec<_> = ailing
+            .chain(working.map(|operator| row(operator, operator.condition("Progressing"))))
+            .collect();
         self.table("OPERATOR VERSION FOR STATE", &rows);
     }
 
     fn pools(&mut self, cluster: &Cluster) {
         let rows = cluster.list(&kinds::CONFIG_POOL).map(|pool| {
             let counts = super::cluster::config_pool(pool);
-            let state = ["Degraded", "Updating", "Updated"].into_iter().find(|kind| pool.condition(kind).is_true());
-            let draining = config_pool_nodes(cluster, pool).filter(|node| node.flag("spec.unschedulable")).count();
+            let state = ["Degraded", "Updating", "Updated"]
+                .into_iter()
+                .find(|kind| pool.condition(kind).is_true());
+            let draining = config_pool_nodes(cluster, pool)
+                .filter(|node| node.flag("spec.unschedulable"))
+                .count();
             vec![
                 pool.name().to_owned(),
                 if counts.paused { "Paused" } else { state.unwrap_or("Pending") }.to_owned(),
@@ -133,32 +178,53 @@ impl View<'_> {
 
     fn hosted(&mut self, cluster: &Cluster) {
         let rows = cluster.list(&kinds::HOSTED_CLUSTER).map(|hosted| {
-            let [version, state] = ["version", "state"].map(|key| hosted.at("status.version.history.0").text(key).to_owned());
-            let (available, progress) = (hosted.condition("Available").status(), hosted.condition("ClusterVersionProgressing").message());
-            vec![format!("{}/{}", hosted.namespace(), hosted.name()), version, state, available.to_owned(), progress.to_owned()]
+            let [version, state] = ["version", "state"]
+                .map(|key| hosted.at("status.version.history.0").text(key).to_owned());
+            let (available, progress) = (
+                hosted.condition("Available").status(),
+                hosted.condition("ClusterVersionProgressing").message(),
+            );
+            vec![
+                format!("{}/{}", hosted.namespace(), hosted.name()),
+                version,
+                state,
+                available.to_owned(),
+                progress.to_owned(),
+            ]
         });
         self.table("HOSTEDCLUSTER VERSION HISTORY AVAILABLE MESSAGE", &rows.collect::<Vec<_>>());
         let rows = node_pools(self.world, cluster).map(|pool| {
-            let rollout = ["UpdatingVersion", "UpdatingConfig"].into_iter().find(|kind| pool.condition(kind).is_true());
+            let rollout = ["UpdatingVersion", "UpdatingConfig"]
+                .into_iter()
+                .find(|kind| pool.condition(kind).is_true());
             let idle = if pool.condition("Ready").is_true() { "Ready" } else { "NotReady" };
             let wanted = pool.number("spec.replicas").max(pool.number("spec.autoScaling.min"));
-            let ready = node_pool_nodes(cluster, pool).filter(|node| node.condition("Ready").is_true()).count();
-            let messages = ["Ready", rollout.unwrap_or("Ready")].map(|kind| pool.condition(kind).message());
+            let ready = node_pool_nodes(cluster, pool)
+                .filter(|node| node.condition("Ready").is_true())
+                .count();
+            let messages =
+                ["Ready", rollout.unwrap_or("Ready")].map(|kind| pool.condition(kind).message());
             vec![
                 pool.name().to_owned(),
                 pool.text("status.version").to_owned(),
                 pool.text("spec.management.upgradeType").to_owned(),
                 if pool.deleting() { "Deleting" } else { rollout.unwrap_or(idle) }.to_owned(),
                 format!("{}/{wanted}", pool.number("status.replicas").max(ready as i64)),
-                messages.into_iter().find(|message| !message.is_empty()).unwrap_or_default().to_owned(),
+                messages
+                    .into_iter()
+                    .find(|message| !message.is_empty())
+                    .unwrap_or_default()
+                    .to_owned(),
             ]
         });
         self.table("NODEPOOL VERSION TYPE STATE NODES MESSAGE", &rows.collect::<Vec<_>>());
         let unsettled = |host: &&std::sync::Arc<Object>| {
-            !host.text("status.errorType").is_empty() || host.text("status.provisioning.state").ends_with("ing")
+            !host.text("status.errorType").is_empty()
+                || host.text("status.provisioning.state").ends_with("ing")
         };
         let rows = cluster.list(&kinds::HOST).filter(unsettled).map(|host| {
-            let [state, error] = ["status.provisioning.state", "status.errorMessage"].map(|path| host.text(path).to_owned());
+            let [state, error] = ["status.provisioning.state", "status.errorMessage"]
+                .map(|path| host.text(path).to_owned());
             vec![format!("{}/{}", host.namespace(), host.name()), state, error]
         });
         self.table("HOST STATE ERROR", &rows.collect::<Vec<_>>());
@@ -167,15 +233,31 @@ impl View<'_> {
     /// A row for a node that is not simply in service.
     fn node(&self, node: &Object) -> Option<Vec<String>> {
         let (ready, cordoned) = (node.condition("Ready"), node.flag("spec.unschedulable"));
-        let updating = machine_config(node, "currentConfig") != machine_config(node, "desiredConfig");
+        let updating =
+            machine_config(node, "currentConfig") != machine_config(node, "desiredConfig");
         let (state, message) = match machine_config(node, "state") {
-            state @ ("Degraded" | "Unreconcilable") => (state, machine_config(node, "reason").to_owned()),
-            _ if !ready.is_true() => (if updating { "Rebooting" } else { "NotReady" }, format!("for {}, {ready}", self.age(ready.since()))),
-            _ if updating && machine_config(node, "desiredDrain") != machine_config(node, "lastAppliedDrain") => ("Draining", String::new()),
+            state @ ("Degraded" | "Unreconcilable") => {
+                (state, machine_config(node, "reason").to_owned())
+            }
+            _ if !ready.is_true() => (
+                if updating { "Rebooting" } else { "NotReady" },
+                format!("for {}, {ready}", self.age(ready.since())),
+            ),
+            _ if updating
+                && machine_config(node, "desiredDrain")
+                    != machine_config(node, "lastAppliedDrain") =>
+            {
+                ("Draining", String::new())
+            }
             _ if updating => ("Updating", String::new()),
             _ if cordoned => ("Cordoned", String::new()),
             _ => return None,
         };
-        Some(vec![node.name().to_owned(), state.to_owned(), node.text("status.nodeInfo.kubeletVersion").to_owned(), message])
+        Some(vec![
+            node.name().to_owned(),
+            state.to_owned(),
+            node.text("status.nodeInfo.kubeletVersion").to_owned(),
+            message,
+        ])
     }
 }

@@ -137,5 +137,10 @@ pub fn summary(report: &Report) -> String {
         Verdict::Failed => verdict.red(),
         Verdict::Inconclusive | Verdict::Interrupted => verdict.yellow(),
     };
-    format!("{out}\n{verdict}")
+    let took = if report.suites.is_empty() {
+        String::new()
+    } else {
+        format!(" in {:.1}s", report.seconds)
+    };
+    format!("{out}\n{verdict}{took}")
 }

@@ -174,6 +174,7 @@ fn sum<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     let items = to_json(&*args[0]);
     let mut numbers = items.as_array().into_iter().flatten().map(serde_json::Value::as_i64);
     let total = numbers.try_fold(0_i64, |total, number| total.checked_add(number?));
-    let total = total.ok_or_else(|| ExecutionError::function_error("sum", "it needs whole numbers"))?;
+    let total =
+        total.ok_or_else(|| ExecutionError::function_error("sum", "it needs whole numbers"))?;
     Ok(CowVal::owned(CelInt::from(total)))
 }

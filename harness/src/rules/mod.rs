@@ -13,7 +13,9 @@ pub use datum::Datum;
 pub use expr::{Expr, Names, Scope};
 pub use query::{Binding, Query};
 pub use rule::{Check, CompileError, Rule};
-pub use spec::{BindingSpec, LogSpec, RuleName, RuleSpec, Selection, Severity, Source, Target, Waiver};
+pub use spec::{
+    BindingSpec, LogSpec, RuleName, RuleSpec, Selection, Severity, Source, Target, Waiver,
+};
 pub use template::Template;
 
 /// Expressions are evaluated by recursion, so a thread that judges needs this much stack.

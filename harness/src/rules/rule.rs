@@ -151,7 +151,10 @@ impl super::LogSpec {
     pub fn regex(&self) -> Result<Regex, CompileError> {
         Regex::new(&self.pattern.0).map_err(|error| {
             let why = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-            CompileError::at(&["log", "pattern"], format!("this is not a regular expression: {why}"))
+            CompileError::at(
+                &["log", "pattern"],
+                format!("this is not a regular expression: {why}"),
+            )
         })
     }
 }

@@ -41,7 +41,14 @@ impl Stop {
         } else {
             format!("{}: {}", what.into(), outline(&missing))
         };
-        Self { verdict: StepVerdict::Failed, message, missing, halted_by: None, blamed: false, refused: false }
+        Self {
+            verdict: StepVerdict::Failed,
+            message,
+            missing,
+            halted_by: None,
+            blamed: false,
+            refused: false,
+        }
     }
 
     /// Nothing is known to be wrong with the cluster, but the step cannot be judged.

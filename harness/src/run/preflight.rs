@@ -21,41 +21,86 @@ use crate::{
 
 impl Runner<'_> {
     /// A ConfigMap's data. One that is absent, or may not be read, leaves its check to the cluster.
-    async fn config(&self, role: Role, namespace: &str, name: &str, limit: &Limit) -> Option<(ObjectRef, Value)> {
-        let (api, at) = (self.api(role).ok()?, ObjectRef::new(&self.name(role), &kinds::CONFIG_MAP, namespace, name));
+    async fn config(
+        &self,
+        role: Role,
+        namespace: &str,
+        name: &str,
+        limit: &Limit,
+    ) -> Option<(ObjectRef, Value)> {
+        let (api, at) = (
+            self.api(role).ok()?,
+            ObjectRef::new(&self.name(role), &kinds::CONFIG_MAP, namespace, name),
+        );
         let data = self.persist(limit, || api.get(&at)).await.ok()?.at("data").clone();
         Some((at, data))
     }
 
     /// The gates that are due on leaving this minor, less those acknowledged before or by the step.
-    async fn due_gates(&self, role: Role, upgrade: &Upgrade, from: Option<&Version>, limit: &Limit) -> Result<Option<(ObjectRef, Vec<String>)>, Stop> {
+    async fn due_gates(
+        &self,
+        role: Role,
+        upgrade: &Upgrade,
+        from: Option<&Version>,
+        limit: &Limit,
+    ) -> Result<Option<(ObjectRef, Vec<String>)>, Stop> {
         let gates = self.config(role, "openshift-config-managed", "admin-gates", limit).await;
-        let names: Vec<_> = gates.iter().flat_map(|(_, data)| data.as_object()).flat_map(|data| data.keys().cloned()).collect();
+        let names: Vec<_> = gates
+            .iter()
+            .flat_map(|(_, data)| data.as_object())
+            .flat_map(|data| data.keys().cloned())
+            .collect();
         if let Some(stray) = upgrade.acknowledge.iter().find(|gate| !names.contains(gate)) {
             return Err(Stop::unknown(unknown("gate", stray, names.iter().map(String::as_str))));
         }
-        let acks = self.config(role, "openshift-config", "admin-acks", limit).await.map(|(_, data)| data).unwrap_or_default();
-        let prefix = from.map(|from| format!("ack-{}.{}-", from.major(), from.minor())).unwrap_or_default();
-        let due = |gate: &String| gate.starts_with(&prefix) && acks[gate] != "true" && !upgrade.acknowledge.contains(gate);
+        let acks = self
+            .config(role, "openshift-config", "admin-acks", limit)
+            .await
+            .map(|(_, data)| data)
+            .unwrap_or_default();
+        let prefix =
+            from.map(|from| format!("ack-{}.{}-", from.major(), from.minor())).unwrap_or_default();
+        let due = |gate: &String| {
+            gate.starts_with(&prefix) && acks[gate] != "true" && !upgrade.acknowledge.contains(gate)
+        };
         Ok(gates.map(|(at, _)| (at, names.into_iter().filter(due).collect())))
     }
 
     async fn supported_minors(&self, limit: &Limit) -> Option<Vec<Version>> {
         let (_, data) = self.config(Role::Hub, "hypershift", "supported-versions", limit).await?;
         let listed: Value = serde_json::from_str(data.text("supported-versions")).ok()?;
-        Some(listed.items("versions").iter().filter_map(|version| version.as_str()?.parse().ok()).collect())
+        Some(
+            listed
+                .items("versions")
+                .iter()
+                .filter_map(|version| version.as_str()?.parse().ok())
+                .collect(),
+        )
     }
 
     /// Stops the step at a blocker, before anything is written.
-    pub(super) async fn preflight(&self, step: StepId, upgrade: &Upgrade, driver: &dyn Driver, release: &Release, limit: &Limit) -> Result<(), Stop> {
-        let from = driver.current(&*self.read(driver.object(), limit).await?).and_then(|current| current.version);
+    pub(super) async fn preflight(
+        &self,
+        step: StepId,
+        upgrade: &Upgrade,
+        driver: &dyn Driver,
+        release: &Release,
+        limit: &Limit,
+    ) -> Result<(), Stop> {
+        let from = driver
+            .current(&*self.read(driver.object(), limit).await?)
+            .and_then(|current| current.version);
         let role = if let Subject::Cluster(role) = upgrade.subject { Some(role) } else { None };
         let outlook = Outlook {
             gates: match role {
                 Some(role) => self.due_gates(role, upgrade, from.as_ref(), limit).await?,
                 None => None,
             },
-            supported: if role == Some(Role::Hosted) { self.supported_minors(limit).await } else { None },
+            supported: if role == Some(Role::Hosted) {
+                self.supported_minors(limit).await
+            } else {
+                None
+            },
             to: release.version.clone().or_else(|| release.image.tagged_version()),
             paused: &self.paused,
             from,
@@ -63,29 +108,49 @@ impl Runner<'_> {
         // The end of the last step brought the latest state up to date, so no fresh read is needed.
         let found = RefCell::new(Vec::new());
         let stops = |concern: &Concern| concern.blocks && !upgrade.allow.contains(&concern.check);
-        let (reads, patience) = (reads(driver), limit.at_most(self.plan.rules.scale.apply(REFUSAL_GRACE)));
+        let (reads, patience) =
+            (reads(driver), limit.at_most(self.plan.rules.scale.apply(REFUSAL_GRACE)));
         let waited = self.wait(&reads, &patience, |world| {
             found.replace(preflight::concerns(world, driver.object(), &outlook));
             let found = found.borrow();
             let blockers: Vec<_> = found.iter().filter(|concern| stops(concern)).collect();
             match blockers.iter().all(|concern| concern.check.fleeting()) {
-                true => blockers.iter().map(|concern| concern.missing.clone()).collect::<Vec<_>>().into(),
+                true => blockers
+                    .iter()
+                    .map(|concern| concern.missing.clone())
+                    .collect::<Vec<_>>()
+                    .into(),
                 false => Progress::Done,
             }
         });
-        waited.await.or_else(|stop| if stop.verdict == StepVerdict::Failed && stop.halted_by.is_none() { Ok(()) } else { Err(stop) })?;
+        waited.await.or_else(|stop| {
+            if stop.verdict == StepVerdict::Failed && stop.halted_by.is_none() {
+                Ok(())
+            } else {
+                Err(stop)
+            }
+        })?;
         let (blockers, others): (Vec<_>, Vec<_>) = found.take().into_iter().partition(stops);
         for Concern { check, blocks, missing } in others {
             self.session.recorder.append(Event::Concern { step, check, allowed: blocks, missing });
         }
         if !blockers.is_empty() {
-            let mut checks: Vec<_> = blockers.iter().map(|concern| concern.check.to_string()).collect();
+            let mut checks: Vec<_> =
+                blockers.iter().map(|concern| concern.check.to_string()).collect();
             checks.sort();
             checks.dedup();
-            let what = format!("preflight stopped it, and nothing was written (to go ahead, `allow: [{}]`)", checks.join(", "));
+            let what = format!(
+                "preflight stopped it, and nothing was written (to go ahead, `allow: [{}]`)",
+                checks.join(", ")
+            );
             // An unhealthy operator may have a cause beneath it; the other blockers are their own.
-            let blamed = blockers.iter().all(|concern| concern.check != crate::journal::PreflightCheck::UnhealthyOperators);
-            return Err(Stop { blamed, ..Stop::failed(what, blockers.into_iter().map(|concern| concern.missing).collect()) });
+            let blamed = blockers
+                .iter()
+                .all(|concern| concern.check != crate::journal::PreflightCheck::UnhealthyOperators);
+            return Err(Stop {
+                blamed,
+                ..Stop::failed(what, blockers.into_iter().map(|concern| concern.missing).collect())
+            });
         }
         match role.filter(|_| !upgrade.acknowledge.is_empty()) {
             Some(role) => self.acknowledge(step, role, upgrade, driver, limit).await,
@@ -93,20 +158,44 @@ impl Runner<'_> {
         }
     }
 
-    async fn acknowledge(&self, step: StepId, role: Role, upgrade: &Upgrade, driver: &dyn Driver, limit: &Limit) -> Result<(), Stop> {
-        let at = ObjectRef::new(&self.name(role), &kinds::CONFIG_MAP, "openshift-config", "admin-acks");
+    async fn acknowledge(
+        &self,
+        step: StepId,
+        role: Role,
+        upgrade: &Upgrade,
+        driver: &dyn Driver,
+        limit: &Limit,
+    ) -> Result<(), Stop> {
+        let at =
+            ObjectRef::new(&self.name(role), &kinds::CONFIG_MAP, "openshift-config", "admin-acks");
         let patch = json!({"data": upgrade.acknowledge.iter().map(|gate| (gate.clone(), Value::from("true"))).collect::<serde_json::Map<_, _>>()});
         let generation = self.write(&at, &patch, limit).await?.generation();
-        let request = Request { step, action: Action::Patch, object: at, generation, release: None, allow: Vec::new(), patch };
+        let request = Request {
+            step,
+            action: Action::Patch,
+            object: at,
+            generation,
+            release: None,
+            allow: Vec::new(),
+            patch,
+        };
         self.session.recorder.append(Event::Request(request));
         if upgrade.allow.contains(&crate::journal::PreflightCheck::Gates) {
             return Ok(());
         }
         // A request sent before the cluster has noticed would be refused.
         self.wait(&reads(driver), limit, |world| {
-            let conditions = world.get(driver.object()).map_or(&[][..], |object| object.items("status.conditions"));
-            let closed = conditions.iter().any(|c| c.text("type").ends_with("Upgradeable") && c.to_string().contains("AdminAckRequired"));
-            let missing = crate::journal::Missing { object: driver.object().clone(), what: "has not noticed the acknowledgement".into() };
+            let conditions = world
+                .get(driver.object())
+                .map_or(&[][..], |object| object.items("status.conditions"));
+            let closed = conditions.iter().any(|c| {
+                c.text("type").ends_with("Upgradeable")
+                    && c.to_string().contains("AdminAckRequired")
+            });
+            let missing = crate::journal::Missing {
+                object: driver.object().clone(),
+                what: "has not noticed the acknowledgement".into(),
+            };
             Vec::from_iter(closed.then_some(missing)).into()
         })
         .await

@@ -38,7 +38,8 @@ impl<'a> Runner<'a> {
             session,
             observers: BTreeMap::new(),
             asked: BTreeMap::new(),
-            paused: Vec::new(), running: None,
+            paused: Vec::new(),
+            running: None,
         }
     }
 
@@ -51,13 +52,19 @@ impl<'a> Runner<'a> {
     }
 
     pub(super) fn api(&self, role: Role) -> Result<&Api, Stop> {
-        let observer = self.observers.get(&role).ok_or_else(|| Stop::unknown("the hosted cluster could not be reached"));
+        let observer = self
+            .observers
+            .get(&role)
+            .ok_or_else(|| Stop::unknown("the hosted cluster could not be reached"));
         observer.map(Observer::api)
     }
 
     /// The clusters that were reached.
     pub fn apis(&self) -> BTreeMap<ClusterName, Api> {
-        self.observers.iter().map(|(role, observer)| (self.name(*role), observer.api().clone())).collect()
+        self.observers
+            .iter()
+            .map(|(role, observer)| (self.name(*role), observer.api().clone()))
+            .collect()
     }
 
     /// It may be dropped part-way, and [`Self::finish`] must follow either way.
@@ -75,7 +82,15 @@ impl<'a> Runner<'a> {
                 Body::Upgrade(upgrade) => (upgrade.allow.clone(), upgrade.expects_refusal),
                 _ => (Vec::new(), false),
             };
-            self.session.recorder.append(Event::StepStart(StepStart { step: id, name, action, cluster, object, allow, expects_refusal }));
+            self.session.recorder.append(Event::StepStart(StepStart {
+                step: id,
+                name,
+                action,
+                cluster,
+                object,
+                allow,
+                expects_refusal,
+            }));
             self.running = Some(id);
             let outcome = self.step(id, step).await;
             // The step's changes belong in the journal before its end does.
@@ -109,14 +124,20 @@ impl<'a> Runner<'a> {
         let passed = || Stop { verdict: StepVerdict::Passed, ..Stop::unknown("") };
         let Stop { verdict, message, missing, halted_by, blamed, .. } = stop.unwrap_or_else(passed);
         self.session.console.clear_status();
-        self.session.recorder.append(Event::StepEnd(StepEnd { step, verdict, message, missing, halted_by, blamed }));
+        self.session.recorder.append(Event::StepEnd(StepEnd {
+            step,
+            verdict,
+            message,
+            missing,
+            halted_by,
+            blamed,
+        }));
     }
 
     async fn observe(&mut self, header: &Header) -> Result<(), String> {
         let Session { recorder, console, .. } = self.session;
-        let start = |cluster, api, focus| {
-            Observer::start(cluster, api, header, focus, recorder.clone())
-        };
+        let start =
+            |cluster, api, focus| Observer::start(cluster, api, header, focus, recorder.clone());
         let (hub, guest) = (self.name(Role::Hub), self.name(Role::Hosted));
         recorder.append(Event::Cluster { cluster: hub.clone(), role: Role::Hub, hosted_by: None });
         let mut observers = BTreeMap::from([(

@@ -27,7 +27,9 @@ impl Runner<'_> {
             action: Action::Scale,
             object: at.clone(),
             generation,
-            release: None, allow: Vec::new(), patch,
+            release: None,
+            allow: Vec::new(),
+            patch,
         };
         self.session.recorder.append(Event::Request(request));
         if !wait {

@@ -38,7 +38,8 @@ impl Runner<'_> {
             action: Action::Upgrade,
             object: at.clone(),
             generation,
-            release: Some(release.clone()), allow: upgrade.allow.clone(),
+            release: Some(release.clone()),
+            allow: upgrade.allow.clone(),
             patch,
         };
         self.session.recorder.append(Event::Request(request));
@@ -51,26 +52,53 @@ impl Runner<'_> {
     }
 
     /// A refused request is taken back, or the cluster would act on it once the obstacle went.
-    async fn expect_refusal(&self, step: StepId, driver: &dyn Driver, asked: &Asked, earlier: &Object, limit: &Limit) -> Result<(), Stop> {
+    async fn expect_refusal(
+        &self,
+        step: StepId,
+        driver: &dyn Driver,
+        asked: &Asked,
+        earlier: &Object,
+        limit: &Limit,
+    ) -> Result<(), Stop> {
         let (at, reads) = (driver.object(), reads(driver));
-        let accepted = Missing { object: at.clone(), what: "accepted the release, where a refusal was expected".into() };
-        let answer = self.wait(&reads, limit, |world| match world.get(at).filter(|now| driver.began(now, earlier)) {
-            Some(_) => Progress::Done,
-            None => driver.progress(world, asked),
+        let accepted = Missing {
+            object: at.clone(),
+            what: "accepted the release, where a refusal was expected".into(),
+        };
+        let answer = self.wait(&reads, limit, |world| {
+            match world.get(at).filter(|now| driver.began(now, earlier)) {
+                Some(_) => Progress::Done,
+                None => driver.progress(world, asked),
+            }
         });
         match answer.await {
-            Ok(()) => return Err(Stop { blamed: true, ..Stop::failed("it was not refused", vec![accepted]) }),
+            Ok(()) => {
+                return Err(Stop {
+                    blamed: true,
+                    ..Stop::failed("it was not refused", vec![accepted])
+                });
+            }
             Err(stop) if !stop.refused => return Err(stop),
             Err(stop) => self.session.console.note(&format!("as expected, {}", stop.message)),
         }
         let patch = driver.withdrawal(earlier);
         let generation = self.write(at, &patch, limit).await?.generation();
-        let request = Request { step, action: Action::Patch, object: at.clone(), generation, release: None, allow: Vec::new(), patch };
+        let request = Request {
+            step,
+            action: Action::Patch,
+            object: at.clone(),
+            generation,
+            release: None,
+            allow: Vec::new(),
+            patch,
+        };
         self.session.recorder.append(Event::Request(request));
         let standing = Asked { earlier: None, ..asked.clone() };
         self.wait(&reads, limit, |world| match driver.progress(world, &standing) {
             Progress::Refused(still) => Progress::Waiting(vec![still]),
-            _ if world.get(at).is_none_or(|now| now.generation() < generation) => Progress::Waiting(Vec::new()),
+            _ if world.get(at).is_none_or(|now| now.generation() < generation) => {
+                Progress::Waiting(Vec::new())
+            }
             _ => Progress::Done,
         })
         .await

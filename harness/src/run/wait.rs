@@ -28,7 +28,11 @@ impl Limit {
     /// The same limit, cut to `span` from now.
     pub fn at_most(&self, span: Span) -> Self {
         let deadline = Instant::now() + span.duration();
-        if deadline < self.deadline { Self { span, deadline, ..self.clone() } } else { self.clone() }
+        if deadline < self.deadline {
+            Self { span, deadline, ..self.clone() }
+        } else {
+            self.clone()
+        }
     }
 }
 
@@ -96,9 +100,7 @@ impl Runner<'_> {
         limit: &Limit,
     ) -> Result<Arc<Object>, Stop> {
         let api = self.api(if at.cluster == self.survey.hub { Role::Hub } else { Role::Hosted })?;
-        self.persist(limit, || api.patch(at, patch))
-            .await
-            .map_err(|error| rejected(at, &error))
+        self.persist(limit, || api.patch(at, patch)).await.map_err(|error| rejected(at, &error))
     }
 
     /// Tests the latest state at every change. Behind that runs a poll, ever more seldom, in
@@ -149,7 +151,10 @@ impl Runner<'_> {
             let grace = refused_since
                 .map(|since| since + self.plan.rules.scale.apply(REFUSAL_GRACE).duration());
             if grace.is_some_and(|grace| grace <= Instant::now()) {
-                return Err(Stop { refused: true, ..Stop::failed("the request was refused", missing) });
+                return Err(Stop {
+                    refused: true,
+                    ..Stop::failed("the request was refused", missing)
+                });
             }
             if limit.deadline <= Instant::now() {
                 return Err(match (progress, trouble) {

@@ -18,14 +18,27 @@ impl Judge {
         let at = ObjectRef::new(cluster, &kinds::LOG, "", source);
         for index in 0..self.ledgers.len() {
             let rule = &self.ledgers[index].rule;
-            let here = self.setting.world.cluster(cluster).is_some_and(|c| rule.query.selection.covers(c.role));
-            let Some(pattern) = rule.pattern.as_ref().filter(|_| here && rule.spec.target.matches(&at)) else { continue };
+            let here = self
+                .setting
+                .world
+                .cluster(cluster)
+                .is_some_and(|c| rule.query.selection.covers(c.role));
+            let Some(pattern) =
+                rule.pattern.as_ref().filter(|_| here && rule.spec.target.matches(&at))
+            else {
+                continue;
+            };
             let Some(found) = pattern.captures(line) else { continue };
-            let group = |name: &str| (name.to_owned(), Value::from(found.name(name).map_or("", |group| group.as_str())));
+            let group = |name: &str| {
+                (name.to_owned(), Value::from(found.name(name).map_or("", |group| group.as_str())))
+            };
             let groups: Map<_, _> = pattern.capture_names().flatten().map(group).collect();
             let key = (index, at.clone());
             let old = self.cases.get(&key).map(|case| case.latest.clone());
-            let earlier: Vec<_> = old.iter().flat_map(|old| old.items("earlier").iter().chain([old.at("match")])).collect();
+            let earlier: Vec<_> = old
+                .iter()
+                .flat_map(|old| old.items("earlier").iter().chain([old.at("match")]))
+                .collect();
             let state = json!({
                 "apiVersion": "uplevel/v1",
                 "kind": "Log",

@@ -10,10 +10,17 @@ const MAX_BYTES: u64 = 2 << 30;
 
 pub enum Found {
     /// `named` is true of a file that the user gave by name, whatever it is called.
-    Data { label: String, bytes: Vec<u8>, named: bool },
+    Data {
+        label: String,
+        bytes: Vec<u8>,
+        named: bool,
+    },
     /// Not a file that could hold objects.
     Other,
-    Unreadable { label: String, why: String },
+    Unreadable {
+        label: String,
+        why: String,
+    },
 }
 
 fn extension(name: &str) -> String {
@@ -23,7 +30,11 @@ fn extension(name: &str) -> String {
 fn holds_objects(name: &str) -> bool {
     // macOS adds a `._` twin of every file to the archives that it makes.
     let resource_fork = name.rsplit(['/', '\\']).next().is_some_and(|file| file.starts_with("._"));
-    !resource_fork && matches!(&*extension(name.trim_end_matches(".gz")), "yaml" | "yml" | "json" | "jsonl" | "ndjson")
+    !resource_fork
+        && matches!(
+            &*extension(name.trim_end_matches(".gz")),
+            "yaml" | "yml" | "json" | "jsonl" | "ndjson"
+        )
 }
 
 fn is_archive(name: &str) -> bool {
@@ -37,15 +48,28 @@ pub fn walk(path: &Path, take: &mut dyn FnMut(Found)) {
             Ok(entry) if entry.file_type().is_dir() => {}
             Ok(entry) => {
                 let label = entry.path().display().to_string();
-                if !named && !(entry.file_type().is_file() && (holds_objects(&label) || is_archive(&label))) {
+                if !named
+                    && !(entry.file_type().is_file()
+                        && (holds_objects(&label) || is_archive(&label)))
+                {
                     take(Found::Other);
-                } else if let Err(error) = File::open(entry.path()).and_then(|mut file| read(&label, &mut file, named, true, take)) {
+                } else if let Err(error) = File::open(entry.path())
+                    .and_then(|mut file| read(&label, &mut file, named, true, take))
+                {
                     take(Found::Unreadable { label, why: error.to_string() });
                 }
             }
             Err(error) => match error.path().map(|path| path.display().to_string()) {
-                Some(label) if error.loop_ancestor().is_some() || (!holds_objects(&label) && !Path::new(&label).is_dir()) => take(Found::Other),
-                label => take(Found::Unreadable { label: label.unwrap_or_default(), why: error.to_string() }),
+                Some(label)
+                    if error.loop_ancestor().is_some()
+                        || (!holds_objects(&label) && !Path::new(&label).is_dir()) =>
+                {
+                    take(Found::Other)
+                }
+                label => take(Found::Unreadable {
+                    label: label.unwrap_or_default(),
+                    why: error.to_string(),
+                }),
             },
         }
     }
@@ -58,12 +82,27 @@ fn peek<'r>(source: impl Read + 'r, count: u64) -> io::Result<(Vec<u8>, Box<dyn 
     Ok((head.clone(), Box::new(io::Cursor::new(head).chain(source))))
 }
 
-fn read(label: &str, source: &mut dyn Read, named: bool, outermost: bool, take: &mut dyn FnMut(Found)) -> io::Result<()> {
+fn read(
+    label: &str,
+    source: &mut dyn Read,
+    named: bool,
+    outermost: bool,
+    take: &mut dyn FnMut(Found),
+) -> io::Result<()> {
     let (head, source) = peek(source, 6)?;
-    if [&b"\xFD7zXZ"[..], b"PK\x03\x04", b"BZh9", b"\x28\xB5\x2F\xFD"].iter().any(|magic| head.starts_with(magic)) {
-        return Err(io::Error::other("only .tar and .tar.gz archives are read; unpack this one first"));
+    if [&b"\xFD7zXZ"[..], b"PK\x03\x04", b"BZh9", b"\x28\xB5\x2F\xFD"]
+        .iter()
+        .any(|magic| head.starts_with(magic))
+    {
+        return Err(io::Error::other(
+            "only .tar and .tar.gz archives are read; unpack this one first",
+        ));
     }
-    let source = if head.starts_with(&[0x1F, 0x8B]) { Box::new(flate2::read::MultiGzDecoder::new(source)) } else { source };
+    let source = if head.starts_with(&[0x1F, 0x8B]) {
+        Box::new(flate2::read::MultiGzDecoder::new(source))
+    } else {
+        source
+    };
     let (head, source) = peek(source, 512)?;
     if outermost && head.get(257..262) == Some(b"ustar") {
         let mut archive = tar::Archive::new(source);

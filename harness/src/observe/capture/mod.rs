@@ -66,14 +66,19 @@ impl Capture {
         let mut capture = Self::default();
         for path in paths {
             if !path.exists() {
-                return Err(format!("there is no file or folder {}; check the path", path.display()));
+                return Err(format!(
+                    "there is no file or folder {}; check the path",
+                    path.display()
+                ));
             }
             let (damaged, read) = (capture.damaged.len(), capture.files_read);
             let part = capture.read_path(path, scope)?;
             if capture.files_read == read && capture.damaged.len() == damaged && path.is_dir() {
                 return Err(nothing(path, &[]));
             }
-            let same = |known: &&mut Part| known.identity().zip(part.identity()).is_none_or(|(a, b)| a == b);
+            let same = |known: &&mut Part| {
+                known.identity().zip(part.identity()).is_none_or(|(a, b)| a == b)
+            };
             match capture.parts.iter_mut().rev().find(same) {
                 Some(known) => {
                     part.objects.into_values().for_each(|object| known.add(object));
@@ -83,7 +88,9 @@ impl Capture {
                 None => capture.parts.push(part),
             }
         }
-        match paths.first().filter(|_| capture.parts.iter().all(|part| part.objects.is_empty() && part.events.is_empty())) {
+        match paths.first().filter(|_| {
+            capture.parts.iter().all(|part| part.objects.is_empty() && part.events.is_empty())
+        }) {
             Some(path) => Err(nothing(path, &capture.damaged)),
             None => Ok(capture),
         }
@@ -94,20 +101,26 @@ impl Capture {
         let wanted = |object: &Object| scope.iter().any(|kind| kind.matches(object.kind()));
         files::walk(path, &mut |found| match found {
             Found::Other => self.files_skipped += 1,
-            Found::Unreadable { label, why } => self.damaged.push(format!("{label} cannot be read: {why}")),
+            Found::Unreadable { label, why } => {
+                self.damaged.push(format!("{label} cannot be read: {why}"))
+            }
             Found::Data { label, bytes, named } => {
                 let mut parsed = Parsed::of(&bytes);
                 // A redirect from a command that failed leaves an empty file behind.
                 let hollow = named && bytes.iter().all(u8::is_ascii_whitespace);
                 let damage = parsed.damage.take().or(hollow.then(|| "it is empty".into()));
-                self.damaged.extend(damage.as_ref().map(|why| format!("{label} is damaged: {why}")));
-                (self.latest, self.opened) = (self.latest.max(parsed.latest), self.opened.max(parsed.opened));
+                self.damaged
+                    .extend(damage.as_ref().map(|why| format!("{label} is damaged: {why}")));
+                (self.latest, self.opened) =
+                    (self.latest.max(parsed.latest), self.opened.max(parsed.opened));
                 parsed.objects.retain(|object| wanted(object));
                 parsed.events.retain(|event| wanted(&event.object));
                 self.files_read += usize::from(!parsed.is_empty());
                 self.files_skipped += usize::from(parsed.is_empty() && damage.is_none());
                 for object in parsed.objects {
-                    if *object.kind() == kinds::CLUSTER_VERSION && !object.text("spec.clusterID").is_empty() {
+                    if *object.kind() == kinds::CLUSTER_VERSION
+                        && !object.text("spec.clusterID").is_empty()
+                    {
                         identities.insert(object.text("spec.clusterID").to_owned(), label.clone());
                     }
                     part.add(object);
@@ -117,7 +130,9 @@ impl Capture {
             }
         });
         match identities.into_values().collect::<Vec<_>>().as_slice() {
-            [first, second, ..] => Err(format!("{first} and {second} are of different clusters; give each cluster its own path")),
+            [first, second, ..] => Err(format!(
+                "{first} and {second} are of different clusters; give each cluster its own path"
+            )),
             _ => Ok(part),
         }
     }
@@ -126,13 +141,24 @@ impl Capture {
     pub fn read_log(&mut self, name: &str, path: &Path, header: &Header) -> Result<(), String> {
         let sources = Source::all(header);
         let source = sources.iter().find(|source| source.name == name);
-        let source = source.ok_or_else(|| format!("--log: no rule reads an {}", unknown("log", name, sources.iter().map(|s| &*s.name))))?;
-        let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        let text = yaml::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
+        let source = source.ok_or_else(|| {
+            format!(
+                "--log: no rule reads an {}",
+                unknown("log", name, sources.iter().map(|s| &*s.name))
+            )
+        })?;
+        let bytes = std::fs::read(path)
+            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        let text =
+            yaml::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
         let count = self.lines.len();
-        self.lines.extend(text.lines().filter_map(|line| Some((name.to_owned(), source.keep(line)?))));
+        self.lines
+            .extend(text.lines().filter_map(|line| Some((name.to_owned(), source.keep(line)?))));
         if self.lines.len() == count && self.parts.is_empty() {
-            return Err(format!("no rule matches a line of {}, so there is nothing to judge; check that it is the {name} log", path.display()));
+            return Err(format!(
+                "no rule matches a line of {}, so there is nothing to judge; check that it is the {name} log",
+                path.display()
+            ));
         }
         self.files_read += 1;
         Ok(())
@@ -153,32 +179,74 @@ impl Capture {
         let last = changes.last().map(|entry| entry.at).or(self.opened).or(self.latest);
         let end = now.or(last).unwrap_or_default();
         changes.retain(|entry| entry.at <= end);
-        let start = self.opened.into_iter().chain(changes.first().map(|entry| entry.at)).min().unwrap_or(end).min(end);
+        let start = self
+            .opened
+            .into_iter()
+            .chain(changes.first().map(|entry| entry.at))
+            .min()
+            .unwrap_or(end)
+            .min(end);
         let mut opening = Vec::new();
         for (part, (cluster, role, hosted_by)) in self.parts.into_iter().zip(&clusters) {
             let cluster = || cluster.clone();
-            opening.push(Event::Cluster { cluster: cluster(), role: *role, hosted_by: hosted_by.clone() });
-            opening.extend(part.server.map(|version| Event::Server { cluster: cluster(), version }));
+            opening.push(Event::Cluster {
+                cluster: cluster(),
+                role: *role,
+                hosted_by: hosted_by.clone(),
+            });
+            opening
+                .extend(part.server.map(|version| Event::Server { cluster: cluster(), version }));
             // A capture cannot say which kinds it left out, so those count as having no objects.
-            opening.extend(scope.iter().map(|kind| Event::Kind { cluster: cluster(), kind: kind.clone(), access: Access::Watched }));
-            opening.extend(part.objects.into_values().map(|object| Event::Object { cluster: cluster(), change: Change::Added, object }));
+            opening.extend(scope.iter().map(|kind| Event::Kind {
+                cluster: cluster(),
+                kind: kind.clone(),
+                access: Access::Watched,
+            }));
+            opening.extend(part.objects.into_values().map(|object| Event::Object {
+                cluster: cluster(),
+                change: Change::Added,
+                object,
+            }));
             // The baseline must be judged whole before any change is let in among it.
-            opening.push(Event::Mark { cluster: cluster(), revision: crate::model::Revision(u64::MAX) });
+            opening.push(Event::Mark {
+                cluster: cluster(),
+                revision: crate::model::Revision(u64::MAX),
+            });
             opening.push(Event::Mark { cluster: cluster(), revision: Default::default() });
         }
-        opening.extend(clusters.iter().map(|(cluster, ..)| Event::Baseline { cluster: cluster.clone() }));
-        let lines = self.lines.into_iter().map(|(source, line)| Event::Log { cluster: clusters[0].0.clone(), source, line });
-        let closing = lines.chain([Event::End { ending: Ending::Finished }]).map(|event| Entry { at: end, event });
-        opening.into_iter().map(|event| Entry { at: start, event }).chain(changes).chain(closing).collect()
+        opening.extend(
+            clusters.iter().map(|(cluster, ..)| Event::Baseline { cluster: cluster.clone() }),
+        );
+        let lines = self.lines.into_iter().map(|(source, line)| Event::Log {
+            cluster: clusters[0].0.clone(),
+            source,
+            line,
+        });
+        let closing = lines
+            .chain([Event::End { ending: Ending::Finished }])
+            .map(|event| Entry { at: end, event });
+        opening
+            .into_iter()
+            .map(|event| Entry { at: start, event })
+            .chain(changes)
+            .chain(closing)
+            .collect()
     }
 
     fn name_clusters(&self) -> Vec<(ClusterName, Role, Option<ObjectRef>)> {
-        let hosts = |part: &Part| part.one(&kinds::HOSTED_CLUSTER).or(part.one(&kinds::NODE_POOL)).is_some();
+        let hosts = |part: &Part| {
+            part.one(&kinds::HOSTED_CLUSTER).or(part.one(&kinds::NODE_POOL)).is_some()
+        };
         let mut named: Vec<(ClusterName, Role, Option<ObjectRef>)> = Vec::new();
         for part in &self.parts {
-            let owns = |hc: &&Arc<Object>| *hc.kind() == kinds::HOSTED_CLUSTER && Some(hc.text("spec.clusterID")) == part.identity();
+            let owns = |hc: &&Arc<Object>| {
+                *hc.kind() == kinds::HOSTED_CLUSTER
+                    && Some(hc.text("spec.clusterID")) == part.identity()
+            };
             let owner = self.parts.iter().flat_map(|hub| hub.objects.values()).find(owns);
-            let external = part.one(&kinds::INFRASTRUCTURE).is_some_and(|i| i.text("status.controlPlaneTopology") == "External");
+            let external = part
+                .one(&kinds::INFRASTRUCTURE)
+                .is_some_and(|i| i.text("status.controlPlaneTopology") == "External");
             let (base, role) = match () {
                 () if external || owner.is_some() => (ClusterName::HOSTED, Role::Hosted),
                 () if hosts(part) => (ClusterName::HUB, Role::Hub),
@@ -186,7 +254,11 @@ impl Capture {
             };
             let taken = named.iter().any(|(name, ..)| name.as_str() == base);
             let name = if taken { format!("{base}-{}", named.len() + 1) } else { base.to_owned() };
-            named.push((name.as_str().into(), role, owner.map(|hc| hc.reference(&ClusterName::HUB.into()))));
+            named.push((
+                name.as_str().into(),
+                role,
+                owner.map(|hc| hc.reference(&ClusterName::HUB.into())),
+            ));
         }
         named
     }
@@ -206,10 +278,20 @@ fn date(mut events: Vec<Watched>, cluster: &ClusterName) -> Vec<Entry> {
         clock = clock.max(time(&event).unwrap_or(clock));
         let settled = recent.iter().take_while(|(at, _)| *at + WINDOW.delta() < clock).count();
         if let Some(revision) = recent.drain(..settled).map(|(_, revision)| revision).max() {
-            entries.push(Entry { at: clock, event: Event::Mark { cluster: cluster.clone(), revision } });
+            entries.push(Entry {
+                at: clock,
+                event: Event::Mark { cluster: cluster.clone(), revision },
+            });
         }
         recent.extend(event.object.revision().map(|revision| (clock, revision)));
-        entries.push(Entry { at: clock, event: Event::Object { cluster: cluster.clone(), change: event.change, object: event.object } });
+        entries.push(Entry {
+            at: clock,
+            event: Event::Object {
+                cluster: cluster.clone(),
+                change: event.change,
+                object: event.object,
+            },
+        });
     }
     entries
 }

@@ -31,8 +31,20 @@ pub struct Parsed {
 
 /// The fields that say when something happened, as against when something will expire.
 const EVENT_TIMES: [&str; 14] = [
-    "lastTransitionTime", "lastHeartbeatTime", "lastUpdateTime", "lastProbeTime", "startedTime", "completionTime",
-    "creationTimestamp", "startedAt", "finishedAt", "lastUpdated", "timeAdded", "lastTimestamp", "activeAt", "start",
+    "lastTransitionTime",
+    "lastHeartbeatTime",
+    "lastUpdateTime",
+    "lastProbeTime",
+    "startedTime",
+    "completionTime",
+    "creationTimestamp",
+    "startedAt",
+    "finishedAt",
+    "lastUpdated",
+    "timeAdded",
+    "lastTimestamp",
+    "activeAt",
+    "start",
 ];
 
 pub fn latest_time(value: &Value) -> Option<Time> {
@@ -73,9 +85,15 @@ fn kind_by_shape(object: &Value) -> Option<GroupKind> {
 fn object(mut json: Value, list: &Value) -> Option<Arc<Object>> {
     json.get("metadata")?;
     if json.text("kind").is_empty() {
-        (json["apiVersion"], json["kind"]) = match list.text("kind").strip_suffix("List").filter(|kind| !kind.is_empty()) {
+        (json["apiVersion"], json["kind"]) = match list
+            .text("kind")
+            .strip_suffix("List")
+            .filter(|kind| !kind.is_empty())
+        {
             Some(kind) => (list["apiVersion"].clone(), kind.into()),
-            None => kind_by_shape(&json).map(|kind| (format!("{}/v1", kind.group).trim_start_matches('/').into(), (*kind.kind).into()))?,
+            None => kind_by_shape(&json).map(|kind| {
+                (format!("{}/v1", kind.group).trim_start_matches('/').into(), (*kind.kind).into())
+            })?,
         };
     }
     redact(&mut json);
@@ -92,7 +110,9 @@ impl Parsed {
         if text.trim_start().starts_with(['{', '[']) {
             parsed.take_json(&text);
         }
-        if parsed.is_empty() && (parsed.damage.is_some() || !text.trim_start().starts_with(['{', '['])) {
+        if parsed.is_empty()
+            && (parsed.damage.is_some() || !text.trim_start().starts_with(['{', '[']))
+        {
             // YAML can begin with a brace too.
             let (documents, damage) = yaml::documents_until_damage(&text);
             parsed.damage = damage.map(|why| parsed.damage.take().unwrap_or(why));
@@ -114,8 +134,12 @@ impl Parsed {
     fn take_json(&mut self, text: &str) {
         let mut offset = 0;
         loop {
-            let mut values = serde_json::Deserializer::from_str(&text[offset..]).into_iter::<Value>();
-            let Err(error) = values.try_for_each(|value| value.map(|value| self.take(value))) else { return };
+            let mut values =
+                serde_json::Deserializer::from_str(&text[offset..]).into_iter::<Value>();
+            let Err(error) = values.try_for_each(|value| value.map(|value| self.take(value)))
+            else {
+                return;
+            };
             self.damaged(format!("it is not valid JSON: {error}"));
             let bad = text.len() - text[offset + values.byte_offset()..].trim_start().len();
             let Some(next) = text[bad..].find("\n{") else { return };
@@ -128,7 +152,8 @@ impl Parsed {
         if let Value::Array(items) = document {
             return items.into_iter().for_each(|item| self.take(item));
         }
-        let servers = ["info.gitVersion", "serverVersion.gitVersion"].map(|path| document.text(path));
+        let servers =
+            ["info.gitVersion", "serverVersion.gitVersion"].map(|path| document.text(path));
         if let Some(server) = servers.into_iter().find(|version| !version.is_empty()) {
             self.server = Some(server.to_owned());
         } else if document.get("object").is_some() && document.get("type").is_some() {
@@ -137,7 +162,10 @@ impl Parsed {
             let count = self.objects.len();
             self.objects.extend(items.into_iter().filter_map(|item| object(item, &document)));
             // `oc` writes a list's kind after its items.
-            if document.get("apiVersion").is_some() && document.get("kind").is_none() && self.objects.len() > count {
+            if document.get("apiVersion").is_some()
+                && document.get("kind").is_none()
+                && self.objects.len() > count
+            {
                 self.damaged("its list has no `kind`, so it was cut short".into());
             }
         } else {

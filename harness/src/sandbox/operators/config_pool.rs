@@ -3,10 +3,7 @@
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{
-    kubelet,
-    node_update::{self, annotate, state, unavailable, updating},
-};
+use super::node_update::{self, annotate, state, unavailable, updating};
 use crate::{
     model::{Selector, Version},
     sandbox::{
@@ -167,7 +164,9 @@ async fn roll(site: &Site, pool: &Value) -> Pass {
     let limit = portion(&pool["spec"]["maxUnavailable"], nodes.len(), false).unwrap_or(1).max(1);
     let room = limit.saturating_sub(nodes.iter().filter(|node| unavailable(site, node)).count());
     let started = site.after(format_args!("roll/{target}"), 200..400);
-    if started && pool["spec"]["paused"] != true && !kubelet::master_is_dead(site) {
+    // With the daemons unwell, both pools stand still.
+    let standstill = matches!(site.fault(), Some(Fault::MasterNotReady { .. }));
+    if started && pool["spec"]["paused"] != true && !standstill {
         let due = |node: &&Shared| {
             !matches!(state(node, "currentConfig"), "")
                 && !updated(pool, node)

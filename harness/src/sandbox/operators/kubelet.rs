@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{cluster_operator, payload, workload};
+use super::{payload, workload};
 use crate::{
     model::Version,
     sandbox::{
@@ -55,11 +55,13 @@ pub async fn shut_down(site: &Site, node: &Shared) -> Pass {
     site.store.set_status(Res::Node, node, status.fields).await.map(drop)
 }
 
-/// The fault strikes as the update reaches its last run level.
+/// The fault strikes as the machine-config daemons start to roll.
 pub fn master_is_dead(site: &Site) -> bool {
     matches!(site.hub_fault(), Some(Fault::MasterNotReady { .. }))
-        && site.has_updated()
-        && ["dns", "network"].iter().all(|name| cluster_operator::at_target(site, name))
+        && site
+            .store
+            .get(Res::DaemonSet, payload::CONFIG_DAEMON.namespace, payload::CONFIG_DAEMON.name)
+            .is_some_and(|daemons| daemons.generation() > 1)
 }
 
 fn silent(site: &Site, node: &Value) -> bool {

@@ -62,13 +62,14 @@ impl Plane {
         node_grace: Duration,
     ) -> Result<Self> {
         let (folder, authority, api_port) =
-            (parent.join(name), Authority::new()?, Port::reserve()?);
+            (parent.join(name), Authority::new(&rcgen::PKCS_ECDSA_P256_SHA256)?, Port::reserve()?);
         std::fs::create_dir_all(&folder)?;
         let config = |user, group| authority.kubeconfig(name, &api_port.url(), user, group);
         let (server, accounts) =
             (authority.issue("kube-apiserver", None)?, rcgen::KeyPair::generate()?);
         // etcd trusts any certificate of its authority, so users' must not come from that one.
-        let store = Authority::new()?;
+        // An API server opens a connection for each kind, and this etcd is slow at ECDSA.
+        let store = Authority::new(&rcgen::PKCS_ED25519)?;
         let member = store.issue("etcd", None)?;
         for (file, text) in [
             ("ca.crt", authority.pem()),
@@ -137,7 +138,6 @@ impl Plane {
         let [clients, peers] = self.etcd_ports.each_ref().map(Port::url);
         let args = format!(
             "--data-dir=etcd --unsafe-no-fsync --logger=zap --log-level=warn --enable-grpc-gateway=false
-             --heartbeat-interval=20 --election-timeout=100
              --listen-client-urls={clients} --advertise-client-urls={clients}
              --listen-peer-urls={peers} --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}
              --cert-file=etcd.crt --key-file=etcd.key --trusted-ca-file=etcd-ca.crt --client-cert-auth

@@ -4,7 +4,7 @@ use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
-    ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose, SignatureAlgorithm,
 };
 use serde_json::json;
 
@@ -32,11 +32,12 @@ fn named(user: &str, group: Option<&str>) -> Result<CertificateParams> {
 }
 
 impl Authority {
-    pub fn new() -> Result<Self> {
+    /// Every key that it issues is of the same algorithm as its own.
+    pub fn new(algorithm: &'static SignatureAlgorithm) -> Result<Self> {
         let mut params = named("uplevel-sandbox", None)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate_for(algorithm)?)?))
     }
 
     pub fn pem(&self) -> String {
@@ -45,7 +46,7 @@ impl Authority {
 
     /// Good for both serving on loopback and signing in as `user`.
     pub fn issue(&self, user: &str, group: Option<&str>) -> Result<Identity> {
-        let (mut params, key) = (named(user, group)?, KeyPair::generate()?);
+        let (mut params, key) = (named(user, group)?, KeyPair::generate_for(self.0.key().algorithm())?);
         params.extended_key_usages =
             vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
         params.use_authority_key_identifier_extension = true;

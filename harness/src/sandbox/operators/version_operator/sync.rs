@@ -79,9 +79,13 @@ pub async fn run(site: &Site, version: &Value, payload: &Payload, status: &mut S
         () if installing && fault != Some(true) => "Initializing",
         () => "Updating",
     };
-    let changed = version.generation() > version.int("/status/observedGeneration") && version["spec"]["desiredUpdate"].is_null();
+    let changed = version.generation() > version.int("/status/observedGeneration")
+        && version["spec"]["desiredUpdate"].is_null();
     if installing && changed && fault != Some(false) {
-        site.logs.write(&format!("Detected while considering cluster version generation {}: overrides changed", version.generation()));
+        site.logs.write(&format!(
+            "Detected while considering cluster version generation {}: overrides changed",
+            version.generation()
+        ));
     }
     site.logs.write(&format!(
         "apply: {} on generation {} in state {state} at attempt 0",

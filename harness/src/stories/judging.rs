@@ -1,0 +1,245 @@
+//! The rule language itself: order, timers, blindness and outcomes.
+
+use proptest::prelude::*;
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use super::script::Script;
+use crate::{
+    journal::Event,
+    judge::Outcome::{self, *},
+    model::yaml,
+    plan::{RuleFiles, RuleSet},
+    report::{Report, Verdict},
+};
+
+/// `body` follows the head of a Rules file.
+fn rules(body: &str) -> RuleSet {
+    let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+    std::fs::write(&file, format!("apiVersion: uplevel/v1\nkind: Rules\n{body}")).unwrap();
+    RuleSet::load(&RuleFiles { added: Vec::new(), only: vec![file.path().to_owned()] }, &[])
+        .unwrap()
+}
+
+fn rule(keys: &str) -> RuleSet {
+    rules(&format!("rules: [{{ name: mine, {keys} }}]"))
+}
+
+fn beats(text: &str) -> Vec<Value> {
+    yaml::documents(&format!("[{text}]")).unwrap()[0].as_array().unwrap().clone()
+}
+
+fn judge(rules: &RuleSet, given: &str, then: &str) -> Report {
+    let mut script = Script::empty();
+    script.play(&beats(given));
+    script.baseline();
+    script.play(&beats(then));
+    script.judge(rules)
+}
+
+const READY: &str = r#"for: Node, always: "self.condition('Ready').status == 'True'""#;
+const BLIND: &str = "event: {blind: {cluster: hub, why: away}}";
+const SIGHTED: &str = "event: {sighted: {cluster: hub}}";
+
+#[rstest]
+#[case::each_spell_is_one_finding(
+    "",
+    "Node/a: {Ready: False}, Node/a: {x: 1}, Node/a: {Ready: True}, Node/a: {Ready: False}",
+    Violated,
+    2
+)]
+#[case::short_spell(
+    ", tolerate: 2m",
+    "Node/a: {Ready: False}, 119s, Node/a: {Ready: True}, 1h",
+    Held,
+    0
+)]
+#[case::silent_cluster(", tolerate: 2m", "Node/a: {Ready: False}, 2m", Violated, 1)]
+#[case::open_timer(", tolerate: 2m", "Node/a: {Ready: False}, 1m", Pending, 0)]
+#[case::deletion_ends_a_spell(
+    ", tolerate: 2m",
+    "Node/a: {Ready: False}, 1m, Node/a: null, 1h",
+    Held,
+    0
+)]
+#[case::successor_starts_afresh(
+    ", tolerate: 2m",
+    "Node/a: {Ready: False}, 90s, Node/a: null, Node/a: {}, 90s",
+    Pending,
+    0
+)]
+#[case::blind_time_does_not_count(", tolerate: 2m", &format!("Node/a: {{Ready: False}}, 1m, {BLIND}, 1h, {SIGHTED}, 59s"), Pending, 0)]
+#[case::but_the_rest_does(", tolerate: 2m", &format!("Node/a: {{Ready: False}}, 1m, {BLIND}, 1h, {SIGHTED}, 1m"), Violated, 1)]
+#[case::blind_at_the_end("", BLIND, Inconclusive, 0)]
+#[case::recovered_while_blind("", &format!("{BLIND}, Node/a: {{Ready: False}}, Node/a: {{Ready: True}}, {SIGHTED}"), Violated, 1)]
+#[case::never_applies(", if: 'false'", "Node/a: {Ready: False}", Unexercised, 0)]
+#[case::other_cluster(", cluster: hosted", "Node/a: {Ready: False}", Unexercised, 0)]
+#[case::absent_with(", with: {p: MachineConfigPool/x}", "Node/a: {Ready: False}", Unexercised, 0)]
+#[case::with_judges_again(
+    ", with: {p: MachineConfigPool/x}",
+    "Node/a: {Ready: False}, MachineConfigPool/x: {}",
+    Violated,
+    1
+)]
+#[case::unrecorded_with(", with: {w: Widget}", "", Inconclusive, 0)]
+#[case::failing_expression(", if: self.nowhere", "", Inconclusive, 0)]
+#[case::denied(
+    "",
+    "event: {kind: {cluster: hub, kind: Node, access: {denied: no}}}",
+    Inconclusive,
+    0
+)]
+#[case::gap_in_what_it_reads(
+    "",
+    "event: {gap: {cluster: hub, why: x, kind: {group: '', kind: Node}, object: Node/a}}",
+    Inconclusive,
+    0
+)]
+#[case::gap_elsewhere(
+    "",
+    "event: {gap: {cluster: hub, why: x, kind: {group: '', kind: Pod}, object: Pod/n/a}}",
+    Held,
+    0
+)]
+#[case::few_spells(", spells: 1", "Node/a: {Ready: False}, Node/a: {Ready: True}", Held, 0)]
+#[case::many_spells(
+    ", spells: 1",
+    "Node/a: {Ready: False}, Node/a: {Ready: True}, Node/a: {Ready: False}",
+    Violated,
+    1
+)]
+#[case::spells_far_apart(
+    ", spells: 1, within: 5m",
+    "Node/a: {Ready: False}, Node/a: {Ready: True}, 6m, Node/a: {Ready: False}",
+    Held,
+    0
+)]
+fn always(
+    #[case] keys: &str,
+    #[case] then: &str,
+    #[case] outcome: Outcome,
+    #[case] findings: usize,
+) {
+    let report = judge(&rule(&format!("{READY}{keys}")), "Node/a: {Ready: True}", then);
+    assert_eq!(
+        (report.rules[0].outcome, report.findings.len()),
+        (outcome, findings),
+        "{report:#?}"
+    );
+}
+
+#[rstest]
+#[case::first_sight("when: self.n == 0, then: 'false'", "Node/a: {x: 1}", 1)]
+#[case::each_rise(
+    "when: self.n == 1, then: 'false'",
+    "Node/a: {n: 1}, Node/a: {n: 0}, Node/a: {n: 1}",
+    2
+)]
+#[case::in_time(
+    "when: self.n == 1, then: self.n == 2, within: 5m",
+    "Node/a: {n: 1}, 4m, Node/a: {n: 2}, 1h",
+    0
+)]
+#[case::owed_after_when_falls(
+    "when: self.n == 1, then: self.n == 2, within: 5m",
+    "Node/a: {n: 1}, Node/a: {n: 0}, 5m",
+    1
+)]
+#[case::changes(
+    "onChange: self.n >= oldSelf.n",
+    "Node/a: {n: 2}, Node/a: {n: 1}, Node/a: {n: 0}",
+    2
+)]
+#[case::creation_is_no_change("onChange: 'false'", "Node/b: {n: 0}", 0)]
+#[case::baseline_is_no_creation("onCreate: 'false'", "Node/b: {n: 0}", 1)]
+#[case::deletion("onDelete: self.n == 1", "Node/a: null", 1)]
+#[case::last_state("atEnd: self.n == 2", "Node/a: {n: 2}, Node/b: {n: 0}, Node/b: {n: 1}", 1)]
+#[case::new_highs("progress: self.n, within: 5m", "4m, Node/a: {n: 1}, 4m, Node/a: {n: 2}, 4m", 0)]
+#[case::swings(
+    "progress: self.n, within: 5m",
+    "Node/a: {n: 5}, 2m, Node/a: {n: 1}, 2m, Node/a: {n: 5}, 1m",
+    1
+)]
+#[case::before(
+    "always: self.n == before.n",
+    "ClusterVersion/version: {history: '4.19.0 Partial, 4.18.0 Completed'}, Node/a: {n: 1}",
+    1
+)]
+#[case::clock("always: \"now < timestamp('2025-07-01T01:00:00Z')\"", "2h", 1)]
+fn other_checks(#[case] keys: &str, #[case] then: &str, #[case] findings: usize) {
+    let report = judge(&rule(&format!("for: Node, {keys}")), "Node/a: {n: 0}", then);
+    assert_eq!((report.findings.len(), &report.rules[0].unseen), (findings, &None), "{report:#?}");
+}
+
+#[test]
+fn since_dates_only_a_spell_that_was_open_at_first_sight() {
+    let dated = rule(&format!(r#"{READY}, tolerate: 10m, since: "'2025-06-01T00:00:00Z'""#));
+    assert_eq!(judge(&dated, "Node/a: {Ready: False}", "").rules[0].outcome, Violated);
+    assert_eq!(
+        judge(&dated, "Node/a: {Ready: True}", "Node/a: {Ready: False}").rules[0].outcome,
+        Pending
+    );
+}
+
+#[test]
+fn across_clusters_a_margin_is_allowed_and_stated() {
+    let across = rule(
+        "for: Node, cluster: hosted, with: {it: {kind: Node, cluster: hub, name: \"'a'\"}}, always: self.n <= it.n",
+    );
+    let late_by = |delay| {
+        judge(
+            &across,
+            "Node/a: {n: 0}, 'hosted:Node/b': {n: 0}",
+            &format!("'hosted:Node/b': {{n: 1}}, {delay}, Node/a: {{n: 1}}"),
+        )
+    };
+    assert_eq!(late_by("1s").verdict, Verdict::Passed);
+    assert!(late_by("3s").findings[0].message.contains("ordered by time of receipt, within 2s"));
+}
+
+#[rstest]
+#[case("", "", Verdict::Failed)]
+#[case(", severity: warning", "", Verdict::Passed)]
+#[case("", "waivers: [{rule: mine, reason: known}]", Verdict::Passed)]
+#[case("", "waivers: [{rule: mine, for: Node/a, reason: known}]", Verdict::Passed)]
+#[case("", "waivers: [{rule: mine, for: Node/b, reason: known}]", Verdict::Failed)]
+#[case("", "waivers: [{rule: mine, cluster: hosted, reason: known}]", Verdict::Failed)]
+#[case("", "tune: {mine: {tolerate: 1h}}", Verdict::Passed)]
+#[case(", if: 'false'", "", Verdict::Inconclusive)]
+#[case(", if: 'false', optional: true", "", Verdict::Passed)]
+#[case(", if: self.nowhere", "", Verdict::Inconclusive)]
+#[case(", if: self.nowhere, severity: warning", "", Verdict::Passed)]
+fn verdicts(#[case] keys: &str, #[case] rest: &str, #[case] verdict: Verdict) {
+    let set = rules(&format!("rules: [{{ name: mine, {READY}{keys} }}]\n{rest}"));
+    assert_eq!(judge(&set, "", "Node/a: {Ready: False}").verdict, verdict);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, failure_persistence: None, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    /// Pairs of writes to two kinds, a few of them reversed, arrive over two watches that lag
+    /// each other at will. Exactly the reversed pairs are found.
+    #[test]
+    fn order_is_by_revision_however_watches_interleave(
+        reversed in prop::collection::vec(prop::bool::weighted(0.2), 1..30),
+        turns in prop::collection::vec(any::<bool>(), 60),
+    ) {
+        let mut script = Script::empty();
+        script.play(&beats("Node/first: {n: 0}, MachineConfigPool/second: {n: 0}"));
+        script.baseline();
+        let mut watches: [std::collections::VecDeque<Event>; 2] = Default::default();
+        for (index, reversed) in reversed.iter().enumerate() {
+            for side in if *reversed { [1, 0] } else { [0, 1] } {
+                watches[side].push_back(script.write(["Node/first", "MachineConfigPool/second"][side], &json!({"n": index + 1})));
+            }
+        }
+        for turn in turns.into_iter().map(usize::from) {
+            watches[turn].pop_front().or_else(|| watches[1 - turn].pop_front()).into_iter().for_each(|event| script.push(event));
+        }
+        script.mark("hub");
+        let report = script.judge(&rule("for: MachineConfigPool, with: {first: Node/first}, always: self.n <= first.n, message: '{{ self.n }}'"));
+        let found: Vec<_> = report.findings.iter().map(|finding| finding.message.clone()).collect();
+        let planted: Vec<_> = (1..).zip(&reversed).filter(|(_, reversed)| **reversed).map(|(n, _)| format!("{n}")).collect();
+        prop_assert_eq!(found, planted);
+    }
+}

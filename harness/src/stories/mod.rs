@@ -1,0 +1,114 @@
+//! Tests as data: each file in tests/stories tells what a cluster did, and what must be found.
+//! They run the whole pure path, from entries through the judge and diagnosis to a report.
+
+mod judging;
+mod script;
+
+use std::{collections::BTreeSet, path::Path};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use self::script::Script;
+use crate::{
+    judge::Outcome,
+    model::yaml,
+    plan::{RuleFiles, RuleSet},
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Story {
+    rule: String,
+    /// Beats before the baseline, on top of tests/stories/world.yaml.
+    #[serde(default)]
+    given: Vec<Value>,
+    /// Beats that both endings begin with.
+    #[serde(default)]
+    start: Vec<Value>,
+    fails: Option<Vec<Value>>,
+    #[serde(default)]
+    blame: Vec<String>,
+    /// Text that the chain must hold.
+    #[serde(default)]
+    says: String,
+    holds: Option<Vec<Value>>,
+    /// A healthy course of events to which the rule need not even apply.
+    spares: Option<Vec<Value>>,
+}
+
+fn read(name: &str) -> Value {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stories").join(name);
+    yaml::documents(&std::fs::read_to_string(path).unwrap()).unwrap().remove(0)
+}
+
+const FILES: [&str; 5] =
+    ["versions.yaml", "operators.yaml", "nodes.yaml", "hosted.yaml", "diagnosis.yaml"];
+
+fn stories(file: &str) -> Vec<Story> {
+    serde_json::from_value(read(file)).unwrap()
+}
+
+/// What is wrong with the outcome of one ending.
+fn tell(rules: &RuleSet, story: &Story, ending: &[Value], wanted: &[Outcome]) -> Option<String> {
+    let mut own = rules.clone();
+    own.rules.retain(|recorded| recorded.rule.name.0 == story.rule);
+    let mut script = Script::healthy(&story.given);
+    script.play(story.start.iter().chain(ending));
+    let report = script.judge(&own);
+    let (result, rule) = (&report.rules[0], &story.rule);
+    if !wanted.contains(&result.outcome) || result.unseen.is_some() {
+        return Some(format!(
+            "{rule} is {result:?}, not {wanted:?}; findings: {:?}",
+            report.findings
+        ));
+    }
+    let finding = report.findings.first()?;
+    let blame: Vec<_> = finding.blame.iter().map(ToString::to_string).collect();
+    let chain: String =
+        finding.chain.iter().map(|link| format!("{}: {}\n", link.object, link.says)).collect();
+    let right =
+        blame == story.blame && chain.contains(&story.says) && !finding.message.contains('?');
+    (!right).then(|| {
+        format!("{rule} blames {blame:?}, not {:?}: {}\n{chain}", story.blame, finding.message)
+    })
+}
+
+#[rstest::rstest]
+fn stories_come_true(#[values(0, 1, 2, 3, 4)] file: usize) {
+    let rules = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
+    let mut wrong = Vec::new();
+    for story in stories(FILES[file]) {
+        let endings: [(_, &[_]); 3] = [
+            (&story.fails, &[Outcome::Violated]),
+            (&story.holds, &[Outcome::Held]),
+            (&story.spares, &[Outcome::Held, Outcome::Unexercised, Outcome::Pending]),
+        ];
+        wrong.extend(
+            endings
+                .iter()
+                .filter_map(|(ending, wanted)| tell(&rules, &story, ending.as_ref()?, wanted)),
+        );
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+}
+
+#[test]
+fn every_built_in_rule_has_a_story_that_fails_and_one_that_holds() {
+    let all: Vec<_> = FILES.into_iter().flat_map(stories).collect();
+    let told = |has: fn(&Story) -> bool| {
+        all.iter().filter(|s| has(s)).map(|s| s.rule.clone()).collect::<BTreeSet<_>>()
+    };
+    let rules = RuleSet::load(&RuleFiles::default(), &[]).unwrap().rules;
+    let names: BTreeSet<_> = rules.into_iter().map(|recorded| recorded.rule.name.0).collect();
+    assert_eq!(told(|story| story.fails.is_some()), names);
+    assert_eq!(told(|story| story.holds.is_some()), names);
+}
+
+#[test]
+fn a_healthy_world_gives_no_finding_and_no_doubt() {
+    let mut script = Script::healthy(&[]);
+    script.play(&["3h".into()]);
+    let report = script.judge(&RuleSet::load(&RuleFiles::default(), &[]).unwrap());
+    assert_eq!((report.findings, report.doubts), (vec![], vec![]));
+}

@@ -1,0 +1,159 @@
+//! `check`, on small captures written here. `cargo xtask corpus` runs it on real ones.
+
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use crate::support::{Home, home};
+
+const STARTED: &str = "2025-07-01T08:00:00Z";
+
+fn version(state: &str, revision: u32) -> Value {
+    let old = json!({"state": "Completed", "version": "4.18.0", "image": "r/ocp:old", "startedTime": STARTED, "completionTime": STARTED});
+    let new = json!({"state": state, "version": "4.19.5", "image": "r/ocp:new", "startedTime": STARTED, "completionTime": STARTED});
+    json!({
+        "apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion",
+        "metadata": {"name": "version", "uid": "a", "resourceVersion": revision.to_string()},
+        "spec": {"clusterID": "one"},
+        "status": {"desired": {"image": "r/ocp:new"}, "history": [new, old], "conditions": [{"type": "Available", "status": "True"}]},
+    })
+}
+
+fn operator(version: &str, degraded: &str, revision: u32) -> Value {
+    let conditions = [("Available", "True"), ("Degraded", degraded)].map(
+        |(kind, status)| json!({"type": kind, "status": status, "lastTransitionTime": STARTED}),
+    );
+    json!({
+        "apiVersion": "config.openshift.io/v1", "kind": "ClusterOperator",
+        "metadata": {"name": "dns", "uid": "b", "resourceVersion": revision.to_string()},
+        "status": {"versions": [{"name": "operator", "version": version}], "conditions": conditions},
+    })
+}
+
+fn degraded() -> [Value; 2] {
+    [version("Completed", 1), operator("4.19.5", "True", 2)]
+}
+
+fn yaml_list(objects: &[Value]) -> String {
+    serde_yaml::to_string(&json!({"apiVersion": "v1", "items": objects, "kind": "List"})).unwrap()
+}
+
+fn archive(name: &str, contents: &[u8]) -> Vec<u8> {
+    let mut tar =
+        tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
+    let mut header = tar::Header::new_gnu();
+    header.set_size(contents.len() as u64);
+    tar.append_data(&mut header, name, contents).unwrap();
+    tar.into_inner().unwrap().finish().unwrap()
+}
+
+fn kindless(mut object: Value) -> Value {
+    object.as_object_mut().unwrap().retain(|key, _| key != "kind" && key != "apiVersion");
+    object
+}
+
+#[rstest]
+#[case::list("all.yaml", yaml_list(&degraded()).into())]
+#[case::documents("all.yml", degraded().map(|object| serde_yaml::to_string(&object).unwrap()).join("---\r\n").into())]
+#[case::joined_json("all.json", degraded().map(|object| format!("{object:#}")).concat().into())]
+#[case::powershell("all.yaml", [0xFEFF].into_iter().chain(yaml_list(&degraded()).encode_utf16()).flat_map(u16::to_le_bytes).collect())]
+#[case::insights("config/all.json", json!(degraded().map(kindless)).to_string().into())]
+#[case::archive("must-gather.tar.gz", archive("a/b/all.yaml", yaml_list(&degraded()).as_bytes()))]
+fn every_layout_gives_the_same_finding(home: Home, #[case] name: &str, #[case] contents: Vec<u8>) {
+    home.write(&format!("capture/{name}"), contents);
+    home.write("capture/notes.txt", "not: [yaml");
+    let run = home
+        .run("check capture --at 2025-07-01T09:00:00Z")
+        .exits(1)
+        .says("1 read, 1 skipped, 0 damaged")
+        .says("1 of 1 updated");
+    assert_eq!(run.findings(), ["operator-not-degraded: ClusterOperator/dns"]);
+    assert_eq!(
+        run.result["clusters"][0]["operators"],
+        json!({"total": 1, "atTarget": 1, "unhealthy": ["dns"]})
+    );
+    assert_eq!(
+        (run.outcome("history-kept"), run.outcome("operator-steady")),
+        (&json!("unexercised"), &json!("unexercised"))
+    );
+    // With no --at, now is the latest time in the capture, when the spell had only begun.
+    assert_eq!(home.run("check capture").exits(0).outcome("operator-not-degraded"), "pending");
+}
+
+#[rstest]
+#[case::bad_yaml("nodes.yaml", "items: [".into())]
+#[case::bad_json("nodes.json", "{\"items\": [".into())]
+#[case::cut_list("co.yaml", yaml_list(&[operator("4.19.5", "False", 1)]).replace("kind: List", "").into())]
+#[case::cut_archive("more.tar.gz", archive("a.yaml", &[b'#'; 9000])[..60].to_vec())]
+fn a_damaged_file_is_named_and_the_rest_is_judged(
+    home: Home,
+    #[case] name: &str,
+    #[case] contents: Vec<u8>,
+) {
+    home.write(&format!("capture/{name}"), contents);
+    home.write("capture/all.yaml", yaml_list(&degraded()));
+    home.run("check capture").exits(3).says(&format!("capture/{name}"));
+    home.run("check capture --at 2025-07-01T09:00:00Z").exits(1).says(&format!("capture/{name}"));
+}
+
+#[rstest]
+fn a_path_with_nothing_to_judge_is_refused(home: Home) {
+    home.write("empty/readme.json", "{\"hello\": 1}");
+    home.run("check empty").exits(2).says("empty holds nothing to judge");
+    home.run("check nowhere").exits(2).says("there is no file or folder nowhere");
+    let mut other = version("Completed", 1);
+    other["spec"]["clusterID"] = "two".into();
+    home.write("mixed/a.json", version("Completed", 1).to_string());
+    home.write("mixed/b.json", other.to_string());
+    home.run("check mixed").exits(2).says("are of different clusters");
+    assert_eq!(
+        home.run("check mixed/a.json mixed/b.json").exits(0).result["clusters"][1]["name"],
+        "cluster-2"
+    );
+}
+
+/// The operator's write arrives second. Only its revision says which was made first.
+#[rstest]
+fn a_stream_is_judged_in_revision_order(
+    home: Home,
+    #[values(true, false)] timed: bool,
+    #[values((3, 0), (5, 1))] case: (u32, i32),
+) {
+    let events = [
+        ("ADDED", version("Partial", 1)),
+        ("ADDED", operator("4.18.0", "False", 2)),
+        ("MODIFIED", version("Completed", 4)),
+        ("MODIFIED", operator("4.19.5", "False", case.0)),
+    ];
+    let line = |(index, (change, object)): (usize, (&str, Value))| match timed {
+        true => format!(
+            "{}\n",
+            json!({"at": format!("2025-07-01T08:00:00.{index}Z"), "type": change, "object": object})
+        ),
+        false => format!("{:#}\n", json!({"type": change, "object": object})),
+    };
+    home.write("stream", events.into_iter().enumerate().map(line).collect::<String>());
+    let run = home.run("check stream").exits(case.1);
+    assert_eq!(run.outcome("operators-before-level"), ["held", "violated"][case.1 as usize]);
+}
+
+#[rstest]
+fn a_log_is_judged_from_a_file(home: Home) {
+    let sync = |state: &str| {
+        format!(
+            "I0101 sync_worker.go:1] Running sync 4.9.0 (force=false) on generation 2 in state {state} at attempt 0\n"
+        )
+    };
+    home.write(
+        "bootstrap.log",
+        format!(
+            "{}noise\nI0101 sync_worker.go:2] Detected overrides change\n{}",
+            sync("Initializing"),
+            sync("Updating")
+        ),
+    );
+    let run = home.run("check --log cluster-version-operator=bootstrap.log").exits(1);
+    assert_eq!(run.findings(), ["install-stays-initializing: ClusterVersion/version"]);
+    home.run("check --log cvo=bootstrap.log")
+        .exits(2)
+        .says("choose from: cluster-version-operator");
+}

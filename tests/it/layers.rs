@@ -1,0 +1,75 @@
+//! The invariants of docs/architecture.md that can be read off the source.
+
+use std::path::Path;
+
+use regex::Regex;
+
+const LAYERS: [&str; 13] = [
+    "cli", "provider", "sandbox", "run", "report", "driver", "observe", "diagnose", "judge",
+    "plan", "journal", "rules", "model",
+];
+
+/// Each file of a layer, without its comments.
+fn sources(layer: &str) -> Vec<(String, String)> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("harness/src").join(layer);
+    let files = walkdir::WalkDir::new(folder)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
+    let read = |entry: walkdir::DirEntry| {
+        let text = std::fs::read_to_string(entry.path()).unwrap();
+        let code: Vec<_> =
+            text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+        (entry.path().display().to_string(), code.join("\n"))
+    };
+    let sources: Vec<_> = files.map(read).collect();
+    assert!(!sources.is_empty(), "there is no layer {layer}");
+    sources
+}
+
+#[test]
+fn each_layer_imports_only_from_those_below_it() {
+    // rustfmt puts each member of a long `use crate::{…}` on its own line, one level in.
+    let import = Regex::new(r"crate::(\w+)|(?s)\nuse crate::\{(.*?)\};").unwrap();
+    let member = Regex::new(r"(?m)^(?: {4})?(\w+)::|, (\w+)::").unwrap();
+    for (index, layer) in LAYERS.into_iter().enumerate() {
+        let allowed = if layer == "sandbox" { &["sandbox", "model"][..] } else { &LAYERS[index..] };
+        for (path, code) in sources(layer) {
+            for found in import.captures_iter(&format!("\n{code}")) {
+                let members = found
+                    .get(2)
+                    .into_iter()
+                    .flat_map(|list| member.captures_iter(list.as_str()))
+                    .filter_map(|m| m.get(1).or(m.get(2)));
+                for used in members
+                    .chain(found.get(1))
+                    .map(|name| name.as_str())
+                    .filter(|name| LAYERS.contains(name))
+                {
+                    assert!(allowed.contains(&used), "{path} imports from {used}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_judge_has_no_io_and_no_clock() {
+    let impure = Regex::new(r"\b(tokio|kube|fs|net|process|env)::|::now\(|println!").unwrap();
+    for (path, code) in ["judge", "diagnose"].into_iter().flat_map(sources) {
+        assert_eq!(impure.find(&code).map(|found| found.as_str()), None, "in {path}");
+    }
+}
+
+#[test]
+fn unmaintained_crates_stay_behind_one_module_each() {
+    for (krate, home) in [("serde_yaml::", "yaml.rs"), ("use backoff::", "backoff.rs")] {
+        let users: Vec<_> = LAYERS
+            .into_iter()
+            .flat_map(sources)
+            .filter(|(_, code)| code.contains(krate))
+            .map(|(path, _)| path)
+            .collect();
+        assert!(users.len() == 1 && users[0].ends_with(home), "{krate} is used in {users:?}");
+    }
+}

@@ -1,0 +1,127 @@
+- rule: node-pool-not-ahead
+  fails: [&arrived { NodePool/clusters/pool: { status.version: 4.19.5, UpdatingVersion: False } }]
+  blame: [NodePool/clusters/pool]
+  holds: [&plane { HostedCluster/clusters/guest: { history: "4.19.5 Completed, 4.18.0 Completed" } }, 1h, *arrived]
+
+- rule: node-pool-max-unavailable
+  start: [hosted:Node/g0: &taken { mco.currentConfig: a, mco.desiredConfig: b, spec.unschedulable: true }]
+  fails: [hosted:Node/g1: *taken, 3s]
+  blame: [NodePool/clusters/pool]
+  holds: [hosted:Node/g1: { spec.unschedulable: true }, 1m]
+- rule: node-pool-max-unavailable
+  given: [NodePool/clusters/pool: { spec.management.upgradeType: Replace }]
+  start: [&rolling { NodePool/clusters/pool: { spec.release.image: "r/ocp:4.19.5", UpdatingVersion: True } }]
+  fails: [hosted:Node/g0: { spec.unschedulable: true }, 3s]
+  blame: [NodePool/clusters/pool]
+  holds:
+    - hosted:Node/g2: { metadata.labels: { hypershift.openshift.io/nodePool: pool }, Ready: True }
+    - hosted:Node/g0: { spec.unschedulable: true }
+    - 1m
+
+- rule: guest-nodes-left-alone
+  start: [ClusterVersion/version: { history: "4.19.5 Partial, 4.18.0 Completed" }]
+  fails: [NodePool/clusters/pool: { UpdatingConfig: True }, 3s]
+  blame: [NodePool/clusters/pool]
+  holds: [hosted:Node/g0: { Ready: False }, 1h]
+  spares: [*rolling, hosted:Node/g0: null, 1h]
+- rule: guest-nodes-left-alone
+  fails: [HostedCluster/clusters/guest: { history: "4.19.5 Partial, 4.18.0 Completed" }, hosted:Node/g0: null, 3s]
+  blame: [NodePool/clusters/pool]
+
+- rule: node-pool-takes-release
+  start: [*plane, NodePool/clusters/pool: { spec.release.image: "r/ocp:4.19.5" }]
+  fails: [10m]
+  blame: [NodePool/clusters/pool]
+  holds: [1m, NodePool/clusters/pool: { UpdatingVersion: unknown }, 1h, *arrived]
+
+- rule: node-pool-request-accepted
+  start: [NodePool/clusters/pool: { ValidReleaseImage: False ValidationFailed too new }]
+  fails: [2m]
+  blame: [NodePool/clusters/pool]
+  holds: [30s, NodePool/clusters/pool: { ValidReleaseImage: True }, 1h]
+
+- rule: node-pool-progresses
+  start: [*rolling, hosted:Node/g0: *taken]
+  fails: [hosted:Node/g0: { mco.state: Degraded }, 45m]
+  blame: [Node/g0, NodePool/clusters/pool]
+  holds: [40m, hosted:Node/g0: { status.nodeInfo.bootID: second }, 40m, *arrived]
+
+- rule: node-pool-fills
+  start:
+    - NodePool/clusters/pool: { status.replicas: 1, Ready: False ScalingUp Scaling up MachineSet to 2 replicas (actual 1) }
+    - Machine/clusters-guest/two:
+        { metadata.annotations: { hypershift.openshift.io/nodePool: clusters/pool }, spec.infrastructureRef.name: two }
+    - AgentMachine/clusters-guest/two: { AgentReserved: False NoSuitableAgents }
+    - BareMetalHost/hosts/spare: &provisioning { status: { provisioning: { state: provisioning }, operationHistory: { provision: { start: $now } } } }
+    - BareMetalHost/hosts/used: { status.provisioning.state: provisioned }
+    - BareMetalHost/openshift-machine-api/own: *provisioning
+  fails: [55m, BareMetalHost/hosts/just-released: *provisioning, 5m]
+  blame: [BareMetalHost/hosts/spare]
+  says: NoSuitableAgents
+  holds: [40m, NodePool/clusters/pool: { status.replicas: 2 }, 1h]
+
+- rule: node-pool-skew-supported
+  fails: [NodePool/clusters/pool: { SupportedVersionSkew: False UnsupportedSkew four behind }, 2m]
+  blame: [NodePool/clusters/pool]
+  holds: [1h]
+
+- rule: hosted-cluster-available
+  start: [HostedCluster/clusters/guest: { Available: False KASLoadBalancerNotReachable }]
+  fails: [15m]
+  blame: [HostedCluster/clusters/guest]
+  holds: [5m, HostedCluster/clusters/guest: { Available: True }, 1h]
+
+- rule: hosted-cluster-not-degraded
+  start:
+    - HostedCluster/clusters/guest: { Degraded: True UnavailableReplicas }
+    - Deployment/clusters-guest/oauth: { spec.replicas: 2, status.availableReplicas: 1 }
+  fails: [45m]
+  blame: [Deployment/clusters-guest/oauth]
+  holds: [10m, HostedCluster/clusters/guest: { Degraded: False }, 1h]
+
+- rule: hosted-version-not-failing
+  start:
+    - HostedCluster/clusters/guest: { ClusterVersionSucceeding: False X Cluster operator network is degraded }
+    - hosted:ClusterOperator/network: { Degraded: True }
+  fails: [20m]
+  blame: [ClusterOperator/network]
+  holds: [1m, HostedCluster/clusters/guest: { ClusterVersionSucceeding: True }, 1h]
+  spares: [NodePool/clusters/pool: { spec.replicas: 0 }, 1h]
+
+- rule: hosted-request-accepted
+  start: [HostedCluster/clusters/guest: { Progressing: False Blocked cluster version is not upgradeable }]
+  fails: [2m]
+  blame: [HostedCluster/clusters/guest]
+  holds: [30s, HostedCluster/clusters/guest: { Progressing: True }, 1h]
+
+- rule: hosted-update-starts
+  start: [HostedCluster/clusters/guest: { Progressing: True }]
+  fails: [75m]
+  blame: [HostedCluster/clusters/guest]
+  holds: [20m, HostedCluster/clusters/guest: { Progressing: False }, 2h]
+
+- rule: machine-leaves
+  start:
+    - Machine/clusters-guest/one: { metadata.deletionTimestamp: $now, status.phase: Deleting }
+    - hosted:Node/g0: { spec.unschedulable: true }
+    - hosted:Pod/shop/app: { metadata.labels: { app: shop }, spec.nodeName: g0, status.phase: Running, Ready: True }
+    - hosted:PodDisruptionBudget/shop/app: { spec.selector.matchLabels: { app: shop }, status.disruptionsAllowed: 0 }
+  fails: [60m]
+  blame: [PodDisruptionBudget/shop/app, Node/g0]
+  holds: [10m, Machine/clusters-guest/one: null, 2h]
+
+- rule: host-finishes
+  start: [BareMetalHost/hosts/spare: *provisioning]
+  fails: [60m]
+  blame: [BareMetalHost/hosts/spare]
+  holds: [10m, BareMetalHost/hosts/spare: { status.provisioning.state: provisioned }, BareMetalHost/openshift-machine-api/own: *provisioning, 2h]
+- rule: host-finishes # A capture is timed by the operation's start.
+  given: [BareMetalHost/hosts/spare: *provisioning, 2h]
+  fails: []
+  blame: [BareMetalHost/hosts/spare]
+
+- rule: host-has-no-error
+  start: [BareMetalHost/hosts/spare: { status: { errorType: power management error, errorMessage: no answer } }]
+  fails: [10m]
+  blame: [BareMetalHost/hosts/spare]
+  holds: [1m, BareMetalHost/hosts/spare: { status.errorType: "" }, 1h]

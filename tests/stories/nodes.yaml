@@ -1,0 +1,133 @@
+- rule: pools-before-level
+  start:
+    - &begin { ClusterVersion/version: { history: "4.19.5 Partial, 4.18.0 Completed" } }
+    - 1h
+    - &rolling { MachineConfigPool/master: { spec.configuration.name: m-new, Updated: False, Updating: True } }
+    - 30m
+  fails:
+    - &complete { ClusterVersion/version: { history: "4.19.5 Completed, 4.18.0 Completed" } }
+    - &rolled { MachineConfigPool/master: { status.configuration.name: m-new, Updated: True, Updating: False } }
+  blame: [MachineConfigPool/master]
+  holds: # Workers finish later, and a later MachineConfig rolls the masters again.
+    - &workers { MachineConfigPool/worker: { spec.configuration.name: w-new, status.updatedMachineCount: 0, Updated: False, Updating: True } }
+    - *rolled
+    - *complete
+    - MachineConfigPool/master: { spec.configuration.name: m-later, Updated: False, Updating: True }
+- rule: pools-before-level # Not started: it reads Updated, on the old release's config.
+  fails: [*begin, 1h, *complete]
+  blame: [MachineConfigPool/master]
+- rule: pools-before-level # A capture with no MachineConfigs, of a pool that was late.
+  given: [MachineConfig/m-old: null, *begin, 1h, *rolling, 1m, *complete, 5m]
+  fails: []
+  blame: [MachineConfigPool/master]
+- rule: pools-before-level # The same, of one that never started.
+  given: [MachineConfig/m-old: null, *begin, 1h, *complete]
+  fails: []
+  blame: [MachineConfigPool/master]
+- rule: pools-before-level # The same, of one that a later MachineConfig rolls.
+  given: [MachineConfig/m-new: null, *begin, 1h, *rolling, 1m, *rolled, *complete, 1h, *rolling]
+  spares: []
+
+- rule: max-unavailable
+  start: [Node/w0: &taken { mco.desiredConfig: w-new, spec.unschedulable: true }]
+  fails: [Node/w1: *taken]
+  blame: [MachineConfigPool/worker]
+  holds: [Node/w1: { spec.unschedulable: true, Ready: False }, Node/m0: *taken]
+  spares: [MachineConfigPool/worker: { spec.maxUnavailable: 100% }, Node/w1: *taken]
+- rule: max-unavailable # A custom pool's nodes carry the worker label too.
+  holds:
+    - MachineConfigPool/infra: { spec.nodeSelector.matchLabels: { infra: "" } }
+    - Node/w0: { <<: *taken, metadata.labels.infra: "" }
+    - Node/w1: *taken
+
+- rule: pool-progresses
+  start: [*workers, Node/w0: *taken]
+  fails: [60m]
+  blame: [Node/w0, MachineConfigPool/worker]
+  holds:
+    - 50m
+    - MachineConfigPool/worker: { status.updatedMachineCount: 1 }
+    - 50m
+    - MachineConfigPool/worker: { status.configuration.name: w-new, Updating: False }
+- rule: pool-progresses # A node was merely cordoned.
+  spares: [MachineConfigPool/worker: { Updating: True }, 5h]
+
+- rule: pool-not-degraded
+  start:
+    - Node/w1: { mco.state: Degraded, mco.reason: disk is full }
+    - MachineConfigPool/worker: { Degraded: True }
+  fails: [10m]
+  blame: [Node/w1, MachineConfigPool/worker]
+  says: disk is full
+  holds: [5m, MachineConfigPool/worker: { Degraded: False }, 1h]
+
+- rule: pool-takes-release
+  start:
+    - &asked { event: { request: { step: 0, action: upgrade, object: ClusterVersion/version, generation: 2, allow: [], patch: {} } } }
+    - *begin
+    - &paused { MachineConfigPool/worker: { spec.paused: true, Updated: False } }
+  fails: [*complete]
+  blame: [MachineConfigPool/worker]
+  holds: [MachineConfigPool/worker: { spec.paused: false }, *complete]
+  spares:
+    - event: { request: { step: 0, action: patch, object: MachineConfigPool/worker, generation: 2, allow: [], patch: { spec: { paused: true } } } }
+    - *complete
+
+- rule: pool-not-paused
+  fails: [*paused]
+  blame: [MachineConfigPool/worker]
+  holds: [MachineConfigPool/worker: { spec.paused: true }]
+
+- rule: kubelet-skew
+  fails: [Node/w0: { status.nodeInfo.kubeletVersion: v1.32.3 }]
+  blame: [Node/w0]
+  holds: [event: { server: { cluster: hub, version: v1.34.3 } }]
+- rule: kubelet-skew
+  fails: [Node/w0: { status.nodeInfo.kubeletVersion: v1.27.0 }]
+  blame: [Node/w0]
+
+- rule: node-ready
+  start: [Node/m0: { Ready: Unknown NodeStatusUnknown Kubelet stopped posting node status. }]
+  fails: [30m]
+  blame: [Node/m0]
+  holds: [20m, Node/m0: { Ready: True }, 1h]
+
+- rule: node-stays-ready
+  fails: [Node/w0: { Ready: False }]
+  blame: [Node/w0]
+  holds: [Node/w1: { x: 1 }, Node/w0: *taken, Node/w0: { Ready: False }]
+
+- rule: node-has-disk
+  fails: [Node/w0: { DiskPressure: True }]
+  blame: [Node/w0]
+  holds: [Node/w0: { DiskPressure: False }]
+
+- rule: node-drains
+  start:
+    - *asked
+    - Pod/shop/app: { metadata.labels: { app: shop }, spec.nodeName: w0, status.phase: Running, Ready: True }
+    - PodDisruptionBudget/shop/app: { spec.selector.matchLabels: { app: shop }, status.disruptionsAllowed: 0 }
+    - PodDisruptionBudget/shop/other: { spec.selector.matchLabels: { app: other }, status.disruptionsAllowed: 0 }
+    - &draining { Node/w0: { <<: *taken, mco.desiredDrain: drain-w-new } }
+  fails: [45m]
+  blame: [PodDisruptionBudget/shop/app, Node/w0]
+  holds: &drained [30m, Node/w0: { mco.lastAppliedDrain: drain-w-new }, 1h]
+
+- rule: node-drains-in-time
+  start: [*draining]
+  fails: [45m]
+  blame: [Node/w0]
+  holds: *drained
+
+- rule: node-updated
+  start: [Node/w0: { mco.desiredConfig: w-new }]
+  fails: [Node/w0: { mco.currentConfig: w-new }, 2m]
+  blame: [Node/w0]
+  holds: [Node/w0: { mco.currentConfig: w-new, status.nodeInfo.kubeletVersion: v1.32.3 }, 1h]
+  spares: [Node/w0: { mco.currentConfig: w-new, status.nodeInfo.osImage: Red Hat Enterprise Linux 8.10 }, 1h]
+
+- rule: node-uncordoned
+  start: [Node/w0: *taken, Node/w0: { mco.currentConfig: w-new }]
+  fails: [5m]
+  blame: [Node/w0]
+  holds: [Node/w0: { spec.unschedulable: false }, 1h, Node/w0: { spec.unschedulable: true }, Node/w1: { spec.unschedulable: true }, 1h]
