@@ -68,14 +68,17 @@ rules:
     for: ClusterVersion/version
     with:
       operators: ClusterOperator
+      nodes: Node
     let:
+      # A guest's operators want two nodes, and its pool may have been scaled below that.
+      cramped: cluster.topology == 'External' && size(nodes) < 2 && (size(nodes) == 1 || size(run.requests) > 0)
       failing: self.condition('Failing')
       # The condition can outlive its cause by minutes.
       stale: >-
         failing.reason.startsWith('ClusterOperator') && size(operators) > 0
         && operators.all(o, o.condition('Available').status == 'True' && o.condition('Degraded').status != 'True'
              && (cluster.phase == 'settled' || o.versionOf('operator') != cluster.from))
-    if: self.?status.history.orValue([]).exists(h, h.state == 'Completed')
+    if: self.?status.history.orValue([]).exists(h, h.state == 'Completed') && !cramped
     always: failing.status != 'True' || stale
     tolerate: ${failingTolerance}
     since: failing.lastTransitionTime
@@ -103,8 +106,13 @@ rules:
       refusal: "invalid ? self.condition('Invalid') : failed ? self.condition('Failing') : accepted"
       # The last update's own gate can stay closed for minutes, and opens by itself.
       refused: invalid || failed || (accepted.status == 'False' && !accepted.message.contains('UpdateInProgress'))
+      # An earlier attempt's refusal stays up until this run's request has been looked at.
+      leftOver: >-
+        run.planned && before.condition(refusal.type) == refusal
+        && (self.metadata.generation == before.metadata.generation
+            || self.status.?observedGeneration.orValue(0) < self.metadata.generation)
     if: "!run.steps.exists(s, s.expectsRefusal)"
-    always: "!refused"
+    always: "!refused || leftOver"
     tolerate: ${refusalTolerance}
     since: refusal.lastTransitionTime
     halts: true

@@ -34,7 +34,7 @@ rules:
       self.?status.version.history.orValue([]).exists(h, h.state == 'Completed')
       && (size(pools) == 0
           || pools.filter(p, p.spec.clusterName == self.metadata.name)
-               .map(p, p.?spec.replicas.orValue(p.?spec.autoScaling.min.orValue(0))).sum() >= 2)
+               .map(p, p.?status.replicas.orValue(0)).sum() >= 2)
     always: self.condition('ClusterVersionSucceeding').status != 'False'
     tolerate: ${failingTolerance}
     since: self.condition('ClusterVersionSucceeding').lastTransitionTime
@@ -46,7 +46,10 @@ rules:
     let:
       valid: self.condition('ValidReleaseImage')
       refusal: "valid.status == 'False' ? valid : self.condition('Progressing')"
-    if: "!run.steps.exists(s, s.expectsRefusal)"
+    # In a run, a refusal counts once it speaks of a change that was made since the run began.
+    if: >-
+      !run.steps.exists(s, s.expectsRefusal)
+      && (!run.planned || refusal.?observedGeneration.orValue(self.metadata.generation) > before.metadata.generation)
     always: valid.status != 'False' && (refusal.reason != 'Blocked' || refusal.message.contains('already in progress'))
     tolerate: 2m
     since: refusal.lastTransitionTime

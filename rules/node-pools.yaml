@@ -15,7 +15,10 @@ rules:
         [hosted.?status.version.history[?0].version.orValue(''),
          hosted.?status.controlPlaneVersion.history[?0].version.orValue('')].filter(v, isVersion(v))
     if: isVersion(pool) && size(plane) > 0
-    always: plane.exists(v, version(pool) <= version(v))
+    # A nightly sorts before the z-streams that it follows, so with one only minors compare.
+    always: >-
+      plane.exists(v, (pool + v).contains('-')
+        ? version(pool).kubernetes <= version(v).kubernetes : version(pool) <= version(v))
     message: the node pool runs {{ pool }}, ahead of its control plane's {{ plane[0] }}
     blame: self
 
@@ -24,6 +27,8 @@ rules:
     for: NodePool
     with:
       nodes: { kind: Node, cluster: hosted, selector: "'hypershift.openshift.io/nodePool=' + self.metadata.name" }
+      # A node gets its pool's label a moment after it has joined.
+      joining: { kind: Node, cluster: hosted, selector: "!hypershift.openshift.io/nodePool" }
     let:
       wanted: self.?spec.replicas.orValue(self.?spec.autoScaling.min.orValue(0))
       inPlace: self.spec.management.upgradeType == 'InPlace'
@@ -43,7 +48,7 @@ rules:
         && self.metadata.generation <= before.metadata.generation + 1
         && before.?status.replicas.orValue(0) >= wanted
         && down.exists(n, n.?spec.unschedulable.orValue(false) && n.condition('Ready').status == 'True')
-      short: "inPlace ? rebooting.size() : wanted - (nodes.size() - down.size())"
+      short: "inPlace ? rebooting.size() : wanted - (nodes.size() - down.size()) - joining.size()"
     if: inPlace || replacing
     always: short <= limit
     message: >-
@@ -105,6 +110,8 @@ rules:
     # Some HyperShift operators write `unknown` while they roll, and some remove the condition when idle.
     always: version(self.status.version) == version(wanted) || !(rollout.status in ['False', ''])
     tolerate: 10m
+    # One pass both accepts a release and starts to roll, so a condition as new as the spec is proof.
+    since: "rollout.?observedGeneration.orValue(0) >= self.metadata.generation ? rollout.lastTransitionTime : ''"
     halts: true
     message: was asked for {{ wanted }}, but stays at {{ self.status.version }} and is not rolling
     blame: self
@@ -115,7 +122,10 @@ rules:
     let:
       valid: self.condition('ValidReleaseImage')
       trouble: "valid.status == 'False' ? valid : self.condition('UpdatingVersion')"
-    if: "!run.steps.exists(s, s.expectsRefusal)"
+    # In a run, a refusal counts once it speaks of a change that was made since the run began.
+    if: >-
+      !run.steps.exists(s, s.expectsRefusal)
+      && (!run.planned || trouble.?observedGeneration.orValue(self.metadata.generation) > before.metadata.generation)
     always: valid.status != 'False' && self.condition('UpdatingVersion').reason != 'InplaceUpgradeFailed'
     tolerate: 2m
     since: trouble.lastTransitionTime
@@ -154,8 +164,13 @@ rules:
       joined: own.filter(m, m.?status.nodeRef.hasValue()).map(m, int(timestamp(m.metadata.creationTimestamp)))
       wanted: self.?spec.replicas.orValue(self.?spec.autoScaling.min.orValue(0))
       available: self.?status.replicas.orValue(0)
+      # An in-place rollout keeps every Machine, and some of their nodes down, for as long as it lasts.
+      rebooting: >-
+        self.spec.management.upgradeType == 'InPlace' && size(joined) >= wanted
+        && ['UpdatingVersion', 'UpdatingConfig'].exists(t, !(self.condition(t).status in ['False', '']))
     if: >-
-      available < wanted && !has(self.metadata.deletionTimestamp) && self.spec.?platform.type.orValue('') != 'None'
+      available < wanted && !rebooting
+      && !has(self.metadata.deletionTimestamp) && self.spec.?platform.type.orValue('') != 'None'
       && self.condition('ReconciliationActive').status != 'False'
     progress: "[self.metadata.generation, math.greatest(joined + [0]), available]"
     within: 60m

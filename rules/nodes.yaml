@@ -99,14 +99,39 @@ rules:
   - name: node-uncordoned
     description: A node is schedulable again after its update.
     for: Node
+    with:
+      cv: { kind: ClusterVersion, name: "'version'", optional: true }
     let:
       current: self.annotation('machineconfiguration.openshift.io/currentConfig')
-    when: >-
-      current == self.annotation('machineconfiguration.openshift.io/desiredConfig')
-      && current != before.annotation('machineconfiguration.openshift.io/currentConfig')
-      && !before.?spec.unschedulable.orValue(false)
+      seenUpdating: >-
+        current != before.annotation('machineconfiguration.openshift.io/currentConfig')
+        && !before.?spec.unschedulable.orValue(false)
+      # Where the update was not seen, the cordon's own time says whether it was the update's.
+      cordoned: >-
+        self.?spec.taints.orValue([]).filter(t, t.key == 'node.kubernetes.io/unschedulable' && has(t.timeAdded)).map(t, t.timeAdded)
+      booted: self.condition('Ready').lastTransitionTime
+      cordonedByUpdate: >-
+        size(cordoned) > 0 && current != '' && cv != null && cluster.phase == 'settled' && cluster.from != ''
+        && self.condition('Ready').status == 'True' && timestamp(cordoned[0]) >= timestamp(cv.status.history[0].startedTime)
+        && timestamp(cordoned[0]) <= timestamp(cv.status.history[0].completionTime)
+    when: current == self.annotation('machineconfiguration.openshift.io/desiredConfig') && (seenUpdating || cordonedByUpdate)
     then: "!self.?spec.unschedulable.orValue(false)"
     within: 5m
+    since: cordoned + [booted]
     halts: true
     message: has finished its update, but is still cordoned
     blame: self
+
+  - name: node-survives-update
+    description: A node is not removed while it is down for its update, as a health check removes one that never came back.
+    for: Node
+    if: >-
+      self.annotation('machineconfiguration.openshift.io/currentConfig')
+        != self.annotation('machineconfiguration.openshift.io/desiredConfig')
+      && !self.?spec.taints.orValue([]).exists(t, t.key == 'ToBeDeletedByClusterAutoscaler')
+      && !run.requests.exists(r, r.action == 'scale')
+    # A node that is scaled away in mid-reboot has been down for only a moment.
+    onDelete: >-
+      self.condition('Ready').status in ['True', '']
+      || now - timestamp(self.condition('Ready').lastTransitionTime) < duration('5m')
+    message: was removed after failing to come back from its update

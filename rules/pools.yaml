@@ -8,7 +8,7 @@ rules:
     for: MachineConfigPool
     with:
       cv: ClusterVersion/version
-      config: { kind: MachineConfig, name: self.?status.configuration.name, optional: true }
+      config: { kind: MachineConfig, name: "self.?status.configuration.name", optional: true }
     let:
       update: cv.status.history[0]
       release: config.annotation('machineconfiguration.openshift.io/release-image-version')
@@ -33,7 +33,8 @@ rules:
       && self.?status.machineCount.orValue(0) > 0
     when: >-
       cluster.phase == 'settled' && size(cv.status.history) > 1
-      && (release != '' || rollingAtLevel || doneBeforeLevel)
+      && (release != '' || rollingAtLevel || neverStarted
+          || (doneBeforeLevel && timestamp(updated.lastTransitionTime) >= timestamp(update.startedTime)))
     then: "release != '' ? release == cluster.to : !rollingAtLevel && !neverStarted"
     message: >-
       the ClusterVersion reported {{ cluster.to }} complete while the {{ self.metadata.name }} pool was still on
@@ -47,12 +48,13 @@ rules:
     for: MachineConfigPool
     with:
       pools: MachineConfigPool
-      nodes: { kind: Node, selector: self.?spec.nodeSelector }
+      nodes: { kind: Node, selector: "self.?spec.nodeSelector" }
     let:
-      # The worker selector also matches the nodes of custom pools and schedulable masters.
-      members: >-
-        nodes.filter(n, self.metadata.name != 'worker'
-          || !pools.exists(p, p.metadata.name != 'worker' && selects(p.?spec.nodeSelector, n)))
+      # A node that several pools select is the master pool's if it can be, and the worker pool's last.
+      rivals: >-
+        pools.filter(p, p.metadata.name != self.metadata.name
+          && (p.metadata.name == 'master' || self.metadata.name == 'worker'))
+      members: nodes.filter(n, !rivals.exists(p, selects(p.?spec.nodeSelector, n)))
       # A node that an administrator cordoned, or that failed by itself, is not the update's doing.
       down: >-
         members.filter(n,
@@ -75,7 +77,7 @@ rules:
     description: A pool that is rolling keeps finishing nodes.
     for: MachineConfigPool
     with:
-      nodes: { kind: Node, selector: self.?spec.nodeSelector }
+      nodes: { kind: Node, selector: "self.?spec.nodeSelector" }
     # A pool also reads Updating when a node is merely cordoned or not ready.
     if: >-
       self.condition('Updating').status == 'True' && size(nodes) > 0 && cluster.phase != 'installing'
@@ -125,3 +127,26 @@ rules:
     message: >-
       is paused, so it will not take {{ cluster.phase == 'updating' ? cluster.to : 'its new config' }}
       until it is unpaused
+
+  - name: pool-nodes-alike
+    description: The nodes of a pool that reports done run the same system. In a z-stream nothing else shows a straggler.
+    for: MachineConfigPool
+    with:
+      nodes: { kind: Node, selector: "self.?spec.nodeSelector" }
+    let:
+      done: >-
+        nodes.filter(n, n.?status.nodeInfo.osImage.orValue('').contains('CoreOS') && isVersion(n.status.nodeInfo.kubeletVersion)
+          && n.annotation('machineconfiguration.openshift.io/currentConfig') == self.?status.configuration.name.orValue('-')
+          && n.annotation('machineconfiguration.openshift.io/desiredConfig') == self.status.configuration.name)
+      kubelet: done.map(n, version(n.status.nodeInfo.kubeletVersion)).max()
+      # A build is named after its version and date, so the newest sorts last.
+      system: done.filter(n, version(n.status.nodeInfo.kubeletVersion) == kubelet).map(n, n.status.nodeInfo.osImage).max()
+      behind: done.filter(n, version(n.status.nodeInfo.kubeletVersion) != kubelet || n.status.nodeInfo.osImage != system)
+    if: self.condition('Updated').status == 'True' && cluster.phase != 'installing' && size(done) > 1
+    always: size(behind) == 0
+    tolerate: 10m
+    since: behind.map(n, n.condition('Ready').lastTransitionTime)
+    message: >-
+      reported done on {{ system }} with kubelet {{ kubelet }}, but
+      {{ behind.map(n, n.metadata.name + ' runs ' + n.status.nodeInfo.osImage + ' with ' + n.status.nodeInfo.kubeletVersion) }}
+    blame: behind

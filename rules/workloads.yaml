@@ -38,3 +38,13 @@ rules:
     severity: warning
     message: "restarts over three times: {{ containers.filter(c, c.restartCount > 3).map(c, c.name) }}"
     blame: self
+
+  - name: crashes-do-not-recur
+    description: No container of the platform keeps going back into back-off. With no readiness probe, it looks well in between.
+    for: Pod
+    let: *pod
+    if: cluster.phase != 'installing' && containers.exists(c, c.restartCount > 0) && platform
+    always: "!containers.exists(c, c.?state.waiting.reason.orValue('') == 'CrashLoopBackOff')"
+    spells: 7
+    within: 45m
+    message: "keeps crashing: {{ containers.filter(c, c.restartCount > 0).map(c, c.name) }}"

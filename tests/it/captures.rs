@@ -58,6 +58,7 @@ fn kindless(mut object: Value) -> Value {
 #[case::powershell("all.yaml", [0xFEFF].into_iter().chain(yaml_list(&degraded()).encode_utf16()).flat_map(u16::to_le_bytes).collect())]
 #[case::insights("config/all.json", json!(degraded().map(kindless)).to_string().into())]
 #[case::archive("must-gather.tar.gz", archive("a/b/all.yaml", yaml_list(&degraded()).as_bytes()))]
+#[case::nested("outer.tgz", archive("inner.tar.gz", &archive("all.yaml", yaml_list(&degraded()).as_bytes())))]
 fn every_layout_gives_the_same_finding(home: Home, #[case] name: &str, #[case] contents: Vec<u8>) {
     home.write(&format!("capture/{name}"), contents);
     home.write("capture/notes.txt", "not: [yaml");
@@ -83,6 +84,8 @@ fn every_layout_gives_the_same_finding(home: Home, #[case] name: &str, #[case] c
 #[case::bad_yaml("nodes.yaml", "items: [".into())]
 #[case::bad_json("nodes.json", "{\"items\": [".into())]
 #[case::cut_list("co.yaml", yaml_list(&[operator("4.19.5", "False", 1)]).replace("kind: List", "").into())]
+#[case::error_text("mcp.yaml", "error: You must be logged in to the server (Unauthorized)".into())]
+#[case::cut_object("mcp.yaml", "apiVersion: machineconfiguration.openshift.io/v1\nkind: MachineConfigPool\nmetadata: {name: master}".into())]
 #[case::cut_archive("more.tar.gz", archive("a.yaml", &[b'#'; 9000])[..60].to_vec())]
 fn a_damaged_file_is_named_and_the_rest_is_judged(
     home: Home,

@@ -65,7 +65,7 @@ fn the_same_suite_runs_on_a_cluster_that_exists(home: Home, _turn: Turn) {
 #[rstest]
 fn changes_missed_across_a_restart_are_recovered(home: Home, _turn: Turn) {
     const MAPS: &str = "/api/v1/namespaces/default/configmaps";
-    let (_up, api) = (home.up("--profile openshift --set masters=1 --set workers=1"), home.api());
+    let (_up, api) = (home.up("--profile openshift --set masters=1 --set workers=0"), home.api());
     let create = |name: &str| {
         api.send("POST", MAPS, json!({"metadata": {"name": name}, "data": {"n": "0"}}))
     };
@@ -157,7 +157,7 @@ fn the_real_oc_is_at_home(home: Home, _turn: Turn) {
     let asked = oc(
         "adm upgrade --to-image quay.io/openshift-release-dev/ocp-release:4.19.5-x86_64 --allow-explicit-upgrade --force",
     );
-    assert!(asked.contains("Requested update to release image"), "{asked}");
+    assert!(asked.contains("Requested update to 4.19.5"), "{asked}");
     let mut followed = false;
     until("oc sees the update end", || {
         let status = oc("adm upgrade status");

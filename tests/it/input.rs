@@ -73,7 +73,7 @@ fn bad_arguments(home: Home, #[case] arguments: &str, #[case] why: &str) {
     "steps: [wait: {cluster: hub}]\nwaivers: [{rule: node-ready}]",
     "the key `reason` is missing"
 )]
-#[case(&format!("steps: {}", "[".repeat(100)), "nests over 64 levels")]
+#[case(&format!("steps: {}{}", "[".repeat(100), "]".repeat(100)), "nests over 64 levels")]
 #[case(&(0..30).fold("a0: &a0 [x, x]".to_owned(), |text, n| format!("{text}\na{0}: &a{0} [*a{n}, *a{n}]", n + 1)), "once its aliases are expanded")]
 fn bad_suites(home: Home, #[case] body: &str, #[case] why: &str) {
     home.suite("bad", body);

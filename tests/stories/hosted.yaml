@@ -33,6 +33,10 @@
   fails: [10m]
   blame: [NodePool/clusters/pool]
   holds: [1m, NodePool/clusters/pool: { UpdatingVersion: unknown }, 1h, *arrived]
+- rule: node-pool-takes-release # A capture.
+  given: [*plane, NodePool/clusters/pool: { spec.release.image: "r/ocp:4.19.5" }, NodePool/clusters/pool: { UpdatingVersion: False }]
+  fails: []
+  blame: [NodePool/clusters/pool]
 
 - rule: node-pool-request-accepted
   start: [NodePool/clusters/pool: { ValidReleaseImage: False ValidationFailed too new }]
@@ -86,7 +90,7 @@
   fails: [20m]
   blame: [ClusterOperator/network]
   holds: [1m, HostedCluster/clusters/guest: { ClusterVersionSucceeding: True }, 1h]
-  spares: [NodePool/clusters/pool: { spec.replicas: 0 }, 1h]
+  spares: [NodePool/clusters/pool: { status.replicas: 1 }, 1h]
 
 - rule: hosted-request-accepted
   start: [HostedCluster/clusters/guest: { Progressing: False Blocked cluster version is not upgradeable }]
@@ -125,3 +129,11 @@
   fails: [10m]
   blame: [BareMetalHost/hosts/spare]
   holds: [1m, BareMetalHost/hosts/spare: { status.errorType: "" }, 1h]
+
+- rule: node-pool-not-ahead # From a GA release to a nightly.
+  given: [NodePool/clusters/pool: { status.version: 4.18.5 }, HostedCluster/clusters/guest: { history: 4.18.5 Completed }]
+  holds: [HostedCluster/clusters/guest: { history: "4.18.0-0.nightly-2025-07-01-000000 Completed, 4.18.5 Completed" }]
+
+- rule: node-pool-max-unavailable # The new node is not labelled yet.
+  given: [NodePool/clusters/pool: { spec.management.upgradeType: Replace }]
+  holds: [*rolling, hosted:Node/g2: { Ready: True }, hosted:Node/g0: { spec.unschedulable: true }, 1m]

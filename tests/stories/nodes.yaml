@@ -131,3 +131,33 @@
   fails: [5m]
   blame: [Node/w0]
   holds: [Node/w0: { spec.unschedulable: false }, 1h, Node/w0: { spec.unschedulable: true }, Node/w1: { spec.unschedulable: true }, 1h]
+- rule: node-uncordoned # A capture, in which the cordon dates from the update.
+  given:
+    - *begin
+    - 1m
+    - Node/w0: &cordoned { spec: { unschedulable: true, taints: [{ key: node.kubernetes.io/unschedulable, timeAdded: $now }] } }
+    - 1h
+    - *complete
+  fails: []
+  blame: [Node/w0]
+- rule: node-uncordoned # One in which it is an administrator's, from later.
+  given: [*begin, 1h, *complete, 1h, Node/w0: *cordoned, 1h]
+  spares: [1h]
+
+- rule: node-survives-update
+  start: [Node/w0: { <<: *taken, Ready: False }]
+  fails: [10m, Node/w0: null]
+  blame: [Node/w0]
+  holds: [1m, Node/w0: null]
+
+- rule: pool-nodes-alike
+  start: [Node/w0: { status.nodeInfo.osImage: CoreOS 418.2025-02 }]
+  fails: [Node/w1: { status.nodeInfo.osImage: CoreOS 418.2025-01 }, 10m]
+  blame: [Node/w1]
+  holds: [Node/w1: { status.nodeInfo.osImage: CoreOS 418.2025-02 }, 1h]
+
+- rule: max-unavailable # A master stays the master pool's, whatever other label it has.
+  holds:
+    - MachineConfigPool/infra: { spec.nodeSelector.matchLabels: { infra: "" } }
+    - Node/w0: { <<: *taken, metadata.labels.infra: "" }
+    - Node/m0: { <<: *taken, metadata.labels.infra: "" }

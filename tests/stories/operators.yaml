@@ -59,3 +59,11 @@
 - rule: few-restarts # Those were before the run.
   given: [Pod/openshift-net/agent-a: *crashing]
   holds: [1h]
+
+- rule: crashes-do-not-recur
+  start:
+    - &down { Pod/openshift-net/agent-a: *crashing }
+    - &up { Pod/openshift-net/agent-a: { status.containerStatuses: [{ name: main, ready: true, restartCount: 5 }] } }
+  fails: [*down, *up, *down, *up, *down, *up, *down, *up, *down, *up, *down, *up, *down]
+  blame: [Pod/openshift-net/agent-a]
+  holds: [*down, *up, *down, *up, 1h]

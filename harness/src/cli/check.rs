@@ -64,10 +64,17 @@ fn capture(args: &Check) -> Result<(Digest, String)> {
     }
     let (damaged, read, skipped) =
         (std::mem::take(&mut capture.damaged), capture.files_read, capture.files_skipped);
+    let later = capture.latest.filter(|latest| args.at.is_some_and(|at| at < *latest));
     let entries = capture.entries(&header.scope, args.at);
     header.started = entries.first().map_or(header.started, |entry| entry.at);
     let mut digest = Digest::new(header).map_err(|why| anyhow!(why))?;
-    let note = format!("Files: {read} read, {skipped} skipped, {} damaged.", damaged.len());
+    let mut note = format!("Files: {read} read, {skipped} skipped, {} damaged.", damaged.len());
+    if let Some(latest) = later {
+        note += &format!(
+            "\nwarning: the input holds times after --at, up to {}; check its date and zone.",
+            latest.format("%FT%TZ")
+        );
+    }
     damaged.into_iter().for_each(|why| digest.doubt(why));
     for entry in entries {
         digest.feed(entry);

@@ -52,11 +52,12 @@ pub fn pool<'a>(scene: Scene<'a>, pool: &'a Object) -> Examined {
     }
     let news =
         first(pool, &[("Ready", "False"), ("UpdatingVersion", "True"), ("UpdatingConfig", "True")]);
+    let wanted = pool.number("spec.replicas").max(pool.number("spec.autoScaling.min"));
     let says = format!(
         "is at {} with {} of {} nodes; {}",
         pool.text("status.version"),
         pool.number("status.replicas"),
-        pool.number("spec.replicas").max(pool.number("spec.autoScaling.min")),
+        wanted,
         news.unwrap_or(pool.condition("UpdatingVersion")),
     );
     let unfinished = |machine: &&std::sync::Arc<Object>| {
@@ -65,7 +66,7 @@ pub fn pool<'a>(scene: Scene<'a>, pool: &'a Object) -> Examined {
     let machines = scene.leads(node_pool_machines(scene.here, pool).filter(unfinished));
     // A capture may hold a pool and its hosts, but not the Machines between them.
     let unfilled = node_pool_machines(scene.here, pool).next().is_none()
-        && pool.number("status.replicas") < pool.number("spec.replicas");
+        && pool.number("status.replicas") < wanted;
     let machines =
         if unfilled { spare_hosts(scene, hosted_cluster_of(scene.here, pool)) } else { machines };
     let sick = scene.guest(pool).map(|guest| {

@@ -59,7 +59,7 @@ pub fn node<'a>(scene: Scene<'a>, node: &'a Object) -> Examined {
     }
     // A node that has finished its update is no longer being drained, even if it stays cordoned.
     let finished = !updating(node) && machine_config(node, "desiredDrain").starts_with("uncordon");
-    let leaving = node.annotation("cluster.x-k8s.io/machine") != "";
+    let leaving = !node.annotation("cluster.x-k8s.io/machine").is_empty();
     let draining = cordoned && ready.is_true() && (!finished || leaving);
     let leads = scene.leads(workloads::budgets_blocking(scene.here, node).filter(|_| draining));
     Examined { says: says.join("; "), leads, share: Share::Always }

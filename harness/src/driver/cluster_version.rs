@@ -30,15 +30,21 @@ impl ClusterVersion {
             // update's own gate can stay closed for minutes before it opens by itself.
             let ours = accepted.message().contains(asked.release.image.as_str())
                 || !accepted.message().contains("image=");
-            let refused =
-                accepted.is_false() && ours && !accepted.message().contains("UpdateInProgress");
+            let as_before = asked.earlier.as_ref().is_some_and(|earlier| {
+                earlier.condition("ReleaseAccepted").to_string() == accepted.to_string()
+            });
+            let stale = as_before && version.number("status.observedGeneration") < asked.generation;
+            let refused = accepted.is_false()
+                && ours
+                && !stale
+                && !accepted.message().contains("UpdateInProgress");
             if let Some(refusal) =
                 invalid.is_true().then_some(invalid).or(refused.then_some(accepted))
             {
-                return Err(Progress::Refused(Missing {
+                return Err(Progress::Refused(vec![Missing {
                     object: at.clone(),
                     what: format!("has {refusal}"),
-                }));
+                }]));
             }
             lacks.unless(false, at, || {
                 format!(
@@ -165,6 +171,10 @@ impl Driver for ClusterVersion {
                 lacks.condition(&at, operator, "Available", true);
                 lacks.condition(&at, operator, "Degraded", false);
                 lacks.condition(&at, operator, "Progressing", false);
+            }
+            // Not every failure is an operator's.
+            if lacks.0.is_empty() {
+                lacks.condition(&self.0, version, "Failing", false);
             }
             Ok(lacks.0.into())
         };

@@ -30,7 +30,7 @@ pub(super) fn refusal(at: &ObjectRef, object: &Object, generation: i64) -> Resul
         },
     );
     found.map_or(Ok(()), |(refusal, _)| {
-        Err(Progress::Refused(Missing { object: at.clone(), what: format!("has {refusal}") }))
+        Err(Progress::Refused(vec![Missing { object: at.clone(), what: format!("has {refusal}") }]))
     })
 }
 
@@ -80,8 +80,10 @@ impl Driver for HostedCluster {
             let (_, cluster) = locate(world, at, asked.generation)?;
             still_ours(self, cluster, asked)?;
             let newest = cluster.at("status.version.history.0");
-            if !is_target(newest, asked) {
+            if newest.text("image") != asked.release.image.as_str() {
                 refusal(at, cluster, asked.generation)?;
+            }
+            if !is_target(newest, asked) {
                 lacks.unless(false, at, || {
                     format!(
                         "has not started on the release; its history still starts with {}",

@@ -23,9 +23,9 @@ pub enum Progress {
     Done,
     Waiting(Vec<Missing>),
     /// The cluster says no. It may yet relent: a registry's hiccup looks the same.
-    Refused(Missing),
+    Refused(Vec<Missing>),
     /// It can no longer be done.
-    Lost(Missing),
+    Lost(Vec<Missing>),
 }
 
 impl From<Vec<Missing>> for Progress {
@@ -59,9 +59,18 @@ pub trait Driver: Send + Sync {
 
     /// Where it is bound without a request from this run.
     fn standing(&self, world: &World, object: &Object) -> Option<Release> {
-        let wanted = self.wanted(object).or_else(|| self.current(object))?;
-        let offered = self.offers(world).into_iter().find(|offer| offer.image == wanted.image);
-        Some(offered.unwrap_or(wanted))
+        let mut offers = self.offers(world).into_iter();
+        match (self.wanted(object), object.text("spec.desiredUpdate.version").parse().ok()) {
+            (Some(wanted), _) => {
+                let tagged = Release {
+                    version: wanted.version.clone().or(wanted.image.tagged_version()),
+                    ..wanted
+                };
+                Some(offers.find(|offer| offer.image == tagged.image).unwrap_or(tagged))
+            }
+            (None, Some(version)) => offers.find(|offer| offer.version.as_ref() == Some(&version)),
+            (None, None) => self.current(object),
+        }
     }
 
     /// The releases whose pullspecs the cluster itself knows.
@@ -151,10 +160,17 @@ fn locate<'w>(
 /// Fails the step if the spec no longer holds this run's request.
 fn still_ours(driver: &dyn Driver, object: &Object, asked: &Asked) -> Result<(), Progress> {
     let wanted = driver.wanted(object).map(|wanted| wanted.image);
-    if asked.earlier.is_none() || wanted.as_ref() == Some(&asked.release.image) {
+    // A ClusterVersion can be asked by version alone.
+    let by_version = wanted.is_none()
+        && object
+            .text("spec.desiredUpdate.version")
+            .parse()
+            .ok()
+            .is_some_and(|v| asked.release.version == Some(v));
+    if asked.earlier.is_none() || by_version || wanted.as_ref() == Some(&asked.release.image) {
         return Ok(());
     }
     let now = wanted.map_or("nothing".into(), |image| image.to_string());
     let what = format!("was changed by somebody else, from {} to {now}", asked.release.image);
-    Err(Progress::Lost(Missing { object: driver.object().clone(), what }))
+    Err(Progress::Lost(vec![Missing { object: driver.object().clone(), what }]))
 }

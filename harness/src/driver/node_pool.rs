@@ -47,10 +47,10 @@ impl NodePool {
             let (hub, pool) = locate(world, &self.0, generation)?;
             if Self::size(pool) != Some(replicas) {
                 let what = format!("was resized by somebody else, away from {replicas} replicas");
-                return Err(Progress::Lost(crate::journal::Missing {
+                return Err(Progress::Lost(vec![crate::journal::Missing {
                     object: self.0.clone(),
                     what,
-                }));
+                }]));
             }
             refusal(&self.0, pool, generation)?;
             let mut lacks = Lacks::default();

@@ -22,10 +22,11 @@ pub struct Concern {
     pub missing: Missing,
 }
 
-impl Check {
-    /// Whether what this finds often clears by itself within moments.
-    pub fn fleeting(self) -> bool {
-        matches!(self, Self::UnhealthyOperators | Self::Budgets | Self::SpareHosts)
+impl Concern {
+    /// Whether it often clears by itself within minutes. Up to 4.15 a rolling pool closes a gate.
+    pub fn fleeting(&self) -> bool {
+        matches!(self.check, Check::UnhealthyOperators | Check::Budgets | Check::SpareHosts)
+            || (self.check == Check::Gates && self.missing.what.contains("PoolUpdating"))
     }
 }
 

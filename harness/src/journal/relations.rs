@@ -18,15 +18,16 @@ pub fn selects(owner: &Object, path: &str, object: &Object) -> bool {
     Selector::from_json(owner.at(path)).is_some_and(|selector| selector.matches(object.labels()))
 }
 
-/// The worker pool's selector also matches other pools' nodes, which are theirs.
+/// A node that several pools select is the master pool's if it can be, and the worker pool's last.
 pub fn config_pool_nodes<'a>(
     cluster: &'a Cluster,
     pool: &'a Object,
 ) -> impl Iterator<Item = &'a Arc<Object>> {
     let claims = |pool: &Object, node: &Object| selects(pool, "spec.nodeSelector", node);
+    let rank = |pool: &Object| (pool.name() == "master", pool.name() != "worker");
     cluster.list(&kinds::NODE).filter(move |node| {
-        let mut rivals = cluster.list(&kinds::CONFIG_POOL).filter(|other| other.name() != "worker");
-        claims(pool, node) && !(pool.name() == "worker" && rivals.any(|rival| claims(rival, node)))
+        let mut rivals = cluster.list(&kinds::CONFIG_POOL).filter(|other| rank(other) > rank(pool));
+        claims(pool, node) && !rivals.any(|rival| claims(rival, node))
     })
 }
 

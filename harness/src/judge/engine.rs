@@ -46,7 +46,6 @@ pub struct Judge {
     started: Time,
     /// Whether anything has changed since the baseline.
     moved: bool,
-    driven: bool,
 }
 
 impl Judge {
@@ -58,14 +57,13 @@ impl Judge {
         });
         Ok(Self {
             ledgers: ledgers.collect::<Result<_, String>>()?,
-            setting: Setting::new(&header.vars, header.started),
+            setting: Setting::new(header),
             cases: BTreeMap::new(),
             readers: BTreeMap::new(),
             timed: BTreeSet::new(),
             blind_since: BTreeMap::new(),
             started: header.started,
             moved: false,
-            driven: !header.steps.is_empty(),
         })
     }
 

@@ -29,6 +29,9 @@ impl Ledger {
         let moving = MOVING_NAMES
             .into_iter()
             .filter(|name| rule.reads(name) || (*name == "before" && looks_back));
+        // Time alone cannot put a rule about events to the test.
+        let moving =
+            moving.filter(|name| *name != "now" || !matches!(rule.check, Check::Events { .. }));
         Self {
             built_in: recorded.built_in,
             moving: moving.collect(),

@@ -20,7 +20,7 @@ pub struct Sequencer {
 }
 
 enum Place {
-    Fixed(Entry),
+    Fixed(Box<Entry>),
     Change { cluster: ClusterName, at: Time },
 }
 
@@ -77,7 +77,7 @@ impl Sequencer {
             }
             _ => {}
         }
-        self.queue.push_back(Place::Fixed(entry));
+        self.queue.push_back(Place::Fixed(Box::new(entry)));
         self.release(judge);
     }
 
@@ -90,7 +90,7 @@ impl Sequencer {
         while let Some(place) = self.queue.pop_front() {
             let (cluster, at) = match place {
                 Place::Fixed(entry) => {
-                    judge(entry);
+                    judge(*entry);
                     continue;
                 }
                 Place::Change { cluster, at } => (cluster, at),

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    journal::{Action, Cluster, Event, Facts, Object, Phase, Request, StepStart, Vars, World},
+    journal::{Action, Cluster, Event, Facts, Header, Object, Phase, Request, StepStart, World},
     model::{ClusterName, Role, Time, kinds},
     rules::{Datum, Scope},
 };
@@ -27,6 +27,8 @@ pub struct Setting {
     pub world: World,
     pub now: Time,
     pub steps: Vec<StepStart>,
+    /// Whether the run has steps, even if none has begun.
+    pub planned: bool,
     pub first_step: Option<Time>,
     requests: Vec<Request>,
     facts: BTreeMap<ClusterName, (Facts, Datum)>,
@@ -36,7 +38,8 @@ pub struct Setting {
 }
 
 impl Setting {
-    pub fn new(vars: &Vars, now: Time) -> Self {
+    pub fn new(header: &Header) -> Self {
+        let (vars, now, planned) = (&header.vars, header.started, !header.steps.is_empty());
         Self {
             world: World::default(),
             now,
@@ -46,7 +49,8 @@ impl Setting {
             facts: BTreeMap::new(),
             befores: BTreeMap::new(),
             vars: datum(vars),
-            run: datum(&json!({"steps": [], "requests": []})),
+            run: datum(&json!({"steps": [], "requests": [], "planned": planned})),
+            planned,
         }
     }
 
@@ -81,7 +85,9 @@ impl Setting {
             _ => {}
         }
         if matches!(event, Event::StepStart(_) | Event::Request(_) | Event::StepEnd(_)) {
-            self.run = datum(&json!({"steps": self.steps, "requests": self.requests}));
+            self.run = datum(
+                &json!({"steps": self.steps, "requests": self.requests, "planned": self.planned}),
+            );
             changed.names.push("run");
         }
         if matches!(event, Event::Tick {} | Event::End { .. }) {

@@ -1,7 +1,9 @@
 //! What one rule remembers about one object.
 
+use serde_json::Value;
+
 use crate::{
-    model::{Span, Time},
+    model::{Span, Time, parse_time},
     rules::{Check, Rule, Scope},
 };
 
@@ -104,7 +106,7 @@ impl Track {
 
     fn open(&mut self, rule: &Rule, moment: &Moment, allowed: Span) -> Result<(), String> {
         let dated = match rule.since.as_ref().filter(|_| moment.first_sight) {
-            Some(since) => latest(&since.eval(moment.scope)?),
+            Some(since) => latest(&since.eval(moment.scope)?)?,
             None => None,
         };
         let since = dated.map_or(moment.now, |dated| dated.min(moment.now));
@@ -118,9 +120,17 @@ impl Track {
 }
 
 /// A time, or the latest in a list of them. Empty text is no time.
-fn latest(value: &serde_json::Value) -> Option<Time> {
-    match value.as_array() {
-        Some(items) => items.iter().filter_map(latest).max(),
-        None => crate::model::parse_time(value.as_str()?),
+fn latest(value: &Value) -> Result<Option<Time>, String> {
+    match value {
+        Value::Array(items) => {
+            items.iter().try_fold(None, |so_far, item| Ok(latest(item)?.max(so_far)))
+        }
+        Value::Null => Ok(None),
+        _ if *value == "" => Ok(None),
+        _ => value
+            .as_str()
+            .and_then(parse_time)
+            .map(Some)
+            .ok_or_else(|| format!("`since` gave {value}, which is not an RFC 3339 time")),
     }
 }

@@ -142,7 +142,8 @@ impl FromStr for KindRef {
         let known = well_known().find(|known| known.kind == kind);
         let meant = well_known().find(|known| {
             let singular = kind.strip_suffix('s').unwrap_or(kind);
-            group.is_none() && known.kind.eq_ignore_ascii_case(singular)
+            let slip = kind.len() > 6 && strsim::damerau_levenshtein(&known.kind, kind) == 1;
+            group.is_none() && (slip || known.kind.eq_ignore_ascii_case(singular))
         });
         if let (None, Some(meant)) = (known, meant) {
             return Err(format!("`{text}` is not a kind; write `{meant}`"));
@@ -195,7 +196,7 @@ mod tests {
 
     #[rstest]
     fn corrects_resource_names(
-        #[values("nodepool", "nodepools", "Nodepool", "NodePools")] text: &str,
+        #[values("nodepool", "nodepools", "Nodepool", "NodePol", "NodePools")] text: &str,
     ) {
         assert!(text.parse::<KindRef>().unwrap_err().ends_with("write `NodePool`"));
     }

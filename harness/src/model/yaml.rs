@@ -20,7 +20,17 @@ pub fn documents_until_damage(text: &str) -> (Vec<Value>, Option<String>) {
         }
         Ok(())
     });
-    (documents, outcome.err().map(|why: String| format!("it is not valid YAML: {why}")))
+    (
+        documents,
+        outcome.err().map(|why: String| {
+            let joined = if why.contains("duplicate entry with key \"apiVersion\"") {
+                "; put a line of `---` between two outputs"
+            } else {
+                ""
+            };
+            format!("it is not valid YAML: {why}{joined}")
+        }),
+    )
 }
 
 pub fn to_string(value: &Value) -> String {

@@ -35,9 +35,9 @@ impl ApiError {
         }
     }
 
-    /// Whether the same request may work later, as it will once an API server is back.
+    /// Whether the same request may work later, as it will once an API or OAuth server is back.
     pub fn passing(&self) -> bool {
-        self.code().is_none_or(|code| matches!(code, 408 | 429 | 500..))
+        self.code().is_none_or(|code| matches!(code, 401 | 408 | 429 | 500..))
     }
 
     pub(super) fn from_status(status: &Value) -> Self {

@@ -5,7 +5,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures::{StreamExt, TryStreamExt};
@@ -20,6 +20,9 @@ use crate::{
 
 /// A watch from too old a revision is accepted and only then fails, within about this long.
 const PROBATION: Duration = Duration::from_millis(150);
+
+/// A kind that could be read is given up once it has been refused for this long.
+const REFUSAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Health {
@@ -89,7 +92,7 @@ impl Feed {
 
     pub async fn run(&self, link: &Link) {
         let mut backoff = Backoff::new(Duration::from_millis(50), link.retry_ceiling);
-        let mut state = State::List;
+        let (mut state, mut refused_since) = (State::List, None);
         loop {
             let outcome = match &state {
                 State::List => self.list(link).await,
@@ -108,17 +111,16 @@ impl Feed {
                 }
                 Err(error) => error,
             };
-            let (was_live, listed) = {
-                let progress = self.progress.borrow();
-                (progress.health == Health::Live, progress.resource.is_some())
-            };
+            let health = self.progress.borrow().health.clone();
+            let (was_live, starting) = (health == Health::Live, health == Health::Starting);
             if was_live {
                 backoff.reset();
             }
             // A restarting API server refuses everyone for a moment, until its RBAC is loaded.
-            let denied =
-                matches!(error.code(), Some(400 | 403 | 405)) && (!listed || backoff.exhausted());
-            if denied {
+            let refused = matches!(error.code(), Some(400 | 403 | 405));
+            refused_since =
+                refused_since.filter(|_| !was_live).or(Some(Instant::now())).filter(|_| refused);
+            if refused_since.is_some_and(|since| starting || since.elapsed() > REFUSAL) {
                 state = self.idle(link, Access::Denied(error.to_string()));
                 continue;
             }

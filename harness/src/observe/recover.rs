@@ -35,7 +35,7 @@ impl Missed<'_> {
         let mut changes = Vec::new();
         let lost = match self.step_back(&mut changes).await {
             Ok(()) => None,
-            Err(error) if error.passing() => return Err(error),
+            Err(error) if error.passing() || error.code() == Some(403) => return Err(error),
             Err(error) => Some(error.to_string()),
         };
         Ok(self.conclude(changes, lost))

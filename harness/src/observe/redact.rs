@@ -23,10 +23,17 @@ static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
         r#"PRIVATE KEY-----|client-key-data|current-context"?:|"ignition"\s*:|\signition:\s*\n|"auths"\s*:"#,
     )
 });
-static SECRET_NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern("(?i)password|passwd|secret|token|credential|access_?key|api_?key"));
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "(?i)pass(word|wd|phrase|$|_)|pwd|secret|token|credential|[_-]key$|(access|api|private)_?key",
+    )
+});
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?<lead>://[^/:@\s]*:)[^/\s]+(?<end>@)|(?<bearer>Bearer )[A-Za-z0-9._~+/=-]{16,}")
+    pattern(
+        r#"(?x) (?<user>://[^/:@\s]*:) [^/\s]+ (?<host>@)
+              | (?<bearer>Bearer\x20) [A-Za-z0-9._~+/=-]{16,}
+              | (?<key>(?i:password|passwd|pwd|secret|token|(?:api|access|secret)[_-]?key)=) [^\s&;"']+"#,
+    )
 });
 
 /// Stands in for a value. It changes when the value does, but its key dies with the process, so
@@ -36,10 +43,10 @@ fn stand_in(value: &Value) -> Value {
     format!("redacted:{:016x}", KEY.hash_one(value.to_string())).into()
 }
 
-/// Masks the passwords in URLs, and bearer tokens.
+/// Masks the passwords in URLs, bearer tokens, and the likes of `--password=…`.
 pub fn scrub_text(text: &str) -> Cow<'_, str> {
-    match text.contains('@') || text.contains("Bearer ") {
-        true => CREDENTIAL.replace_all(text, "${lead}${bearer}redacted${end}"),
+    match text.contains(['@', '=']) || text.contains("Bearer ") {
+        true => CREDENTIAL.replace_all(text, "${user}${bearer}${key}redacted${host}"),
         false => text.into(),
     }
 }
@@ -109,7 +116,20 @@ fn scrub(value: &mut Value) {
                 *text = masked;
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(scrub),
+        Value::Array(items) => {
+            // A command line: `--token`, and then its value.
+            let mut announced = false;
+            for item in items {
+                let flag = item.as_str().is_some_and(|text| {
+                    text.starts_with("--") && !text.contains('=') && SECRET_NAME.is_match(text)
+                });
+                if std::mem::replace(&mut announced, flag) {
+                    *item = stand_in(item)
+                } else {
+                    scrub(item)
+                }
+            }
+        }
         Value::Object(fields) => {
             // A container's environment variable.
             let named =
@@ -139,6 +159,8 @@ mod tests {
     #[case(json!({"kind": "ConfigMap", "data": {"k": "current-context: a\nusers: [{token: PLANTED}]"}}))]
     #[case(json!({"kind": "HostedCluster", "spec": {"httpProxy": "http://me:PLANTED@proxy:3128"}}))]
     #[case(json!({"kind": "Pod", "spec": {"env": [{"name": "REGISTRY_HTTP_SECRET", "value": "PLANTED"}]}}))]
+    #[case(json!({"kind": "Pod", "spec": {"env": [{"name": "DB_PASS", "value": "PLANTED"}, {"name": "SIGNING_KEY", "value": "PLANTED"}]}}))]
+    #[case(json!({"kind": "Pod", "spec": {"args": ["--db-password=PLANTED", "--token", "PLANTED", "db://h?a=b&password=PLANTED"]}}))]
     fn removes(#[case] mut object: Value) {
         redact(&mut object);
         assert!(!object.to_string().contains("PLANTED"), "{object}");

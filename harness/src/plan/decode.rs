@@ -23,8 +23,8 @@ pub fn decode<T: DeserializeOwned>(node: &Node, vars: Option<&Vars>) -> Result<T
 /// The value that unquoted text stands for. Only whole numbers are numbers: `4.20` is a version.
 pub fn plain_value(text: &str) -> Value {
     match (text, text.parse::<i64>()) {
-        ("true" | "True", _) => true.into(),
-        ("false" | "False", _) => false.into(),
+        ("true" | "True" | "TRUE", _) => true.into(),
+        ("false" | "False" | "FALSE", _) => false.into(),
         (_, Ok(number)) if number.to_string() == text => number.into(),
         _ => text.into(),
     }

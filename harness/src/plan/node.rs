@@ -11,6 +11,7 @@ const MAX_DEPTH: usize = 64;
 /// Counts what aliases expand to as well.
 const MAX_WEIGHT: usize = 8 << 20;
 const NODE_WEIGHT: usize = 64;
+const LEADING_BANG: &str = "YAML takes a leading `!` for a tag; quote the value";
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -123,10 +124,7 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
                 let plain = style == ScalarStyle::Plain && tag.is_none();
                 // YAML reads an unquoted `!has(x) || y` as a tag and `|| y`.
                 if tag.is_some_and(|tag| !tag.to_string().ends_with("str")) {
-                    return Err((
-                        position,
-                        "YAML takes a leading `!` for a tag; quote the value".into(),
-                    ));
+                    return Err((position, LEADING_BANG.into()));
                 }
                 (
                     Node { position, content: Content::Scalar { text: text.into_owned(), plain } },
@@ -178,6 +176,8 @@ fn syntax(text: &str, position: Position, info: String) -> Fault {
     let line = text.lines().nth(position.line.saturating_sub(1)).unwrap_or_default();
     let why = if line[..line.len() - line.trim_start().len()].contains('\t') {
         "YAML cannot be indented with tabs; use spaces".into()
+    } else if line.contains(": !") {
+        LEADING_BANG.into()
     } else if line.contains(" ${") && line.contains(" {") {
         format!("this is not valid YAML: {info}; inside `{{ }}`, put quotes around \"${{…}}\"")
     } else {

@@ -6,7 +6,7 @@ use console::style;
 
 use super::{Report, Reported, Verdict, text};
 use crate::{
-    journal::StepVerdict,
+    journal::{ProviderKind, StepVerdict},
     judge::Outcome,
     model::{ObjectRef, TimeScale},
 };
@@ -114,6 +114,25 @@ fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
         "rules    {}",
         counts(&[Held, Violated, Pending, Inconclusive, Unexercised], &outcomes)
     )?;
+    let pending: Vec<_> = report
+        .rules
+        .iter()
+        .filter(|rule| rule.outcome == Pending)
+        .map(|rule| &*rule.name.0)
+        .collect();
+    if !pending.is_empty() && report.verdict == Verdict::Passed {
+        writeln!(
+            out,
+            "pending  {}: not met, but still within the time allowed.",
+            pending.join(", ")
+        )?;
+        if report.provider == ProviderKind::Capture {
+            writeln!(
+                out,
+                "         If the capture was taken later than the time above, say when with --at."
+            )?;
+        }
+    }
     if !report.modelled.is_empty() {
         writeln!(out, "real     etcd, API servers, controller managers, schedulers")?;
         writeln!(out, "modelled {}", report.modelled.join(", "))?;

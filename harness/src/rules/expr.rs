@@ -1,30 +1,17 @@
 //! CEL expressions: compiled once with every name checked, then evaluated many times.
 
+mod link;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use cel::{
-    Context, ExecutionError, IdedExpr,
-    common::{
-        ast::{EntryExpr, Expr as Node},
-        value::CowVal,
-    },
-    context::VariableResolver,
-};
+use cel::{Context, ExecutionError, IdedExpr, common::value::CowVal, context::VariableResolver};
 use serde_json::Value;
 
-use super::{
-    Datum,
-    datum::to_json,
-    functions::{self, ENV},
-};
-use crate::model::{nearest, unknown};
+use self::link::Linker;
+use super::{Datum, datum::to_json, functions::ENV};
 
 const MAX_LENGTH: usize = 4096;
 const MAX_BRACKETS: usize = 32;
-const MAX_DEPTH: usize = 96;
-const MAX_NODES: usize = 20_000;
-const TYPE_NAMES: [&str; 10] =
-    ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "type", "null_type"];
 
 /// The names that an expression may use.
 #[derive(Clone, Debug, Default)]
@@ -90,15 +77,16 @@ pub struct Expr {
     tree: IdedExpr,
     reads: BTreeSet<String>,
     nodes: usize,
+    loops: bool,
 }
 
 impl Expr {
     pub fn compile(source: &str, names: &Names) -> Result<Self, String> {
         let mut tree = parse(source)?;
-        let mut linker = Linker { names, bound: Vec::new(), reads: BTreeSet::new(), nodes: 0 };
+        let mut linker = Linker::new(names);
         linker.link(&mut tree, 0)?;
         let source = source.split_whitespace().collect::<Vec<_>>().join(" ");
-        Ok(Self { source, tree, reads: linker.reads, nodes: linker.nodes })
+        Ok(Self { source, tree, reads: linker.reads, nodes: linker.nodes, loops: linker.loops })
     }
 
     pub fn source(&self) -> &str {
@@ -172,91 +160,6 @@ fn parse(source: &str) -> Result<IdedExpr, String> {
         .map_err(|why| format!("this is not valid CEL: {why}"))
 }
 
-/// Checks every name, and pastes in the `let`s.
-struct Linker<'a> {
-    names: &'a Names,
-    bound: Vec<String>,
-    reads: BTreeSet<String>,
-    nodes: usize,
-}
-
-impl Linker<'_> {
-    fn link(&mut self, tree: &mut IdedExpr, depth: usize) -> Result<(), String> {
-        self.nodes += 1;
-        if depth > MAX_DEPTH || self.nodes > MAX_NODES {
-            return Err("the expression is too large or too deeply nested; simplify it".into());
-        }
-        let depth = depth + 1;
-        match &mut tree.expr {
-            Node::Ident(name) if self.bound.contains(name) => {}
-            Node::Ident(name) => {
-                if let Some(meaning) = self.names.lets.get(name) {
-                    if let Some(hidden) = self.bound.iter().find(|bound| meaning.reads(bound)) {
-                        return Err(format!(
-                            "`{hidden}` hides a name that `{name}` uses; rename it"
-                        ));
-                    }
-                    self.reads.extend(meaning.reads.iter().cloned());
-                    self.nodes += meaning.nodes;
-                    *tree = meaning.tree.clone();
-                } else if self.names.values.contains(name) {
-                    self.reads.insert(name.clone());
-                } else if !TYPE_NAMES.contains(&name.as_str()) {
-                    return Err(unknown("name", name, self.names.all()));
-                }
-            }
-            Node::Select(select) => {
-                let of_vars = matches!(&select.operand.expr, Node::Ident(name) if name == "vars");
-                if of_vars && !select.test && !self.names.vars.contains(&select.field) {
-                    let known = self.names.vars.iter().map(String::as_str);
-                    return Err(unknown("variable", &select.field, known));
-                }
-                self.link(&mut select.operand, depth)?;
-            }
-            Node::Call(call) => {
-                let name = &call.func_name;
-                let qualified = call.target.as_deref().is_some_and(|target| {
-                    matches!(&target.expr, Node::Ident(space) if functions::exists(&format!("{space}.{name}")))
-                });
-                if !qualified {
-                    if name.starts_with(char::is_alphabetic) && !functions::exists(name) {
-                        let hint = nearest(name, functions::common_names())
-                            .map_or("docs/rules.md lists them".into(), |n| {
-                                format!("did you mean `{n}`?")
-                            });
-                        return Err(format!("unknown function `{name}`; {hint}"));
-                    }
-                    call.target.iter_mut().try_for_each(|target| self.link(target, depth))?;
-                }
-                call.args.iter_mut().try_for_each(|arg| self.link(arg, depth))?;
-            }
-            Node::Comprehension(each) => {
-                self.link(&mut each.iter_range, depth)?;
-                self.link(&mut each.accu_init, depth)?;
-                let outer = self.bound.len();
-                self.bound.extend([each.iter_var.clone(), each.accu_var.clone()]);
-                self.bound.extend(each.iter_var2.clone());
-                self.link(&mut each.loop_cond, depth)?;
-                self.link(&mut each.loop_step, depth)?;
-                self.link(&mut each.result, depth)?;
-                self.bound.truncate(outer);
-            }
-            Node::List(list) => list.elements.iter_mut().try_for_each(|e| self.link(e, depth))?,
-            Node::Map(map) => {
-                for entry in &mut map.entries {
-                    if let EntryExpr::MapEntry(entry) = &mut entry.expr {
-                        self.link(&mut entry.key, depth)?;
-                        self.link(&mut entry.value, depth)?;
-                    }
-                }
-            }
-            Node::Struct(_) => return Err("message literals are not supported; use a map".into()),
-            Node::Literal(_) | Node::Unspecified => {}
-        }
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -275,6 +178,8 @@ mod tests {
         let mut names = Names::new(&["self", "vars"], &["limit".to_owned()]);
         let broken = Expr::compile("self.nowhere", &names)?;
         names.declare("broken", Some(broken))?;
+        let ports = Expr::compile("self.spec.ports.map(p, p.port)", &names)?;
+        names.declare("ports", Some(ports))?;
         let mut scope = Scope::default();
         scope.set("self", Datum::from(&object));
         Expr::compile(source, &names)?.eval(&scope)
@@ -297,6 +202,8 @@ mod tests {
     #[case("selects({'matchLabels': {'app': 'web'}}, self) && !selects('app=db', self)", json!(true))]
     #[case("[share('25%', 7), share(2, 7), math.greatest(1, 2)]", json!([1, 2, 2]))]
     #[case("true ? 1 : broken", json!(1))]
+    #[case("[80, 81, 443].filter(n, n in ports && ports.exists(m, m == n)) + ports", json!([80, 443, 80, 443]))]
+    #[case("[ports.max(), ports.sum(), ['b', 'c', 'a'].max()]", json!([443, 523, "c"]))]
     fn evaluates(#[case] source: &str, #[case] expected: Value) {
         assert_eq!(eval(source), Ok(expected));
     }

@@ -42,6 +42,7 @@ fn declare() -> Result<Env, DeclarationError> {
     env.add_overload("selects", "selects", vec![DYN_TYPE, DYN_TYPE], selects)?;
     env.add_overload("share", "share", vec![DYN_TYPE, INT_TYPE], share)?;
     env.add_member_overload("sum", "sum", cel::common::types::LIST_TYPE, Vec::new(), sum)?;
+    env.add_member_overload("max", "max", cel::common::types::LIST_TYPE, Vec::new(), max)?;
     Ok(env)
 }
 
@@ -177,4 +178,22 @@ fn sum<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     let total =
         total.ok_or_else(|| ExecutionError::function_error("sum", "it needs whole numbers"))?;
     Ok(CowVal::owned(CelInt::from(total)))
+}
+
+fn max<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let error = || {
+        ExecutionError::function_error(
+            "max",
+            "it needs a list of things that compare, and at least one",
+        )
+    };
+    let (first, rest) = args[0]
+        .downcast_ref::<CelList>()
+        .and_then(|list| list.inner().split_first())
+        .ok_or_else(error)?;
+    let greatest = rest.iter().try_fold(first, |greatest, item| {
+        let order = item.as_comparer().ok_or_else(error)?.compare(&**greatest)?;
+        Ok::<_, ExecutionError>(if order.is_gt() { item } else { greatest })
+    });
+    Ok(CowVal::Owned(greatest?.clone()))
 }

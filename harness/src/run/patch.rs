@@ -5,7 +5,7 @@ use super::{
     wait::{Limit, rejected},
 };
 use crate::{
-    journal::{Action, Event, Fields, Request, StepId},
+    journal::{Action, Fields, StepId},
     model::{ObjectRef, kinds},
     observe::redact_patch,
     plan::Patch,
@@ -56,18 +56,10 @@ impl Runner<'_> {
             .any(|path| patched.at(path) != earlier.at(path))
         {
             self.asked.remove(&at);
+            self.retargeted.insert(at.clone(), earlier.clone());
         }
         let (generation, patch) = (patched.generation(), redact_patch(&kind, &patch.document));
-        let request = Request {
-            step,
-            action: Action::Patch,
-            object: at,
-            generation,
-            release: None,
-            allow: Vec::new(),
-            patch,
-        };
-        self.session.recorder.append(Event::Request(request));
+        self.note_write(step, Action::Patch, &at, generation, patch);
         Ok(())
     }
 }

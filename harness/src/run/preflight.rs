@@ -4,20 +4,19 @@ use std::cell::RefCell;
 
 use serde_json::{Value, json};
 
-use super::{
-    Runner, Stop,
-    upgrade::reads,
-    wait::{Limit, REFUSAL_GRACE},
-};
+use super::{Runner, Stop, upgrade::reads, wait::Limit};
 use crate::{
     driver::{
         Driver, Progress,
         preflight::{self, Concern, Outlook},
     },
-    journal::{Action, Event, Fields, Request, StepId, StepVerdict},
-    model::{ObjectRef, Release, Role, Version, kinds, unknown},
+    journal::{Action, Event, Fields, StepId, StepVerdict},
+    model::{ObjectRef, Release, Role, Span, Version, kinds, unknown},
     plan::{Subject, Upgrade},
 };
+
+/// The ClusterVersion's copy of a gate can be this far behind.
+const PATIENCE: Span = Span::minutes(5);
 
 impl Runner<'_> {
     /// A ConfigMap's data. One that is absent, or may not be read, leaves its check to the cluster.
@@ -109,12 +108,12 @@ impl Runner<'_> {
         let found = RefCell::new(Vec::new());
         let stops = |concern: &Concern| concern.blocks && !upgrade.allow.contains(&concern.check);
         let (reads, patience) =
-            (reads(driver), limit.at_most(self.plan.rules.scale.apply(REFUSAL_GRACE)));
+            (reads(driver), limit.at_most(self.plan.rules.scale.apply(PATIENCE)));
         let waited = self.wait(&reads, &patience, |world| {
             found.replace(preflight::concerns(world, driver.object(), &outlook));
             let found = found.borrow();
             let blockers: Vec<_> = found.iter().filter(|concern| stops(concern)).collect();
-            match blockers.iter().all(|concern| concern.check.fleeting()) {
+            match blockers.iter().all(|concern| concern.fleeting()) {
                 true => blockers
                     .iter()
                     .map(|concern| concern.missing.clone())
@@ -170,16 +169,7 @@ impl Runner<'_> {
             ObjectRef::new(&self.name(role), &kinds::CONFIG_MAP, "openshift-config", "admin-acks");
         let patch = json!({"data": upgrade.acknowledge.iter().map(|gate| (gate.clone(), Value::from("true"))).collect::<serde_json::Map<_, _>>()});
         let generation = self.write(&at, &patch, limit).await?.generation();
-        let request = Request {
-            step,
-            action: Action::Patch,
-            object: at,
-            generation,
-            release: None,
-            allow: Vec::new(),
-            patch,
-        };
-        self.session.recorder.append(Event::Request(request));
+        self.note_write(step, Action::Patch, &at, generation, patch);
         if upgrade.allow.contains(&crate::journal::PreflightCheck::Gates) {
             return Ok(());
         }

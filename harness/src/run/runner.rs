@@ -1,6 +1,6 @@
 //! Runs the steps in order, between the baseline and the last mark.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::join_all;
@@ -9,7 +9,9 @@ use tokio::time::timeout;
 use super::{Session, Stop, Survey};
 use crate::{
     driver::Asked,
-    journal::{Ending, Event, Fields, Header, StepEnd, StepId, StepStart, StepVerdict, World},
+    journal::{
+        Ending, Event, Fields, Header, Object, StepEnd, StepId, StepStart, StepVerdict, World,
+    },
     model::{ClusterName, ObjectRef, Role, Span, kinds},
     observe::{Api, Focus, Observer},
     plan::{Body, Plan, Step},
@@ -25,6 +27,8 @@ pub struct Runner<'a> {
     pub(super) observers: BTreeMap<Role, Observer>,
     /// The latest request to each object, for a later step to wait on.
     pub(super) asked: BTreeMap<ObjectRef, Asked>,
+    /// The objects whose release a `patch` changed, each as it was before.
+    pub(super) retargeted: BTreeMap<ObjectRef, Arc<Object>>,
     /// The objects that the suite itself paused.
     pub(super) paused: Vec<ObjectRef>,
     running: Option<StepId>,
@@ -38,6 +42,7 @@ impl<'a> Runner<'a> {
             session,
             observers: BTreeMap::new(),
             asked: BTreeMap::new(),
+            retargeted: BTreeMap::new(),
             paused: Vec::new(),
             running: None,
         }

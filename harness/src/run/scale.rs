@@ -3,7 +3,7 @@
 use super::{Runner, Stop, upgrade::reads, wait::Limit};
 use crate::{
     driver::NodePool,
-    journal::{Action, Event, Request, StepId},
+    journal::{Action, StepId},
     plan::Size,
 };
 
@@ -22,16 +22,7 @@ impl Runner<'_> {
             .map_err(|why| Stop::unknown(format!("{at} {why}")))?;
         let patch = NodePool::resize(replicas);
         let generation = self.write(at, &patch, limit).await?.generation();
-        let request = Request {
-            step,
-            action: Action::Scale,
-            object: at.clone(),
-            generation,
-            release: None,
-            allow: Vec::new(),
-            patch,
-        };
-        self.session.recorder.append(Event::Request(request));
+        self.note_write(step, Action::Scale, at, generation, patch);
         if !wait {
             return Ok(());
         }

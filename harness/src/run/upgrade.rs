@@ -83,19 +83,10 @@ impl Runner<'_> {
         }
         let patch = driver.withdrawal(earlier);
         let generation = self.write(at, &patch, limit).await?.generation();
-        let request = Request {
-            step,
-            action: Action::Patch,
-            object: at.clone(),
-            generation,
-            release: None,
-            allow: Vec::new(),
-            patch,
-        };
-        self.session.recorder.append(Event::Request(request));
+        self.note_write(step, Action::Patch, at, generation, patch);
         let standing = Asked { earlier: None, ..asked.clone() };
         self.wait(&reads, limit, |world| match driver.progress(world, &standing) {
-            Progress::Refused(still) => Progress::Waiting(vec![still]),
+            Progress::Refused(still) => Progress::Waiting(still),
             _ if world.get(at).is_none_or(|now| now.generation() < generation) => {
                 Progress::Waiting(Vec::new())
             }
@@ -116,10 +107,10 @@ impl Runner<'_> {
             }
             Some(asked) => asked.clone(),
             None => {
-                let release = driver
-                    .standing(&self.world(), &object)
-                    .ok_or_else(|| Stop::unknown(format!("{at} names no release")))?;
-                Asked { release, generation, earlier: None }
+                let release = driver.standing(&self.world(), &object).ok_or_else(|| {
+                    Stop::unknown(format!("{at} asks for no release that it knows an image of"))
+                })?;
+                Asked { release, generation, earlier: self.retargeted.get(at).cloned() }
             }
         };
         self.wait(&reads(&*driver), limit, |world| driver.progress(world, &asked)).await

@@ -8,13 +8,13 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::{Runner, Stop, outline};
 use crate::{
     driver::Progress,
-    journal::{Access, Object, World},
+    journal::{Access, Action, Event, Object, Request, StepId, World},
     model::{KindRef, ObjectRef, Role, Span, Time, backoff::Backoff},
     observe::ApiError,
 };
 
 /// A refusal that clears sooner than this was a hiccup.
-pub(super) const REFUSAL_GRACE: Span = Span::minutes(2);
+const REFUSAL_GRACE: Span = Span::minutes(2);
 
 /// A step's time limit, running from its start.
 #[derive(Clone)]
@@ -74,11 +74,15 @@ impl Runner<'_> {
         F: Future<Output = Result<T, ApiError>>,
     {
         // Even a step with no time to wait must outlast a server that is being replaced.
-        let deadline = limit.deadline.max(Instant::now() + Duration::from_secs(60));
+        let least = Instant::now() + Duration::from_secs(60);
+        // A token that is refused for longer than that has expired.
+        let deadline = |error: &ApiError| {
+            if error.code() == Some(401) { least } else { limit.deadline.max(least) }
+        };
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
         loop {
             match call().await {
-                Err(error) if error.passing() && Instant::now() < deadline => {
+                Err(error) if error.passing() && Instant::now() < deadline(&error) => {
                     self.session.console.status(&format!("retrying: {error}"))
                 }
                 outcome => return outcome,
@@ -101,6 +105,27 @@ impl Runner<'_> {
     ) -> Result<Arc<Object>, Stop> {
         let api = self.api(if at.cluster == self.survey.hub { Role::Hub } else { Role::Hosted })?;
         self.persist(limit, || api.patch(at, patch)).await.map_err(|error| rejected(at, &error))
+    }
+
+    /// Journals a write that asks for no release.
+    pub(super) fn note_write(
+        &self,
+        step: StepId,
+        action: Action,
+        at: &ObjectRef,
+        generation: i64,
+        patch: Value,
+    ) {
+        let request = Request {
+            step,
+            action,
+            object: at.clone(),
+            generation,
+            release: None,
+            allow: Vec::new(),
+            patch,
+        };
+        self.session.recorder.append(Event::Request(request));
     }
 
     /// Tests the latest state at every change. Behind that runs a poll, ever more seldom, in
@@ -136,10 +161,9 @@ impl Runner<'_> {
             let missing = match progress.clone() {
                 Some(Progress::Done) => return Ok(()),
                 Some(Progress::Lost(why)) => {
-                    return Err(Stop::failed("it cannot finish", vec![why]));
+                    return Err(Stop::failed("it cannot finish", why));
                 }
-                Some(Progress::Refused(why)) => vec![why],
-                Some(Progress::Waiting(missing)) => missing,
+                Some(Progress::Refused(missing) | Progress::Waiting(missing)) => missing,
                 None => Vec::new(),
             };
             if let Some(halt) =
@@ -157,6 +181,16 @@ impl Runner<'_> {
                 });
             }
             if limit.deadline <= Instant::now() {
+                let world = self.world();
+                let blind = reads.iter().find_map(|(role, _)| {
+                    world.cluster(&self.name(*role)).filter(|c| c.baselined)?.blind.clone()
+                });
+                if let Some(why) = blind {
+                    return Err(Stop::unknown(format!(
+                        "the cluster could not be seen when {} had passed: {why}",
+                        limit.span
+                    )));
+                }
                 return Err(match (progress, trouble) {
                     (None, Some(error)) => {
                         Stop::unknown(format!("nothing could be read in {}: {error}", limit.span))

@@ -160,8 +160,7 @@ impl Script {
 }
 
 fn set(object: &mut Value, key: &str, value: &Value, now: &str) {
-    let text =
-        value.as_str().map_or_else(|| if *value == true { "True" } else { "False" }, |text| text);
+    let text = value.as_str().unwrap_or(if *value == true { "True" } else { "False" });
     if key.starts_with(char::is_uppercase) {
         let mut words = text.splitn(3, ' ');
         let [status, reason, message] = [(); 3].map(|()| words.next().unwrap_or_default());

@@ -52,7 +52,9 @@ impl Judge {
             Ok(None) => {}
             Err(why) => {
                 // What cannot be evaluated must not run a timer out.
-                self.cases.get_mut(key).map(|case| case.track.rest());
+                if let Some(case) = self.cases.get_mut(key) {
+                    case.track.rest();
+                }
                 self.ledgers[key.0].missed(|| format!("{}: {why}", key.1));
             }
         }
@@ -142,7 +144,7 @@ impl Judge {
             blamed: blamed.is_some()
                 || matches!(rule.check, Check::Events { .. } | Check::Spells { .. }),
             objects: blamed.unwrap_or_else(|| vec![key.1.clone()]),
-            preexisting: self.driven && setting.first_step.is_none_or(|first| since < first),
+            preexisting: setting.planned && setting.first_step.is_none_or(|first| since < first),
             halts: rule.halts(),
         }))
     }

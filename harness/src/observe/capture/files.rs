@@ -7,6 +7,7 @@ use std::{
 };
 
 const MAX_BYTES: u64 = 2 << 30;
+const MAX_DEPTH: usize = 3;
 
 pub enum Found {
     /// `named` is true of a file that the user gave by name, whatever it is called.
@@ -54,7 +55,7 @@ pub fn walk(path: &Path, take: &mut dyn FnMut(Found)) {
                 {
                     take(Found::Other);
                 } else if let Err(error) = File::open(entry.path())
-                    .and_then(|mut file| read(&label, &mut file, named, true, take))
+                    .and_then(|mut file| read(&label, &mut file, named, 0, take))
                 {
                     take(Found::Unreadable { label, why: error.to_string() });
                 }
@@ -86,7 +87,7 @@ fn read(
     label: &str,
     source: &mut dyn Read,
     named: bool,
-    outermost: bool,
+    depth: usize,
     take: &mut dyn FnMut(Found),
 ) -> io::Result<()> {
     let (head, source) = peek(source, 6)?;
@@ -104,13 +105,20 @@ fn read(
         source
     };
     let (head, source) = peek(source, 512)?;
-    if outermost && head.get(257..262) == Some(b"ustar") {
+    if head.get(257..262) == Some(b"ustar") {
+        if depth == MAX_DEPTH {
+            return Err(io::Error::other(format!(
+                "{label} is an archive too deep inside others; unpack it first"
+            )));
+        }
         let mut archive = tar::Archive::new(source);
         for entry in archive.entries()? {
             let mut entry = entry?;
             let label = format!("{label}/{}", entry.path()?.display());
             match entry.header().entry_type().is_file() {
-                true if holds_objects(&label) => read(&label, &mut entry, false, false, take)?,
+                true if holds_objects(&label) || is_archive(&label) => {
+                    read(&label, &mut entry, false, depth + 1, take)?
+                }
                 true => take(Found::Other),
                 false => {}
             }

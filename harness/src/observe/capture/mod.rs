@@ -53,7 +53,8 @@ pub struct Capture {
     parts: Vec<Part>,
     lines: Vec<(String, String)>,
     opened: Option<Time>,
-    latest: Option<Time>,
+    /// The latest time at which something in it happened.
+    pub latest: Option<Time>,
     pub files_read: usize,
     pub files_skipped: usize,
     /// Each damaged file, with what is wrong with it.

@@ -1,6 +1,6 @@
 //! One file's objects and watch events, whichever tool wrote them.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::Value;
 
@@ -27,6 +27,7 @@ pub struct Parsed {
     pub latest: Option<Time>,
     /// What is wrong with the file. All that came before the damage is kept.
     pub damage: Option<String>,
+    names: BTreeSet<(GroupKind, String, String)>,
 }
 
 /// The fields that say when something happened, as against when something will expire.
@@ -118,6 +119,7 @@ impl Parsed {
             parsed.damage = damage.map(|why| parsed.damage.take().unwrap_or(why));
             documents.into_iter().for_each(|document| parsed.take(document));
         }
+        parsed.check_whole();
         parsed
     }
 
@@ -152,6 +154,16 @@ impl Parsed {
         if let Value::Array(items) = document {
             return items.into_iter().for_each(|item| self.take(item));
         }
+        // What a redirect leaves of a command that failed, or that was not asked for `-o yaml`.
+        let words = document.as_str().or(document["error"]
+            .as_str()
+            .filter(|_| document.as_object().is_some_and(|d| d.len() == 1)));
+        if let Some(words) = words {
+            let start: String = words.chars().take(60).collect();
+            return self.damaged(format!(
+                "it holds text, not objects ({start:?}); capture it again with -o yaml"
+            ));
+        }
         let servers =
             ["info.gitVersion", "serverVersion.gitVersion"].map(|path| document.text(path));
         if let Some(server) = servers.into_iter().find(|version| !version.is_empty()) {
@@ -159,17 +171,40 @@ impl Parsed {
         } else if document.get("object").is_some() && document.get("type").is_some() {
             self.take_event(document);
         } else if let Some(Value::Array(items)) = document.get_mut("items").map(Value::take) {
-            let count = self.objects.len();
             self.objects.extend(items.into_iter().filter_map(|item| object(item, &document)));
             // `oc` writes a list's kind after its items.
-            if document.get("apiVersion").is_some()
-                && document.get("kind").is_none()
-                && self.objects.len() > count
-            {
+            if document.get("apiVersion").is_some() && document.get("kind").is_none() {
                 self.damaged("its list has no `kind`, so it was cut short".into());
             }
-        } else {
-            self.objects.extend(object(document, &Value::Null));
+        } else if let Some(object) = object(document, &Value::Null) {
+            // Without --output-watch-events, a watch is the same objects over and over.
+            let seen = !self.names.insert((
+                object.kind().clone(),
+                object.namespace().to_owned(),
+                object.name().to_owned(),
+            ));
+            match seen || !self.events.is_empty() {
+                true => self.events.push(Watched { at: None, change: Change::Modified, object }),
+                false => self.objects.push(object),
+            }
+        }
+    }
+
+    /// `oc` writes `status` last, so an object that always has one and lacks it was cut short.
+    fn check_whole(&mut self) {
+        let cut = self.objects.iter().find(|object| match object.kind() {
+            kind if *kind == kinds::CLUSTER_VERSION => object.items("status.history").is_empty(),
+            kind => {
+                (*kind == kinds::CONFIG_POOL || *kind == kinds::NODE)
+                    && object.at("status").is_null()
+            }
+        });
+        if let Some(object) = cut.filter(|_| self.events.is_empty() && self.opened.is_none()) {
+            self.damaged(format!(
+                "{}/{} lacks its status; capture it again",
+                object.kind(),
+                object.name()
+            ));
         }
     }
 

@@ -1,0 +1,144 @@
+//! `cel` has no type checker, so the names in an expression are checked here.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cel::{
+    IdedExpr,
+    common::ast::{ComprehensionExpr, EntryExpr, Expr as Node, ListExpr, LiteralValue},
+};
+
+use super::Names;
+use crate::{
+    model::{nearest, unknown},
+    rules::functions,
+};
+
+const MAX_DEPTH: usize = 96;
+const MAX_NODES: usize = 20_000;
+const TYPE_NAMES: [&str; 10] =
+    ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "type", "null_type"];
+
+/// Checks every name, and pastes in the `let`s.
+pub struct Linker<'a> {
+    names: &'a Names,
+    bound: Vec<String>,
+    pub reads: BTreeSet<String>,
+    pub nodes: usize,
+    pub loops: bool,
+    /// The looping `let`s that the current macro names. Pasted in, they would be worked out again
+    /// for each of its elements.
+    hoisted: BTreeMap<String, IdedExpr>,
+}
+
+/// Gives `body` a name for a value, by way of a loop over nothing.
+fn bind(name: String, value: IdedExpr, body: &mut IdedExpr) {
+    let node = |expr| IdedExpr { id: 0, expr };
+    *body = node(Node::Comprehension(Box::new(ComprehensionExpr {
+        iter_range: node(Node::List(ListExpr::new(Vec::new()))),
+        iter_var: "@unused".into(),
+        iter_var2: None,
+        accu_init: value,
+        loop_cond: node(Node::Literal(LiteralValue::Boolean(false.into()))),
+        loop_step: node(Node::Ident(name.clone())),
+        accu_var: name,
+        result: std::mem::take(body),
+    })));
+}
+
+impl<'a> Linker<'a> {
+    pub fn new(names: &'a Names) -> Self {
+        Self {
+            names,
+            bound: Vec::new(),
+            reads: BTreeSet::new(),
+            nodes: 0,
+            loops: false,
+            hoisted: BTreeMap::new(),
+        }
+    }
+
+    pub fn link(&mut self, tree: &mut IdedExpr, depth: usize) -> Result<(), String> {
+        self.nodes += 1;
+        if depth > MAX_DEPTH || self.nodes > MAX_NODES {
+            return Err("the expression is too large or too deeply nested; simplify it".into());
+        }
+        let depth = depth + 1;
+        match &mut tree.expr {
+            Node::Ident(name) if self.bound.contains(name) => {}
+            Node::Ident(name) => {
+                if let Some(meaning) = self.names.lets.get(name) {
+                    if let Some(hidden) = self.bound.iter().find(|bound| meaning.reads(bound)) {
+                        return Err(format!(
+                            "`{hidden}` hides a name that `{name}` uses; rename it"
+                        ));
+                    }
+                    self.reads.extend(meaning.reads.iter().cloned());
+                    self.nodes += meaning.nodes;
+                    self.loops |= meaning.loops;
+                    match meaning.loops && !self.bound.is_empty() {
+                        true => drop(self.hoisted.insert(name.clone(), meaning.tree.clone())),
+                        false => *tree = meaning.tree.clone(),
+                    }
+                } else if self.names.values.contains(name) {
+                    self.reads.insert(name.clone());
+                } else if !TYPE_NAMES.contains(&name.as_str()) {
+                    return Err(unknown("name", name, self.names.all()));
+                }
+            }
+            Node::Select(select) => {
+                let of_vars = matches!(&select.operand.expr, Node::Ident(name) if name == "vars");
+                if of_vars && !select.test && !self.names.vars.contains(&select.field) {
+                    let known = self.names.vars.iter().map(String::as_str);
+                    return Err(unknown("variable", &select.field, known));
+                }
+                self.link(&mut select.operand, depth)?;
+            }
+            Node::Call(call) => {
+                let name = &call.func_name;
+                let qualified = call.target.as_deref().is_some_and(|target| {
+                    matches!(&target.expr, Node::Ident(space) if functions::exists(&format!("{space}.{name}")))
+                });
+                if !qualified {
+                    if name.starts_with(char::is_alphabetic) && !functions::exists(name) {
+                        let hint = nearest(name, functions::common_names())
+                            .map_or("docs/rules.md lists them".into(), |n| {
+                                format!("did you mean `{n}`?")
+                            });
+                        return Err(format!("unknown function `{name}`; {hint}"));
+                    }
+                    call.target.iter_mut().try_for_each(|target| self.link(target, depth))?;
+                }
+                call.args.iter_mut().try_for_each(|arg| self.link(arg, depth))?;
+            }
+            Node::Comprehension(each) => {
+                self.link(&mut each.iter_range, depth)?;
+                self.link(&mut each.accu_init, depth)?;
+                let outer = self.bound.len();
+                self.bound.extend([each.iter_var.clone(), each.accu_var.clone()]);
+                self.bound.extend(each.iter_var2.clone());
+                self.link(&mut each.loop_cond, depth)?;
+                self.link(&mut each.loop_step, depth)?;
+                self.link(&mut each.result, depth)?;
+                self.bound.truncate(outer);
+                self.loops = true;
+                if outer == 0 {
+                    std::mem::take(&mut self.hoisted)
+                        .into_iter()
+                        .for_each(|(name, value)| bind(name, value, tree));
+                }
+            }
+            Node::List(list) => list.elements.iter_mut().try_for_each(|e| self.link(e, depth))?,
+            Node::Map(map) => {
+                for entry in &mut map.entries {
+                    if let EntryExpr::MapEntry(entry) = &mut entry.expr {
+                        self.link(&mut entry.key, depth)?;
+                        self.link(&mut entry.value, depth)?;
+                    }
+                }
+            }
+            Node::Struct(_) => return Err("message literals are not supported; use a map".into()),
+            Node::Literal(_) | Node::Unspecified => {}
+        }
+        Ok(())
+    }
+}
