@@ -39,6 +39,7 @@ rules:
       [started, pool.condition('Updating').lastTransitionTime]
       + updated.map(o, o.condition('Progressing').lastTransitionTime)
       + masters.map(n, n.condition('Ready').lastTransitionTime)
+    diagnose: true
     message: >-
       the update to {{ cluster.to }} has stalled with {{ size(updated) }} of {{ size(operators) }}
       operators updated: {{ self.condition('Progressing').message }}
@@ -59,6 +60,7 @@ rules:
     since: >-
       [self.?metadata.creationTimestamp.orValue('')] + up.map(o, o.condition('Available').lastTransitionTime)
       + nodes.map(n, n.?metadata.creationTimestamp.orValue(''))
+    diagnose: true
     message: >-
       the install has stalled with {{ size(up) }} of {{ size(operators) }} operators available:
       {{ self.condition('Progressing').message }}
@@ -82,6 +84,7 @@ rules:
     always: failing.status != 'True' || stale
     tolerate: ${failingTolerance}
     since: failing.lastTransitionTime
+    diagnose: true
     message: "Failing=True ({{ failing.reason }}): {{ failing.message }}"
 
   - name: version-not-slow
@@ -91,6 +94,7 @@ rules:
     tolerate: 1m
     since: self.condition('Failing').lastTransitionTime
     severity: warning
+    diagnose: true
     message: "{{ self.condition('Failing').message }}"
 
   - name: request-accepted
@@ -117,7 +121,6 @@ rules:
     since: refusal.lastTransitionTime
     halts: true
     message: "the request was refused ({{ refusal.reason }}): {{ refusal.message }}"
-    blame: self
 
   - name: generation-observed
     description: The Cluster Version Operator notices each change of spec. Its idle passes are minutes apart.
@@ -127,7 +130,6 @@ rules:
     always: self.status.?observedGeneration.orValue(0) >= self.metadata.generation
     tolerate: 15m
     message: generation {{ self.metadata.generation }} has not been observed; the last was {{ self.status.observedGeneration }}
-    blame: self
 
   - name: history-consistent
     description: The history agrees with the desired release, and the observed generation is not ahead of the spec.
@@ -143,7 +145,6 @@ rules:
     if: size(history) > 0
     always: size(faults) == 0
     message: "{{ faults }}"
-    blame: self
 
   - name: history-kept
     description: A completed update stays in the history, and the cluster stays Available.

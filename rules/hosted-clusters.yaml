@@ -12,6 +12,7 @@ rules:
     tolerate: 15m
     since: self.condition('Available').lastTransitionTime
     halts: true
+    diagnose: true
     message: "not available ({{ self.condition('Available').reason }}): {{ self.condition('Available').message }}"
 
   - name: hosted-cluster-not-degraded
@@ -22,6 +23,7 @@ rules:
     tolerate: 45m
     since: self.condition('Degraded').lastTransitionTime
     halts: true
+    diagnose: true
     message: "degraded: {{ self.condition('Degraded').message }}"
 
   - name: hosted-version-not-failing
@@ -38,6 +40,7 @@ rules:
     always: self.condition('ClusterVersionSucceeding').status != 'False'
     tolerate: ${failingTolerance}
     since: self.condition('ClusterVersionSucceeding').lastTransitionTime
+    diagnose: true
     message: "{{ self.condition('ClusterVersionSucceeding').message }}"
 
   - name: hosted-request-accepted
@@ -54,7 +57,6 @@ rules:
     tolerate: 2m
     since: refusal.lastTransitionTime
     message: "the request was refused ({{ refusal.reason }}): {{ refusal.message }}"
-    blame: self
 
   - name: hosted-update-starts
     description: A hosted control plane reaches the point at which its guest names the new release.
@@ -64,6 +66,7 @@ rules:
     tolerate: 75m
     since: self.condition('Progressing').lastTransitionTime
     halts: true
+    diagnose: true
     message: "the control plane has not rolled out: {{ self.condition('Progressing').message }}"
 
   - name: machine-leaves
@@ -73,6 +76,7 @@ rules:
     tolerate: 60m
     since: self.metadata.?deletionTimestamp.orValue('')
     halts: true
+    diagnose: true
     message: is still being deleted
 
   - &host
@@ -91,6 +95,7 @@ rules:
     always: "!operation.hasValue()"
     tolerate: ${hostTolerance}
     since: self.?status.operationHistory[?operation.orValue('')].start.orValue('')
+    diagnose: true
     message: is stuck in {{ state }}
 
   - <<: *host

@@ -26,7 +26,6 @@ rules:
     always: gate.status == 'False' && (gate.reason + gate.message).contains('ClusterVersionOverridesSet')
     tolerate: 15m
     message: overrides are set, but Upgradeable is '{{ gate.status }}' for the reason '{{ gate.reason }}'
-    blame: self
 
   - name: unmanaged-left-alone
     description: An install or update does not create or roll a Deployment that overrides have set aside.

@@ -20,7 +20,6 @@ rules:
       plane.exists(v, (pool + v).contains('-')
         ? version(pool).kubernetes <= version(v).kubernetes : version(pool) <= version(v))
     message: the node pool runs {{ pool }}, ahead of its control plane's {{ plane[0] }}
-    blame: self
 
   - name: node-pool-max-unavailable
     description: A rollout takes no more of a node pool's nodes down at once than its maxUnavailable.
@@ -54,20 +53,14 @@ rules:
     message: >-
       the rollout has {{ short }} of the pool's nodes out of service, and maxUnavailable allows
       {{ limit }}: {{ down.map(n, n.metadata.name) }}
-    blame: self
 
-  - name: guest-nodes-left-alone
-    description: Upgrading the hub or a hosted control plane does not roll the guest's nodes.
+  # These two are apart because the first, reading only the hub, needs no margin for order.
+  - name: node-pool-left-alone
+    description: Upgrading the hub or a hosted control plane does not set a node pool rolling.
     for: NodePool
     with:
       hosted: { kind: HostedCluster, name: self.spec.clusterName }
-      nodes: { kind: Node, cluster: hosted, selector: "'hypershift.openshift.io/nodePool=' + self.metadata.name" }
-      earlier:
-        kind: Node
-        cluster: hosted
-        selector: "'hypershift.openshift.io/nodePool=' + self.metadata.name"
-        before: true
-    let:
+    let: &undisturbed
       rollouts: "['UpdatingVersion', 'UpdatingConfig', 'UpdatingPlatformMachineTemplate']"
       controlPlaneUpdating: >-
         cluster.phase == 'updating'
@@ -82,17 +75,35 @@ rules:
         && !rollouts.exists(t, before.condition(t).status == 'True')
         && !has(self.metadata.deletionTimestamp)
       rolling: rollouts.filter(t, self.condition(t).status == 'True')
+    if: controlPlaneUpdating && atRest
+    always: size(rolling) == 0
+    message: >-
+      the node pool was not asked to change, yet a control-plane upgrade set it rolling:
+      {{ rolling.map(t, t + '=True') }}
+
+  - name: guest-nodes-left-alone
+    description: Upgrading the hub or a hosted control plane does not replace or update the guest's nodes.
+    for: NodePool
+    with:
+      hosted: { kind: HostedCluster, name: self.spec.clusterName }
+      nodes: { kind: Node, cluster: hosted, selector: "'hypershift.openshift.io/nodePool=' + self.metadata.name" }
+      earlier:
+        kind: Node
+        cluster: hosted
+        selector: "'hypershift.openshift.io/nodePool=' + self.metadata.name"
+        before: true
+    let:
+      <<: *undisturbed
       present: nodes.map(n, n.metadata.uid + n.status.nodeInfo.kubeletVersion)
       # The autoscaler removes nodes at will, and a scale-down may still have been finishing.
       changed: >-
         has(self.spec.autoScaling) || size(earlier) > self.?spec.replicas.orValue(0) ? []
           : earlier.filter(n, !(n.metadata.uid + n.status.nodeInfo.kubeletVersion in present))
     if: controlPlaneUpdating && atRest
-    always: size(rolling) == 0 && size(changed) == 0
+    always: size(changed) == 0
     message: >-
-      the node pool was not asked to change, yet a control-plane upgrade set it rolling:
-      {{ rolling.map(t, t + '=True') + changed.map(n, n.metadata.name + ' was replaced or updated') }}
-    blame: self
+      the node pool was not asked to change, yet a control-plane upgrade replaced or updated
+      {{ changed.map(n, n.metadata.name) }}
 
   - name: node-pool-takes-release
     description: A node pool that has accepted a release starts to roll.
@@ -114,7 +125,6 @@ rules:
     since: "rollout.?observedGeneration.orValue(0) >= self.metadata.generation ? rollout.lastTransitionTime : ''"
     halts: true
     message: was asked for {{ wanted }}, but stays at {{ self.status.version }} and is not rolling
-    blame: self
 
   - name: node-pool-request-accepted
     description: A node pool does not refuse its release, nor give up on its rollout.
@@ -129,6 +139,7 @@ rules:
     always: valid.status != 'False' && self.condition('UpdatingVersion').reason != 'InplaceUpgradeFailed'
     tolerate: 2m
     since: trouble.lastTransitionTime
+    diagnose: true
     message: "{{ trouble.type }}=False ({{ trouble.reason }}): {{ trouble.message }}"
 
   - name: node-pool-progresses
@@ -150,6 +161,7 @@ rules:
     progress: "[self.metadata.generation, size(renewed), size(renewed) - size(nodes)]"
     within: ${nodePoolStall}
     since: rollouts.map(c, c.lastTransitionTime) + nodes.map(n, n.condition('Ready').lastTransitionTime)
+    diagnose: true
     message: >-
       the rollout has stalled at {{ self.status.version }}, with {{ self.?status.replicas.orValue(0) }} of
       {{ self.spec.replicas }} nodes: {{ self.condition('Ready').message }}
@@ -175,6 +187,7 @@ rules:
     progress: "[self.metadata.generation, math.greatest(joined + [0]), available]"
     within: 60m
     since: "[self.condition('Ready').lastTransitionTime] + own.map(m, m.metadata.creationTimestamp)"
+    diagnose: true
     message: "stays at {{ available }} of {{ wanted }} nodes: {{ self.condition('Ready').message }}"
 
   - name: node-pool-skew-supported
@@ -185,4 +198,3 @@ rules:
     since: self.condition('SupportedVersionSkew').lastTransitionTime
     severity: warning
     message: "{{ self.condition('SupportedVersionSkew').message }}"
-    blame: self

@@ -13,7 +13,6 @@ rules:
     if: isVersion(kubelet) && isVersion(cluster.kubernetes)
     always: "behind >= 0 && behind <= (version(kubelet).minor < 25 ? 2 : 3)"
     message: kubelet {{ kubelet }} is outside the skew that API server {{ cluster.kubernetes }} supports
-    blame: self
 
   - name: node-ready
     description: A node is not away for longer than a slow reboot.
@@ -22,6 +21,7 @@ rules:
     tolerate: ${nodeTolerance}
     since: self.condition('Ready').lastTransitionTime
     halts: true
+    diagnose: true
     message: "not ready ({{ self.condition('Ready').reason }}): {{ self.condition('Ready').message }}"
 
   - name: node-stays-ready
@@ -42,7 +42,6 @@ rules:
     always: self.condition('DiskPressure').status != 'True'
     severity: warning
     message: "{{ self.condition('DiskPressure').message }}"
-    blame: self
 
   - &drain
     name: node-drains
@@ -57,6 +56,7 @@ rules:
     since: >-
       self.?spec.taints.orValue([]).filter(t, t.key == 'node.kubernetes.io/unschedulable').map(t, t.?timeAdded.orValue(''))
     halts: true
+    diagnose: true
     message: is cordoned, and its drain does not finish
 
   - <<: *drain
@@ -94,7 +94,6 @@ rules:
     tolerate: 2m
     since: self.condition('Ready').lastTransitionTime
     message: is reported to be on {{ release }}, but runs kubelet {{ kubelet }}
-    blame: self
 
   - name: node-uncordoned
     description: A node is schedulable again after its update.
@@ -120,7 +119,6 @@ rules:
     since: cordoned + [booted]
     halts: true
     message: has finished its update, but is still cordoned
-    blame: self
 
   - name: node-survives-update
     description: A node is not removed while it is down for its update, as a health check removes one that never came back.

@@ -23,6 +23,7 @@ rules:
     tolerate: ${operatorTolerance}
     since: self.condition('Available').lastTransitionTime
     halts: true
+    diagnose: true
     message: "not available ({{ self.condition('Available').reason }}): {{ self.condition('Available').message }}"
 
   - <<: *health
@@ -50,6 +51,7 @@ rules:
     tolerate: 10m
     since: cv.status.history[0].?completionTime.orValue('')
     halts: true
+    diagnose: true
     message: reports {{ reported }}, although the cluster has completed {{ cluster.to }}
 
   - name: operator-settles
@@ -63,6 +65,7 @@ rules:
     always: self.condition('Progressing').status != 'True'
     tolerate: ${operatorTolerance}
     halts: true
+    diagnose: true
     message: "still Progressing ({{ self.condition('Progressing').reason }}): {{ self.condition('Progressing').message }}"
 
   - name: operator-steady

@@ -41,7 +41,6 @@ rules:
       {{ self.status.configuration.name }}{{ release != '' ? ' of ' + release : '' }}
       (Updated={{ updated.status }}, Updating={{ updating.status }},
       {{ self.status.updatedMachineCount }} of {{ self.status.machineCount }} nodes on its target config)
-    blame: self
 
   - name: max-unavailable
     description: An update takes no more of a pool's nodes down at once than its maxUnavailable.
@@ -71,7 +70,6 @@ rules:
     message: >-
       {{ size(down) }} nodes of the {{ self.metadata.name }} pool are down for an update at once, and
       maxUnavailable allows {{ limit }}: {{ down.map(n, n.metadata.name) }}
-    blame: self
 
   - name: pool-progresses
     description: A pool that is rolling keeps finishing nodes.
@@ -85,6 +83,7 @@ rules:
     progress: "[self.status.?observedGeneration.orValue(0), self.status.?updatedMachineCount.orValue(0)]"
     within: ${poolStall}
     since: "[self.condition('Updating').lastTransitionTime] + nodes.map(n, n.condition('Ready').lastTransitionTime)"
+    diagnose: true
     message: the rollout has stalled at {{ self.status.updatedMachineCount }} of {{ self.status.machineCount }} nodes
 
   - name: pool-not-degraded
@@ -95,6 +94,7 @@ rules:
     tolerate: 10m
     since: self.condition('Degraded').lastTransitionTime
     halts: true
+    diagnose: true
     message: >-
       degraded, with {{ self.status.degradedMachineCount }} of {{ self.status.machineCount }} nodes:
       {{ self.condition('RenderDegraded').message }}{{ self.condition('NodeDegraded').message }}
@@ -115,7 +115,6 @@ rules:
     always: "!(paused && pending && (cluster.phase == 'settled' || self.metadata.name == 'master'))"
     halts: true
     message: is paused, so it will never take {{ cluster.to }}; {{ self.status.updatedMachineCount }} of {{ self.status.machineCount }} nodes have
-    blame: self
 
   - <<: *pause
     name: pool-not-paused

@@ -23,6 +23,7 @@ rules:
     always: size(crashing) == 0
     tolerate: 15m
     since: self.condition('Ready').lastTransitionTime
+    diagnose: true
     message: container {{ crashing[0].name }} is crash-looping, after {{ crashing[0].restartCount }} restarts
 
   - name: few-restarts
@@ -37,7 +38,6 @@ rules:
           .filter(b, b.name == c.name).map(b, b.restartCount).sum())
     severity: warning
     message: "restarts over three times: {{ containers.filter(c, c.restartCount > 3).map(c, c.name) }}"
-    blame: self
 
   - name: crashes-do-not-recur
     description: No container of the platform keeps going back into back-off. With no readiness probe, it looks well in between.

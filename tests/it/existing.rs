@@ -158,13 +158,12 @@ fn the_real_oc_is_at_home(home: Home, _turn: Turn) {
         "adm upgrade --to-image quay.io/openshift-release-dev/ocp-release:4.19.5-x86_64 --allow-explicit-upgrade --force",
     );
     assert!(asked.contains("Requested update to 4.19.5"), "{asked}");
-    let mut followed = false;
+    let (api, mut followed) = (home.api(), false);
     until("oc sees the update end", || {
+        let newest = api.get(VERSION)["status"]["history"][0].clone();
         let status = oc("adm upgrade status");
         followed |= status.contains("4.19.5 (from 4.18.0)") && status.contains("Progressing");
-        (status.contains("not updating")
-            && home.api().get(VERSION)["status"]["history"][0]["version"] == "4.19.5")
-            .then_some(())
+        (newest["version"] == "4.19.5" && status.contains("not updating")).then_some(())
     });
     assert!(followed, "`oc adm upgrade status` never showed the update");
 }

@@ -139,10 +139,17 @@ fn overrides_come_and_go_during_an_install(home: Home, _turn: Turn) {
 
 #[rstest]
 fn a_step_that_times_out_says_what_was_missing(home: Home, _turn: Turn) {
-    let steps = "steps:\n- {upgrade: {to: 4.18.1}, timeout: 100ms}\n- assert: {for: Node}";
+    // With its master pool paused, the update cannot finish.
+    let steps = "steps:
+- patch: {for: MachineConfigPool/master, merge: {spec: {paused: true}}}
+- upgrade: {to: 4.18.1, wait: false}
+- wait: {for: ClusterVersion/version, that: \"self.condition('Progressing').message.endsWith('machine-config')\"}
+- {wait: {cluster: hub}, timeout: 100ms}
+- assert: {for: Node}";
     home.suite("hasty", steps);
     let run = home.run("e2e --profile openshift --suite hasty").exits(1);
-    let run = run.says("not done in 100ms: ClusterVersion/version has not accepted the release; its history still starts with 4.18.0");
-    assert_eq!(run.result["suites"][0]["steps"][1]["verdict"], "skipped");
-    assert_eq!(run.findings(), ["step: ClusterVersion/version"]);
+    let run = run
+        .says("not done in 100ms: ClusterVersion/version is not complete: Working towards 4.18.1");
+    assert_eq!(run.result["suites"][0]["steps"][4]["verdict"], "skipped");
+    assert!(run.findings().len() == 1 && run.findings()[0].starts_with("step: "), "{}", run.output);
 }

@@ -18,9 +18,18 @@
     - hosted:Node/g0: { spec.unschedulable: true }
     - 1m
 
+- rule: node-pool-left-alone
+  start: [&hub { ClusterVersion/version: { history: "4.19.5 Partial, 4.18.0 Completed" } }]
+  fails: # In the last moment of the hub's upgrade.
+    - NodePool/clusters/pool: { UpdatingConfig: True }
+    - ClusterVersion/version: { history: "4.19.5 Completed, 4.18.0 Completed" }
+  blame: [NodePool/clusters/pool]
+  holds: [1h]
+  spares: [*rolling, 1h]
+
 - rule: guest-nodes-left-alone
-  start: [ClusterVersion/version: { history: "4.19.5 Partial, 4.18.0 Completed" }]
-  fails: [NodePool/clusters/pool: { UpdatingConfig: True }, 3s]
+  start: [*hub]
+  fails: [hosted:Node/g0: { status.nodeInfo.kubeletVersion: v1.32.3 }, 3s]
   blame: [NodePool/clusters/pool]
   holds: [hosted:Node/g0: { Ready: False }, 1h]
   spares: [*rolling, hosted:Node/g0: null, 1h]

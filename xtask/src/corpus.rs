@@ -86,8 +86,21 @@ pub fn run(args: &Args) -> Result<bool> {
             .into_iter()
             .flat_map(|time| ["--at", time])
             .map(OsString::from);
-        let ran = Ran::new(["check".into(), path.into()].into_iter().chain(at))?;
-        let differences = differences(&ran, expected);
+        let arguments: Vec<OsString> =
+            ["check".into(), path.into()].into_iter().chain(at).collect();
+        let ran = Ran::new(&arguments)?;
+        let mut differences = differences(&ran, expected);
+        // A recording must agree by its status alone, and again with the operator's log beside it.
+        let log = path.with_extension("log");
+        if path.is_file() && log.is_file() {
+            let mut named = OsString::from("--log=cluster-version-operator=");
+            named.push(log);
+            let with_log =
+                self::differences(&Ran::new(arguments.iter().chain([&named]))?, expected);
+            differences.extend(
+                with_log.into_iter().map(|difference| format!("with its log, {difference}")),
+            );
+        }
         let name = path.strip_prefix(&args.folder).unwrap_or(path).display();
         let verdict = ran.result["verdict"].as_str().unwrap_or("no verdict");
         if differences.is_empty() {

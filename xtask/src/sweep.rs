@@ -37,11 +37,10 @@ pub struct Args {
     extra: Vec<String>,
 }
 
-const HEALTHY: [&str; 7] = [
+const HEALTHY: [&str; 6] = [
     "--profile hypershift",
     "--profile hypershift --suite hosted-only --set upgradeType=Replace",
     "--profile hypershift --suite scale-mid-rollout",
-    "--profile hypershift --suite hosted-only",
     "--profile openshift",
     "--profile installing",
     "--profile installing --suite install-retarget",

@@ -204,6 +204,8 @@ pub struct RuleSpec {
     pub message: Option<String>,
     pub blame: Option<Source>,
     #[serde(default)]
+    pub diagnose: bool,
+    #[serde(default)]
     pub halts: bool,
     #[serde(default)]
     pub optional: bool,

@@ -243,3 +243,16 @@ proptest! {
         prop_assert_eq!(found, planted);
     }
 }
+
+#[rstest]
+#[case("", "ClusterOperator/etcd")]
+#[case(", diagnose: true", "Node/a")]
+#[case(", with: {pool: MachineConfigPool/p}, blame: pool", "MachineConfigPool/p")]
+fn blame_is_self_unless_the_rule_says_otherwise(#[case] keys: &str, #[case] blame: &str) {
+    let given = "Node/a: {Ready: False}, MachineConfigPool/p: {}, ClusterOperator/etcd: {Degraded: True X node a is down}";
+    let report = judge(&rule(&format!("for: ClusterOperator, always: 'false'{keys}")), given, "");
+    assert_eq!(
+        report.findings[0].blame.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        [blame]
+    );
+}

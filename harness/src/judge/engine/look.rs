@@ -140,9 +140,7 @@ impl Judge {
             at: setting.now,
             since,
             message,
-            // A bad change is its object's own doing; a bad state may have a cause beneath it.
-            blamed: blamed.is_some()
-                || matches!(rule.check, Check::Events { .. } | Check::Spells { .. }),
+            blamed: !rule.spec.diagnose,
             objects: blamed.unwrap_or_else(|| vec![key.1.clone()]),
             preexisting: setting.planned && setting.first_step.is_none_or(|first| since < first),
             halts: rule.halts(),
