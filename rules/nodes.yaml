@@ -45,13 +45,15 @@ rules:
 
   - &drain
     name: node-drains
-    description: A drain for an upgrade that the run asked for finishes.
+    description: A drain that the run asked for, or that is part of its upgrade, finishes.
     for: Node
     let:
       asked: self.annotation('machineconfiguration.openshift.io/desiredDrain')
-      driven: run.requests.exists(r, r.action == 'upgrade')
+      driven: run.requests.exists(r, r.action in ['upgrade', 'drain'])
     if: driven
-    always: "!asked.startsWith('drain-') || asked == self.annotation('machineconfiguration.openshift.io/lastAppliedDrain')"
+    always: >-
+      (!asked.startsWith('drain-') || asked == self.annotation('machineconfiguration.openshift.io/lastAppliedDrain'))
+      && (self.annotation('uplevel/draining') == '' || !self.?spec.unschedulable.orValue(false))
     tolerate: ${drainTolerance}
     since: >-
       self.?spec.taints.orValue([]).filter(t, t.key == 'node.kubernetes.io/unschedulable').map(t, t.?timeAdded.orValue(''))

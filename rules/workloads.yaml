@@ -5,6 +5,7 @@ vars:
   platformNamespaces: ^(openshift-.*|kube-system|hypershift)$
   # Catalogs and debug pods are known to restart on healthy clusters.
   restartingNamespaces: ^openshift-(marketplace|operators|must-gather-.*|debug-.*)$
+  workloadStall: 15m
 rules:
   - name: no-crash-loops
     description: No container of the platform stays in a crash loop.
@@ -48,3 +49,45 @@ rules:
     spells: 7
     within: 45m
     message: "keeps crashing: {{ containers.filter(c, c.restartCount > 0).map(c, c.name) }}"
+
+  # OpenShift's operators answer for its workloads. On plain Kubernetes nothing else does.
+  - &stall
+    name: deployment-progresses
+    description: On plain Kubernetes, a Deployment of the platform that is short of pods, or is rolling, gets on with it.
+    for: Deployment
+    with:
+      versions: ClusterVersion
+    let:
+      wanted: self.?spec.replicas.orValue(1)
+      updated: self.?status.updatedReplicas.orValue(0)
+      available: self.?status.availableReplicas.orValue(0)
+      rolling: "!self.?spec.paused.orValue(false) && (updated < wanted || self.?status.replicas.orValue(0) > updated)"
+    if: >-
+      run.planned && size(versions) == 0 && self.metadata.namespace.matches(vars.platformNamespaces)
+      && (available < wanted || rolling)
+    progress: "[self.metadata.generation, updated, available]"
+    within: ${workloadStall}
+    diagnose: true
+    message: has stalled with {{ available }} of {{ wanted }} pods available, and {{ updated }} up to date
+
+  - <<: *stall
+    name: daemon-set-progresses
+    description: So does a DaemonSet.
+    for: DaemonSet
+    let:
+      wanted: self.?status.desiredNumberScheduled.orValue(0)
+      updated: self.?status.updatedNumberScheduled.orValue(0)
+      available: self.?status.numberAvailable.orValue(0)
+      rolling: self.?spec.updateStrategy.type.orValue('') != 'OnDelete' && updated < wanted
+
+  - <<: *stall
+    name: stateful-set-progresses
+    description: So does a StatefulSet.
+    for: StatefulSet
+    let:
+      wanted: self.?spec.replicas.orValue(1)
+      updated: self.?status.updatedReplicas.orValue(0)
+      available: self.?status.availableReplicas.orValue(0)
+      rolling: >-
+        self.?spec.updateStrategy.type.orValue('') != 'OnDelete'
+        && updated < wanted - self.?spec.updateStrategy.rollingUpdate.partition.orValue(0)

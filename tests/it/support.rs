@@ -67,6 +67,8 @@ impl Home {
 
     pub fn command(&self, arguments: &str) -> duct::Expression {
         let command = duct::cmd(env!("CARGO_BIN_EXE_uplevel"), arguments.split_whitespace());
+        // These runs fail on purpose, which a job's summary must not show.
+        let command = command.env_remove("GITHUB_ACTIONS");
         command.dir(self.0.path()).env("TMPDIR", self.path("tmp")).env("KUBECONFIG", "/nonexistent")
     }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use serde_json::Value;
 
-const CHORES: [&str; 3] = ["ci", "corpus", "sweep"];
+const CHORES: [&str; 4] = ["ci", "corpus", "node-image", "sweep"];
 
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
@@ -24,6 +24,11 @@ enum Chore {
     Ci,
     /// Compare `check` with every expected.json under a folder
     Corpus(corpus::Args),
+    /// Build the kind node image local-node:vVERSION from Debian and conda-forge packages
+    NodeImage {
+        /// A Kubernetes version that conda-forge has, such as 1.34.3
+        version: String,
+    },
     /// Run suites on many seeds, or every fault once
     Sweep(sweep::Args),
 }
@@ -43,10 +48,9 @@ fn main() -> ExitCode {
         return code;
     }
     let outcome = match Chores::parse_from(arguments).chore {
-        Chore::Ci => {
-            let script =
-                duct::cmd!("bash", Path::new(env!("CARGO_MANIFEST_DIR")).join("../.ci/run"));
-            script.unchecked().run().map(|output| output.status.success()).map_err(Into::into)
+        Chore::Ci => script("../.ci/run", None),
+        Chore::NodeImage { version } => {
+            script("node-image.sh", Some(version.trim_start_matches('v')))
         }
         Chore::Corpus(args) => corpus::run(&args),
         Chore::Sweep(args) => sweep::run(&args),
@@ -59,6 +63,12 @@ fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+fn script(path: &str, argument: Option<&str>) -> Result<bool> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    let arguments = [path.into_os_string()].into_iter().chain(argument.map(Into::into));
+    Ok(duct::cmd("bash", arguments).unchecked().run()?.status.success())
 }
 
 /// One run of uplevel, in a process of its own as a user would start it.
@@ -78,6 +88,7 @@ impl Ran {
             .map(Into::into)
             .chain(["--artifacts".into(), folder.path().into()]);
         let command = duct::cmd(std::env::current_exe()?, arguments)
+            .env_remove("GITHUB_ACTIONS")
             .stderr_to_stdout()
             .stdout_capture()
             .unchecked();

@@ -47,7 +47,7 @@ const HEALTHY: [&str; 6] = [
 ];
 
 /// Each fault, with the start of the name of every object that it must blame, and of no other.
-const FAULTS: [(&str, &[&str]); 20] = [
+const FAULTS: [(&str, &[&str]); 21] = [
     ("master-pool-lags:rolling", &["MachineConfigPool/master"]),
     ("master-pool-lags:one-write", &["MachineConfigPool/master"]),
     ("master-pool-lags:not-started", &["MachineConfigPool/master"]),
@@ -74,6 +74,7 @@ const FAULTS: [(&str, &[&str]); 20] = [
     ("hub-upgrade-rolls-guests:hub", &["NodePool/clusters/workers"]),
     ("hub-upgrade-rolls-guests:hosted", &["NodePool/clusters/workers"]),
     ("operator-flaps", &["ClusterOperator/ingress"]),
+    ("api-outage", &["Backend/kube-api"]),
 ];
 
 /// What is wrong with a run, if anything. A healthy one has nothing to blame.

@@ -8,7 +8,6 @@ use crate::{
     model::{Image, Time, Version, parse_time},
     plan::{Options, RuleFiles},
     provider::{self, SandboxOptions},
-    report::Console,
     sandbox::Chosen,
 };
 
@@ -25,7 +24,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a profile's suites, in a sandbox or on a cluster that exists
+    /// Run a profile's suites, in a sandbox, on kind or on a cluster that exists
     #[command(after_help = EXIT_CODES)]
     E2e(Box<E2e>),
     /// Run a profile's clusters in the foreground until interrupted
@@ -84,7 +83,7 @@ pub struct Clusters {
 
 impl Clusters {
     /// A fault brings the suite and variables that it needs, unless others are given.
-    pub fn options(&self, suites: &[String], rules: RuleFiles) -> Options {
+    pub fn options(&self, suites: &[String], rules: RuleFiles, existing: bool) -> Options {
         let known = self.fault.map(|chosen| chosen.known);
         let needed = known
             .iter()
@@ -101,15 +100,15 @@ impl Clusters {
             rules,
             to_image: self.to_image.clone(),
             settings: needed.chain(self.settings.pairs.iter().cloned()).chain(versions).collect(),
-            defaults: provider::defaults(),
+            defaults: provider::defaults,
+            existing,
         }
     }
 
-    pub fn sandbox(&self, console: &Console) -> SandboxOptions {
+    pub fn sandbox(&self) -> SandboxOptions {
         SandboxOptions {
             seed: self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
             fault: self.fault,
-            progress: console.bars(),
         }
     }
 }
@@ -145,10 +144,10 @@ pub struct E2e {
     /// Print the plan, with the values in force, and change nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Leave the sandbox running after the verdict, until interrupted
+    /// Leave the clusters running after the verdict, until interrupted
     #[arg(long)]
     pub keep: bool,
-    /// Upgrade this cluster in place of a sandbox. $KUBECONFIG is never used
+    /// Upgrade this cluster in place of the profile's own. $KUBECONFIG is never used
     #[arg(long, value_name = "FILE", conflicts_with_all = ["fault", "seed", "keep"])]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context to use

@@ -8,10 +8,10 @@ use super::{Failure, Outcome, args::E2e, output, plan_view, signals::Interrupts}
 use crate::{
     journal::{Ending, Header, ProviderKind},
     model::{Role, Time},
-    plan::{Body, Draft, Goal, Plan, Subject},
+    plan::{Draft, Goal, Plan, Subject},
     provider::Provider,
     report::{Console, Verdict},
-    run::{Runner, Session, Survey, SurveyError, save_evidence},
+    run::{Created, Runner, Session, Survey, SurveyError, save_evidence},
 };
 
 struct Job<'a> {
@@ -24,19 +24,22 @@ struct Job<'a> {
 }
 
 pub async fn run(args: E2e, console: &Console) -> Outcome {
-    let mut draft = Draft::load(&args.clusters.options(&args.suite, args.judging.files()))?;
+    let existing = args.kubeconfig.is_some();
+    let mut draft =
+        Draft::load(&args.clusters.options(&args.suite, args.judging.files(), existing))?;
     let mut provider = match &args.kubeconfig {
         Some(path) => Provider::kubeconfig(path, args.context.as_deref()).await?,
-        None => Provider::sandbox(&mut draft, &args.clusters.sandbox(console))?,
+        None => Provider::own(&mut draft, &args.clusters.sandbox(), console)?,
     };
     let plan = draft.plan(provider.time_scale())?;
     let folder = output::folder(args.judging.artifacts.as_deref(), &plan.profile)?;
-    if provider.kind() == ProviderKind::Sandbox {
+    if !existing {
         refuse_standstill(&draft, &plan)?;
         if args.dry_run {
             console.print(&format!(
-                "profile {}, in a sandbox\n{}\n{}",
+                "profile {}, {}\n{}\n{}",
                 plan.profile,
+                provider.place(),
                 plan_view::steps(&plan, &[]),
                 plan_view::values(&plan)?
             ));
@@ -50,25 +53,20 @@ pub async fn run(args: E2e, console: &Console) -> Outcome {
     if let Some(path) =
         provider.export(None).ok().flatten().filter(|_| args.keep && outcome.is_ok())
     {
-        console.print(&format!(
-            "The sandbox stays up until Ctrl-C: export KUBECONFIG={}",
-            path.display()
-        ));
+        console
+            .print(&format!("It all stays up until Ctrl-C: export KUBECONFIG={}", path.display()));
         job.interrupts.unless(provider.failure()).await;
     }
     provider.stop().await;
     outcome
 }
 
-/// The survey would find this too, but only after the sandbox had started.
+/// The survey would find this too, but only after the clusters had started.
 fn refuse_standstill(draft: &Draft, plan: &Plan) -> Result<(), Failure> {
-    let first = plan.steps.iter().find_map(|step| {
-        if let Body::Upgrade(upgrade) = &step.body { Some(upgrade) } else { None }
-    });
     let from = draft.from()?;
-    match first {
-        Some(upgrade) if upgrade.goal == Goal::Version(from.clone()) => {
-            Err(anyhow!("the sandbox starts at {from}, so there is nothing to upgrade; choose another --from or --to").into())
+    match plan.steps.iter().find_map(|step| step.body.goal()) {
+        Some(Goal::Version(to)) if *to == from => {
+            Err(anyhow!("the cluster starts at {from}, so there is nothing to upgrade; choose another --from or --to").into())
         }
         _ => Ok(()),
     }
@@ -85,7 +83,7 @@ impl Job<'_> {
         let prepared = self.prepare(provider).await?;
         let header = self.header(provider);
         let open = || Session::open(header.clone(), folder, self.console.clone());
-        let mut apis = Default::default();
+        let (mut apis, mut created) = Default::default();
         let (session, ending) = match prepared {
             Ok(_) if self.args.dry_run => {
                 self.console.print(&plan_view::values(&self.plan)?);
@@ -97,12 +95,12 @@ impl Job<'_> {
             Err(ending) => (open()?, ending),
             Ok(survey) => {
                 let session = open()?;
-                let mut runner = Runner::new(&self.plan, &survey, &session);
+                let mut runner = Runner::new(&self.plan, &survey, &session, provider.machines());
                 let ending = tokio::select! {
                     ending = self.interrupts.unless(runner.run(&header)) => ending.unwrap_or(Ending::Interrupted),
                     why = provider.failure() => Ending::Broken(why),
                 };
-                apis = runner.apis();
+                (apis, created) = (runner.apis(), std::mem::take(&mut runner.created));
                 // A second interrupt gives up on the last entries, but still writes the reports.
                 let ending = tokio::select! {
                     () = runner.finish(&ending) => ending,
@@ -124,7 +122,32 @@ impl Job<'_> {
             }
             _ => {}
         }
+        let went_wrong = matches!(report.verdict, Verdict::Failed | Verdict::Inconclusive);
+        match self.tidy_up(provider.save_logs(folder, went_wrong)).await {
+            Some(Ok(Some(saved))) if went_wrong => self
+                .console
+                .print(&format!("The logs of kubeadm and of the nodes are in {}", saved.display())),
+            Some(Err(error)) => self
+                .console
+                .print(&format!("The kind cluster's logs could not be saved: {error:#}")),
+            _ => {}
+        }
+        // The run's own clusters are about to go, or are kept to be looked at.
+        if provider.kind() == ProviderKind::Kubeconfig {
+            let left = self.tidy_up(Created::delete(&created, &apis)).await;
+            for why in left.into_iter().flatten() {
+                self.console.print(&format!("Left on the cluster: {why}"));
+            }
+        }
         outcome
+    }
+
+    /// Runs `work` unless there is a second interrupt: tidying up is what the first one asks for.
+    async fn tidy_up<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            done = work => Some(done),
+            () = self.interrupts.reach(2) => None,
+        }
     }
 
     /// Everything up to the first write. The inner error is a run that ends before it begins.
@@ -132,19 +155,10 @@ impl Job<'_> {
         &mut self,
         provider: &mut Provider,
     ) -> Result<Result<Survey, Ending>, Failure> {
-        let (sandbox, header) = (provider.kind() == ProviderKind::Sandbox, self.header(provider));
-        if let Some(seed) = header.seed {
-            self.console.say(&format!(
-                "starting a sandbox at {} (seed {seed}); modelled: {}",
-                self.draft.from()?,
-                header.modelled.join(", ")
-            ));
-            self.console.status("starting the control planes");
-        }
         let (draft, plan) = (&mut self.draft, &self.plan);
         let surveyed = self.interrupts.unless(async {
             let api = provider
-                .start()
+                .start(draft)
                 .await
                 .map_err(|error| format!("the run could not start: {error:#}"))?;
             Ok(Survey::take(api, draft, plan).await)
@@ -161,7 +175,7 @@ impl Job<'_> {
         self.plan = self.draft.plan(provider.time_scale())?;
         let from = self.draft.explicit_from.then(|| self.draft.from()).transpose()?;
         let releases = survey.vet(&self.plan, from.as_ref())?;
-        if sandbox {
+        if provider.kind() != ProviderKind::Kubeconfig {
             return Ok(Ok(survey));
         }
         let hosted = survey

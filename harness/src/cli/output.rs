@@ -1,6 +1,10 @@
 //! Where a command's results go.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 
@@ -39,8 +43,25 @@ pub fn folder(chosen: Option<&Path>, label: &str) -> Result<PathBuf> {
 pub fn conclude(report: &Report, folder: &Path, console: &Console) -> Outcome {
     let written = report::write(report, folder);
     console.print(&format!("\n{}; reports are in {}", report::summary(report), folder.display()));
+    tell_github(report, console);
     written
         .with_context(|| format!("cannot write the reports to {}", folder.display()))
         .map_err(Failure::Trouble)?;
     Ok(report.verdict)
+}
+
+/// In a GitHub Actions job, adds annotations and the job's summary.
+fn tell_github(report: &Report, console: &Console) {
+    if std::env::var_os("GITHUB_ACTIONS").is_none_or(|set| set != "true") {
+        return;
+    }
+    report::annotations(report).iter().for_each(|line| console.print(line));
+    let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY") else { return };
+    let file = File::options().create(true).append(true).open(&path);
+    if let Err(error) = file.and_then(|mut file| writeln!(file, "{}", report::markdown(report))) {
+        console.print(&format!(
+            "The job's summary could not be written to {}: {error}",
+            path.display()
+        ));
+    }
 }

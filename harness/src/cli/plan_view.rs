@@ -2,7 +2,7 @@
 
 use crate::{
     model::{Release, Span, TimeScale},
-    plan::{Assertion, Body, Goal, Plan, Subject},
+    plan::{Assertion, Body, Goal, Kubeadm, Part, Plan, Subject},
     rules::{Check, Rule, Severity},
 };
 
@@ -49,6 +49,25 @@ pub fn steps(plan: &Plan, releases: &[Option<Release>]) -> String {
                 )
             }
             Body::Scale { size, .. } => format!("{pool}{size}"),
+            Body::Kubeadm(Kubeadm::Upgrade { goal, part, force, .. }) => {
+                let nodes = match part {
+                    Part::ControlPlane => "the control plane",
+                    Part::Workers => "the workers",
+                    Part::All => "every node",
+                };
+                format!("{nodes} to {goal} with kubeadm{}", if *force { ", forced" } else { "" })
+            }
+            Body::Kubeadm(Kubeadm::Scale(size)) => format!("the workers {size}"),
+            Body::Kubeadm(Kubeadm::Settle) => {
+                "until the nodes and the system's pods are ready".into()
+            }
+            Body::Apply(apply) => {
+                let kept = if apply.cleanup { "" } else { ", kept afterwards" };
+                format!("{} object(s) in {}{kept}", apply.objects.len(), apply.cluster)
+            }
+            Body::Probe(probe) => {
+                format!("every {}, with a budget of {}", probe.interval, probe.budget)
+            }
             Body::Patch(patch) => format!("in {}", patch.cluster),
             Body::Settle(_) => format!("{pool}until it is done"),
             Body::Wait(check) | Body::Assert(check) => looks_at(check),

@@ -1,4 +1,4 @@
-//! `up`: a sandbox to try things on.
+//! `up`: clusters to try things on.
 
 use anyhow::anyhow;
 
@@ -10,9 +10,8 @@ use crate::{
 };
 
 pub async fn run(args: Up, console: &Console) -> Outcome {
-    let mut draft = Draft::load(&args.clusters.options(&[], RuleFiles::default()))?;
-    let options = args.clusters.sandbox(console);
-    let mut provider = Provider::sandbox(&mut draft, &options)?;
+    let mut draft = Draft::load(&args.clusters.options(&[], RuleFiles::default(), false))?;
+    let mut provider = Provider::own(&mut draft, &args.clusters.sandbox(), console)?;
     let path = &args.kubeconfig_out;
     // Scripts wait for the file to appear, and it may be somebody's real kubeconfig.
     if path.exists()
@@ -33,14 +32,8 @@ pub async fn run(args: Up, console: &Console) -> Outcome {
     }
     std::fs::remove_file(path).ok();
     let interrupts = Interrupts::listen().map_err(|error| Failure::Trouble(error.into()))?;
-    let modelled = crate::sandbox::modelled(draft.hosted).join(", ");
-    console.say(&format!(
-        "starting a sandbox at {} (seed {}); modelled: {modelled}",
-        draft.from()?,
-        options.seed
-    ));
     let served = interrupts.unless(async {
-        provider.start().await?;
+        provider.start(&mut draft).await?;
         provider.export(Some(path.clone()))?;
         console.say(&format!("ready until Ctrl-C: export KUBECONFIG={}", path.display()));
         Err::<(), _>(anyhow!(provider.failure().await))

@@ -10,9 +10,9 @@ mod workloads;
 
 use serde::Serialize;
 
-pub use self::workloads::budgets_blocking;
+pub use self::workloads::{budgets_blocking, crashing};
 use crate::{
-    journal::{Cluster, Object, World},
+    journal::{Cluster, Fields, Object, World},
     judge::Finding,
     model::{ObjectRef, Span, Time, TimeScale, kinds},
 };
@@ -110,6 +110,7 @@ impl<'a> Scene<'a> {
             kind if *kind == kinds::AGENT_MACHINE => hosted::agent_machine(self, object),
             kind if *kind == kinds::AGENT => hosted::agent(self, object),
             kind if *kind == kinds::HOST => hosted::host(object),
+            kind if *kind == kinds::BACKEND => backend(object),
             _ => Examined::leaf(
                 ["Ready", "Available"]
                     .map(|kind| object.condition(kind))
@@ -120,6 +121,12 @@ impl<'a> Scene<'a> {
             ),
         }
     }
+}
+
+fn backend(backend: &Object) -> Examined {
+    let errors = ["status.new.error", "status.reused.error"].map(|path| backend.text(path));
+    let error = errors.into_iter().find(|error| !error.is_empty()).unwrap_or("no request failed");
+    Examined::leaf(format!("{}: {error}", backend.text("spec.target")))
 }
 
 pub fn diagnose(finding: &Finding, world: &World, scale: TimeScale) -> Diagnosis {

@@ -6,7 +6,10 @@ use serde_json::Value;
 
 use super::{Examined, Scene, Share, nodes};
 use crate::{
-    journal::{Cluster, Fields, Object, relations::selects},
+    journal::{
+        Cluster, Fields, Object,
+        relations::{evictable, pod_counts, selects},
+    },
     model::{GroupKind, Span, kinds},
 };
 
@@ -14,19 +17,6 @@ pub static KINDS: [GroupKind; 3] = [kinds::DAEMON_SET, kinds::DEPLOYMENT, kinds:
 
 /// How long a pod may take to start before it is a suspect.
 const STARTING: Span = Span::minutes(5);
-
-/// Its desired, updated and available pods.
-fn counts(workload: &Object) -> [i64; 3] {
-    let paths = match *workload.kind() == kinds::DAEMON_SET {
-        true => [
-            "status.desiredNumberScheduled",
-            "status.updatedNumberScheduled",
-            "status.numberAvailable",
-        ],
-        false => ["spec.replicas", "status.updatedReplicas", "status.availableReplicas"],
-    };
-    paths.map(|path| workload.number(path))
-}
 
 fn pods<'a>(cluster: &'a Cluster, owner: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
     cluster
@@ -36,7 +26,7 @@ fn pods<'a>(cluster: &'a Cluster, owner: &'a Object) -> impl Iterator<Item = &'a
 
 /// One that is short of a pod only because a node is rebooting, or a pod is starting, is not.
 pub fn troubled(scene: Scene, workload: &Object) -> bool {
-    let [desired, _, available] = counts(workload);
+    let [desired, _, available] = pod_counts(workload);
     let mut pods = pods(scene.here, workload).peekable();
     if pods.peek().is_none() {
         available < desired
@@ -46,7 +36,7 @@ pub fn troubled(scene: Scene, workload: &Object) -> bool {
 }
 
 pub fn workload<'a>(scene: Scene<'a>, workload: &'a Object) -> Examined {
-    let [desired, updated, available] = counts(workload);
+    let [desired, updated, available] = pod_counts(workload);
     let mut says =
         format!("{available} of {desired} pods are available, and {updated} are up to date");
     if workload.condition("ReplicaFailure").is_true() {
@@ -126,7 +116,10 @@ pub fn pod<'a>(scene: Scene<'a>, pod: &'a Object) -> Examined {
     );
     let words = ["lastState.terminated.message", "state.waiting.message"]
         .map(|path| container.text(path).trim());
-    if let Some(last) = words.iter().find_map(|words| words.lines().next_back()) {
+    let logged = scene.here.last_words(pod, container.text("name"));
+    if !logged.is_empty() {
+        says += &format!("; its log ends: {}", logged.join(" | "));
+    } else if let Some(last) = words.iter().find_map(|words| words.lines().next_back()) {
         says += &format!(": {last}");
     }
     Examined::leaf(says)
@@ -141,7 +134,7 @@ pub fn budgets_blocking<'a>(
         pod.text("spec.nodeName") == node.name()
             && matches!(pod.text("status.phase"), "Running" | "Unknown")
             && !pod.deleting()
-            && !matches!(pod.text("metadata.ownerReferences.0.kind"), "DaemonSet" | "Node")
+            && evictable(pod)
     };
     let closed = cluster
         .list(&kinds::BUDGET)

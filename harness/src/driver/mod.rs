@@ -5,6 +5,7 @@
 
 mod cluster_version;
 mod hosted_cluster;
+pub mod kubeadm;
 mod node_pool;
 pub mod preflight;
 

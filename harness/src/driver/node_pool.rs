@@ -21,14 +21,13 @@ impl NodePool {
     /// The number of replicas that a step means.
     pub fn replicas(current: Option<i64>, size: Size) -> Result<i64, String> {
         match (size, current) {
-            (Size::To(replicas), _) => Ok(replicas.into()),
             (Size::By(_), None) => {
                 Err("is autoscaled, so it has no size to add to; `replicas` takes it over".into())
             }
-            (Size::By(change), Some(now)) if now + i64::from(change) < 0 => {
-                Err(format!("has {now} replicas, too few to scale {size}"))
+            (_, now) => {
+                let now = now.unwrap_or_default();
+                size.from(now).ok_or_else(|| format!("has {now} replicas, too few to scale {size}"))
             }
-            (Size::By(change), Some(now)) => Ok(now + i64::from(change)),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::kubeadm;
 use crate::{
     diagnose::budgets_blocking,
     journal::{
@@ -9,6 +10,7 @@ use crate::{
         relations::{ailment, config_pool_nodes, hosted_cluster_of, node_pool_nodes, overridden},
     },
     model::{ObjectRef, Version, kinds},
+    plan::Part,
 };
 
 /// The gate that every update closes behind itself, and that opens unaided.
@@ -62,6 +64,19 @@ pub fn concerns(world: &World, at: &ObjectRef, outlook: &Outlook) -> Vec<Concern
     survey.found
 }
 
+/// kubeadm moves a control plane by one minor at most, and every node of the part is drained.
+pub fn kubeadm_concerns(cluster: &Cluster, part: Part, to: Option<&Version>) -> Vec<Concern> {
+    let from = cluster.server.as_ref().and_then(|server| server.parse().ok());
+    let outlook = Outlook { from, to: to.cloned(), paused: &[], gates: None, supported: None };
+    let (mut survey, nodes) =
+        (Survey { outlook: &outlook, found: Vec::new() }, kubeadm::nodes(cluster, part));
+    if let Some(first) = nodes.first().filter(|_| part != Part::Workers) {
+        survey.skipped_minor(&first.reference(&cluster.name));
+    }
+    survey.budgets(cluster, nodes.iter());
+    survey.found
+}
+
 impl Survey<'_> {
     fn note(&mut self, check: Check, blocks: bool, object: ObjectRef, what: String) {
         self.found.push(Concern { check, blocks, missing: Missing { object, what } });
@@ -77,7 +92,7 @@ impl Survey<'_> {
         )
     }
 
-    fn control_plane(&mut self, at: &ObjectRef, object: &Object, gate: &str) {
+    fn skipped_minor(&mut self, at: &ObjectRef) {
         if let (Some(2..), Some(from), Some(to)) =
             (self.minors(), &self.outlook.from, &self.outlook.to)
         {
@@ -88,6 +103,10 @@ impl Survey<'_> {
                 format!("would skip a minor, from {from} to {to}; upgrade through each in turn"),
             );
         }
+    }
+
+    fn control_plane(&mut self, at: &ObjectRef, object: &Object, gate: &str) {
+        self.skipped_minor(at);
         let gate = object.condition(gate);
         let reasons =
             gate.message().lines().next().and_then(|line| line.split_once("multiple reasons: "));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Object;
+use super::{Backend, Object, Outage};
 use crate::{
     model::{ClusterName, GroupKind, KindRef, ObjectRef, Release, Revision, Role, Time},
     rules::RuleName,
@@ -48,6 +48,17 @@ pub enum Event {
         source: String,
         line: String,
     },
+    /// The end of the log of a pod's container that crashed.
+    LastWords {
+        cluster: ClusterName,
+        pod_uid: String,
+        container: String,
+        lines: Vec<String>,
+    },
+    /// A probe's totals so far.
+    Backend(Backend),
+    /// An outage that has ended, or that the run ended in.
+    Outage(Outage),
     /// The opening lists are whole, and judging may begin.
     Baseline {
         cluster: ClusterName,
@@ -120,6 +131,9 @@ pub enum Action {
     Upgrade,
     Scale,
     Patch,
+    Apply,
+    Drain,
+    Probe,
     Wait,
     Assert,
 }

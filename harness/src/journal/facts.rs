@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cluster, Fields};
+use super::{
+    Cluster, Fields,
+    relations::{UPGRADING_TO, is_control_plane},
+};
 use crate::model::{ClusterName, ObjectRef, Role, kinds};
 
 /// Where the control plane stands. Settled does not mean healthy.
@@ -35,6 +38,17 @@ pub struct Facts {
     pub hosted_cluster: Option<ObjectRef>,
 }
 
+/// Plain Kubernetes keeps no record of an upgrade, so uplevel marks the nodes while it runs one.
+fn plain(cluster: &Cluster, server: &str) -> (Phase, String, String) {
+    let earlier = cluster.earlier_server.clone().unwrap_or_default();
+    let planes = cluster.list(&kinds::NODE).filter(|node| is_control_plane(node));
+    match planes.map(|node| node.annotation(UPGRADING_TO)).find(|to| !to.is_empty()) {
+        Some(to) if to != server => (Phase::Updating, server.to_owned(), to.to_owned()),
+        Some(to) => (Phase::Updating, earlier, to.to_owned()),
+        None => (Phase::Settled, earlier, server.to_owned()),
+    }
+}
+
 impl Facts {
     pub fn of(cluster: &Cluster) -> Self {
         let server = cluster.server.clone().unwrap_or_default();
@@ -48,9 +62,7 @@ impl Facts {
                 let entry = |path| version.text(path).to_owned();
                 (phase, entry("status.history.1.version"), entry("status.history.0.version"))
             }
-            None => {
-                (Phase::Settled, cluster.earlier_server.clone().unwrap_or_default(), server.clone())
-            }
+            None => plain(cluster, &server),
         };
         let infrastructure = cluster.get(&kinds::INFRASTRUCTURE, "", "cluster");
         let topology = match infrastructure.map_or("", |i| i.text("status.controlPlaneTopology")) {

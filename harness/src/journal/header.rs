@@ -16,6 +16,7 @@ pub type Vars = BTreeMap<String, serde_json::Value>;
 #[serde(rename_all = "lowercase")]
 pub enum ProviderKind {
     Sandbox,
+    Kind,
     Kubeconfig,
     Capture,
 }

@@ -1,5 +1,6 @@
 //! The record of a run: its entries, the file that holds them, and the state that they add up to.
 
+mod backend;
 mod entry;
 mod facts;
 mod file;
@@ -8,6 +9,7 @@ mod object;
 pub mod relations;
 mod world;
 
+pub use backend::{Backend, Connection, Outage, Tally};
 pub use entry::{
     Access, Action, Change, Ending, Entry, Event, Missing, PreflightCheck, Request, StepEnd,
     StepId, StepStart, StepVerdict,

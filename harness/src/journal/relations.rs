@@ -1,4 +1,4 @@
-//! How OpenShift's and HyperShift's objects refer to one another.
+//! How objects refer to one another.
 
 use std::sync::Arc;
 
@@ -7,6 +7,33 @@ use crate::model::{Selector, kinds};
 
 /// An annotation on Machines (`namespace/name`), and a label on nodes (`name`).
 const NODE_POOL: &str = "hypershift.openshift.io/nodePool";
+
+/// On a control-plane node while uplevel upgrades it with kubeadm: the version that it is to run.
+pub const UPGRADING_TO: &str = "uplevel/upgrading-to";
+/// On a node while uplevel drains it.
+pub const DRAINING: &str = "uplevel/draining";
+
+pub fn is_control_plane(node: &Object) -> bool {
+    node.label("node-role.kubernetes.io/control-plane").is_some()
+}
+
+/// Whether a drain removes the pod. A DaemonSet's would come back, and a static one is the node's.
+pub fn evictable(pod: &Object) -> bool {
+    !matches!(pod.text("metadata.ownerReferences.0.kind"), "DaemonSet" | "Node")
+}
+
+/// A Deployment's, StatefulSet's or DaemonSet's desired, updated and available pods.
+pub fn pod_counts(workload: &Object) -> [i64; 3] {
+    let paths = match *workload.kind() == kinds::DAEMON_SET {
+        true => [
+            "status.desiredNumberScheduled",
+            "status.updatedNumberScheduled",
+            "status.numberAvailable",
+        ],
+        false => ["spec.replicas", "status.updatedReplicas", "status.availableReplicas"],
+    };
+    paths.map(|path| workload.number(path))
+}
 
 /// One of an object's `machineconfiguration.openshift.io/` annotations.
 pub fn machine_config<'a>(object: &'a Object, key: &str) -> &'a str {

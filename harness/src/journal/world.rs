@@ -20,6 +20,8 @@ pub struct Cluster {
     /// Why the cluster cannot be seen just now.
     pub blind: Option<String>,
     access: BTreeMap<KindRef, Access>,
+    /// By pod UID and container.
+    last_words: Arc<BTreeMap<(String, String), Vec<String>>>,
     /// Shared, so that a copy of the world costs a pointer a kind until the kind changes.
     kinds: BTreeMap<GroupKind, Arc<Objects>>,
 }
@@ -35,6 +37,7 @@ impl Cluster {
             baselined: false,
             blind: None,
             access: BTreeMap::new(),
+            last_words: Arc::default(),
             kinds: BTreeMap::new(),
         }
     }
@@ -64,8 +67,18 @@ impl Cluster {
     }
 
     pub fn access(&self, written: &KindRef) -> Option<&Access> {
+        if written.is_own() {
+            return Some(&Access::Watched);
+        }
         let covering = || self.access.iter().find(|(kind, _)| kind.covers(written));
         self.access.get(written).or_else(|| covering().map(|(_, access)| access))
+    }
+
+    /// The last lines that a container logged before it crashed, if they were read.
+    pub fn last_words(&self, pod: &Object, container: &str) -> &[String] {
+        self.last_words
+            .get(&(pod.uid().to_owned(), container.to_owned()))
+            .map_or(&[], Vec::as_slice)
     }
 
     pub fn cluster_version(&self) -> Option<&Arc<Object>> {
@@ -120,6 +133,13 @@ impl World {
             }
             Event::Object { cluster, object, .. } => {
                 return self.cluster_mut(cluster)?.put(object.clone());
+            }
+            Event::Backend(backend) => {
+                return self.cluster_mut(&backend.cluster)?.put(backend.object()?);
+            }
+            Event::LastWords { cluster, pod_uid, container, lines } => {
+                Arc::make_mut(&mut self.cluster_mut(cluster)?.last_words)
+                    .insert((pod_uid.clone(), container.clone()), lines.clone());
             }
             Event::Baseline { cluster } => self.cluster_mut(cluster)?.baselined = true,
             Event::Blind { cluster, why } => self.cluster_mut(cluster)?.blind = Some(why.clone()),

@@ -86,6 +86,19 @@ impl Judge {
             Event::Object { cluster, change, object } => {
                 self.object_changed(cluster, *change, object, changed.replaced, &mut stale, sink);
             }
+            Event::Backend(backend) => {
+                if let Some(object) = backend.object() {
+                    let (cluster, change) = (&backend.cluster, Change::Modified);
+                    self.object_changed(
+                        cluster,
+                        change,
+                        &object,
+                        changed.replaced,
+                        &mut stale,
+                        sink,
+                    );
+                }
+            }
             Event::Log { cluster, source, line } => self.line(cluster, source, line, sink),
             Event::Baseline { cluster } => {
                 stale.extend(self.cases.keys().cloned());

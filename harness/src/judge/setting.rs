@@ -6,7 +6,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    journal::{Action, Cluster, Event, Facts, Header, Object, Phase, Request, StepStart, World},
+    journal::{
+        Action, Cluster, Event, Facts, Header, Object, Phase, Request, StepStart, World,
+        relations::is_control_plane,
+    },
     model::{ClusterName, Role, Time, kinds},
     rules::{Datum, Scope},
 };
@@ -57,9 +60,9 @@ impl Setting {
     pub fn apply(&mut self, event: &Event) -> Changed {
         let describes = match event {
             Event::Object { cluster, object, .. } => {
-                [kinds::CLUSTER_VERSION, kinds::INFRASTRUCTURE, kinds::OPERATOR]
-                    .contains(object.kind())
-                    .then_some(cluster)
+                let telling = [kinds::CLUSTER_VERSION, kinds::INFRASTRUCTURE, kinds::OPERATOR];
+                let plane = *object.kind() == kinds::NODE && is_control_plane(object);
+                (plane || telling.contains(object.kind())).then_some(cluster)
             }
             Event::Cluster { cluster, .. } | Event::Server { cluster, .. } => Some(cluster),
             _ => None,

@@ -50,6 +50,7 @@ pub const DEPLOYMENT: GroupKind = GroupKind::known("Deployment", "apps");
 pub const DAEMON_SET: GroupKind = GroupKind::known("DaemonSet", "apps");
 pub const STATEFUL_SET: GroupKind = GroupKind::known("StatefulSet", "apps");
 pub const BUDGET: GroupKind = GroupKind::known("PodDisruptionBudget", "policy");
+pub const LEASE: GroupKind = GroupKind::known("Lease", "coordination.k8s.io");
 pub const CLUSTER_VERSION: GroupKind = GroupKind::known("ClusterVersion", CONFIG);
 pub const OPERATOR: GroupKind = GroupKind::known("ClusterOperator", CONFIG);
 pub const INFRASTRUCTURE: GroupKind = GroupKind::known("Infrastructure", CONFIG);
@@ -65,8 +66,12 @@ pub const AGENT_MACHINE: GroupKind =
 pub const AGENT: GroupKind = GroupKind::known("Agent", "agent-install.openshift.io");
 pub const HOST: GroupKind = GroupKind::known("BareMetalHost", "metal3.io");
 
-/// Not a kind of any cluster's: the latest line of a log, as a rule sees it.
-pub const LOG: GroupKind = GroupKind::known("Log", "uplevel");
+/// The group of the kinds that no cluster serves, and that uplevel shows to rules itself.
+const OWN: &str = "uplevel";
+/// The latest line of a log.
+pub const LOG: GroupKind = GroupKind::known("Log", OWN);
+/// What a disruption probe has measured.
+pub const BACKEND: GroupKind = GroupKind::known("Backend", OWN);
 
 /// Every journal keeps these, so that new rules can be judged on old runs.
 pub const RECORDED: &[GroupKind] = &[
@@ -98,7 +103,7 @@ pub fn control_plane_namespace(namespace: &str, hosted_cluster: &str) -> String 
 
 /// Kinds whose bare name has one obvious meaning, although other groups reuse it.
 fn well_known() -> impl Iterator<Item = &'static GroupKind> {
-    const OTHERS: &[GroupKind] = &[SECRET, CONFIG_MAP, SERVICE, EVENT, LOG];
+    const OTHERS: &[GroupKind] = &[SECRET, CONFIG_MAP, SERVICE, EVENT, LOG, BACKEND];
     RECORDED.iter().chain(OTHERS)
 }
 
@@ -117,6 +122,11 @@ impl KindRef {
     /// Whether a recording of `self` holds everything that `other` could mean.
     pub fn covers(&self, other: &Self) -> bool {
         self.kind == other.kind && (self.group.is_none() || self.group == other.group)
+    }
+
+    /// Whether it is one of uplevel's own, which no cluster is asked for.
+    pub fn is_own(&self) -> bool {
+        self.group() == Some(OWN)
     }
 
     pub fn group(&self) -> Option<&str> {

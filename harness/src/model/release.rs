@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Version;
 
-/// A release image's pullspec, by tag or digest.
+/// An image's pullspec, by tag or digest.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Image(String);
 
@@ -28,7 +28,10 @@ impl FromStr for Image {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let pinned = text.rsplit_once('/').is_some_and(|(_, name)| name.contains(':'));
+        let pinned =
+            text.rsplit('/').next().is_some_and(|name| name.trim_matches(':').contains(':'));
+        // It is handed to programs, which would take a leading hyphen for a flag.
+        let pinned = pinned && !text.starts_with('-');
         if pinned && !text.contains(char::is_whitespace) {
             Ok(Self(text.to_owned()))
         } else {
@@ -73,6 +76,7 @@ mod tests {
     #[case("example.com:5000/release:4.20.0-ec.4-multi", Some("4.20.0-ec.4"))]
     #[case("example.com:5000/release@sha256:abc", None)]
     #[case("example.com/release:latest", None)]
+    #[case("local-node:v1.34.3", Some("1.34.3"))]
     fn reads_the_tag(#[case] image: Image, #[case] version: Option<&str>) {
         assert_eq!(image.tagged_version().map(|v| v.to_string()).as_deref(), version);
     }

@@ -22,6 +22,14 @@ impl Span {
         Self(Duration::from_secs(seconds))
     }
 
+    pub const fn millis(millis: u64) -> Self {
+        Self(Duration::from_millis(millis))
+    }
+
+    pub fn times(self, count: u32) -> Self {
+        Self(self.0.saturating_mul(count)).min(Self::LONGEST)
+    }
+
     pub const fn minutes(minutes: u64) -> Self {
         Self::seconds(minutes * 60)
     }

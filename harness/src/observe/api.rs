@@ -1,15 +1,18 @@
 //! One cluster's API, as plain JSON. Every call has a deadline, and nothing is retried here.
 
+mod write;
+
 use std::{path::Path, sync::Arc, time::Duration};
 
 use futures::{AsyncBufReadExt, Stream, StreamExt};
 use http::{Method, Request, header};
+use http_body_util::BodyExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 
 use super::discovery::{Discovery, Resource};
 use crate::{
-    journal::{Fields, Object},
+    journal::{Connection, Fields, Object},
     model::{GroupKind, KindRef, ObjectRef, Revision},
 };
 
@@ -45,7 +48,7 @@ impl ApiError {
         Self::Refused { code, message: status.text("message").to_owned() }
     }
 
-    fn unreachable(error: &dyn std::error::Error) -> Self {
+    pub(super) fn unreachable(error: &dyn std::error::Error) -> Self {
         let root =
             std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
         Self::Unreachable(super::scrub_text(&root.to_string()).into_owned())
@@ -71,6 +74,7 @@ pub struct Listing {
 #[derive(Clone)]
 pub struct Api {
     client: kube::Client,
+    config: Arc<kube::Config>,
     pub server: String,
     pub(super) discovery: Arc<Discovery>,
 }
@@ -114,8 +118,33 @@ impl Api {
         }
         let server =
             super::scrub_text(config.cluster_url.to_string().trim_end_matches('/')).into_owned();
-        let client = kube::Client::try_from(config).map_err(|error| error.to_string())?;
-        Ok(Self { client, server, discovery: Arc::default() })
+        let client = kube::Client::try_from(config.clone()).map_err(|error| error.to_string())?;
+        Ok(Self { client, config: config.into(), server, discovery: Arc::default() })
+    }
+
+    /// The same cluster, over connections of its own.
+    pub(super) fn apart(&self) -> Result<Self, String> {
+        let client = kube::Client::try_from((*self.config).clone());
+        Ok(Self { client: client.map_err(|error| error.to_string())?, ..self.clone() })
+    }
+
+    /// A probe's request, whose deadline is the caller's. Any status is an answer.
+    pub(super) async fn sample(
+        &self,
+        path: &str,
+        connection: Connection,
+        most_bytes: usize,
+    ) -> Result<(http::StatusCode, Vec<u8>), ApiError> {
+        let manner = if connection == Connection::New { "close" } else { "keep-alive" };
+        let request = Self::request(Method::GET, path, (header::CONNECTION, manner), Vec::new())?;
+        let (head, mut frames) = self.client.send(request.map(Into::into)).await?.into_parts();
+        let mut body = Vec::new();
+        while body.len() < most_bytes
+            && let Some(frame) = frames.frame().await
+        {
+            body.extend(frame?.into_data().unwrap_or_default());
+        }
+        Ok((head.status, body))
     }
 
     fn request(
@@ -143,6 +172,13 @@ impl Api {
 
     pub async fn get_path(&self, path: &str) -> Result<Value, ApiError> {
         self.json(Self::request(Method::GET, path, (header::ACCEPT, JSON), Vec::new())?).await
+    }
+
+    /// Whether the server says that it is ready, and says so promptly.
+    pub async fn ready(&self) -> bool {
+        let asked = self.sample("/readyz", Connection::Reused, usize::MAX);
+        let answer = tokio::time::timeout(Duration::from_secs(3), asked).await;
+        matches!(answer, Ok(Ok((status, _))) if status.is_success())
     }
 
     pub async fn pod_log(
@@ -240,16 +276,17 @@ impl Api {
         Ok(listing.items.into_iter().filter_map(|item| resource.object(item)).collect())
     }
 
+    fn unserved(at: &ObjectRef) -> ApiError {
+        ApiError::Refused { code: 404, message: format!("this cluster has no kind {}", at.kind) }
+    }
+
     async fn url(
         &self,
         at: &ObjectRef,
         query: &[(&str, &str)],
     ) -> Result<(Resource, String), ApiError> {
-        let unserved = || ApiError::Refused {
-            code: 404,
-            message: format!("this cluster has no kind {}", at.kind),
-        };
-        let resource = self.resource(&(&at.kind).into()).await?.ok_or_else(unserved)?;
+        let resource =
+            self.resource(&(&at.kind).into()).await?.ok_or_else(|| Self::unserved(at))?;
         let url = resource.url(&at.namespace, &at.name, query);
         Ok((resource, url))
     }
@@ -262,24 +299,6 @@ impl Api {
     pub async fn get(&self, at: &ObjectRef) -> Result<Arc<Object>, ApiError> {
         let (resource, url) = self.url(at, &[]).await?;
         Self::expect_object(&resource, self.get_path(&url).await?)
-    }
-
-    /// A list is sent as a JSON patch, and a map as a merge patch.
-    pub async fn patch(&self, at: &ObjectRef, patch: &Value) -> Result<Arc<Object>, ApiError> {
-        let (resource, url) =
-            self.url(at, &[("fieldManager", "uplevel"), ("fieldValidation", "Strict")]).await?;
-        let media = if patch.is_array() {
-            "application/json-patch+json"
-        } else {
-            "application/merge-patch+json"
-        };
-        let request = Self::request(
-            Method::PATCH,
-            &url,
-            (header::CONTENT_TYPE, media),
-            patch.to_string().into(),
-        )?;
-        Self::expect_object(&resource, self.json(request).await?)
     }
 
     fn expect_object(resource: &Resource, json: Value) -> Result<Arc<Object>, ApiError> {

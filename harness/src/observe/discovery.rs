@@ -17,7 +17,7 @@ pub struct Resource {
     pub kind: GroupKind,
     api_version: String,
     plural: String,
-    namespaced: bool,
+    pub namespaced: bool,
 }
 
 impl Resource {
@@ -59,7 +59,7 @@ pub struct Discovery(Mutex<HashMap<String, Arc<Value>>>);
 
 impl Api {
     /// Kinds come and go with CRDs, so what was learnt is dropped from time to time.
-    pub(super) async fn forget_discovery(&self) {
+    pub async fn forget_discovery(&self) {
         self.discovery.0.lock().await.clear();
     }
 
@@ -71,6 +71,16 @@ impl Api {
         let document = Arc::new(self.get_path(path).await?);
         documents.insert(path.to_owned(), document.clone());
         Ok(document)
+    }
+
+    /// A kind in the very version that a manifest is written in.
+    pub(super) async fn resource_of(&self, manifest: &Value) -> Result<Option<Resource>, ApiError> {
+        let version = manifest.text("apiVersion");
+        let kind = GroupKind::from_api_version(version, manifest.text("kind"));
+        match self.document(&root(version)).await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            document => Ok(find(&*document?, version, &(&kind).into())),
+        }
     }
 
     pub(super) async fn resource(&self, written: &KindRef) -> Result<Option<Resource>, ApiError> {

@@ -83,6 +83,7 @@ impl Observer {
         // A bare name and its qualified form would record the same objects twice.
         let distinct = scope
             .iter()
+            .filter(|kind| !kind.is_own())
             .filter(|kind| !scope.iter().any(|other| other != *kind && other.covers(kind)));
         let shared = Arc::new(Shared {
             link,
@@ -114,6 +115,7 @@ impl Observer {
     /// Reads kinds afresh into a copy of the world, without the watches.
     pub async fn poll(&self, kinds: &[KindRef], world: &mut World) -> Result<(), ApiError> {
         let link = &self.shared.link;
+        let kinds: Vec<_> = kinds.iter().filter(|kind| !kind.is_own()).collect();
         let lists = try_join_all(kinds.iter().map(|kind| link.api.list(kind, "", &[]))).await?;
         let server = link.api.version().await?;
         let Some(cluster) = world.cluster_mut(&link.cluster) else { return Ok(()) };

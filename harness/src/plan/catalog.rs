@@ -128,16 +128,11 @@ impl Shelf {
     }
 
     fn read(self, path: &Path) -> Result<Vec<Document>, Problem> {
-        use std::io::Read;
-        let label = path.display().to_string();
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| Problem::in_file(&label, format!("cannot read it: {error}")))?;
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(Problem::in_file(&label, "the file is over 1 MiB; split it"));
-        }
-        self.parse(label, Some(path.to_owned()), &bytes)
+        self.parse(
+            path.display().to_string(),
+            Some(path.to_owned()),
+            &read_bounded(path, MAX_BYTES)?,
+        )
     }
 
     fn parse(
@@ -146,18 +141,28 @@ impl Shelf {
         path: Option<PathBuf>,
         bytes: &[u8],
     ) -> Result<Vec<Document>, Problem> {
-        let text = yaml::decode(bytes).map_err(|why| Problem::in_file(&label, why))?;
-        let roots = node::parse(&text).map_err(|(at, why)| Problem::at(&label, &text, at, why))?;
-        let kind = self.parts().0;
-        if roots.is_empty() {
+        let (documents, kind) = (File::parse(label.clone(), path, bytes)?, self.parts().0);
+        if documents.is_empty() {
             let why = format!(
                 "the file is empty; start it with `apiVersion: {API_VERSION}` and `kind: {kind}`"
             );
             return Err(Problem::in_file(&label, why));
         }
-        let file = Arc::new(File { label, path, text });
-        let documents = roots.into_iter().map(|root| Document { file: file.clone(), root });
-        documents.map(|document| document.expect(kind)).collect()
+        documents.into_iter().map(|document| document.expect(kind)).collect()
+    }
+}
+
+pub fn read_bounded(path: &Path, most: u64) -> Result<Vec<u8>, Problem> {
+    use std::io::Read;
+    let (label, mut bytes) = (path.display().to_string(), Vec::new());
+    std::fs::File::open(path)
+        .and_then(|file| file.take(most + 1).read_to_end(&mut bytes))
+        .map_err(|error| Problem::in_file(&label, format!("cannot read it: {error}")))?;
+    match bytes.len() as u64 > most {
+        true => {
+            Err(Problem::in_file(&label, format!("the file is over {} MiB; split it", most >> 20)))
+        }
+        false => Ok(bytes),
     }
 }
 
@@ -169,7 +174,20 @@ pub struct File {
     pub text: String,
 }
 
-/// One YAML document of the kind that was asked for.
+impl File {
+    pub fn parse(
+        label: String,
+        path: Option<PathBuf>,
+        bytes: &[u8],
+    ) -> Result<Vec<Document>, Problem> {
+        let text = yaml::decode(bytes).map_err(|why| Problem::in_file(&label, why))?;
+        let roots = node::parse(&text).map_err(|(at, why)| Problem::at(&label, &text, at, why))?;
+        let file = Arc::new(Self { label, path, text });
+        Ok(roots.into_iter().map(|root| Document { file: file.clone(), root }).collect())
+    }
+}
+
+/// One YAML document.
 #[derive(Clone, Debug)]
 pub struct Document {
     pub file: Arc<File>,

@@ -17,7 +17,8 @@ use crate::{journal::Vars, model::unknown};
 
 /// Without `vars`, `${…}` is left as it is.
 pub fn decode<T: DeserializeOwned>(node: &Node, vars: Option<&Vars>) -> Result<T, Fault> {
-    T::deserialize(Decoder { node, vars }).map_err(|e| (e.position.unwrap_or(node.position), e.why))
+    T::deserialize(Decoder { node, vars, manifest: false })
+        .map_err(|e| (e.position.unwrap_or(node.position), e.why))
 }
 
 /// The value that unquoted text stands for. Only whole numbers are numbers: `4.20` is a version.
@@ -27,6 +28,23 @@ pub fn plain_value(text: &str) -> Value {
         ("false" | "False" | "FALSE", _) => false.into(),
         (_, Ok(number)) if number.to_string() == text => number.into(),
         _ => text.into(),
+    }
+}
+
+/// Part of a Kubernetes object. Its numbers are read as kubectl reads them: `0.5`, and `0644`.
+#[derive(Clone, Debug, serde::Deserialize)]
+pub struct Manifest<T = Value>(pub T);
+
+fn manifest_value(text: &str) -> Value {
+    let octal = text.strip_prefix('0').map(|digits| digits.strip_prefix('o').unwrap_or(digits));
+    // One that would lose a digit, as 4.20 would, is a version.
+    let fraction = text.parse::<f64>().ok().filter(|number| {
+        text.contains('.') && (number.to_string() == text || format!("{number:.1}") == text)
+    });
+    match (octal.and_then(|digits| u32::from_str_radix(digits, 8).ok()), fraction) {
+        (Some(number), _) => number.into(),
+        (_, Some(number)) => number.into(),
+        _ => plain_value(text),
     }
 }
 
@@ -80,6 +98,7 @@ impl de::Error for Error {
 struct Decoder<'a> {
     node: &'a Node,
     vars: Option<&'a Vars>,
+    manifest: bool,
 }
 
 impl<'a> Decoder<'a> {
@@ -119,6 +138,7 @@ impl<'a> Decoder<'a> {
         let whole = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
         match self.vars.zip(whole.filter(|name| !name.contains('}'))) {
             Some((vars, name)) => Self::variable(vars, name).cloned(),
+            None if plain && !text.contains("${") && self.manifest => Ok(manifest_value(text)),
             None if plain && !text.contains("${") => Ok(plain_value(text)),
             None => self.fill(text).map(Value::String),
         }
@@ -191,7 +211,8 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
         name: &str,
         visitor: V,
     ) -> Result<V::Value, Error> {
-        visitor.visit_newtype_struct(Self { vars: self.vars.filter(|_| name != "Source"), ..self })
+        let vars = self.vars.filter(|_| name != "Source");
+        visitor.visit_newtype_struct(Self { vars, manifest: name == "Manifest", ..self })
     }
 
     fn deserialize_struct<V: Visitor<'de>>(

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde_json::Value;
 
 use super::{
-    Goal, Plan, Problem, Problems, RuleFiles, RuleSet, Shelf,
+    Goal, Plan, Probing, Problem, Problems, ProviderName, RuleFiles, RuleSet, Shelf,
     catalog::Document,
     profile,
     ruleset::{RuleSources, apply_settings},
@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// What the command line asks for.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Options {
     pub profile: String,
     /// These replace the profile's suites.
@@ -27,13 +27,17 @@ pub struct Options {
     pub to_image: Option<Image>,
     /// `--set`, `--from` and `--to`, the last word last.
     pub settings: Vec<(String, String)>,
-    /// The variables that providers read, with their defaults.
-    pub defaults: Vars,
+    /// The variables that a provider reads, with their defaults.
+    pub defaults: fn(ProviderName) -> Vars,
+    /// Whether the clusters exist already, whatever the profile's provider.
+    pub existing: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Draft {
     pub name: String,
+    /// `None` where the clusters exist already.
+    pub provider: Option<ProviderName>,
     pub hosted: bool,
     pub vars: Vars,
     pub releases: BTreeMap<Version, Image>,
@@ -66,11 +70,13 @@ impl Draft {
             return Err(problems);
         };
         let clusters = lineage.iter().rev().find_map(|(_, spec)| spec.clusters.as_ref());
+        let provider = lineage.iter().rev().find_map(|(_, spec)| spec.provider).unwrap_or_default();
+        let needed = suites.iter().any(|suite| suite::needs_hosted(suite, provider));
         let mut draft = Self {
             name: last.name.clone(),
-            hosted: clusters
-                .map_or(suites.iter().any(suite::needs_hosted), |c| c.contains(&Role::Hosted)),
-            vars: options.defaults.clone(),
+            provider: Some(provider).filter(|_| !options.existing),
+            hosted: clusters.map_or(needed, |clusters| clusters.contains(&Role::Hosted)),
+            vars: (options.defaults)(provider),
             releases: lineage.iter().flat_map(|(_, spec)| spec.releases.clone()).collect(),
             explicit_from: options.settings.iter().any(|(key, _)| key == "from"),
             folders: BTreeMap::new(),
@@ -81,8 +87,9 @@ impl Draft {
         let documents: Vec<_> = draft.rules.all().chain(&draft.suites).cloned().collect();
         documents.iter().try_for_each(|document| draft.declare(document))?;
         for (document, spec) in &lineage {
-            for (key, version) in [("from", &spec.from), ("to", &spec.to)] {
-                draft.vars.extend(version.as_ref().map(|v| (key.to_owned(), v.to_string().into())));
+            for (key, value) in spec.as_vars() {
+                draft.folders.insert(key.to_owned(), document.folder().to_owned());
+                draft.vars.insert(key.to_owned(), value.into());
             }
             draft.declare(document)?;
         }
@@ -163,11 +170,15 @@ impl Draft {
         for key in ["from", "to"].into_iter().filter(|key| self.text(key).is_some()) {
             vars.insert(key.to_owned(), self.parse::<Goal>(key)?.to_string().into());
         }
-        let context = Context { vars: &vars, scale, hosted: self.hosted };
+        let probing = Probing::of(self, scale)?;
+        let kubeadm = self.provider == Some(ProviderName::Kind);
         let mut steps = Vec::new();
         for document in &self.suites {
+            let (vars, probing, folder) = (&vars, &probing, document.folder());
+            let context = Context { vars, scale, hosted: self.hosted, kubeadm, probing, folder };
             suite::append(document, &context, &mut steps, &mut problems);
         }
+        suite::leave_workers_to_their_step(&mut steps);
         let others: Vec<_> = self.suites.iter().chain(&self.profiles).collect();
         let rules = RuleSet::gather(&self.rules, &others, vars, scale, &mut problems);
         let releases = self.releases.clone();
@@ -177,6 +188,7 @@ impl Draft {
             releases,
             steps,
             rules,
+            probing,
         })
     }
 }

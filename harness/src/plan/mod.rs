@@ -3,7 +3,9 @@
 mod catalog;
 mod decode;
 mod draft;
+mod manifests;
 mod node;
+mod probing;
 mod problem;
 mod profile;
 mod ruleset;
@@ -15,13 +17,15 @@ use std::collections::BTreeMap;
 
 pub use catalog::Shelf;
 pub use draft::{Draft, Options};
+pub use probing::{Answer, Probe, Probing, Reach, ServicePort};
 pub use problem::{Problem, Problems};
+pub use profile::ProviderName;
 pub use ruleset::{RuleFiles, RuleSet};
-pub use step::{Assertion, Body, Goal, Patch, Size, Step, Subject, Upgrade};
+pub use step::{Apply, Assertion, Body, Goal, Kubeadm, Part, Patch, Size, Step, Subject, Upgrade};
 
 use crate::{
     journal::{Header, PlannedStep, ProviderKind},
-    model::{Image, Time, Version},
+    model::{Image, Role, Span, Time, Version},
 };
 
 /// Everything that a run will do, with variables filled in and lengths of time scaled.
@@ -33,9 +37,24 @@ pub struct Plan {
     pub releases: BTreeMap<Version, Image>,
     pub steps: Vec<Step>,
     pub rules: RuleSet,
+    pub probing: Probing,
 }
 
 impl Plan {
+    /// How long a cluster's API may be away: the allowance, for each upgrade of its control plane.
+    pub fn api_budget(&self, role: Role, single_node: bool) -> Span {
+        let upgrades = self.steps.iter().filter(|step| match &step.body {
+            Body::Upgrade(upgrade) => upgrade.subject == Subject::Cluster(role),
+            Body::Kubeadm(Kubeadm::Upgrade { part, .. }) => {
+                role == Role::Hub && *part != Part::Workers
+            }
+            _ => false,
+        });
+        let Probing { api_budget, single_node_api_budget, .. } = self.probing;
+        let each = if single_node { single_node_api_budget } else { api_budget };
+        each.times(upgrades.count().max(1).try_into().unwrap_or(u32::MAX))
+    }
+
     /// Its scope adds the kinds that the steps look at.
     pub fn header(&self, provider: ProviderKind, started: Time) -> Header {
         let mut header = self.rules.header(provider, started);

@@ -65,9 +65,11 @@ impl Node {
         self.get(key).map_or(&[], Node::items)
     }
 
-    /// The deepest node along a path of keys.
+    /// The deepest node along a path of keys and list positions.
     pub fn toward(&self, path: &[impl AsRef<str>]) -> &Node {
-        match path.split_first().and_then(|(key, rest)| Some((self.get(key.as_ref())?, rest))) {
+        let child =
+            |key: &str| self.get(key).or_else(|| self.items().get(key.parse::<usize>().ok()?));
+        match path.split_first().and_then(|(key, rest)| Some((child(key.as_ref())?, rest))) {
             Some((next, rest)) => next.toward(rest),
             None => self,
         }

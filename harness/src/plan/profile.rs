@@ -7,15 +7,17 @@ use serde::{Deserialize, de::IgnoredAny};
 use super::{Problem, Shelf, catalog::Document};
 use crate::model::{Image, Role, Version};
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Provider {
+pub enum ProviderName {
+    #[default]
     Sandbox,
+    Kind,
 }
 
 /// The ignored keys are read from the document, where their places are known.
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ProfileSpec {
     #[serde(rename = "apiVersion")]
     _api_version: IgnoredAny,
@@ -25,8 +27,9 @@ pub struct ProfileSpec {
     #[serde(rename = "description")]
     _description: Option<String>,
     extends: Option<String>,
-    #[serde(rename = "provider")]
-    _provider: Option<Provider>,
+    pub provider: Option<ProviderName>,
+    pub kind_config: Option<String>,
+    pub images: Option<Vec<String>>,
     pub clusters: Option<Vec<Role>>,
     pub suites: Option<Vec<String>>,
     pub from: Option<Version>,
@@ -41,6 +44,20 @@ pub struct ProfileSpec {
     _tune: Option<BTreeMap<String, IgnoredAny>>,
     #[serde(rename = "waivers")]
     _waivers: Option<Vec<IgnoredAny>>,
+}
+
+impl ProfileSpec {
+    /// The keys that are variables too, so that `--set` can override them.
+    pub fn as_vars(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let text = |version: &Option<Version>| version.as_ref().map(Version::to_string);
+        let all = [
+            ("from", text(&self.from)),
+            ("to", text(&self.to)),
+            ("kindConfig", self.kind_config.clone()),
+            ("images", self.images.as_ref().map(|images| images.join(","))),
+        ];
+        all.into_iter().filter_map(|(key, value)| Some((key, value?)))
+    }
 }
 
 /// A profile and those that it extends, the most basic first.

@@ -213,6 +213,21 @@ impl RuleSet {
             );
             return Err(document.problem(node.toward(&["name"]), why));
         }
+        let pods = |rule: &RuleSpec| {
+            let log = rule.log.clone().filter(|log| log.namespace.is_some())?;
+            Some((log.namespace, log.selector, log.container))
+        };
+        let clash = self.rules.iter().map(|other| &other.rule).find(|other| {
+            other.target == rule.target
+                && pods(other).zip(pods(&rule)).is_some_and(|(theirs, ours)| theirs != ours)
+        });
+        if let Some(other) = clash {
+            let why = format!(
+                "the rule `{}` reads {} from other pods; give this log another name",
+                other.name, rule.target
+            );
+            return Err(document.problem(node.toward(&["for"]), why));
+        }
         // The judge compiles the built-in rules; doing it twice would slow every start.
         if !built_in {
             self.check(&rule, document, node)?;

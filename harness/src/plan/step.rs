@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Probe;
 use crate::{
     journal::{Action, PreflightCheck},
     model::{Image, KindRef, Role, Span, Version},
@@ -25,7 +26,11 @@ pub enum Body {
         size: Size,
         wait: bool,
     },
+    /// An upgrade, a scale or a wait, on a kind cluster.
+    Kubeadm(Kubeadm),
+    Apply(Apply),
     Patch(Patch),
+    Probe(Probe),
     /// Waits until the subject has done all that it was asked to.
     Settle(Subject),
     Wait(Assertion),
@@ -35,23 +40,35 @@ pub enum Body {
 impl Body {
     pub fn action(&self) -> Action {
         match self {
-            Self::Upgrade(_) => Action::Upgrade,
-            Self::Scale { .. } => Action::Scale,
+            Self::Upgrade(_) | Self::Kubeadm(Kubeadm::Upgrade { .. }) => Action::Upgrade,
+            Self::Scale { .. } | Self::Kubeadm(Kubeadm::Scale(_)) => Action::Scale,
+            Self::Apply(_) => Action::Apply,
+            Self::Probe(_) => Action::Probe,
             Self::Patch(_) => Action::Patch,
-            Self::Settle(_) | Self::Wait(_) => Action::Wait,
+            Self::Settle(_) | Self::Wait(_) | Self::Kubeadm(Kubeadm::Settle) => Action::Wait,
             Self::Assert(_) => Action::Assert,
         }
     }
 
     pub fn writes(&self) -> bool {
-        !matches!(self.action(), Action::Wait | Action::Assert)
+        !matches!(self.action(), Action::Wait | Action::Assert | Action::Probe)
+    }
+
+    /// What an upgrade step asks for.
+    pub fn goal(&self) -> Option<&Goal> {
+        match self {
+            Self::Upgrade(Upgrade { goal, .. }) | Self::Kubeadm(Kubeadm::Upgrade { goal, .. }) => {
+                Some(goal)
+            }
+            _ => None,
+        }
     }
 
     pub fn subject(&self) -> Option<Subject> {
         match self {
             Self::Upgrade(Upgrade { subject, .. }) | Self::Settle(subject) => Some(subject.clone()),
             Self::Scale { pool, .. } => Some(Subject::NodePool(pool.clone())),
-            Self::Patch(_) | Self::Wait(_) | Self::Assert(_) => None,
+            _ => None,
         }
     }
 
@@ -61,7 +78,10 @@ impl Body {
             Self::Wait(check) | Self::Assert(check) => {
                 check.query.selection.cluster.unwrap_or(Role::Hub)
             }
-            Self::Patch(patch) => patch.cluster,
+            Self::Apply(Apply { cluster, .. })
+            | Self::Patch(Patch { cluster, .. })
+            | Self::Probe(Probe { cluster, .. }) => *cluster,
+            Self::Kubeadm(_) => Role::Hub,
             _ if self.subject() == Some(Subject::Cluster(Role::Hub)) => Role::Hub,
             _ => Role::Hosted,
         }
@@ -89,6 +109,31 @@ pub struct Upgrade {
 }
 
 #[derive(Clone, Debug)]
+pub enum Kubeadm {
+    Upgrade { goal: Goal, part: Part, force: bool, allow: Vec<PreflightCheck> },
+    Scale(Size),
+    Settle,
+}
+
+/// The nodes of a kind cluster that a step upgrades.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    ControlPlane,
+    Workers,
+    All,
+}
+
+#[derive(Clone, Debug)]
+pub struct Apply {
+    pub cluster: Role,
+    /// For the objects that name none.
+    pub namespace: String,
+    pub objects: Vec<serde_json::Value>,
+    /// Whether what it creates is deleted after the run.
+    pub cleanup: bool,
+}
+
+#[derive(Clone, Debug)]
 pub struct Patch {
     pub cluster: Role,
     pub kind: KindRef,
@@ -109,7 +154,7 @@ impl std::str::FromStr for Goal {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.contains('/') {
+        if text.contains(['/', ':']) {
             text.parse().map(Self::Image)
         } else {
             text.parse().map(Self::Version)
@@ -132,6 +177,16 @@ crate::model::text_serde!(Goal);
 pub enum Size {
     By(i32),
     To(u32),
+}
+
+impl Size {
+    /// The size that results, unless it would be below zero.
+    pub fn from(self, now: i64) -> Option<i64> {
+        match self {
+            Self::By(change) => Some(now + i64::from(change)).filter(|size| *size >= 0),
+            Self::To(replicas) => Some(replicas.into()),
+        }
+    }
 }
 
 impl fmt::Display for Size {

@@ -1,24 +1,41 @@
 //! Steps as they are written. docs/suites.md describes every key.
 
-use indexmap::IndexMap;
+mod look;
+mod objects;
+mod probe;
+mod release;
+
+use std::path::Path;
+
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Assertion, Body, Goal, Patch, Size, Step, Subject, Upgrade};
+use self::{
+    look::LookSpec,
+    objects::{ApplySpec, PatchSpec},
+    probe::ProbeSpec,
+    release::{ScaleSpec, UpgradeSpec},
+};
+use super::{Body, Probing, Step, Subject};
 use crate::{
-    journal::{PreflightCheck, Vars},
-    model::{ClusterName, Role, Selector, Span, TimeScale},
-    rules::{BindingSpec, CompileError, Query, Selection, Source, Target},
+    journal::Vars,
+    model::{ClusterName, Role, Span, TimeScale},
+    rules::CompileError,
 };
 
 const UPGRADE_TIMEOUT: Span = Span::minutes(240);
-const SCALE_TIMEOUT: Span = Span::minutes(120);
 const WAIT_TIMEOUT: Span = Span::minutes(60);
 
+#[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub vars: &'a Vars,
     pub scale: TimeScale,
     pub hosted: bool,
+    /// Whether the hub is a kind cluster, which uplevel upgrades itself.
+    pub kubeadm: bool,
+    pub probing: &'a Probing,
+    /// Where the suite's paths start from.
+    pub folder: &'a Path,
 }
 
 #[derive(Debug, Deserialize)]
@@ -26,34 +43,13 @@ pub struct Context<'a> {
 pub struct StepSpec {
     upgrade: Option<UpgradeSpec>,
     scale: Option<ScaleSpec>,
+    apply: Option<ApplySpec>,
     patch: Option<PatchSpec>,
+    probe: Option<ProbeSpec>,
     wait: Option<LookSpec>,
     assert: Option<LookSpec>,
     name: Option<String>,
     timeout: Option<Span>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct UpgradeSpec {
-    cluster: Option<Role>,
-    node_pool: Option<String>,
-    to: Goal,
-    #[serde(default)]
-    force: bool,
-    wait: Option<bool>,
-    #[serde(default)]
-    allow: Words<PreflightCheck>,
-    #[serde(default)]
-    acknowledge: Words<String>,
-    expect: Option<Expect>,
-}
-
-#[derive(Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Expect {
-    Success,
-    Refusal,
 }
 
 /// A list, or text with commas in it, which is all that `--set` can give.
@@ -90,43 +86,6 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Words<T> {
     }
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct PatchSpec {
-    cluster: Option<Role>,
-    #[serde(rename = "for")]
-    target: Target,
-    namespace: Option<String>,
-    merge: Option<serde_json::Map<String, Value>>,
-    json: Option<Vec<Value>>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct ScaleSpec {
-    node_pool: String,
-    by: Option<i32>,
-    replicas: Option<u32>,
-    wait: Option<bool>,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-struct LookSpec {
-    cluster: Option<Role>,
-    node_pool: Option<String>,
-    #[serde(rename = "for")]
-    target: Option<Target>,
-    namespace: Option<String>,
-    selector: Option<Selector>,
-    #[serde(default)]
-    with: IndexMap<String, BindingSpec>,
-    #[serde(default, rename = "let")]
-    lets: IndexMap<String, Source>,
-    that: Option<Source>,
-    count: Option<usize>,
-}
-
 type Checked<T> = Result<T, CompileError>;
 
 fn refuse<T>(path: &[&str], why: &str) -> Checked<T> {
@@ -150,9 +109,23 @@ impl Context<'_> {
     fn subject(&self, cluster: Option<Role>, pool: Option<String>) -> Checked<Subject> {
         match (cluster, pool) {
             (Some(_), Some(_)) => refuse(&["nodePool"], "give `cluster` or `nodePool`, not both"),
-            (_, Some(pool)) => self.role(Some(Role::Hosted)).map(|_| Subject::NodePool(pool)),
+            (_, Some(pool)) if self.kubeadm && !self.hosted => match &self.vars["nodePool"] {
+                own if *own == pool => Ok(Subject::NodePool(pool)),
+                own => refuse(&["nodePool"], &format!("a kind cluster's one node pool is {own}")),
+            },
+            (_, Some(_)) if !self.hosted => refuse(
+                &["nodePool"],
+                "only a hosted cluster, or a kind cluster that uplevel creates, has a node pool; \
+                 use a profile that extends `hypershift`, or `kind` without --kubeconfig",
+            ),
+            (_, Some(pool)) => Ok(Subject::NodePool(pool)),
             (cluster, None) => self.role(cluster).map(Subject::Cluster),
         }
+    }
+
+    /// Whether the subject is the kind cluster or its workers.
+    fn by_kubeadm(&self, subject: &Subject) -> bool {
+        self.kubeadm && (!self.hosted || *subject == Subject::Cluster(Role::Hub))
     }
 
     /// Default step names hold no version, so that CI can follow a step from run to run.
@@ -173,6 +146,8 @@ impl StepSpec {
         let mut given = [
             self.upgrade.map(|spec| ("upgrade", spec.check(context))),
             self.scale.map(|spec| ("scale", spec.check(context))),
+            self.apply.map(|spec| ("apply", spec.check(context))),
+            self.probe.map(|spec| ("probe", spec.check(context))),
             self.patch.map(|spec| ("patch", spec.check(context))),
             self.wait.map(|spec| ("wait", spec.wait(context))),
             self.assert.map(|spec| ("assert", spec.assert(context))),
@@ -182,7 +157,7 @@ impl StepSpec {
         let Some((key, parts)) = given.next() else {
             return refuse(
                 &[],
-                "this step does nothing; add `upgrade`, `scale`, `patch`, `wait` or `assert`",
+                "this step does nothing; add `upgrade`, `scale`, `apply`, `patch`, `probe`, `wait` or `assert`",
             );
         };
         if let Some((second, _)) = given.next() {
@@ -201,116 +176,5 @@ impl StepSpec {
             timeout: context.scale.apply(self.timeout.unwrap_or(timeout)),
             body,
         })
-    }
-}
-
-impl UpgradeSpec {
-    fn check(self, context: &Context) -> Checked<Parts> {
-        let subject = context.subject(self.cluster, self.node_pool)?;
-        if self.force && matches!(subject, Subject::NodePool(_)) {
-            return refuse(&["force"], "a NodePool has no force flag; remove this");
-        }
-        let expects_refusal = self.expect == Some(Expect::Refusal);
-        if expects_refusal && self.wait == Some(false) {
-            return refuse(&["wait"], "a refusal has to be waited for; remove `wait: false`");
-        }
-        let name = format!(
-            "{} {}",
-            if expects_refusal { "fail to upgrade" } else { "upgrade" },
-            context.describe(&subject)
-        );
-        let upgrade = Upgrade {
-            subject,
-            goal: self.to,
-            force: self.force,
-            wait: self.wait.unwrap_or(true),
-            allow: self.allow.0,
-            acknowledge: self.acknowledge.0,
-            expects_refusal,
-        };
-        Ok((Body::Upgrade(upgrade), name, UPGRADE_TIMEOUT))
-    }
-}
-
-impl ScaleSpec {
-    fn check(self, context: &Context) -> Checked<Parts> {
-        context.role(Some(Role::Hosted))?;
-        let size = match (self.by, self.replicas) {
-            (Some(0), None) => {
-                return refuse(
-                    &["by"],
-                    "`by: 0` changes nothing; to wait, use `wait: { nodePool: … }`",
-                );
-            }
-            (Some(change), None) => Size::By(change),
-            (None, Some(replicas)) => Size::To(replicas),
-            _ => return refuse(&[], "give either `by` or `replicas`"),
-        };
-        let body = Body::Scale { pool: self.node_pool, size, wait: self.wait.unwrap_or(true) };
-        Ok((body, format!("scale node pool {size}"), SCALE_TIMEOUT))
-    }
-}
-
-impl PatchSpec {
-    fn check(self, context: &Context) -> Checked<Parts> {
-        let Some(name) = self.target.name.clone() else {
-            return refuse(
-                &["for"],
-                "a patch is for one object; write Kind/name or Kind/namespace/name",
-            );
-        };
-        let document = match (self.merge, self.json) {
-            (Some(merge), None) => Value::Object(merge),
-            (None, Some(json)) => Value::Array(json),
-            _ => return refuse(&[], "give either `merge` or `json`"),
-        };
-        let title = format!("patch {}", self.target);
-        let namespace = self.target.namespace.or(self.namespace).unwrap_or_default();
-        let patch = Patch {
-            cluster: context.role(self.cluster)?,
-            kind: self.target.kind,
-            namespace,
-            name,
-            document,
-        };
-        Ok((Body::Patch(patch), title, WAIT_TIMEOUT))
-    }
-}
-
-impl LookSpec {
-    fn wait(self, context: &Context) -> Checked<Parts> {
-        let narrowed = self.that.is_some() || self.count.is_some() || self.selector.is_some();
-        if self.target.is_some() || narrowed || self.namespace.is_some() || !self.with.is_empty() {
-            let check = self.assertion(context)?;
-            let name = format!("wait for {}", check.query.selection.target);
-            return Ok((Body::Wait(check), name, WAIT_TIMEOUT));
-        }
-        let subject = context.subject(self.cluster, self.node_pool)?;
-        let name = format!("wait for {}", context.describe(&subject));
-        Ok((Body::Settle(subject), name, UPGRADE_TIMEOUT))
-    }
-
-    fn assert(self, context: &Context) -> Checked<Parts> {
-        let check = self.assertion(context)?;
-        let name = format!("assert {}", check.query.selection.target);
-        Ok((Body::Assert(check), name, Span::ZERO))
-    }
-
-    fn assertion(self, context: &Context) -> Checked<Assertion> {
-        if self.node_pool.is_some() {
-            return refuse(
-                &["nodePool"],
-                "`nodePool` does not go with `for`; write `for: NodePool/NAME`",
-            );
-        }
-        let Some(target) = &self.target else {
-            return refuse(&[], "the key `for` is missing; add the kind to look at");
-        };
-        let role = context.role(self.cluster)?;
-        let selection =
-            Selection::new(target, Some(role), self.namespace.as_ref(), self.selector.as_ref());
-        let query = Query::compile(selection, &self.with, &self.lets, &[], context.vars)?;
-        let that = self.that.map(|source| query.expr("that", &source)).transpose()?;
-        Ok(Assertion { query, that, count: self.count })
     }
 }

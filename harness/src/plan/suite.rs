@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    Problems, Step,
+    Body, Kubeadm, Part, Problems, ProviderName, Step,
     catalog::Document,
     node::Node,
     step_spec::{Context, StepSpec},
@@ -34,11 +34,12 @@ struct SuiteSpec {
     _waivers: Option<Vec<IgnoredAny>>,
 }
 
-/// Whether any step is about a hosted cluster.
-pub fn needs_hosted(suite: &Document) -> bool {
+/// Whether any step is about a hosted cluster. A kind cluster has a node pool of its own.
+pub fn needs_hosted(suite: &Document, provider: ProviderName) -> bool {
     let bodies = suite.root.list("steps").iter().flat_map(Node::entries);
     bodies.map(|(_, body)| body).any(|body| {
-        body.get("nodePool").is_some() || body.get("cluster").and_then(Node::text) == Some("hosted")
+        (body.get("nodePool").is_some() && provider != ProviderName::Kind)
+            || body.get("cluster").and_then(Node::text) == Some("hosted")
     })
 }
 
@@ -58,6 +59,17 @@ pub fn append(suite: &Document, context: &Context, steps: &mut Vec<Step>, proble
             step.check(&spec.name, context).map_err(|e| suite.problem(node.toward(&e.path), e.why))
         });
         let Some(mut step) = problems.note(step) else { continue };
+        if let Body::Probe(probe) = &step.body
+            && steps
+                .iter()
+                .any(|other| matches!(&other.body, Body::Probe(same) if same.name == probe.name))
+        {
+            let why = format!(
+                "a probe named `{}` is running by then; give this one a `name`",
+                probe.name
+            );
+            problems.push(suite.problem(node.toward(&["probe", "name"]), why));
+        }
         // JUnit readers take two cases of one name for a flake, which would hide a failure.
         let base = step.name.clone();
         for count in 2.. {
@@ -67,5 +79,18 @@ pub fn append(suite: &Document, context: &Context, steps: &mut Vec<Step>, proble
             step.name = format!("{base} ({count})");
         }
         steps.push(step);
+    }
+}
+
+/// A kind cluster's upgrade takes its workers along, unless a step of their own follows it.
+pub fn leave_workers_to_their_step(steps: &mut [Step]) {
+    let mut workers_follow = false;
+    for step in steps.iter_mut().rev() {
+        if let Body::Kubeadm(Kubeadm::Upgrade { part, .. }) = &mut step.body
+            && std::mem::replace(&mut workers_follow, *part == Part::Workers)
+            && *part == Part::All
+        {
+            *part = Part::ControlPlane;
+        }
     }
 }

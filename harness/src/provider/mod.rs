@@ -1,103 +1,228 @@
-//! Starts and stops clusters. All that a run gets from here is a connection to its hub.
+//! Starts and stops clusters. A run gets a connection to its hub from here and, on kind, the
+//! nodes' machines.
 
+mod kind;
 mod sandbox;
 
-use std::path::PathBuf;
-
-use anyhow::{Result, anyhow};
-
-pub use self::sandbox::{SandboxOptions, defaults};
-use crate::{
-    journal::{Header, ProviderKind},
-    model::TimeScale,
-    observe::Api,
-    plan::Draft,
-    sandbox::{Sandbox, Settings},
+use std::{
+    ops::RangeInclusive,
+    path::{Path, PathBuf},
 };
 
+use anyhow::{Result, anyhow, bail, ensure};
+
+use self::kind::Kind;
+use crate::{
+    driver::kubeadm::Machines,
+    journal::{Header, ProviderKind, Vars},
+    model::TimeScale,
+    observe::Api,
+    plan::{Draft, ProviderName},
+    report::Console,
+    sandbox::{Chosen, OuterHub, Sandbox},
+};
+
+pub struct SandboxOptions {
+    pub seed: u64,
+    pub fault: Option<Chosen>,
+}
+
+/// The variables that a provider reads.
+pub fn defaults(provider: ProviderName) -> Vars {
+    let vars = |defaults| serde_json::from_value::<Vars>(defaults).unwrap_or_default();
+    let mut defaults = vars(sandbox::defaults());
+    if provider == ProviderName::Kind {
+        defaults.extend(vars(kind::defaults()));
+    }
+    defaults
+}
+
+fn count(draft: &Draft, key: &str, range: RangeInclusive<usize>) -> Result<usize> {
+    let count = draft.parse(key)?;
+    ensure!(
+        range.contains(&count),
+        "{key}={count}: choose from {} to {}",
+        range.start(),
+        range.end()
+    );
+    Ok(count)
+}
+
 pub enum Provider {
-    Sandbox {
-        settings: Box<Settings>,
-        scale: TimeScale,
-        running: Option<(Sandbox, Option<String>)>,
-    },
+    Own(Box<Own>),
     /// A cluster that already exists.
     Kubeconfig(Api),
 }
 
-impl Provider {
-    /// Checks the settings, and starts nothing.
-    pub fn sandbox(draft: &mut Draft, options: &SandboxOptions) -> Result<Self> {
-        let (settings, scale) = sandbox::configure(draft, options)?;
-        Ok(Self::Sandbox { settings: Box::new(settings), scale, running: None })
+/// Clusters that the run creates: a sandbox, a kind cluster, or a sandbox with a kind cluster for
+/// its hub.
+pub struct Own {
+    scale: TimeScale,
+    console: Console,
+    sandbox_settings: Option<crate::sandbox::Settings>,
+    kind_settings: Option<kind::Settings>,
+    sandbox: Option<Sandbox>,
+    kind: Option<Kind>,
+    kubeconfig: Option<String>,
+}
+
+impl Own {
+    async fn start(&mut self, draft: &mut Draft) -> Result<Api> {
+        let mut outer_hub = None;
+        if let Some(settings) = self.kind_settings.clone() {
+            let kind = self.kind.insert(Kind::new(settings, self.console.clone())?);
+            let kind::Started { kubeconfig, pause } = kind.start(draft).await?;
+            outer_hub = Some(OuterHub { kubeconfig, pause });
+        }
+        let kubeconfig = match self.sandbox_settings.clone() {
+            None => outer_hub.map(|hub| hub.kubeconfig).unwrap_or_default(),
+            Some(settings) => {
+                let (from, seed, modelled) =
+                    (&settings.from, settings.seed, self.modelled().join(", "));
+                self.console.say(&format!(
+                    "starting a sandbox at {from} (seed {seed}); modelled: {modelled}"
+                ));
+                self.console.status("starting the control planes");
+                let settings = crate::sandbox::Settings { outer_hub, ..settings };
+                self.sandbox.insert(Sandbox::new(settings)?).start().await?
+            }
+        };
+        Api::from_text(self.kubeconfig.insert(kubeconfig)).await.map_err(|why| anyhow!(why))
     }
 
-    pub async fn kubeconfig(path: &std::path::Path, context: Option<&str>) -> Result<Self> {
+    fn modelled(&self) -> Vec<String> {
+        let modelled = |settings: &crate::sandbox::Settings| {
+            crate::sandbox::modelled(settings.hosted, self.kind_settings.is_some())
+        };
+        self.sandbox_settings.as_ref().map(modelled).unwrap_or_default()
+    }
+}
+
+impl Provider {
+    /// The profile's provider. It checks the settings, and starts nothing.
+    pub fn own(draft: &mut Draft, options: &SandboxOptions, console: &Console) -> Result<Self> {
+        let on_kind = draft.provider == Some(ProviderName::Kind);
+        if let Some(Chosen { known, .. }) = options.fault.filter(|_| on_kind) {
+            bail!(
+                "the fault `{}` is the sandbox's, and nothing on kind is modelled; use --profile hypershift",
+                known.name
+            );
+        }
+        ensure!(
+            !on_kind || !draft.parse::<bool>("installing")?,
+            "installing=true: kind hands over only a cluster that is installed; use --profile installing"
+        );
+        // Only a sandbox by itself shortens time, so a real cluster never inherits its limits.
+        let scale = if on_kind { TimeScale::REAL } else { sandbox::time_scale(draft)? };
+        let sandbox_settings =
+            (!on_kind || draft.hosted).then(|| sandbox::configure(draft, scale, options, console));
+        let sandbox_settings = sandbox_settings.transpose()?;
+        let kind_settings =
+            on_kind.then(|| kind::Settings::of(draft, &draft.plan(scale)?.steps)).transpose()?;
+        let console = console.clone();
+        Ok(Self::Own(Box::new(Own {
+            scale,
+            console,
+            sandbox_settings,
+            kind_settings,
+            sandbox: None,
+            kind: None,
+            kubeconfig: None,
+        })))
+    }
+
+    pub async fn kubeconfig(path: &Path, context: Option<&str>) -> Result<Self> {
         Api::from_file(path, context).await.map(Self::Kubeconfig).map_err(|why| anyhow!(why))
     }
 
-    /// Only the sandbox shortens time, so a real cluster never inherits its limits.
+    fn owned(&self) -> Option<&Own> {
+        if let Self::Own(own) = self { Some(own) } else { None }
+    }
+
     pub fn time_scale(&self) -> TimeScale {
-        match self {
-            Self::Sandbox { scale, .. } => *scale,
-            Self::Kubeconfig(_) => TimeScale::REAL,
-        }
+        self.owned().map_or(TimeScale::REAL, |own| own.scale)
     }
 
     pub fn kind(&self) -> ProviderKind {
         match self {
-            Self::Sandbox { .. } => ProviderKind::Sandbox,
+            Self::Own(own) if own.kind_settings.is_some() => ProviderKind::Kind,
+            Self::Own(_) => ProviderKind::Sandbox,
             Self::Kubeconfig(_) => ProviderKind::Kubeconfig,
         }
     }
 
+    /// Where a run would take place, for a dry run to say.
+    pub fn place(&self) -> String {
+        let Some(settings) = self.owned().and_then(|own| own.kind_settings.as_ref()) else {
+            return "in a sandbox".into();
+        };
+        let images: Vec<_> = [&settings.first]
+            .into_iter()
+            .chain(&settings.later)
+            .map(|image| image.as_str())
+            .collect();
+        format!("on kind: {}", images.join(", then "))
+    }
+
     /// Adds what a report must say about where it ran.
     pub fn describe(&self, header: &mut Header) {
-        if let Self::Sandbox { settings, .. } = self {
+        if let Self::Own(own) = self {
             (header.modelled, header.seed) =
-                (crate::sandbox::modelled(settings.hosted), Some(settings.seed));
+                (own.modelled(), own.sandbox_settings.as_ref().map(|settings| settings.seed));
         }
     }
 
     /// It may be dropped part-way, and [`Self::stop`] must follow either way.
-    pub async fn start(&mut self) -> Result<Api> {
+    pub async fn start(&mut self, draft: &mut Draft) -> Result<Api> {
         match self {
             Self::Kubeconfig(api) => Ok(api.clone()),
-            Self::Sandbox { settings, running, .. } => {
-                let (sandbox, kubeconfig) =
-                    running.insert((Sandbox::new((**settings).clone())?, None));
-                Api::from_text(kubeconfig.insert(sandbox.start().await?))
-                    .await
-                    .map_err(|why| anyhow!(why))
-            }
+            Self::Own(own) => own.start(draft).await,
         }
+    }
+
+    pub fn machines(&self) -> Option<&dyn Machines> {
+        Some(self.owned()?.kind.as_ref()?)
     }
 
     /// Writes the kubeconfig of the clusters that this provider started, by default beside their
     /// other files. Returns where.
     pub fn export(&self, path: Option<PathBuf>) -> Result<Option<PathBuf>> {
-        let Self::Sandbox { running: Some((sandbox, Some(kubeconfig))), .. } = self else {
+        let Some(Own { sandbox, kind, kubeconfig: Some(kubeconfig), .. }) = self.owned() else {
             return Ok(None);
         };
-        let path = path.unwrap_or_else(|| sandbox.folder().join("kubeconfig"));
+        let beside = sandbox.as_ref().map(|sandbox| sandbox.folder().join("kubeconfig"));
+        let Some(path) = path.or(beside).or(kind.as_ref().map(|kind| kind.file("kubeconfig")))
+        else {
+            return Ok(None);
+        };
         crate::sandbox::write_private(&path, kubeconfig)
             .map_err(|error| anyhow!("cannot write {}: {error}", path.display()))?;
         Ok(Some(path))
     }
 
+    /// Saves a kind cluster's commands in the run's folder, and its nodes' logs after a run that
+    /// went wrong. Returns where, if there are any.
+    pub async fn save_logs(&self, run: &Path, went_wrong: bool) -> Result<Option<PathBuf>> {
+        let Some(Own { kind: Some(kind), .. }) = self.owned() else { return Ok(None) };
+        let folder = run.join("kind");
+        Ok(kind.save_logs(&folder, went_wrong).await?.then_some(folder))
+    }
+
     /// Resolves only if the provider itself breaks.
     pub async fn failure(&self) -> String {
-        match self {
-            Self::Sandbox { running: Some((sandbox, _)), .. } => {
-                format!("the sandbox broke: {}", sandbox.failure().await)
-            }
-            _ => std::future::pending().await,
+        match self.owned().and_then(|own| own.sandbox.as_ref()) {
+            Some(sandbox) => format!("the sandbox broke: {}", sandbox.failure().await),
+            None => std::future::pending().await,
         }
     }
 
     pub async fn stop(self) {
-        if let Self::Sandbox { running: Some((sandbox, _)), .. } = self {
+        let Self::Own(own) = self else { return };
+        if let Some(sandbox) = own.sandbox {
             sandbox.stop().await;
+        }
+        if let Some(kind) = own.kind {
+            kind.stop().await;
         }
     }
 }

@@ -1,14 +1,15 @@
 //! Turns a profile's variables into the sandbox's settings. docs/sandbox.md describes each.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Result, bail, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::SandboxOptions;
 use crate::{
-    journal::Vars,
-    model::{Span, TimeScale, Version},
-    plan::{Body, Draft, Goal},
+    model::{Role, Span, TimeScale, Version},
+    plan::{Draft, Goal},
+    report::Console,
     sandbox::{self, Binaries, Chosen, Releases, Settings},
 };
 
@@ -16,20 +17,16 @@ use crate::{
 const FLOOR: Span = Span::seconds(10);
 const MOST_NODES: usize = 100;
 
-pub struct SandboxOptions {
-    pub seed: u64,
-    pub fault: Option<Chosen>,
-    pub progress: indicatif::MultiProgress,
-}
-
-/// The variables that providers read.
-pub fn defaults() -> Vars {
-    let defaults = json!({
+pub fn defaults() -> Value {
+    json!({
         "hostedCluster": "", "crds": "", "binaries": "", "mirror": "",
         "masters": 3, "workers": 3, "replicas": 2, "spareHosts": 4, "upgradeType": "InPlace",
         "installing": false, "newestHosted": "4.21", "speedup": 180,
-    });
-    serde_json::from_value(defaults).unwrap_or_default()
+    })
+}
+
+pub fn time_scale(draft: &Draft) -> Result<TimeScale> {
+    Ok(TimeScale { factor: draft.parse::<std::num::NonZeroU32>("speedup")?.get(), floor: FLOOR })
 }
 
 fn runnable(version: Version) -> Result<Version> {
@@ -54,7 +51,12 @@ fn name(draft: &mut Draft, key: &str, default: &str) -> Result<String> {
 }
 
 /// Also gives the draft a pullspec for every version that its steps name.
-pub fn configure(draft: &mut Draft, options: &SandboxOptions) -> Result<(Settings, TimeScale)> {
+pub fn configure(
+    draft: &mut Draft,
+    scale: TimeScale,
+    options: &SandboxOptions,
+    console: &Console,
+) -> Result<Settings> {
     if let Some(Chosen { known, .. }) =
         options.fault.filter(|chosen| chosen.known.needs_hosted && !draft.hosted)
     {
@@ -62,14 +64,11 @@ pub fn configure(draft: &mut Draft, options: &SandboxOptions) -> Result<(Setting
     }
     let (hosted_cluster, node_pool) =
         (name(draft, "hostedCluster", "hosted")?, name(draft, "nodePool", "workers")?);
-    let scale =
-        TimeScale { factor: draft.parse::<std::num::NonZeroU32>("speedup")?.get(), floor: FLOOR };
+
     let from = runnable(draft.from()?)?;
     let mut releases = Releases { named: draft.releases.clone(), offered: Vec::new() };
     let plan = draft.plan(scale)?;
-    let goals = plan.steps.iter().filter_map(|step| {
-        if let Body::Upgrade(upgrade) = &step.body { Some(upgrade.goal.clone()) } else { None }
-    });
+    let goals = plan.steps.iter().filter_map(|step| step.body.goal().cloned());
     for goal in goals.chain(draft.to().ok()) {
         let version = match goal {
             Goal::Version(version) => runnable(version)?,
@@ -84,14 +83,7 @@ pub fn configure(draft: &mut Draft, options: &SandboxOptions) -> Result<(Setting
         }
         releases.offered.push(version);
     }
-    let count = |key: &str, least: usize| -> Result<usize> {
-        let count = draft.parse(key)?;
-        ensure!(
-            (least..=MOST_NODES).contains(&count),
-            "{key}={count}: choose from {least} to {MOST_NODES}"
-        );
-        Ok(count)
-    };
+    let count = |key, least| super::count(draft, key, least..=MOST_NODES);
     let environment = |key| std::env::var(key).ok().filter(|value| !value.is_empty());
     let settings = Settings {
         from,
@@ -100,7 +92,7 @@ pub fn configure(draft: &mut Draft, options: &SandboxOptions) -> Result<(Setting
             folder: draft.path("binaries").or(environment("UPLEVEL_BINARIES").map(PathBuf::from)),
             mirror: draft.text("mirror").or(environment("UPLEVEL_MIRROR")),
             cache: Binaries::default_cache(),
-            progress: options.progress.clone(),
+            progress: console.bars(),
         },
         crds: draft
             .path("crds")
@@ -109,6 +101,8 @@ pub fn configure(draft: &mut Draft, options: &SandboxOptions) -> Result<(Setting
             .unwrap_or_default(),
         seed: options.seed,
         fault: options.fault.map(|chosen| chosen.fault),
+        api_outage: plan.api_budget(Role::Hub, false).duration() + Duration::from_secs(3),
+        outer_hub: None,
         masters: count("masters", 1)?,
         workers: count("workers", 0)?,
         installing: draft.parse("installing")?,
@@ -125,5 +119,5 @@ pub fn configure(draft: &mut Draft, options: &SandboxOptions) -> Result<(Setting
         "newestHosted is older than `from`; raise it"
     );
     settings.check()?;
-    Ok((settings, scale))
+    Ok(settings)
 }

@@ -19,6 +19,11 @@ pub struct ClusterSummary {
     pub kubernetes: Servers,
     pub operators: Operators,
     pub pools: BTreeMap<String, Pool>,
+    /// How many nodes run each version of the kubelet.
+    pub kubelets: BTreeMap<String, usize>,
+    /// Whether it is plain Kubernetes, whose users have `kubectl` and no `oc`.
+    #[serde(skip)]
+    pub plain: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -98,7 +103,16 @@ pub fn summarise(world: &World, cluster: &Cluster, first_server: Option<String>)
     let operators = || cluster.list(&kinds::OPERATOR);
     let config_pools =
         cluster.list(&kinds::CONFIG_POOL).map(|pool| (pool.name().to_owned(), config_pool(pool)));
+    let mut kubelets = BTreeMap::new();
+    for version in cluster
+        .list(&kinds::NODE)
+        .filter_map(|node| known(node.text("status.nodeInfo.kubeletVersion")))
+    {
+        *kubelets.entry(version).or_default() += 1;
+    }
     ClusterSummary {
+        kubelets,
+        plain: cluster.server.is_some() && cluster.cluster_version().is_none(),
         name: facts.name,
         phase: facts.phase,
         from: known(&facts.from),

@@ -11,7 +11,8 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::{Reported, text};
 use crate::{
-    journal::{Entry, Event, StepVerdict},
+    journal::{Action, Entry, Event, Outage, Request, StepVerdict},
+    model::kinds,
     rules::RuleName,
 };
 
@@ -98,10 +99,13 @@ impl Console {
         match &entry.event {
             Event::Server { cluster, version } => note(format!("[{cluster}] API server {version}")),
             Event::Gap { cluster, why, .. } => note(format!("[{cluster}] {why}")),
-            Event::Request(request) => match &request.release {
-                Some(release) => note(format!("asked {} for {release}", request.object)),
-                None => note(format!("patched {} with {}", request.object, request.patch)),
-            },
+            Event::Request(request) => note(asked(request)),
+            Event::Outage(Outage { cluster, backend, connection, from, to, error }) => {
+                let seconds = (*to - *from).as_seconds_f64();
+                note(format!(
+                    "[{cluster}] {backend} was down for {seconds:.1}s on {connection} connections: {error}"
+                ));
+            }
             Event::StepStart(start) => {
                 let name = text::plain(&start.name, 200);
                 self.say(&format!("{} {name}", style("start").bold()));
@@ -139,5 +143,20 @@ impl Console {
                 text::headline(finding)
             ));
         }
+    }
+}
+
+fn asked(request: &Request) -> String {
+    let (object, on_node) = (&request.object, request.object.kind == kinds::NODE);
+    match (request.action, &request.release) {
+        (_, Some(release)) if on_node => format!("upgrading {object} to {release}"),
+        (_, Some(release)) => format!("asked {object} for {release}"),
+        (Action::Apply, _) => format!("applied {object}"),
+        (Action::Drain, _) => format!("draining {object}"),
+        (Action::Scale, _) if on_node => format!(
+            "{} {object}",
+            if request.patch["removed"] == true { "removed" } else { "added" }
+        ),
+        _ => format!("patched {object} with {}", request.patch),
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Report, Reported, Verdict, cluster,
+    Report, Reported, Verdict,
+    backends::{self, BackendResult},
+    cluster,
     result::{self, StepResult, SuiteResult},
 };
 use crate::{
@@ -29,6 +31,7 @@ struct State {
     steps: Vec<StepResult>,
     running: BTreeMap<StepId, StepStart>,
     first_servers: BTreeMap<ClusterName, String>,
+    backends: Vec<BackendResult>,
     doubts: Vec<String>,
     ending: Option<Ending>,
     judged_until: Time,
@@ -53,6 +56,7 @@ impl Digest {
             steps: steps.collect(),
             running: BTreeMap::new(),
             first_servers: BTreeMap::new(),
+            backends: Vec::new(),
             doubts: Vec::new(),
             ending: None,
             judged_until: header.started,
@@ -124,6 +128,7 @@ impl Digest {
             rules,
             findings: findings.clone(),
             waivers: header.waivers.clone(),
+            backends: self.state.backends.clone(),
             clusters: world.clusters().iter().filter(|one| one.baselined).map(summarise).collect(),
         }
     }
@@ -174,6 +179,7 @@ impl State {
         self.judge
             .feed(entry, &mut |finding, world| findings.push(explain(finding, world, header)));
         self.judged_until = self.judged_until.max(entry.at);
+        backends::take(&mut self.backends, &entry.event);
         match &entry.event {
             Event::Server { cluster, version } => {
                 self.first_servers.entry(cluster.clone()).or_insert(version.clone());

@@ -7,7 +7,7 @@ use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, Test
 use super::{Report, Reported, Verdict, result, text};
 use crate::{journal::StepVerdict, judge::Outcome, rules::RuleName};
 
-fn describe<'a>(findings: impl Iterator<Item = &'a Reported>) -> String {
+fn describe<'a>(report: &Report, findings: impl Iterator<Item = &'a Reported>) -> String {
     const MOST: usize = 20;
     let one = |f: &Reported| {
         format!(
@@ -15,7 +15,7 @@ fn describe<'a>(findings: impl Iterator<Item = &'a Reported>) -> String {
             text::grade(f),
             text::headline(f),
             text::list(&f.blame),
-            text::chain(f, "  ")
+            text::chain(f, report, "  ")
         )
     };
     findings.take(MOST).map(one).collect::<Vec<_>>().join("\n")
@@ -73,7 +73,7 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
                 &step.name,
                 status,
                 &step.message,
-                describe(report.findings.iter().filter(own)),
+                describe(report, report.findings.iter().filter(own)),
             );
             case.set_time(Duration::from_secs_f64(step.seconds.max(0.0)));
             cases.add_test_case(case);
@@ -92,7 +92,13 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
                 }
                 (.., outcome) => (TestCaseStatus::skipped(), format!("{outcome:?}").to_lowercase()),
             };
-        cases.add_test_case(case("rules", &rule.name.0, status, &message, describe(findings())));
+        cases.add_test_case(case(
+            "rules",
+            &rule.name.0,
+            status,
+            &message,
+            describe(report, findings()),
+        ));
     }
     // Without this, a run that never started would show as nothing but skipped cases.
     let whole = report.doubts.is_empty() && report.verdict != Verdict::Interrupted;

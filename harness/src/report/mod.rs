@@ -1,9 +1,12 @@
 //! Turns a journal's entries into a report, and the report into each format.
 
+mod backends;
 mod cluster;
 mod console;
 mod digest;
+mod github;
 mod junit;
+mod markdown;
 mod result;
 mod status;
 mod summary;
@@ -13,6 +16,8 @@ use std::{io, path::Path};
 
 pub use console::Console;
 pub use digest::Digest;
+pub use github::annotations;
+pub use markdown::render as markdown;
 pub use result::{Report, Reported, Verdict};
 pub use status::status;
 pub use summary::summary;
@@ -21,5 +26,6 @@ pub use summary::summary;
 pub fn write(report: &Report, folder: &Path) -> io::Result<()> {
     std::fs::create_dir_all(folder)?;
     std::fs::write(folder.join("result.json"), serde_json::to_string_pretty(report)? + "\n")?;
+    std::fs::write(folder.join("summary.md"), markdown(report))?;
     std::fs::write(folder.join("junit.xml"), junit::render(report).map_err(io::Error::other)?)
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::cluster::ClusterSummary;
+use super::{backends::BackendResult, cluster::ClusterSummary};
 use crate::{
     diagnose::Link,
     journal::{Ending, ProviderKind, StepVerdict},
@@ -57,6 +57,7 @@ pub struct Report {
     pub findings: Vec<Reported>,
     pub waivers: Vec<Waiver>,
     pub clusters: Vec<ClusterSummary>,
+    pub backends: Vec<BackendResult>,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -59,7 +59,7 @@ fn causes(report: &Report, out: &mut String) -> std::fmt::Result {
         }
         let fullest =
             findings.iter().rev().max_by_key(|finding| finding.chain.len()).unwrap_or(&findings[0]);
-        writeln!(out, "{}", text::chain(fullest, "    "))?;
+        writeln!(out, "{}", text::chain(fullest, report, "    "))?;
     }
     Ok(())
 }
@@ -89,13 +89,23 @@ fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
             (_, to) => to.clone().unwrap_or("no version".into()),
         };
         let mut line = format!("{}, {}", change(&cluster.from, &cluster.to), cluster.phase);
-        if cluster.kubernetes.to.is_some() {
+        if cluster.plain {
+            let kubelets: Vec<_> = cluster
+                .kubelets
+                .iter()
+                .map(|(version, nodes)| format!("{nodes} on {version}"))
+                .collect();
+            line += &format!("; kubelets: {}", kubelets.join(", "));
+        } else if cluster.kubernetes.to.is_some() {
             line += &format!(
                 "; API server {}",
                 change(&cluster.kubernetes.from, &cluster.kubernetes.to)
             );
         }
         writeln!(out, "{:<9}{}", cluster.name.as_str(), text::plain(&line, 300))?;
+    }
+    for backend in &report.backends {
+        writeln!(out, "probe    {}", text::plain(&backend.outline(), 300))?;
     }
     let steps: Vec<_> =
         report.suites.iter().flat_map(|suite| &suite.steps).map(|step| step.verdict).collect();
@@ -134,7 +144,8 @@ fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
         }
     }
     if !report.modelled.is_empty() {
-        writeln!(out, "real     etcd, API servers, controller managers, schedulers")?;
+        let hub = if report.provider == ProviderKind::Kind { "the whole hub; hosted " } else { "" };
+        writeln!(out, "real     {hub}etcd, API servers, controller managers, schedulers")?;
         writeln!(out, "modelled {}", report.modelled.join(", "))?;
         writeln!(out, "         This run tests a suite, and certifies no release.")?;
     }

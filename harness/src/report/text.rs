@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Reported;
+use super::{Report, Reported};
 use crate::{
     model::{ObjectRef, kinds},
     rules::Severity,
@@ -12,7 +12,8 @@ use crate::{
 pub fn plain(text: &str, most: usize) -> String {
     let words =
         text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let line = words.collect::<Vec<_>>().join(" ");
+    // GitHub's runner obeys `##[…]` anywhere in a line.
+    let line = words.collect::<Vec<_>>().join(" ").replace("##[", "## [");
     match line.char_indices().nth(most) {
         Some((cut, _)) => format!("{}…", &line[..cut]),
         None => line,
@@ -42,7 +43,7 @@ pub fn headline(finding: &Reported) -> String {
 }
 
 /// The command that shows more of an object.
-fn look_further(object: &ObjectRef) -> String {
+fn look_further(object: &ObjectRef, tool: &str) -> String {
     let scope = if object.namespace.is_empty() {
         String::new()
     } else {
@@ -58,16 +59,16 @@ fn look_further(object: &ObjectRef) -> String {
     };
     let resource = format!("{}{group}", object.kind.kind.to_lowercase());
     match object.name.as_str() {
-        "*" => format!("oc get {resource}{scope}"),
+        "*" => format!("{tool} get {resource}{scope}"),
         name if object.kind == kinds::POD => {
-            format!("oc logs {name}{scope} --all-containers --previous")
+            format!("{tool} logs {name}{scope} --all-containers --previous")
         }
-        name => format!("oc describe {resource} {name}{scope}"),
+        name => format!("{tool} describe {resource} {name}{scope}"),
     }
 }
 
 /// The chain, one link a line, and where to look next.
-pub fn chain(finding: &Reported, indent: &str) -> String {
+pub fn chain(finding: &Reported, report: &Report, indent: &str) -> String {
     const MOST_LINKS: usize = 16;
     let mut text = String::new();
     for link in finding.chain.iter().take(MOST_LINKS) {
@@ -82,12 +83,15 @@ pub fn chain(finding: &Reported, indent: &str) -> String {
     if let Some(rest) = finding.chain.len().checked_sub(MOST_LINKS).filter(|rest| *rest > 0) {
         writeln!(text, "{indent}… and {rest} more, in result.json").ok();
     }
-    if let Some(cause) = finding.blame.first() {
+    if let Some(cause) = finding.blame.first().filter(|cause| cause.kind != kinds::BACKEND) {
+        let plain_kubernetes =
+            report.clusters.iter().any(|one| one.name == cause.cluster && one.plain);
+        let tool = if plain_kubernetes { "kubectl" } else { "oc" };
         writeln!(
             text,
             "{indent}look further, on {}: {}",
             cause.cluster,
-            plain(&look_further(cause), 400)
+            plain(&look_further(cause, tool), 400)
         )
         .ok();
     }

@@ -1,10 +1,15 @@
 //! Carries out a plan. It reaches clusters through a kubeconfig alone, so it cannot tell the
 //! sandbox from a real one.
 
+mod apply;
 mod assert;
+mod drain;
 mod evidence;
+mod kubeadm;
+mod last_words;
 mod patch;
 mod preflight;
+mod probe;
 mod runner;
 mod scale;
 mod session;
@@ -12,6 +17,7 @@ mod survey;
 mod upgrade;
 mod wait;
 
+pub use apply::Created;
 pub use evidence::save_evidence;
 pub use runner::Runner;
 pub use session::Session;

@@ -47,7 +47,9 @@ impl Runner<'_> {
             object.flag("spec.paused") || !matches!(object.text("spec.pausedUntil"), "" | "false")
         };
         let asks = patch.document.to_string().contains("paused");
-        if paused(&patched) && (asks || !paused(&earlier)) {
+        if !paused(&patched) {
+            self.paused.retain(|pool| *pool != at);
+        } else if asks || !paused(&earlier) {
             self.paused.push(at.clone());
         }
         // A patch that retargets an object replaces what this run had asked of it.

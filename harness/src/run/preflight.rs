@@ -4,13 +4,17 @@ use std::cell::RefCell;
 
 use serde_json::{Value, json};
 
-use super::{Runner, Stop, upgrade::reads, wait::Limit};
+use super::{
+    Runner, Stop,
+    upgrade::reads,
+    wait::{Limit, Reads},
+};
 use crate::{
     driver::{
         Driver, Progress,
         preflight::{self, Concern, Outlook},
     },
-    journal::{Action, Event, Fields, StepId, StepVerdict},
+    journal::{Action, Event, Fields, PreflightCheck, StepId, StepVerdict, World},
     model::{ObjectRef, Release, Role, Span, Version, kinds, unknown},
     plan::{Subject, Upgrade},
 };
@@ -104,13 +108,31 @@ impl Runner<'_> {
             paused: &self.paused,
             from,
         };
+        self.clear_concerns(step, &upgrade.allow, &reads(driver), limit, |world| {
+            preflight::concerns(world, driver.object(), &outlook)
+        })
+        .await?;
+        match role.filter(|_| !upgrade.acknowledge.is_empty()) {
+            Some(role) => self.acknowledge(step, role, upgrade, driver, limit).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Gives fleeting blockers time to clear, and journals whatever is let pass.
+    pub(super) async fn clear_concerns(
+        &self,
+        step: StepId,
+        allow: &[PreflightCheck],
+        reads: &Reads,
+        limit: &Limit,
+        concerns: impl Fn(&World) -> Vec<Concern>,
+    ) -> Result<(), Stop> {
         // The end of the last step brought the latest state up to date, so no fresh read is needed.
         let found = RefCell::new(Vec::new());
-        let stops = |concern: &Concern| concern.blocks && !upgrade.allow.contains(&concern.check);
-        let (reads, patience) =
-            (reads(driver), limit.at_most(self.plan.rules.scale.apply(PATIENCE)));
-        let waited = self.wait(&reads, &patience, |world| {
-            found.replace(preflight::concerns(world, driver.object(), &outlook));
+        let stops = |concern: &Concern| concern.blocks && !allow.contains(&concern.check);
+        let patience = limit.at_most(self.plan.rules.scale.apply(PATIENCE));
+        let waited = self.wait(reads, &patience, |world| {
+            found.replace(concerns(world));
             let found = found.borrow();
             let blockers: Vec<_> = found.iter().filter(|concern| stops(concern)).collect();
             match blockers.iter().all(|concern| concern.fleeting()) {
@@ -143,18 +165,14 @@ impl Runner<'_> {
                 checks.join(", ")
             );
             // An unhealthy operator may have a cause beneath it; the other blockers are their own.
-            let blamed = blockers
-                .iter()
-                .all(|concern| concern.check != crate::journal::PreflightCheck::UnhealthyOperators);
+            let blamed =
+                blockers.iter().all(|concern| concern.check != PreflightCheck::UnhealthyOperators);
             return Err(Stop {
                 blamed,
                 ..Stop::failed(what, blockers.into_iter().map(|concern| concern.missing).collect())
             });
         }
-        match role.filter(|_| !upgrade.acknowledge.is_empty()) {
-            Some(role) => self.acknowledge(step, role, upgrade, driver, limit).await,
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     async fn acknowledge(
@@ -170,7 +188,7 @@ impl Runner<'_> {
         let patch = json!({"data": upgrade.acknowledge.iter().map(|gate| (gate.clone(), Value::from("true"))).collect::<serde_json::Map<_, _>>()});
         let generation = self.write(&at, &patch, limit).await?.generation();
         self.note_write(step, Action::Patch, &at, generation, patch);
-        if upgrade.allow.contains(&crate::journal::PreflightCheck::Gates) {
+        if upgrade.allow.contains(&PreflightCheck::Gates) {
             return Ok(());
         }
         // A request sent before the cluster has noticed would be refused.

@@ -4,17 +4,17 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::join_all;
-use tokio::time::timeout;
+use tokio::{task::JoinSet, time::timeout};
 
-use super::{Session, Stop, Survey};
+use super::{Created, Session, Stop, Survey, last_words};
 use crate::{
-    driver::Asked,
+    driver::{Asked, kubeadm::Machines},
     journal::{
         Ending, Event, Fields, Header, Object, StepEnd, StepId, StepStart, StepVerdict, World,
     },
     model::{ClusterName, ObjectRef, Role, Span, kinds},
-    observe::{Api, Focus, Observer},
-    plan::{Body, Plan, Step},
+    observe::{Api, Focus, Observer, Prober},
+    plan::{Body, Kubeadm, Plan, Step},
 };
 
 /// How long to wait for a cluster's entries before carrying on without them.
@@ -31,11 +31,21 @@ pub struct Runner<'a> {
     pub(super) retargeted: BTreeMap<ObjectRef, Arc<Object>>,
     /// The objects that the suite itself paused.
     pub(super) paused: Vec<ObjectRef>,
+    /// Only a kind cluster has them.
+    pub(super) machines: Option<&'a dyn Machines>,
+    pub(super) probers: Vec<Prober>,
+    pub created: Created,
     running: Option<StepId>,
+    tasks: JoinSet<()>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(plan: &'a Plan, survey: &'a Survey, session: &'a Session) -> Self {
+    pub fn new(
+        plan: &'a Plan,
+        survey: &'a Survey,
+        session: &'a Session,
+        machines: Option<&'a dyn Machines>,
+    ) -> Self {
         Self {
             plan,
             survey,
@@ -44,7 +54,11 @@ impl<'a> Runner<'a> {
             asked: BTreeMap::new(),
             retargeted: BTreeMap::new(),
             paused: Vec::new(),
+            machines,
+            probers: Vec::new(),
+            created: Created::default(),
             running: None,
+            tasks: JoinSet::new(),
         }
     }
 
@@ -54,6 +68,10 @@ impl<'a> Runner<'a> {
 
     pub(super) fn name(&self, role: Role) -> ClusterName {
         if role == Role::Hub { self.survey.hub.clone() } else { ClusterName::HOSTED.into() }
+    }
+
+    pub(super) fn role(&self, cluster: &ClusterName) -> Role {
+        if *cluster == self.survey.hub { Role::Hub } else { Role::Hosted }
     }
 
     pub(super) fn api(&self, role: Role) -> Result<&Api, Stop> {
@@ -77,6 +95,11 @@ impl<'a> Runner<'a> {
         if let Err(why) = self.observe(header).await {
             return Ending::Broken(why);
         }
+        if let Err(why) = self.probe_apis().await {
+            return Ending::Broken(format!("the API could not be probed: {why}"));
+        }
+        let Session { recorder, judged, .. } = self.session;
+        self.tasks.spawn(last_words::keep(recorder.clone(), judged.clone(), self.apis()));
         for (index, step) in self.plan.steps.iter().enumerate() {
             let id = StepId(index);
             let object =
@@ -85,6 +108,7 @@ impl<'a> Runner<'a> {
                 (step.name.clone(), step.body.action(), self.name(step.body.role()));
             let (allow, expects_refusal) = match &step.body {
                 Body::Upgrade(upgrade) => (upgrade.allow.clone(), upgrade.expects_refusal),
+                Body::Kubeadm(Kubeadm::Upgrade { allow, .. }) => (allow.clone(), false),
                 _ => (Vec::new(), false),
             };
             self.session.recorder.append(Event::StepStart(StepStart {
@@ -117,6 +141,9 @@ impl<'a> Runner<'a> {
         let limit = self.limit(step.timeout);
         match &step.body {
             Body::Upgrade(upgrade) => self.upgrade(id, upgrade, &limit).await,
+            Body::Kubeadm(job) => self.kubeadm(id, job, &limit).await,
+            Body::Apply(apply) => self.apply(id, apply, &limit).await,
+            Body::Probe(probe) => self.probe(probe, &limit).await,
             Body::Patch(patch) => self.patch(id, patch, &limit).await,
             Body::Settle(subject) => self.settle(subject, &limit).await,
             Body::Scale { pool, size, wait } => self.scale(id, pool, *size, *wait, &limit).await,
@@ -188,7 +215,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Returns the clusters whose entries did not all arrive in time.
-    async fn catch_up(&self, patience: Span) -> Vec<ClusterName> {
+    pub(super) async fn catch_up(&self, patience: Span) -> Vec<ClusterName> {
         // Never under half a minute: a sandbox on a busy machine can take that to restart a server.
         let patience = self.plan.rules.scale.apply(patience).max(patience.min(Span::seconds(30)));
         let each = self.observers.iter().map(|(role, observer)| async move {
@@ -240,6 +267,13 @@ impl<'a> Runner<'a> {
             StepVerdict::Inconclusive
         };
         let patience = if *ending == Ending::Finished { PATIENCE } else { Span::seconds(3) };
+        let probers = std::mem::take(&mut self.probers).into_iter().map(Prober::finish);
+        // A request that hangs at the end is an outage too, so each is given its time.
+        let settled = join_all(probers);
+        match ending {
+            Ending::Finished => drop(settled.await),
+            _ => drop(timeout(patience.duration(), settled).await),
+        }
         for cluster in self.catch_up(patience).await {
             let why = "its last changes could not be read".to_owned();
             self.session.recorder.append(Event::Gap { cluster, kind: None, object: None, why });

@@ -175,10 +175,12 @@ impl Survey {
     fn object(&self, subject: &Subject) -> Result<&Arc<Object>, SurveyError> {
         let at = self.driver(subject).object().clone();
         let ours = |found: &&Arc<Object>| self.focus().admits(found);
-        self.world
-            .get(&at)
-            .filter(ours)
-            .map_or_else(|| unfit(format!("this cluster has no {at} for the suite to act on")), Ok)
+        let hint = match at.kind == kinds::CLUSTER_VERSION {
+            true => "; uplevel upgrades plain Kubernetes only in the kind clusters that it creates",
+            false => "",
+        };
+        let absent = || unfit(format!("this cluster has no {at} for the suite to act on{hint}"));
+        self.world.get(&at).filter(ours).map_or_else(absent, Ok)
     }
 
     fn current(&self, subject: &Subject) -> Result<Release, SurveyError> {

@@ -8,8 +8,8 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use super::{Runner, Stop, outline};
 use crate::{
     driver::Progress,
-    journal::{Access, Action, Event, Object, Request, StepId, World},
-    model::{KindRef, ObjectRef, Role, Span, Time, backoff::Backoff},
+    journal::{Access, Action, Cluster, Event, Missing, Object, Request, StepId, World},
+    model::{GroupKind, KindRef, ObjectRef, Role, Span, Time, backoff::Backoff},
     observe::ApiError,
 };
 
@@ -25,6 +25,10 @@ pub(super) struct Limit {
 }
 
 impl Limit {
+    pub fn passed(&self) -> bool {
+        self.deadline <= Instant::now()
+    }
+
     /// The same limit, cut to `span` from now.
     pub fn at_most(&self, span: Span) -> Self {
         let deadline = Instant::now() + span.duration();
@@ -103,7 +107,7 @@ impl Runner<'_> {
         patch: &Value,
         limit: &Limit,
     ) -> Result<Arc<Object>, Stop> {
-        let api = self.api(if at.cluster == self.survey.hub { Role::Hub } else { Role::Hosted })?;
+        let api = self.api(self.role(&at.cluster))?;
         self.persist(limit, || api.patch(at, patch)).await.map_err(|error| rejected(at, &error))
     }
 
@@ -180,7 +184,7 @@ impl Runner<'_> {
                     ..Stop::failed("the request was refused", missing)
                 });
             }
-            if limit.deadline <= Instant::now() {
+            if limit.passed() {
                 let world = self.world();
                 let blind = reads.iter().find_map(|(role, _)| {
                     world.cluster(&self.name(*role)).filter(|c| c.baselined)?.blind.clone()
@@ -201,7 +205,9 @@ impl Runner<'_> {
             if let Some(why) = self.session.recorder.lost() {
                 return Err(Stop::unknown(why));
             }
-            self.session.console.status(&outline(&missing));
+            if !missing.is_empty() {
+                self.session.console.status(&outline(&missing));
+            }
             let news = async {
                 tokio::select! {
                     _ = changes.changed() => None,
@@ -223,6 +229,36 @@ impl Runner<'_> {
         }
     }
 
+    /// The same, for a test of one cluster.
+    pub(super) async fn wait_on(
+        &self,
+        role: Role,
+        kinds: &[GroupKind],
+        limit: &Limit,
+        test: impl Fn(&Cluster) -> Progress,
+    ) -> Result<(), Stop> {
+        let reads = kinds.iter().map(|kind| (role, kind.into())).collect();
+        self.wait(&reads, limit, |world| {
+            let seen = world.cluster(&self.name(role)).filter(|cluster| cluster.blind.is_none());
+            seen.map_or(Progress::Waiting(Vec::new()), &test)
+        })
+        .await
+    }
+
+    /// Runs `work` until it ends, or the time limit or a halting rule ends the step.
+    pub(super) async fn attend<T>(
+        &self,
+        limit: &Limit,
+        missing: Vec<Missing>,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Stop> {
+        let nothing = Reads::new();
+        tokio::select! {
+            done = work => Ok(done),
+            Err(stop) = self.wait(&nothing, limit, |_| Progress::Waiting(missing.clone())) => Err(stop),
+        }
+    }
+
     async fn poll_after(&self, delay: Duration, reads: &Reads) -> Result<World, ApiError> {
         sleep(delay).await;
         self.poll(reads).await
@@ -234,10 +270,7 @@ pub(super) fn rejected(at: &ObjectRef, error: &ApiError) -> Stop {
     match error.code() {
         Some(400 | 404 | 409 | 422) => Stop::failed(
             "the write was rejected",
-            vec![crate::journal::Missing {
-                object: at.clone(),
-                what: format!("answered: {error}"),
-            }],
+            vec![Missing { object: at.clone(), what: format!("answered: {error}") }],
         ),
         _ => Stop::unknown(format!("cannot write to {at}: {error}")),
     }

@@ -21,6 +21,7 @@ pub enum Fault {
     NodePoolNeverRolls,
     UpgradeRollsGuests { hosted: bool },
     OperatorFlaps,
+    ApiOutage,
 }
 
 /// How late the master pool is when the Cluster Version Operator reports completion.
@@ -159,6 +160,14 @@ pub const CATALOGUE: &[Known] = &[
         &[("", Fault::OperatorFlaps)],
         "An operator turns Degraded on and off, for under a second at a time",
     ),
+    Known {
+        suite: Some("openshift-upgrade"),
+        ..known(
+            "api-outage",
+            &[("", Fault::ApiOutage)],
+            "The hub's API server is away for longer than its budget while a new minor replaces it",
+        )
+    },
 ];
 
 /// A fault as the command line names it: `NAME` or `NAME:VARIANT`.

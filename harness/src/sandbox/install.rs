@@ -23,10 +23,12 @@ const HOSTS: &str = "hardware-inventory";
 /// Starts the hub, or the guest of a control-plane namespace, with its operators.
 pub async fn cluster(common: &Arc<Common>, home: &str, release: &Version) -> Result<Arc<Site>> {
     let site = Site::start(common, home, release).await?;
-    logs::serve(&site)?;
-    persist(|| identity(&site)).await?;
-    if site.is_hub() {
-        persist(|| machines(&site)).await?;
+    if !site.is_outer() {
+        logs::serve(&site)?;
+        persist(|| identity(&site)).await?;
+        if site.is_hub() {
+            persist(|| machines(&site)).await?;
+        }
     }
     operators::start(&site);
     Ok(site)
@@ -47,7 +49,7 @@ async fn identity(site: &Site) -> Pass {
         .apply(Res::Infrastructure, json!({"metadata": {"name": "cluster"}, "spec": {}}))
         .await?;
     let status = json!({
-        "apiServerURL": site.plane.url(),
+        "apiServerURL": site.plane()?.url(),
         "controlPlaneTopology": topology,
         "infrastructureTopology": workers,
         "platform": "None",
@@ -68,7 +70,7 @@ async fn identity(site: &Site) -> Pass {
         .apply(Res::ConfigMap, config_map("openshift-config-managed", "admin-gates", gates))
         .await?;
     store.apply(Res::ConfigMap, config_map("openshift-config", "admin-acks", json!({}))).await?;
-    let spec = json!({"clusterID": uuid(site.plane.authority.pem()), "channel": format!("stable-4.{}", settings.from.minor() + 1)});
+    let spec = json!({"clusterID": uuid(site.plane()?.authority.pem()), "channel": format!("stable-4.{}", settings.from.minor() + 1)});
     store
         .apply(Res::ClusterVersion, json!({"metadata": {"name": "version"}, "spec": spec}))
         .await
@@ -151,7 +153,9 @@ pub fn finished(site: &Site) -> bool {
         object.is("Available") && !object.is("Progressing") && !object.is("Degraded")
     };
     let unfinished = operators.iter().filter(|operator| !calm(operator)).count();
-    (site.completed() && unfinished == 0 || held_back && operators.len() > 1 && unfinished <= 1)
+    (site.is_outer()
+        || site.completed() && unfinished == 0
+        || held_back && operators.len() > 1 && unfinished <= 1)
         && store
             .list(Res::HostedCluster)
             .iter()

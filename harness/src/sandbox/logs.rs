@@ -46,7 +46,7 @@ impl Logs {
 }
 
 pub fn serve(site: &Arc<Site>) -> Result<()> {
-    let authority = &site.plane.authority;
+    let authority = &site.plane()?.authority;
     let Identity { certificate, key } = authority.issue("kubelet", None)?;
     let mut roots = rustls::RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(authority.pem().as_bytes())?)?;

@@ -20,21 +20,30 @@ use futures::future::try_join_all;
 
 pub use self::{
     fault::{CATALOGUE, Chosen, Fault, Known},
-    plane::{Binaries, KUBECONFIG_MARK, write_private},
+    plane::{Binaries, KUBECONFIG_MARK, Scratch, start_tied, write_private},
     releases::{Releases, supported},
     resources::read_crds,
-    settings::Settings,
+    settings::{OuterHub, Settings},
 };
 use self::{
-    plane::{ETCD, Package, Scratch},
+    plane::{ETCD, Package, Plane},
     site::{Common, Site},
 };
 use crate::model::kinds::control_plane_namespace;
 
 /// What is not real, for every run and report to say.
-pub fn modelled(hosted: bool) -> Vec<String> {
-    let always =
-        ["kubelets", "Cluster Version Operator", "cluster operators", "Machine Config Operator"];
+pub fn modelled(hosted: bool, outer_hub: bool) -> Vec<String> {
+    let always = match outer_hub {
+        false => {
+            ["kubelets", "Cluster Version Operator", "cluster operators", "Machine Config Operator"]
+        }
+        true => [
+            "hosted kubelets",
+            "hosted Cluster Version Operator",
+            "hosted cluster operators",
+            "hosted control plane's pods",
+        ],
+    };
     let with_guests = ["HyperShift operator", "Cluster API machines", "agents", "bare-metal hosts"];
     always
         .into_iter()
@@ -95,7 +104,11 @@ impl Sandbox {
         control.spawn(async move {
             loop {
                 tokio::time::sleep(Duration::from_millis(500)).await;
-                if let Err(error) = common.sites().values().try_for_each(|site| site.plane.check())
+                if let Err(error) = common
+                    .sites()
+                    .values()
+                    .filter_map(|site| site.plane().ok())
+                    .try_for_each(Plane::check)
                 {
                     common.control.fail(format!("{error:#}"));
                 }
@@ -113,7 +126,10 @@ impl Sandbox {
             }
             control.signals.until(|| sites.iter().all(|site| install::finished(site))).await;
             control.slow_down();
-            sites[0].plane.admin_kubeconfig()
+            match &settings.outer_hub {
+                Some(hub) => Ok(hub.kubeconfig.clone()),
+                None => sites[0].plane()?.admin_kubeconfig(),
+            }
         };
         tokio::select! {
             outcome = tokio::time::timeout(Duration::from_secs(300), installed) => {
@@ -144,6 +160,6 @@ impl Drop for Sandbox {
         self.common.control.cancel();
         let sites: Vec<Arc<Site>> =
             std::mem::take(&mut *self.common.sites()).into_values().collect();
-        sites.iter().for_each(|site| site.plane.stop());
+        sites.iter().filter_map(|site| site.plane().ok()).for_each(Plane::stop);
     }
 }

@@ -15,6 +15,9 @@ pub struct Settings {
     pub crds: Vec<Value>,
     pub seed: u64,
     pub fault: Option<Fault>,
+    /// How long the `api-outage` fault keeps the hub's API server away.
+    pub api_outage: Duration,
+    pub outer_hub: Option<OuterHub>,
     pub masters: usize,
     pub workers: usize,
     /// Hand the hub over before its install has finished.
@@ -27,6 +30,14 @@ pub struct Settings {
     pub upgrade_type: UpgradeType,
     /// The newest minor that the HyperShift operator supports.
     pub newest_hosted: Version,
+}
+
+/// A real cluster to use as the hub. It gets the HyperShift operator's model, and no other.
+#[derive(Clone, Debug)]
+pub struct OuterHub {
+    pub kubeconfig: String,
+    /// The image that the hosted control plane's pods run there.
+    pub pause: String,
 }
 
 impl Settings {

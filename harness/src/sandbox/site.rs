@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use serde_json::json;
 
@@ -16,7 +16,7 @@ use super::{
     control::Control,
     doc::Doc,
     logs::Logs,
-    plane::Plane,
+    plane::{self, Plane},
     resources::{self, Res},
     store::{Pass, Shared, Store, Trouble},
 };
@@ -50,7 +50,8 @@ pub struct Site {
     pub common: Arc<Common>,
     /// For a guest, its control-plane namespace on the hub.
     pub home: String,
-    pub plane: Plane,
+    /// An outer hub has its own.
+    plane: Option<Plane>,
     pub store: Store,
     pub logs: Logs,
 }
@@ -72,21 +73,29 @@ impl Site {
     pub async fn start(common: &Arc<Common>, home: &str, release: &Version) -> Result<Arc<Self>> {
         let Common { settings, control, folder, .. } = &**common;
         let name = if home.is_empty() { "hub" } else { home };
-        let plane =
-            Plane::start(name, folder, &settings.binaries, release, settings.node_grace()).await?;
+        let (client, plane) = match settings.outer_hub.as_ref().filter(|_| home.is_empty()) {
+            Some(hub) => (plane::connect(&hub.kubeconfig).await?, None),
+            None => {
+                let plane =
+                    Plane::start(name, folder, &settings.binaries, release, settings.node_grace())
+                        .await?;
+                (plane.client.clone(), Some(plane))
+            }
+        };
         let site = Arc::new(Self {
             common: common.clone(),
             home: home.to_owned(),
-            store: Store::new(plane.client.clone(), control.signals.clone()),
+            store: Store::new(client, control.signals.clone()),
             logs: Logs::bind().await?,
             plane,
         });
-        let mut custom = resources::GUEST.to_vec();
-        if site.is_hub() {
-            custom.extend(resources::SELF_MANAGED);
-            custom.extend(resources::HYPERSHIFT.iter().filter(|_| settings.hosted));
+        let mut custom = Vec::new();
+        if !site.is_outer() {
+            custom.extend(resources::GUEST);
+            custom.extend(resources::SELF_MANAGED.iter().filter(|_| site.is_hub()));
         }
-        let crds = custom.iter().map(|res| {
+        custom.extend(resources::HYPERSHIFT.iter().filter(|_| site.is_hub() && settings.hosted));
+        let crds = custom.iter().map(|res: &Res| {
             let real = settings.crds.iter().find(|crd| crd.name() == res.crd_name());
             let (store, crd) = (&site.store, real.cloned().unwrap_or_else(|| res.crd()));
             persist(move || store.apply(Res::Crd, crd.clone()))
@@ -99,13 +108,22 @@ impl Site {
             control.spawn(async move { site.store.follow(res).await });
         }
         control.signals.until(|| kinds.iter().all(|res| site.store.follows(*res))).await;
-        site.plane.start_controllers()?;
+        site.plane.iter().try_for_each(Plane::start_controllers)?;
         common.sites().insert(home.to_owned(), site.clone());
         Ok(site)
     }
 
     pub fn is_hub(&self) -> bool {
         self.home.is_empty()
+    }
+
+    /// Whether it is a real cluster that the sandbox was given for its hub.
+    pub fn is_outer(&self) -> bool {
+        self.plane.is_none()
+    }
+
+    pub fn plane(&self) -> Result<&Plane> {
+        self.plane.as_ref().context("the hub's control plane is not the sandbox's")
     }
 
     pub fn settings(&self) -> &Settings {

@@ -129,7 +129,10 @@ async fn roll_out(site: &Site, operator: &Operator, payload: &Payload) -> Pass<b
         return Ok(false);
     }
     if operator.name == "kube-apiserver" && site.is_hub() {
-        site.plane.move_to(&payload.version).await?;
+        let away = site.settings().api_outage;
+        let away =
+            Some(away).filter(|_| site.fault() == Some(Fault::ApiOutage)).unwrap_or_default();
+        site.plane()?.move_to(&payload.version, away).await?;
     }
     if operator.name == "machine-config" {
         config_pool::write_base_configs(site, &payload.version).await?;

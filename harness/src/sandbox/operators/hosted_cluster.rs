@@ -1,6 +1,6 @@
 //! The HyperShift operator's HostedCluster controller.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::join_all;
@@ -98,7 +98,7 @@ async fn guest(hub: &Site, cluster: &Value, payload: &Payload) -> Pass<Arc<Site>
     };
     let name = format!("{}-admin-kubeconfig", cluster.name());
     if hub.store.get(Res::Secret, cluster.namespace(), &name).is_none() {
-        let data = json!({"kubeconfig": STANDARD.encode(guest.plane.admin_kubeconfig()?)});
+        let data = json!({"kubeconfig": STANDARD.encode(guest.plane()?.admin_kubeconfig()?)});
         hub.store
             .apply(
                 Res::Secret,
@@ -111,19 +111,21 @@ async fn guest(hub: &Site, cluster: &Value, payload: &Payload) -> Pass<Arc<Site>
 
 /// The API server goes first; the guest's version operator follows it onto the new release.
 async fn roll_control_plane(hub: &Site, guest: &Site, payload: &Payload) -> Pass {
+    let manifest = |name, replicas| {
+        let mut manifest = Workload::deployment(&guest.home, name, replicas).manifest(payload);
+        // Real kubelets need an image that exists. The servers themselves run beside uplevel.
+        if let Some(outer) = &hub.settings().outer_hub {
+            let pod = &mut manifest["spec"]["template"]["spec"];
+            pod["containers"][0]["image"] = outer.pause.as_str().into();
+            pod["terminationGracePeriodSeconds"] = 1.into();
+        }
+        manifest
+    };
     hub.namespace(&guest.home).await?;
-    let servers = hub
-        .store
-        .apply(Res::Deployment, Workload::deployment(&guest.home, API_SERVER, 2).manifest(payload))
-        .await?;
+    let servers = hub.store.apply(Res::Deployment, manifest(API_SERVER, 2)).await?;
     if Rollout::of(&servers).done() {
-        guest.plane.move_to(&payload.version).await?;
-        hub.store
-            .apply(
-                Res::Deployment,
-                Workload::deployment(&guest.home, VERSION_OPERATOR, 1).manifest(payload),
-            )
-            .await?;
+        guest.plane()?.move_to(&payload.version, Duration::ZERO).await?;
+        hub.store.apply(Res::Deployment, manifest(VERSION_OPERATOR, 1)).await?;
     }
     Ok(())
 }

@@ -31,28 +31,29 @@ pub fn start(site: &Arc<Site>) {
             });
         }};
     }
-    site.control().spawn(kubelet::heartbeats(site.clone()));
-    run!("kubelet", kubelet::pass, &[Pod, Node]);
-    run!(
-        "Cluster Version Operator",
-        version_operator::pass,
-        &[ClusterVersion, ClusterOperator, Deployment, ConfigMap]
-    );
-    run!(
-        "cluster operators",
-        cluster_operator::pass,
-        &[ClusterVersion, ClusterOperator, Deployment, DaemonSet, Node, MachineConfigPool]
-    );
-    if !site.is_hub() {
-        return;
+    if !site.is_outer() {
+        site.control().spawn(kubelet::heartbeats(site.clone()));
+        run!("kubelet", kubelet::pass, &[Pod, Node]);
+        run!(
+            "Cluster Version Operator",
+            version_operator::pass,
+            &[ClusterVersion, ClusterOperator, Deployment, ConfigMap]
+        );
+        run!(
+            "cluster operators",
+            cluster_operator::pass,
+            &[ClusterVersion, ClusterOperator, Deployment, DaemonSet, Node, MachineConfigPool]
+        );
     }
-    run!(
-        "Machine Config Operator",
-        config_pool::pass,
-        &[MachineConfigPool, MachineConfig, Node, Pod, ClusterVersion]
-    );
-    run!("bystander", meddling::pass, &[ClusterVersion]);
-    if site.settings().hosted {
+    if site.is_hub() && !site.is_outer() {
+        run!(
+            "Machine Config Operator",
+            config_pool::pass,
+            &[MachineConfigPool, MachineConfig, Node, Pod, ClusterVersion]
+        );
+        run!("bystander", meddling::pass, &[ClusterVersion]);
+    }
+    if site.is_hub() && site.settings().hosted {
         run!(
             "HostedCluster controller",
             hosted_cluster::pass,

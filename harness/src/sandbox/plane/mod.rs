@@ -18,6 +18,7 @@ use self::process::{Port, Process};
 pub use self::{
     binaries::{Binaries, ETCD, Package},
     pki::{Authority, Identity, KUBECONFIG_MARK},
+    process::start_tied,
     scratch::{Scratch, write_private},
 };
 use crate::model::Version;
@@ -200,8 +201,8 @@ impl Plane {
         self.spawn(None, "kube-scheduler", &format!("{common} --kubeconfig=scheduler.kubeconfig"))
     }
 
-    /// Swaps in the servers of another Kubernetes minor, over the same etcd data.
-    pub async fn move_to(&self, release: &Version) -> Result<()> {
+    /// Swaps in the servers of another Kubernetes minor, over the same etcd data, after a time `away`.
+    pub async fn move_to(&self, release: &Version, away: Duration) -> Result<()> {
         let servers = self.servers_for(release).await?;
         if self
             .running()
@@ -212,10 +213,7 @@ impl Plane {
             return Ok(());
         }
         self.running().servers = Some(servers);
-        self.restart(Duration::ZERO).await
-    }
 
-    pub async fn restart(&self, away: Duration) -> Result<()> {
         // The controller manager goes first and comes back last: left running without an API
         // server, it takes healthy nodes for dead.
         self.stop_down_to(1);
@@ -246,7 +244,7 @@ impl Plane {
     }
 }
 
-async fn connect(kubeconfig: &str) -> Result<kube::Client> {
+pub async fn connect(kubeconfig: &str) -> Result<kube::Client> {
     let kubeconfig = Kubeconfig::from_yaml(kubeconfig)?;
     let mut config =
         kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;

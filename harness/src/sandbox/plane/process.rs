@@ -24,6 +24,13 @@ static SPAWNER: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
     sender
 });
 
+/// Starts a command that leads a process group of its own, and that dies with uplevel.
+pub fn start_tied(command: duct::Expression) -> io::Result<duct::Handle> {
+    let (reply, started) = mpsc::channel();
+    SPAWNER.send((command.before_spawn(tie_to_parent), reply)).ok();
+    started.recv().map_err(io::Error::other)?
+}
+
 /// Killed when dropped.
 pub struct Process {
     name: String,
@@ -42,12 +49,8 @@ impl Process {
             .stdin_null()
             .stderr_to_stdout()
             .stdout_file(output)
-            .unchecked()
-            .before_spawn(tie_to_parent);
-        let (reply, started) = mpsc::channel();
-        SPAWNER.send((command, reply)).ok();
-        let handle = started
-            .recv()?
+            .unchecked();
+        let handle = start_tied(command)
             .with_context(|| format!("cannot start {}", bin.join(name).display()))?;
         Ok(Self { name: name.to_owned(), handle, log })
     }

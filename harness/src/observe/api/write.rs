@@ -1,0 +1,91 @@
+//! The calls that change a cluster.
+
+use std::sync::Arc;
+
+use http::{Method, header};
+use serde_json::{Value, json};
+
+use super::{Api, ApiError, JSON};
+use crate::{
+    journal::{Fields, Object},
+    model::{ClusterName, ObjectRef},
+};
+
+const WRITER: [(&str, &str); 2] = [("fieldManager", "uplevel"), ("fieldValidation", "Strict")];
+
+impl Api {
+    async fn write(
+        &self,
+        method: Method,
+        url: &str,
+        media: &str,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        let media = (header::CONTENT_TYPE, media);
+        self.json(Self::request(method, url, media, body.to_string().into())?).await
+    }
+
+    /// A list is sent as a JSON patch, and a map as a merge patch.
+    pub async fn patch(&self, at: &ObjectRef, patch: &Value) -> Result<Arc<Object>, ApiError> {
+        let (resource, url) = self.url(at, &WRITER).await?;
+        let media = if patch.is_array() {
+            "application/json-patch+json"
+        } else {
+            "application/merge-patch+json"
+        };
+        Self::expect_object(&resource, self.write(Method::PATCH, &url, media, patch).await?)
+    }
+
+    /// Where a manifest's object would be, or `None` if its kind and version are not served.
+    pub async fn place(
+        &self,
+        cluster: &ClusterName,
+        manifest: &Value,
+        default_namespace: &str,
+    ) -> Result<Option<ObjectRef>, ApiError> {
+        Ok(self.resource_of(manifest).await?.map(|resource| {
+            let namespace = match manifest.text("metadata.namespace") {
+                _ if !resource.namespaced => "",
+                "" => default_namespace,
+                own => own,
+            };
+            ObjectRef::new(cluster, &resource.kind, namespace, manifest.text("metadata.name"))
+        }))
+    }
+
+    /// Server-side apply. It takes over any field that another manager has set differently.
+    pub async fn apply(&self, at: &ObjectRef, manifest: &Value) -> Result<Arc<Object>, ApiError> {
+        let resource = self.resource_of(manifest).await?.ok_or_else(|| Self::unserved(at))?;
+        let url = resource.url(&at.namespace, &at.name, &[WRITER[0], WRITER[1], ("force", "true")]);
+        let applied = self.write(Method::PATCH, &url, "application/apply-patch+yaml", manifest);
+        Self::expect_object(&resource, applied.await?)
+    }
+
+    /// Deletes the object with this UID, and never a successor of the same name. It is no error
+    /// if it has gone already.
+    pub async fn delete(&self, at: &ObjectRef, uid: &str) -> Result<(), ApiError> {
+        let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": "Background"});
+        let deleted =
+            async { self.write(Method::DELETE, &self.url(at, &[]).await?.1, JSON, &options).await };
+        unless_gone(deleted.await)
+    }
+
+    /// The same for a pod, if its disruption budgets agree. If they do not, the error's code is 429.
+    pub async fn evict(&self, pod: &ObjectRef, uid: &str) -> Result<(), ApiError> {
+        let eviction = json!({
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": pod.namespace, "name": pod.name},
+            "deleteOptions": {"preconditions": {"uid": uid}},
+        });
+        let at = ObjectRef { name: format!("{}/eviction", pod.name), ..pod.clone() };
+        unless_gone(self.write(Method::POST, &self.url(&at, &[]).await?.1, JSON, &eviction).await)
+    }
+}
+
+fn unless_gone(outcome: Result<Value, ApiError>) -> Result<(), ApiError> {
+    match outcome {
+        Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,66 @@
+//! Reads the Kubernetes objects that a suite applies.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{
+    Problem,
+    catalog::{self, File},
+    decode::Manifest,
+};
+use crate::journal::{Fields, Vars};
+
+/// Operators' CRDs run to megabytes.
+const MAX_BYTES: u64 = 4 << 20;
+
+/// The objects of a file, or of a folder's YAML and JSON files in order of name.
+pub fn read(path: &Path, vars: Option<&Vars>) -> Result<Vec<Value>, Problem> {
+    let mut files = vec![path.to_owned()];
+    if let Ok(entries) = std::fs::read_dir(path) {
+        let wanted = |file: &std::path::PathBuf| {
+            file.extension().is_some_and(|e| ["yaml", "yml", "json"].iter().any(|x| e == *x))
+        };
+        files = entries.flatten().map(|entry| entry.path()).filter(wanted).collect();
+        files.sort();
+    }
+    let mut objects = Vec::new();
+    for file in files {
+        let bytes = catalog::read_bounded(&file, MAX_BYTES)?;
+        for document in File::parse(file.display().to_string(), Some(file), &bytes)? {
+            let Manifest(object) = document.decode(&document.root, vars)?;
+            objects.extend(unpack(object).map_err(|why| document.problem(&document.root, why))?);
+        }
+    }
+    match objects.is_empty() {
+        true => Err(Problem::in_file(
+            &path.display().to_string(),
+            "it holds no objects; check the path",
+        )),
+        false => Ok(objects),
+    }
+}
+
+/// The object itself, or the items of a `List`.
+pub fn unpack(mut object: Value) -> Result<Vec<Value>, String> {
+    let listed = object.text("kind").ends_with("List");
+    let objects = match object.get_mut("items").filter(|_| listed).map(Value::take) {
+        Some(Value::Array(items)) => items,
+        _ => vec![object],
+    };
+    for object in &objects {
+        let needed = ["apiVersion", "kind", "metadata.name"];
+        if let Some(key) = needed.into_iter().find(|key| object.text(key).is_empty()) {
+            return Err(format!("this object has no `{key}`; add it, as text"));
+        }
+        let (namespace, name) = (object.text("metadata.namespace"), object.text("metadata.name"));
+        if [namespace, name].iter().any(|part| part.contains(['/', '%', '?', '#', ' '])) {
+            return Err(format!("{} is not a valid name; correct it", label(object)));
+        }
+    }
+    Ok(objects)
+}
+
+pub fn label(object: &Value) -> String {
+    format!("{}/{}", object.text("kind"), object.text("metadata.name"))
+}

@@ -1,0 +1,80 @@
+//! What is probed for disruption, and how often.
+
+use super::{Draft, Problem};
+use crate::model::{Role, Span, TimeScale};
+
+const SHORTEST_INTERVAL: Span = Span::millis(50);
+/// However much a sandbox shortens time, its API servers take real seconds to replace.
+const LEAST_API_BUDGET: Span = Span::seconds(20);
+
+/// The settings that rules/disruption.yaml declares. Budgets are the ones in force.
+#[derive(Clone, Copy, Debug)]
+pub struct Probing {
+    pub interval: Span,
+    /// Whether each cluster's API is probed.
+    pub apis: bool,
+    pub api_budget: Span,
+    pub single_node_api_budget: Span,
+}
+
+impl Probing {
+    pub(super) fn of(draft: &Draft, scale: TimeScale) -> Result<Self, Problem> {
+        let scale = TimeScale { floor: scale.floor.max(LEAST_API_BUDGET), ..scale };
+        let interval = draft.parse("probeInterval")?;
+        Ok(Self {
+            interval: Self::interval(interval)
+                .map_err(|why| Problem::new(format!("probeInterval={interval}: {why}")))?,
+            apis: draft.parse("probeApis")?,
+            api_budget: scale.apply(draft.parse("apiBudget")?),
+            single_node_api_budget: scale.apply(draft.parse("singleNodeApiBudget")?),
+        })
+    }
+
+    pub(super) fn interval(interval: Span) -> Result<Span, String> {
+        match interval < SHORTEST_INTERVAL {
+            true => Err(format!("that is too often; write {SHORTEST_INTERVAL} or more")),
+            false => Ok(interval),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub cluster: Role,
+    pub name: String,
+    pub reach: Reach,
+    pub interval: Span,
+    pub budget: Span,
+    pub answer: Answer,
+}
+
+#[derive(Clone, Debug)]
+pub enum Reach {
+    Url(reqwest::Url),
+    Service(ServicePort),
+}
+
+#[derive(Clone, Debug)]
+pub struct ServicePort {
+    pub namespace: String,
+    pub name: String,
+    /// A name or a number. It may be left out where there is one port.
+    pub port: Option<String>,
+    pub https: bool,
+    pub path: String,
+}
+
+/// What a request must get, besides a status from 200 to 399.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub within: Span,
+    pub contains: Option<String>,
+    /// Whether any certificate will do.
+    pub insecure: bool,
+}
+
+impl Default for Answer {
+    fn default() -> Self {
+        Self { within: Span::seconds(10), contains: None, insecure: false }
+    }
+}

@@ -1,0 +1,55 @@
+//! What the machine must have before a cluster is created.
+
+use anyhow::{Result, anyhow, bail};
+
+use super::{
+    settings::Settings,
+    shell::{Failed, Shell},
+};
+use crate::{model::Image, report::Console};
+
+pub async fn check(shell: &Shell, settings: &Settings, console: &Console) -> Result<()> {
+    let mut lacks = Vec::new();
+    if shell.kind("version").run().await.is_err() {
+        lacks.push(
+            "kind is not on the PATH: install 0.31 or later (https://kind.sigs.k8s.io, or conda-forge's kubernetes-kind)".to_owned(),
+        );
+    }
+    if let Err(error) = shell.docker("version --format {{.Server.Version}}").run().await {
+        lacks.push(match error.downcast_ref::<Failed>() {
+            Some(failed) => format!("the Docker engine does not answer: start it, or get access to it ({})", failed.words),
+            None => "docker is not on the PATH: install Docker Engine (https://docs.docker.com/engine/install)".into(),
+        });
+    }
+    if !lacks.is_empty() {
+        bail!(lacks.join("; "));
+    }
+    for image in &settings.images {
+        if !holds(shell, image).await {
+            bail!("Docker has no image {image}, which `images` names; build or pull it first");
+        }
+    }
+    for image in [&settings.first].into_iter().chain(&settings.later) {
+        if !holds(shell, image.as_str()).await {
+            pull(shell, image, console).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn holds(shell: &Shell, image: &str) -> bool {
+    shell.docker("image inspect --format {{.Id}}").arg(image).run().await.is_ok()
+}
+
+async fn pull(shell: &Shell, image: &Image, console: &Console) -> Result<()> {
+    let version = image.tagged_version().map_or("VERSION".into(), |version| version.to_string());
+    let build = format!("`cargo xtask node-image {version}` builds local-node:v{version}");
+    // A bare name would be looked for among Docker Hub's own images, which hold no nodes.
+    if !image.as_str().contains('/') {
+        bail!("Docker has no image {image}; build it first: {build}");
+    }
+    console.say(&format!("pulling {image}"));
+    shell.docker("pull --quiet").arg(image.as_str()).run().await.map(drop).map_err(|error| {
+        anyhow!("Docker has no image {image}, and {error}. With no registry, {build}, and --set nodeImage=local-node selects it")
+    })
+}

@@ -1,0 +1,233 @@
+//! Runs `docker` and `kind`, and keeps a log of what they said.
+
+use std::{
+    ffi::OsString,
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+use crate::{observe::scrub_text, sandbox::start_tied};
+
+pub const LOG: &str = "commands.log";
+
+/// A command that ran, and ended badly.
+#[derive(Debug, thiserror::Error)]
+#[error("`{command}` failed: {words}")]
+pub struct Failed {
+    command: String,
+    code: Option<i32>,
+    /// The end of what it complained about.
+    pub words: String,
+}
+
+impl Failed {
+    /// Whether a command on a node gave up by itself, as opposed to Docker failing to run it.
+    pub fn on_the_node(&self) -> bool {
+        let docker = ["Error response from daemon", "Docker daemon", "No such container"];
+        self.code.is_some_and(|code| code < 125)
+            && !docker.iter().any(|words| self.words.contains(words))
+    }
+}
+
+#[derive(Clone)]
+pub struct Shell {
+    folder: PathBuf,
+}
+
+impl Shell {
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.to_owned() }
+    }
+
+    fn call(&self, program: &'static str, words: &str) -> Call {
+        let (input, output) = (Input::Nothing, Output::Private);
+        Call { folder: self.folder.clone(), program, args: Vec::new(), input, output }.words(words)
+    }
+
+    pub fn docker(&self, words: &str) -> Call {
+        self.call("docker", words)
+    }
+
+    pub fn kind(&self, words: &str) -> Call {
+        self.call("kind", words)
+    }
+
+    /// A command inside a node's container.
+    pub fn on(&self, node: &str, words: &str) -> Call {
+        self.docker("exec -i").arg(node).words(words)
+    }
+}
+
+enum Input {
+    Nothing,
+    File(PathBuf),
+    Text(String),
+}
+
+enum Output {
+    /// Returned and not logged, since it may be a token.
+    Private,
+    Logged,
+    File(PathBuf),
+}
+
+#[must_use]
+pub struct Call {
+    folder: PathBuf,
+    program: &'static str,
+    args: Vec<OsString>,
+    input: Input,
+    output: Output,
+}
+
+impl Call {
+    pub fn arg(self, arg: impl Into<OsString>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Arguments that hold no spaces.
+    pub fn words(self, words: &str) -> Self {
+        self.args(words.split_whitespace())
+    }
+
+    pub fn reading(self, file: &Path) -> Self {
+        Self { input: Input::File(file.to_owned()), ..self }
+    }
+
+    pub fn given(self, text: String) -> Self {
+        Self { input: Input::Text(text), ..self }
+    }
+
+    pub fn writing(self, file: &Path) -> Self {
+        Self { output: Output::File(file.to_owned()), ..self }
+    }
+
+    pub fn logged(self) -> Self {
+        Self { output: Output::Logged, ..self }
+    }
+
+    /// Returns the output, trimmed. A bad end is a [`Failed`]. Dropping it ends the command.
+    pub async fn run(self) -> Result<String> {
+        let args = self.args.iter().map(|arg| arg.to_string_lossy()).collect::<Vec<_>>();
+        let command = scrub_text(&format!("{} {}", self.program, args.join(" "))).into_owned();
+        let (out, err) =
+            (NamedTempFile::new_in(&self.folder)?, NamedTempFile::new_in(&self.folder)?);
+        // kind would prefer Podman or nerdctl where `docker` is one of them in disguise.
+        let expression =
+            duct::cmd(self.program, &self.args).env("KIND_EXPERIMENTAL_PROVIDER", "docker");
+        let expression = match self.input {
+            Input::Nothing => expression.stdin_null(),
+            Input::File(path) => expression.stdin_path(path),
+            Input::Text(text) => expression.stdin_bytes(text),
+        };
+        let expression = match &self.output {
+            Output::File(path) => expression.stdout_path(path),
+            _ => expression.stdout_path(out.path()),
+        };
+        let handle = start_tied(expression.stderr_path(err.path()).unchecked());
+        let handle = Arc::new(handle.with_context(|| format!("cannot run `{}`", self.program))?);
+        let shown = matches!(self.output, Output::Logged).then_some(out.path());
+        let files = shown.into_iter().chain([err.path()]).collect();
+        let started = chrono::Utc::now();
+        let _running = Running {
+            handle: handle.clone(),
+            command: &command,
+            started,
+            files,
+            folder: &self.folder,
+        };
+        let status =
+            tokio::task::spawn_blocking(move || handle.wait().map(|ended| ended.status)).await??;
+        if status.success() {
+            return Ok(read(out.path()).trim().to_owned());
+        }
+        let words = complaint(&read(err.path())).unwrap_or_else(|| status.to_string());
+        Err(Failed { command: command.clone(), code: status.code(), words }.into())
+    }
+}
+
+fn read(file: &Path) -> String {
+    String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned()
+}
+
+/// From the first line that says "error" on, or else the last lines. Warnings and traces surround it.
+fn complaint(stderr: &str) -> Option<String> {
+    const MOST: usize = 4;
+    let noise = |line: &&str| line.is_empty() || line.starts_with("To see the stack trace");
+    let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !noise(line)).collect();
+    let telling =
+        |line: &&str| line.to_lowercase().starts_with("error") || line.starts_with("[ERROR");
+    let first = lines.iter().position(telling).unwrap_or(lines.len().saturating_sub(MOST));
+    let words = lines[first..].iter().take(MOST).copied().collect::<Vec<_>>().join(" ");
+    Some(scrub_text(&words).into_owned()).filter(|words| !words.is_empty())
+}
+
+/// Logs a command however it ends, since one that was cut short is the one that people look for.
+struct Running<'a> {
+    handle: Arc<duct::Handle>,
+    command: &'a str,
+    started: crate::model::Time,
+    files: Vec<&'a Path>,
+    folder: &'a Path,
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let status = self.handle.try_wait().ok().flatten().map(|ended| ended.status.to_string());
+        if status.is_none() {
+            // kind has commands of its own running.
+            #[cfg(unix)]
+            for leader in self.handle.pids() {
+                let group = nix::unistd::Pid::from_raw(leader.cast_signed());
+                nix::sys::signal::killpg(group, nix::sys::signal::Signal::SIGKILL).ok();
+            }
+            self.handle.kill().ok();
+        }
+        let said: String = self.files.iter().map(|file| read(file)).collect();
+        let (seconds, status) = (
+            (chrono::Utc::now() - self.started).num_seconds(),
+            status.unwrap_or("cut short".into()),
+        );
+        let entry = format!(
+            "{} $ {}\n{}({status}, {seconds} s)\n",
+            self.started.format("%T"),
+            self.command,
+            scrub_text(&said)
+        );
+        let log = File::options().create(true).append(true).open(self.folder.join(LOG));
+        log.and_then(|mut log| log.write_all(entry.as_bytes())).ok();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_the_error_and_not_the_warnings() {
+        let stderr = "W0101 a warning\n\nerror: phase preflight:\n\t[ERROR CreateJob]: late\nTo see the stack trace, use -v\n";
+        assert_eq!(complaint(stderr).unwrap(), "error: phase preflight: [ERROR CreateJob]: late");
+        assert_eq!(complaint("a\nb\nc\nd\ne\n").unwrap(), "b c d e");
+        assert_eq!(complaint(" \n"), None);
+    }
+
+    #[test]
+    fn docker_s_own_failures_are_not_the_cluster_s() {
+        let failed =
+            |code, words: &str| Failed { command: String::new(), code, words: words.into() };
+        assert!(failed(Some(1), "error: phase apply").on_the_node());
+        assert!(!failed(Some(1), "Cannot connect to the Docker daemon").on_the_node());
+        assert!(!failed(Some(137), "").on_the_node());
+        assert!(!failed(None, "").on_the_node());
+    }
+}

@@ -1,0 +1,36 @@
+//! Annotations for GitHub Actions, as workflow commands.
+
+use super::{Report, Verdict, text};
+
+fn command(level: &str, title: &str, message: &str) -> String {
+    let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let title = escape(&text::plain(title, 200)).replace(':', "%3A").replace(',', "%2C");
+    format!("::{level} title={title}::{}", escape(message.trim_end()))
+}
+
+/// The errors come first, since GitHub shows only ten of each level.
+pub fn annotations(report: &Report) -> Vec<String> {
+    let mut findings: Vec<_> =
+        report.findings.iter().filter(|finding| finding.waived.is_none()).collect();
+    findings.sort_by_key(|finding| !finding.fails());
+    let findings = findings.into_iter().map(|finding| {
+        let title = format!("{}, caused by {}", finding.rule, text::list(&finding.blame));
+        let message = format!("{}\n{}", text::headline(finding), text::chain(finding, report, ""));
+        command(text::grade(finding), &title, &message)
+    });
+    let level = if report.verdict == Verdict::Inconclusive { "error" } else { "warning" };
+    let doubts = report
+        .doubts
+        .iter()
+        .map(|doubt| command(level, "could not be judged", &text::plain(doubt, 700)));
+    findings.chain(doubts).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_cluster_s_text_starts_no_command() {
+        let line = super::command("error", "a::b, c", "50%\n::add-mask::x\n");
+        assert_eq!(line, "::error title=a%3A%3Ab%2C c::50%25%0A::add-mask::x");
+    }
+}

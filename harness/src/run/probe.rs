@@ -1,0 +1,103 @@
+//! The `probe` step, and the probes of each cluster's API.
+
+use std::time::Duration;
+
+use futures::future::try_join;
+
+use super::{Runner, Stop, wait::Limit};
+use crate::{
+    journal::{Backend, Connection, Facts, Missing, Tally},
+    model::{ObjectRef, Role, Span, kinds},
+    observe::{Prober, Target},
+    plan::{Answer, Probe, Reach},
+};
+
+/// It is read from etcd, so that a server that has lost its store counts as down.
+const API_PATH: &str = "/api/v1/namespaces/default";
+
+impl Runner<'_> {
+    fn start_probe(
+        &mut self,
+        role: Role,
+        name: &str,
+        target: Target,
+        (interval, budget): (Span, Span),
+    ) {
+        let backend = Backend {
+            cluster: self.name(role),
+            name: name.to_owned(),
+            target: target.description.clone(),
+            interval,
+            budget,
+            new: Tally::default(),
+            reused: Tally::default(),
+        };
+        self.probers.push(Prober::start(backend, target, self.session.recorder.clone()));
+    }
+
+    pub(super) async fn probe_apis(&mut self) -> Result<(), String> {
+        let apis = self.observers.iter().map(|(role, observer)| (*role, observer.api().clone()));
+        for (role, api) in apis.filter(|_| self.plan.probing.apis).collect::<Vec<_>>() {
+            let denied = api.get_path(API_PATH).await.is_err_and(|error| !error.passing());
+            let target =
+                Target::api(&api, if denied { "/version" } else { API_PATH }, Answer::default())?;
+            let single = self
+                .world()
+                .cluster(&self.name(role))
+                .is_some_and(|cluster| Facts::of(cluster).topology == "SingleReplica");
+            let terms = (self.plan.probing.interval, self.plan.api_budget(role, single));
+            self.start_probe(role, Backend::API, target, terms);
+        }
+        Ok(())
+    }
+
+    /// Measuring begins with the first good answer, so that a start-up is not taken for an outage.
+    pub(super) async fn probe(&mut self, probe: &Probe, limit: &Limit) -> Result<(), Stop> {
+        let object = ObjectRef::new(&self.name(probe.cluster), &kinds::BACKEND, "", &probe.name);
+        let missing = |what: String| vec![Missing { object: object.clone(), what }];
+        let why = std::cell::RefCell::new(String::new());
+        let answered = async {
+            loop {
+                match self.try_probe(probe).await {
+                    Ok(target) => return target,
+                    Err(error) => *why.borrow_mut() = error,
+                }
+                tokio::time::sleep(Duration::from_millis(250)).await;
+            }
+        };
+        let target = match self.attend(limit, missing("has not answered".into()), answered).await {
+            Err(stop) if stop.halted_by.is_none() && !why.borrow().is_empty() => {
+                return Err(Stop::failed(
+                    format!("no good answer in {}", limit.span),
+                    missing(why.take()),
+                ));
+            }
+            outcome => outcome?,
+        };
+        self.start_probe(probe.cluster, &probe.name, target, (probe.interval, probe.budget));
+        Ok(())
+    }
+
+    async fn try_probe(&self, probe: &Probe) -> Result<Target, String> {
+        let target = match &probe.reach {
+            Reach::Url(url) => Target::url(url, probe.answer.clone())?,
+            Reach::Service(port) => {
+                let (api, cluster) = (
+                    self.api(probe.cluster).map_err(|stop| stop.message)?,
+                    self.name(probe.cluster),
+                );
+                let at = ObjectRef::new(&cluster, &kinds::SERVICE, &port.namespace, &port.name);
+                let service = api.get(&at).await.map_err(|error| format!("at {at}: {error}"))?;
+                Target::service(
+                    (api, &self.session.recorder, &cluster),
+                    &service,
+                    port,
+                    probe.answer.clone(),
+                )
+                .map_err(|why| format!("at {at}: it {why}"))?
+            }
+        };
+        let asked = try_join(target.ask(Connection::New), target.ask(Connection::Reused)).await;
+        asked.map(|_| target.clone()).map_err(|why| format!("at {}: {why}", target.description))
+    }
+}
