@@ -4,9 +4,11 @@ mod captures;
 mod existing;
 mod faults;
 mod input;
+mod kind;
 mod layers;
 #[cfg(target_os = "linux")]
 mod lifecycle;
 mod main_job;
 mod preflight;
+mod probes;
 mod support;

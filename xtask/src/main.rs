@@ -1,5 +1,6 @@
 //! `cargo xtask`: the `uplevel` program, plus the maintainers' chores.
 
+mod cases;
 mod corpus;
 mod sweep;
 

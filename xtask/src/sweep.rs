@@ -1,4 +1,4 @@
-//! Runs the sandbox many times over: healthy suites on a range of seeds, or each fault in turn.
+//! Runs `e2e` many times over: healthy suites on a range of seeds, or each fault in turn.
 
 use std::{
     collections::BTreeSet,
@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::Result;
 
-use crate::{Ran, items};
+use crate::{Ran, cases, items};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +26,9 @@ pub struct Args {
     /// Run every fault, and check what each blames
     #[arg(long, conflicts_with = "all")]
     faults: bool,
+    /// Run the cases on real kind clusters, which take minutes each and need Docker
+    #[arg(long, conflicts_with_all = ["all", "faults"])]
+    kind: bool,
     /// Only the cases whose arguments contain this
     #[arg(long, value_name = "TEXT", default_value = "")]
     only: String,
@@ -36,46 +39,6 @@ pub struct Args {
     #[arg(last = true)]
     extra: Vec<String>,
 }
-
-const HEALTHY: [&str; 6] = [
-    "--profile hypershift",
-    "--profile hypershift --suite hosted-only --set upgradeType=Replace",
-    "--profile hypershift --suite scale-mid-rollout",
-    "--profile openshift",
-    "--profile installing",
-    "--profile installing --suite install-retarget",
-];
-
-/// Each fault, with the start of the name of every object that it must blame, and of no other.
-const FAULTS: [(&str, &[&str]); 21] = [
-    ("master-pool-lags:rolling", &["MachineConfigPool/master"]),
-    ("master-pool-lags:one-write", &["MachineConfigPool/master"]),
-    ("master-pool-lags:not-started", &["MachineConfigPool/master"]),
-    ("hosts-stuck-provisioning", &["BareMetalHost/hardware-inventory/"; 5]),
-    ("hosted-network-crashloop", &["Pod/openshift-ovn-kubernetes/ovnkube-node-"]),
-    ("hub-waits-on-network", &["ClusterOperator/network"]),
-    ("master-not-ready", &["Node/master-1"]),
-    (
-        "master-not-ready:second-cause",
-        &["Node/master-1", "Pod/openshift-machine-config-operator/machine-config-daemon-"],
-    ),
-    ("install-overrides-ignored", &["ClusterVersion/version"]),
-    ("install-overrides-ignored:updating", &["ClusterVersion/version"]),
-    ("pdb-blocks-drain", &["Node/worker-", "PodDisruptionBudget/shop/ledger"]),
-    ("worker-pool-paused", &["MachineConfigPool/worker"]),
-    ("release-not-accepted", &["ClusterVersion/version"]),
-    (
-        "upgrade-gated",
-        &["ClusterVersion/version", "ConfigMap/openshift-config-managed/admin-gates"],
-    ),
-    ("node-left-behind", &["Node/worker-1"]),
-    ("node-left-cordoned", &["Node/worker-1"]),
-    ("nodepool-never-rolls", &["NodePool/clusters/workers"]),
-    ("hub-upgrade-rolls-guests:hub", &["NodePool/clusters/workers"]),
-    ("hub-upgrade-rolls-guests:hosted", &["NodePool/clusters/workers"]),
-    ("operator-flaps", &["ClusterOperator/ingress"]),
-    ("api-outage", &["Backend/kube-api"]),
-];
 
 /// What is wrong with a run, if anything. A healthy one has nothing to blame.
 fn complaint(ran: &Ran, blamed: &[&str]) -> Option<String> {
@@ -94,33 +57,32 @@ fn complaint(ran: &Ran, blamed: &[&str]) -> Option<String> {
 }
 
 pub fn run(args: &Args) -> Result<bool> {
-    let cases: Vec<(String, &[&str])> = match args.faults {
-        true => FAULTS
-            .iter()
-            .map(|(fault, blamed)| (format!("--profile hypershift --fault {fault}"), *blamed))
-            .collect(),
-        false => HEALTHY
-            .iter()
-            .take(if args.all { usize::MAX } else { 1 })
-            .map(|case| ((*case).to_owned(), &[][..]))
-            .collect(),
+    let cases = match () {
+        () if args.faults => cases::faults(),
+        () if args.kind => cases::kind(),
+        () => cases::healthy().into_iter().take(if args.all { usize::MAX } else { 1 }).collect(),
     };
     let seeds = args.first_seed..args.first_seed + args.seeds;
-    let wanted = cases.iter().filter(|(case, _)| case.contains(&args.only));
+    let wanted = cases.iter().filter(|case| case.arguments.contains(&args.only));
     let runs: Vec<_> = seeds
         .flat_map(|seed| {
-            wanted.clone().map(move |(case, blamed)| (format!("e2e {case} --seed {seed}"), *blamed))
+            wanted.clone().map(move |case| (format!("e2e {} --seed {seed}", case.arguments), case))
         })
         .collect();
     anyhow::ensure!(!runs.is_empty(), "no case matches; loosen --only, or raise --seeds");
     let (queue, failed) = (Mutex::new(runs.iter()), AtomicUsize::new(0));
     let work = || -> Result<()> {
-        while let Some((command, blamed)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+        while let Some((command, case)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
             let started = Instant::now();
             let ran = Ran::new(command.split(' ').chain(args.extra.iter().map(String::as_str)))?;
             let seconds = started.elapsed().as_secs_f64();
-            match complaint(&ran, blamed) {
-                None => println!("ok     {seconds:5.1}s  {command}"),
+            match complaint(&ran, case.blamed).or_else(|| (case.check)(&ran.result)) {
+                None => {
+                    println!("ok     {seconds:5.1}s  {command}");
+                    let probes =
+                        ran.output.lines().filter(|line| args.kind && line.starts_with("probe "));
+                    probes.for_each(|line| println!("       {line}"));
+                }
                 Some(why) => {
                     failed.fetch_add(1, Ordering::Relaxed);
                     println!(

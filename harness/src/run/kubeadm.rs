@@ -187,11 +187,15 @@ impl Runner<'_> {
         size: Size,
         limit: &Limit,
     ) -> Result<(), Stop> {
-        let (workers, first) = (self.nodes(Part::Workers), self.first_node()?);
+        let (mut workers, first) = (self.nodes(Part::Workers), self.first_node()?);
         let wanted =
             size.from(workers.len() as i64).and_then(|wanted| usize::try_from(wanted).ok());
         let wanted = wanted
             .ok_or_else(|| Stop::unknown(format!("there are too few workers to scale {size}")))?;
+        // The busiest go, since their drains test the most.
+        let world = self.world();
+        workers
+            .sort_by_key(|node| world.hub().map(|hub| kubeadm::tenants(hub, &node.name).count()));
         for node in workers.iter().skip(wanted).rev() {
             let uid = self.read(node, limit).await?.uid().to_owned();
             self.drain(step, node, limit).await?;

@@ -20,6 +20,9 @@ use crate::{
 #[serde(deny_unknown_fields)]
 struct Story {
     rule: String,
+    /// Whether it is told of an `e2e` run.
+    #[serde(default)]
+    driven: bool,
     /// Beats before the baseline, on top of tests/stories/world.yaml.
     #[serde(default)]
     given: Vec<Value>,
@@ -42,8 +45,14 @@ fn read(name: &str) -> Value {
     yaml::documents(&std::fs::read_to_string(path).unwrap()).unwrap().remove(0)
 }
 
-const FILES: [&str; 5] =
-    ["versions.yaml", "operators.yaml", "nodes.yaml", "hosted.yaml", "diagnosis.yaml"];
+const FILES: [&str; 6] = [
+    "versions.yaml",
+    "operators.yaml",
+    "nodes.yaml",
+    "hosted.yaml",
+    "diagnosis.yaml",
+    "workloads.yaml",
+];
 
 fn stories(file: &str) -> Vec<Story> {
     serde_json::from_value(read(file)).unwrap()
@@ -54,6 +63,7 @@ fn tell(rules: &RuleSet, story: &Story, ending: &[Value], wanted: &[Outcome]) ->
     let mut own = rules.clone();
     own.rules.retain(|recorded| recorded.rule.name.0 == story.rule);
     let mut script = Script::healthy(&story.given);
+    script.driven = story.driven;
     script.play(story.start.iter().chain(ending));
     let report = script.judge(&own);
     let (result, rule) = (&report.rules[0], &story.rule);
@@ -75,7 +85,7 @@ fn tell(rules: &RuleSet, story: &Story, ending: &[Value], wanted: &[Outcome]) ->
 }
 
 #[rstest::rstest]
-fn stories_come_true(#[values(0, 1, 2, 3, 4)] file: usize) {
+fn stories_come_true(#[values(0, 1, 2, 3, 4, 5)] file: usize) {
     let rules = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
     let mut wrong = Vec::new();
     for story in stories(FILES[file]) {

@@ -13,7 +13,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::{Value, json};
 
 use crate::{
-    journal::{Access, Change, Ending, Entry, Event, Fields, Object, ProviderKind},
+    journal::{Access, Change, Ending, Entry, Event, Fields, Object, PlannedStep, ProviderKind},
     model::{GroupKind, KindRef, ObjectRef, Revision, Role, Span, Time, kinds, parse_time},
     plan::RuleSet,
     report::{Digest, Report},
@@ -23,6 +23,7 @@ use crate::{
 pub struct Script {
     pub now: Time,
     pub entries: Vec<Entry>,
+    pub driven: bool,
     objects: BTreeMap<ObjectRef, Value>,
     revision: u64,
 }
@@ -47,7 +48,8 @@ impl Script {
     /// A hub and a hosted cluster with nothing in them, before their baseline.
     pub fn empty() -> Self {
         let now = parse_time("2025-07-01T00:00:00Z").unwrap();
-        let mut script = Self { now, entries: Vec::new(), objects: BTreeMap::new(), revision: 0 };
+        let mut script =
+            Self { now, entries: Vec::new(), driven: false, objects: BTreeMap::new(), revision: 0 };
         let owner = reference("HostedCluster/clusters/guest");
         for (role, hosted_by) in [(Role::Hub, None), (Role::Hosted, Some(owner))] {
             let cluster = || role.to_string().as_str().into();
@@ -149,8 +151,11 @@ impl Script {
 
     pub fn judge(mut self, rules: &RuleSet) -> Report {
         self.push(Event::End { ending: Ending::Finished });
-        let mut digest =
-            Digest::new(rules.header(ProviderKind::Kubeconfig, self.entries[0].at)).unwrap();
+        let mut header = rules.header(ProviderKind::Kubeconfig, self.entries[0].at);
+        header.steps.extend(
+            self.driven.then(|| PlannedStep { suite: "story".into(), name: "step".into() }),
+        );
+        let mut digest = Digest::new(header).unwrap();
         // Through JSON, as a journal's entries go.
         for entry in &self.entries {
             digest.feed(serde_json::from_str(&serde_json::to_string(entry).unwrap()).unwrap());

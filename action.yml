@@ -1,0 +1,102 @@
+name: uplevel
+description: Upgrade a kind cluster, a sandbox or a cluster of your own, judge the run, and name the object to blame.
+branding: { icon: arrow-up-circle, color: green }
+
+inputs:
+  profile:
+    description: A profile's name or file.
+    default: kind
+  suite:
+    description: A suite's name or file, in place of the profile's.
+    default: ""
+  from:
+    description: The version to start from, in place of the profile's. Quote it.
+    default: ""
+  to:
+    description: The version to upgrade to, in place of the profile's. Quote it.
+    default: ""
+  set:
+    description: Variables, one KEY=VALUE on each line.
+    default: ""
+  args:
+    description: More arguments for `uplevel e2e`, one on each line.
+    default: ""
+  artifact-name:
+    description: The name to upload the reports under. The default holds the job's name and its place in the matrix.
+    default: ""
+  kind-version:
+    description: The kind to install. Empty leaves whatever is on the PATH.
+    default: v0.31.0
+
+outputs:
+  verdict:
+    description: passed, failed, inconclusive or interrupted. Empty after bad input.
+    value: ${{ steps.run.outputs.verdict }}
+  artifacts:
+    description: The folder that holds the reports.
+    value: ${{ steps.run.outputs.artifacts }}
+
+runs:
+  using: composite
+  steps:
+    # hashFiles sees only the caller's workspace, and this action may be outside it.
+    - id: source
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        digest() { find "$@" -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c-32; }
+        echo "program=$(digest Cargo.toml Cargo.lock harness profiles rules suites)" >>"$GITHUB_OUTPUT"
+        echo "servers=$(digest harness/src/sandbox/plane/binaries.rs)" >>"$GITHUB_OUTPUT"
+
+    # Restored and saved apart, so that a run that fails still fills the cache.
+    - id: program
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/uplevel
+        key: uplevel-program-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.program }}
+    - name: Build uplevel
+      if: steps.program.outputs.cache-hit != 'true'
+      shell: bash
+      run: |
+        rustup toolchain install stable --profile minimal --no-self-update
+        cargo +stable install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/uplevel" --target-dir "$RUNNER_TEMP/uplevel-build"
+    - if: steps.program.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/uplevel
+        key: ${{ steps.program.outputs.cache-primary-key }}
+
+    - name: Cache the control-plane binaries
+      if: inputs.profile != 'kind'
+      uses: actions/cache@v4
+      with:
+        path: ~/.cache/uplevel
+        key: uplevel-servers-${{ runner.os }}-${{ steps.source.outputs.servers }}-${{ inputs.profile }}
+
+    - name: Install kind
+      if: inputs.kind-version != ''
+      uses: helm/kind-action@v1
+      with:
+        install_only: true
+        version: ${{ inputs.kind-version }}
+
+    # Inputs go through the environment, so that none of them can become shell syntax.
+    - id: run
+      name: uplevel e2e
+      shell: bash
+      env:
+        PROFILE: ${{ inputs.profile }}
+        SUITE: ${{ inputs.suite }}
+        FROM: ${{ inputs.from }}
+        TO: ${{ inputs.to }}
+        SET: ${{ inputs.set }}
+        ARGS: ${{ inputs.args }}
+      run: PATH="$RUNNER_TEMP/uplevel/bin:$PATH" exec bash "$GITHUB_ACTION_PATH/.github/run-action.sh"
+
+    - name: Upload the reports
+      if: always() && steps.run.outputs.artifacts != ''
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.artifact-name || format('uplevel-{0}-{1}-{2}', github.job, strategy.job-index, github.run_attempt) }}
+        path: ${{ steps.run.outputs.artifacts }}
+        if-no-files-found: ignore

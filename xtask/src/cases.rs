@@ -1,0 +1,113 @@
+//! The runs that `sweep` knows, and what each must find.
+
+use serde_json::Value;
+
+use crate::items;
+
+/// Arguments for `e2e`, with the start of the name of every object that it must blame, and of no other.
+pub struct Case {
+    pub arguments: String,
+    pub blamed: &'static [&'static str],
+    /// What else is wrong with its result.json, if anything.
+    pub check: fn(&Value) -> Option<String>,
+}
+
+fn case(arguments: &str, blamed: &'static [&'static str]) -> Case {
+    Case { arguments: arguments.to_owned(), blamed, check: |_| None }
+}
+
+/// The main job comes first.
+pub fn healthy() -> Vec<Case> {
+    HEALTHY.map(|arguments| case(arguments, &[])).into()
+}
+
+pub fn faults() -> Vec<Case> {
+    FAULTS
+        .map(|(fault, blamed)| case(&format!("--profile hypershift --fault {fault}"), blamed))
+        .into()
+}
+
+pub fn kind() -> Vec<Case> {
+    let example =
+        |name, blamed| case(&format!("--profile kind --suite examples/kind/{name}.yaml"), blamed);
+    vec![
+        Case {
+            check: |result| really_upgraded(result).or_else(|| lost_requests(result)),
+            ..case("--profile kind --suite kind-upgrade", &[])
+        },
+        Case { check: really_upgraded, ..case("--profile hypershift-kind", &[]) },
+        example("blocked-drain", &["Node/uplevel-", "PodDisruptionBudget/default/ledger"]),
+        Case {
+            check: unquoted_log,
+            ..example("crashing-daemonset", &["Pod/default/node-agent-"; 2])
+        },
+    ]
+}
+
+fn backend<'a>(result: &'a Value, name: &str) -> &'a Value {
+    items(&result["backends"]).find(|backend| backend["name"] == name).unwrap_or(&Value::Null)
+}
+
+fn really_upgraded(result: &Value) -> Option<String> {
+    let (cluster, api) = (&result["clusters"][0], backend(result, "kube-api"));
+    let arrived = cluster["kubernetes"] == serde_json::json!({"from": "v1.33.4", "to": "v1.34.3"})
+        && cluster["kubelets"] == serde_json::json!({"v1.34.3": 3});
+    match arrived {
+        false => Some(format!("it ends as {cluster}")),
+        true => (api["new"]["downSeconds"].as_f64() <= Some(0.0))
+            .then(|| format!("no API outage was measured: {api}")),
+    }
+}
+
+fn lost_requests(result: &Value) -> Option<String> {
+    let web = backend(result, "web");
+    let whole = |tally: &Value| tally["requests"].as_u64() > Some(100) && tally["failed"] == 0;
+    (!whole(&web["new"]) || !whole(&web["reused"]))
+        .then(|| format!("the workload was not served throughout: {web}"))
+}
+
+fn unquoted_log(result: &Value) -> Option<String> {
+    let line = "fatal: kubelet v1.34.3 is not supported";
+    let mut links = items(&result["findings"]).flat_map(|finding| items(&finding["chain"]));
+    let quoted = links.any(|link| link["says"].as_str().is_some_and(|says| says.contains(line)));
+    (!quoted).then(|| format!("no chain quotes `{line}`"))
+}
+
+const HEALTHY: [&str; 6] = [
+    "--profile hypershift",
+    "--profile hypershift --suite hosted-only --set upgradeType=Replace",
+    "--profile hypershift --suite scale-mid-rollout",
+    "--profile openshift",
+    "--profile installing",
+    "--profile installing --suite install-retarget",
+];
+
+const FAULTS: [(&str, &[&str]); 21] = [
+    ("master-pool-lags:rolling", &["MachineConfigPool/master"]),
+    ("master-pool-lags:one-write", &["MachineConfigPool/master"]),
+    ("master-pool-lags:not-started", &["MachineConfigPool/master"]),
+    ("hosts-stuck-provisioning", &["BareMetalHost/hardware-inventory/"; 5]),
+    ("hosted-network-crashloop", &["Pod/openshift-ovn-kubernetes/ovnkube-node-"]),
+    ("hub-waits-on-network", &["ClusterOperator/network"]),
+    ("master-not-ready", &["Node/master-1"]),
+    (
+        "master-not-ready:second-cause",
+        &["Node/master-1", "Pod/openshift-machine-config-operator/machine-config-daemon-"],
+    ),
+    ("install-overrides-ignored", &["ClusterVersion/version"]),
+    ("install-overrides-ignored:updating", &["ClusterVersion/version"]),
+    ("pdb-blocks-drain", &["Node/worker-", "PodDisruptionBudget/shop/ledger"]),
+    ("worker-pool-paused", &["MachineConfigPool/worker"]),
+    ("release-not-accepted", &["ClusterVersion/version"]),
+    (
+        "upgrade-gated",
+        &["ClusterVersion/version", "ConfigMap/openshift-config-managed/admin-gates"],
+    ),
+    ("node-left-behind", &["Node/worker-1"]),
+    ("node-left-cordoned", &["Node/worker-1"]),
+    ("nodepool-never-rolls", &["NodePool/clusters/workers"]),
+    ("hub-upgrade-rolls-guests:hub", &["NodePool/clusters/workers"]),
+    ("hub-upgrade-rolls-guests:hosted", &["NodePool/clusters/workers"]),
+    ("operator-flaps", &["ClusterOperator/ingress"]),
+    ("api-outage", &["Backend/kube-api"]),
+];
