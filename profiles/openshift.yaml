@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/profile.json
 apiVersion: uplevel/v1
 kind: Profile
 name: openshift

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/rules.json
 apiVersion: uplevel/v1
 kind: Rules
 vars:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../schemas/suite.json
 apiVersion: uplevel/v1
 kind: Suite
 name: install-retarget

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../../schemas/suite.json
 # Fails on purpose: cargo xtask e2e --profile kind --suite examples/kind/blocked-drain.yaml
 apiVersion: uplevel/v1
 kind: Suite

@@ -1,10 +1,9 @@
+# yaml-language-server: $schema=../../schemas/suite.json
 # Fails on purpose: cargo xtask e2e --profile kind --suite examples/kind/crashing-daemonset.yaml
 apiVersion: uplevel/v1
 kind: Suite
 name: crashing-daemonset
 description: A node agent that works before the upgrade, and crash-loops on the new kubelet.
-tune:
-  no-crash-loops: { tolerate: 1m }
 steps:
   - apply:
       objects:

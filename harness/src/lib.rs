@@ -1,7 +1,10 @@
 //! End-to-end upgrade tests for OpenShift, HyperShift and Kubernetes.
 //!
-//! The modules are listed from the top down, and each imports only from those below it.
-//! docs/architecture.md explains why.
+//! [`main`] is the `uplevel` program. A Rust test starts a [`Sandbox`], runs suites on it, and can
+//! add steps of its own; docs/library.md has an example.
+
+// The modules are listed from the top down, and each imports only from those below it.
+// docs/architecture.md explains why.
 
 #[cfg(test)]
 mod stories;
@@ -32,4 +35,9 @@ mod rules;
 
 mod model;
 
-pub use cli::main;
+pub use cli::{
+    library::{Outcome, Run, Sandbox},
+    main,
+};
+pub use report::Verdict;
+pub use run::StepContext;

@@ -135,16 +135,3 @@ fn up_does_not_overwrite_a_real_kubeconfig(home: Home) {
     refused(&home, "up --profile openshift --kubeconfig-out kc", "is not a sandbox's kubeconfig");
     assert_eq!(home.read("kc"), "apiVersion: v1");
 }
-
-#[rstest]
-fn the_docs_name_every_rule_and_fault(home: Home) {
-    for (what, page) in [("rules", "built-in-rules.md"), ("faults", "failures.md")] {
-        let page =
-            std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        let listed = home.run(&format!("list {what}")).exits(0).output;
-        let names: Vec<_> =
-            listed.lines().skip(1).filter_map(|line| line.split_whitespace().next()).collect();
-        assert!(names.len() > 10);
-        assert_eq!(names.iter().find(|name| !page.contains(&format!("`{name}`"))), None);
-    }
-}

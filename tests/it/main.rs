@@ -1,14 +1,18 @@
 //! The one integration-test binary. It runs the real program, on real control planes.
 
 mod captures;
+mod docs;
 mod existing;
 mod faults;
 mod input;
 mod kind;
 mod layers;
+mod library;
 #[cfg(target_os = "linux")]
 mod lifecycle;
+mod lint;
 mod main_job;
 mod preflight;
 mod probes;
+mod steps;
 mod support;

@@ -73,13 +73,22 @@ fn unquoted_log(result: &Value) -> Option<String> {
     (!quoted).then(|| format!("no chain quotes `{line}`"))
 }
 
-const HEALTHY: [&str; 6] = [
+const HEALTHY: [&str; 15] = [
     "--profile hypershift",
     "--profile hypershift --suite hosted-only --set upgradeType=Replace",
     "--profile hypershift --suite scale-mid-rollout",
     "--profile openshift",
     "--profile installing",
     "--profile installing --suite install-retarget",
+    "--profile z-stream",
+    "--profile three-hops",
+    "--profile control-plane-only",
+    "--profile retarget",
+    "--profile replace-pool",
+    "--profile autoscaled-pool",
+    "--profile pool-ahead",
+    "--profile fleet",
+    "--profile single-node",
 ];
 
 const FAULTS: [(&str, &[&str]); 21] = [

@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
     model::{Image, Time, Version, parse_time},
-    plan::{Options, RuleFiles},
+    plan::{Options, RuleFiles, Shelf},
     provider::{self, SandboxOptions},
     sandbox::Chosen,
 };
@@ -34,6 +34,41 @@ pub enum Command {
     Check(Check),
     /// Show the suites, profiles, rules and faults that there are
     List { what: Option<Listing> },
+    /// Find the mistakes in suites, profiles and rules, with no cluster
+    Lint(Lint),
+    /// Write suites/NAME.yaml, a suite that passes, to start from
+    New { name: String },
+    /// Print the JSON Schema of one kind of file, or of all three
+    Schema { of: Option<FileKind> },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum FileKind {
+    Suite,
+    Profile,
+    Rules,
+}
+
+impl From<FileKind> for Shelf {
+    fn from(kind: FileKind) -> Self {
+        match kind {
+            FileKind::Suite => Self::Suite,
+            FileKind::Profile => Self::Profile,
+            FileKind::Rules => Self::Rules,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Lint {
+    /// Files, folders and names [default: suites/, profiles/ and rules/]
+    #[arg(value_name = "PATH|NAME")]
+    pub paths: Vec<PathBuf>,
+    /// The profile to check them under [default: one that names them, or else the best fit]
+    #[arg(long, value_name = "NAME|FILE")]
+    pub profile: Option<String>,
+    #[command(flatten)]
+    pub settings: Settings,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -102,6 +137,7 @@ impl Clusters {
             settings: needed.chain(self.settings.pairs.iter().cloned()).chain(versions).collect(),
             defaults: provider::defaults,
             existing,
+            custom: Some(Vec::new()),
         }
     }
 
@@ -144,6 +180,9 @@ pub struct E2e {
     /// Print the plan, with the values in force, and change nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// Run the suite under each fault that applies to it, and say which it caught
+    #[arg(long, conflicts_with_all = ["fault", "kubeconfig", "keep"])]
+    pub all_faults: bool,
     /// Leave the clusters running after the verdict, until interrupted
     #[arg(long)]
     pub keep: bool,

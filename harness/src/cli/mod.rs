@@ -1,9 +1,14 @@
 //! Arguments and exit codes. This is the one place that builds providers.
 
+mod all_faults;
 mod args;
 mod check;
 mod e2e;
+mod job;
+pub mod library;
+mod lint;
 mod list;
+mod new;
 mod output;
 mod plan_view;
 mod signals;
@@ -81,6 +86,12 @@ fn run(command: Command) -> Outcome {
             Command::E2e(args) => e2e::run(*args, &console).await,
             Command::Up(args) => up::run(args, &console).await,
             Command::Check(args) => check::run(&args, &console),
+            Command::Lint(args) => lint::run(&args, &console),
+            Command::New { name } => new::run(&name, &console),
+            Command::Schema { of } => {
+                console.print(&crate::plan::schema(of.map(Into::into)));
+                Ok(Verdict::Passed)
+            }
             Command::List { what } => list::run(what, &console),
         }
     });

@@ -52,7 +52,8 @@ pub fn conclude(report: &Report, folder: &Path, console: &Console) -> Outcome {
 
 /// In a GitHub Actions job, adds annotations and the job's summary.
 fn tell_github(report: &Report, console: &Console) {
-    if std::env::var_os("GITHUB_ACTIONS").is_none_or(|set| set != "true") {
+    // A quiet run is one of many, which may be meant to fail.
+    if console.is_quiet() || std::env::var_os("GITHUB_ACTIONS").is_none_or(|set| set != "true") {
         return;
     }
     report::annotations(report).iter().for_each(|line| console.print(line));

@@ -1,18 +1,27 @@
 //! A plan as `--dry-run` and the confirmation show it.
 
 use crate::{
-    model::{Release, Span, TimeScale},
-    plan::{Assertion, Body, Goal, Kubeadm, Part, Plan, Subject},
-    rules::{Check, Rule, Severity},
+    model::{Release, Span, TimeScale, brief},
+    observe::scrub_text,
+    plan::{Assertion, Body, Count, Drain, Flow, Goal, Kubeadm, Part, Plan, Subject},
+    rules::{Check, Rule, Selection, Severity},
 };
 
+fn selected(selection: &Selection) -> String {
+    let labels = selection.selector.as_ref().map(|selector| format!(" with labels {selector}"));
+    let cluster = selection.cluster.map(|role| format!(" in {role}"));
+    format!("{}{}{}", selection.target, labels.unwrap_or_default(), cluster.unwrap_or_default())
+}
+
 fn looks_at(check: &Assertion) -> String {
-    let selection = &check.query.selection;
     let parts = [
-        Some(selection.target.to_string()),
-        selection.selector.as_ref().map(|selector| format!("with labels {selector}")),
-        selection.cluster.map(|role| format!("in {role}")),
-        check.count.map(|count| format!("numbers {count}")),
+        Some(selected(&check.query.selection)),
+        match (check.absent, check.count) {
+            (true, _) => Some("has none that".into()),
+            (_, Count { min: 1, max: None }) => None,
+            (_, count) => Some(format!("numbers {count}")),
+        },
+        check.matches.as_ref().map(|partial| format!("matches {}", brief(partial))),
         check.that.as_ref().map(|that| format!("satisfies {}", that.source())),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
@@ -21,65 +30,125 @@ fn looks_at(check: &Assertion) -> String {
 /// `releases` holds, for each step, the release that it is known to mean.
 pub fn steps(plan: &Plan, releases: &[Option<Release>]) -> String {
     let mut lines = Vec::new();
-    for (index, step) in plan.steps.iter().enumerate() {
-        if index == 0 || plan.steps[index - 1].suite != step.suite {
-            lines.push(format!("suite {}", step.suite));
-        }
-        let pool = match step.body.subject() {
-            Some(Subject::NodePool(name)) => format!("{name} "),
-            _ => String::new(),
-        };
-        let detail = match &step.body {
-            Body::Upgrade(upgrade) => {
-                let given = |version: &_| {
-                    Some(Release {
-                        version: Some(Clone::clone(version)),
-                        image: plan.releases.get(version)?.clone(),
-                    })
-                };
-                let given =
-                    if let Goal::Version(version) = &upgrade.goal { given(version) } else { None };
-                let release = releases.get(index).cloned().flatten().or(given);
-                let release =
-                    release.map_or(upgrade.goal.to_string(), |release| release.to_string());
-                format!(
-                    "{pool}to {release}{}{}",
-                    if upgrade.force { ", forced" } else { "" },
-                    if upgrade.wait { "" } else { ", not waiting" }
-                )
-            }
-            Body::Scale { size, .. } => format!("{pool}{size}"),
-            Body::Kubeadm(Kubeadm::Upgrade { goal, part, force, .. }) => {
-                let nodes = match part {
-                    Part::ControlPlane => "the control plane",
-                    Part::Workers => "the workers",
-                    Part::All => "every node",
-                };
-                format!("{nodes} to {goal} with kubeadm{}", if *force { ", forced" } else { "" })
-            }
-            Body::Kubeadm(Kubeadm::Scale(size)) => format!("the workers {size}"),
-            Body::Kubeadm(Kubeadm::Settle) => {
-                "until the nodes and the system's pods are ready".into()
-            }
-            Body::Apply(apply) => {
-                let kept = if apply.cleanup { "" } else { ", kept afterwards" };
-                format!("{} object(s) in {}{kept}", apply.objects.len(), apply.cluster)
-            }
-            Body::Probe(probe) => {
-                format!("every {}, with a budget of {}", probe.interval, probe.budget)
-            }
-            Body::Patch(patch) => format!("in {}", patch.cluster),
-            Body::Settle(_) => format!("{pool}until it is done"),
-            Body::Wait(check) | Body::Assert(check) => looks_at(check),
-        };
-        let limit = if step.timeout == Span::ZERO {
-            "at once".into()
-        } else {
-            format!("within {}", step.timeout)
-        };
-        lines.push(format!("  {}. {}: {detail} [{limit}]", index + 1, step.name));
-    }
+    outline(plan, releases, &plan.flow, 1, &mut lines);
     lines.join("\n")
+}
+
+fn outline(
+    plan: &Plan,
+    releases: &[Option<Release>],
+    flow: &Flow,
+    depth: usize,
+    lines: &mut Vec<String>,
+) {
+    let indent = "  ".repeat(depth);
+    let mut under = |heading: Option<String>, parts: &[Flow]| {
+        let depth = depth + usize::from(heading.is_some());
+        lines.extend(heading.map(|heading| format!("{indent}{heading}:")));
+        parts.iter().for_each(|part| outline(plan, releases, part, depth, lines));
+    };
+    match flow {
+        Flow::Step(id) => lines.push(format!("{indent}{}", step(plan, id.0, releases))),
+        Flow::Sequence(suites) if std::ptr::eq(flow, &plan.flow) => {
+            for suite in suites {
+                lines.extend(
+                    suite.steps().first().map(|id| format!("suite {}", plan.steps[id.0].suite)),
+                );
+                outline(plan, releases, suite, depth, lines);
+            }
+        }
+        Flow::Sequence(parts) => under(None, parts),
+        Flow::Parallel(parts) => {
+            lines.push(format!("{indent}side by side:"));
+            for part in parts {
+                let chain =
+                    matches!(part, Flow::Sequence(_) | Flow::Finally(_)) && part.steps().len() > 1;
+                lines.extend(chain.then(|| format!("{indent}  in order:")));
+                outline(plan, releases, part, depth + 1 + usize::from(chain), lines);
+            }
+        }
+        Flow::Finally(parts) => {
+            under(None, &parts[..1]);
+            under(Some("finally".into()), &parts[1..]);
+        }
+        Flow::If(guard, inner) => {
+            under(Some(format!("if {}", guard.test.source())), std::slice::from_ref(inner))
+        }
+        Flow::Within(span, inner) => {
+            under(Some(format!("within {span}")), std::slice::from_ref(inner))
+        }
+    }
+}
+
+fn step(plan: &Plan, index: usize, releases: &[Option<Release>]) -> String {
+    let step = &plan.steps[index];
+    let pool = match step.body.subject() {
+        Some(Subject::NodePool(name)) => format!("{name} "),
+        Some(Subject::Fleet(fleet)) => format!("each with labels {} ", fleet.selector),
+        _ => String::new(),
+    };
+    let detail = match &step.body {
+        _ if step.is_late() => "with a value that is saved by then".into(),
+        Body::Upgrade(upgrade) => {
+            let given = |version: &_| {
+                Some(Release {
+                    version: Some(Clone::clone(version)),
+                    image: plan.releases.get(version)?.clone(),
+                })
+            };
+            let given =
+                if let Goal::Version(version) = &upgrade.goal { given(version) } else { None };
+            let release = releases.get(index).cloned().flatten().or(given);
+            let release = release.map_or(upgrade.goal.to_string(), |release| release.to_string());
+            format!(
+                "{pool}to {release}{}{}{}{}",
+                upgrade
+                    .channel
+                    .as_ref()
+                    .map(|channel| format!(", on {channel}"))
+                    .unwrap_or_default(),
+                if upgrade.concurrency > 1 {
+                    format!(", {} at a time", upgrade.concurrency)
+                } else {
+                    String::new()
+                },
+                if upgrade.force { ", forced" } else { "" },
+                if upgrade.wait { "" } else { ", not waiting" }
+            )
+        }
+        Body::Scale { size, .. } => format!("{pool}{size}"),
+        Body::Kubeadm(Kubeadm::Upgrade { goal, part, force, .. }) => {
+            let nodes = match part {
+                Part::ControlPlane => "the control plane",
+                Part::Workers => "the workers",
+                Part::All => "every node",
+            };
+            format!("{nodes} to {goal} with kubeadm{}", if *force { ", forced" } else { "" })
+        }
+        Body::Kubeadm(Kubeadm::Scale(size)) => format!("the workers {size}"),
+        Body::Kubeadm(Kubeadm::Settle) => "until the nodes and the system's pods are ready".into(),
+        Body::Apply(apply) => {
+            let kept = if apply.cleanup { "" } else { ", kept afterwards" };
+            format!("{} object(s) in {}{kept}", apply.objects.len(), apply.cluster)
+        }
+        Body::Probe(probe) => {
+            format!("every {}, with a budget of {}", probe.interval, probe.budget)
+        }
+        Body::Delete(objects) | Body::Drain(Drain { nodes: objects, .. }) => selected(objects),
+        Body::Run(command) => {
+            scrub_text(&format!("{:?}, with {}", command.words, command.cluster)).into_owned()
+        }
+        Body::Custom(_) => "written in Rust".into(),
+        Body::Patch(patch) => format!("in {}", patch.cluster),
+        Body::Settle(_) => format!("{pool}until it is done"),
+        Body::Wait(check) | Body::Assert(check) => looks_at(check),
+    };
+    let limit = if step.timeout == Span::ZERO {
+        "at once".into()
+    } else {
+        format!("within {}", step.timeout)
+    };
+    format!("{}. {}: {detail} [{limit}]", index + 1, step.name)
 }
 
 /// A rule's severity and its lengths of time.

@@ -6,6 +6,11 @@ use tokio::sync::watch;
 pub struct Interrupts(watch::Receiver<usize>);
 
 impl Interrupts {
+    /// For a library, which must leave its program's signals alone.
+    pub fn never() -> Self {
+        Self(watch::channel(0).1)
+    }
+
     pub fn listen() -> std::io::Result<Self> {
         let (count, counted) = watch::channel(0);
         #[cfg(unix)]

@@ -95,6 +95,11 @@ pub enum Event {
     /// A write that the API server accepted.
     Request(Request),
     StepEnd(StepEnd),
+    /// A step was left out, because of an `if`.
+    StepSkip {
+        step: StepId,
+        why: String,
+    },
     /// Time passed.
     Tick {},
     End {
@@ -125,21 +130,25 @@ pub enum Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct StepId(pub usize);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Action {
     Upgrade,
     Scale,
     Patch,
     Apply,
+    Delete,
     Drain,
+    Run,
     Probe,
     Wait,
     Assert,
 }
 
 /// What preflight looks for. A step names these to allow them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum PreflightCheck {
     UpdateRunning,

@@ -1,22 +1,76 @@
-//! Checks a `wait` or an `assert` against one state of the world.
+//! Checks a step's own expressions against one state of the world.
+
+use std::sync::Arc;
+
+use serde_json::Value;
 
 use super::{
     bind::{self, Bound, Subject},
+    partial,
     setting::datum,
 };
 use crate::{
-    journal::{Cluster, Facts, Missing, Vars, World},
+    journal::{Cluster, Facts, Missing, Object, Vars, World},
     model::{GroupKind, ObjectRef, Time},
     plan::Assertion,
     rules::{Datum, Scope},
 };
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum Asserted {
-    Holds,
+    /// With the objects that it was about.
+    Holds(Vec<Arc<Object>>),
     Fails(Vec<Missing>),
     /// What it needs cannot be read.
     Unknown(String),
+}
+
+/// What every expression of a step can read.
+pub fn step_scope(home: &Cluster, vars: &Vars, now: Time) -> Scope<'static> {
+    let mut scope = Scope::default();
+    scope.set("vars", datum(vars));
+    scope.set("cluster", datum(&Facts::of(home)));
+    scope.set("now", Datum::time(now));
+    scope
+}
+
+/// How one object stands to `that` and `matches`.
+enum Fit {
+    Fits,
+    Misses(String),
+    /// A field that is not there yet is the usual reason, so a wait goes on.
+    Unchecked(String),
+}
+
+fn fit(assertion: &Assertion, subject: &Subject, scope: Scope) -> Result<Fit, String> {
+    let (mut scope, mut bound) = (scope, Bound::default());
+    scope.set("self", subject.object.datum());
+    bind::bind(&assertion.query, subject, &mut scope, &mut bound)?;
+    if let Some(alias) = bound.absent {
+        return Ok(Fit::Unchecked(format!("has no `{alias}` to be compared with")));
+    }
+    let compare = |wanted: &Value| partial::mismatches(wanted, subject.object.json());
+    let mut misses = assertion.matches.as_ref().map(compare).unwrap_or_default();
+    if let Some(that) = &assertion.that {
+        match that.holds(&scope) {
+            Ok(true) => {}
+            Ok(false) => {
+                let readings =
+                    Some(that.readings(&scope).join(", ")).filter(|text| !text.is_empty());
+                let readings = readings.map(|text| text + ", so ").unwrap_or_default();
+                misses.push(format!("{readings}`{}` is false", that.source()));
+            }
+            Err(why) if misses.is_empty() => {
+                return Ok(Fit::Unchecked(format!("cannot be checked: {why}")));
+            }
+            Err(why) => misses.push(why),
+        }
+    }
+    Ok(if misses.is_empty() {
+        Fit::Fits
+    } else {
+        Fit::Misses(format!("differs: {}", misses.join("; ")))
+    })
 }
 
 pub fn check_assertion(
@@ -26,51 +80,34 @@ pub fn check_assertion(
     vars: &Vars,
     now: Time,
 ) -> Asserted {
-    let (query, selection) = (&assertion.query, &assertion.query.selection);
+    let selection = &assertion.query.selection;
     if let Some(why) = bind::unreadable(home, &selection.target.kind) {
         return Asserted::Unknown(why);
     }
-    let mut shared = Scope::default();
-    shared.set("vars", datum(vars));
-    shared.set("cluster", datum(&Facts::of(home)));
-    shared.set("now", Datum::time(now));
-    let objects: Vec<_> = bind::select(selection, home).collect();
-    let mut missing = Vec::new();
+    let (shared, mut missing) = (step_scope(home, vars, now), Vec::new());
+    let objects: Vec<_> = bind::select(selection, home).cloned().collect();
     for object in &objects {
-        let (mut scope, mut bound) = (shared.clone(), Bound::default());
-        scope.set("self", object.datum());
-        if let Err(why) = bind::bind(
-            query,
-            &Subject { world, before: world, home, object },
-            &mut scope,
-            &mut bound,
-        ) {
-            return Asserted::Unknown(why);
-        }
-        let what = match (bound.absent, &assertion.that) {
-            (Some(alias), _) => format!("has no `{alias}` to be compared with"),
-            (None, None) => continue,
-            // A field that is not there yet is the usual reason for an error, so it is a miss.
-            (None, Some(that)) => match that.holds(&scope) {
-                Ok(true) => continue,
-                Ok(false) => format!("does not satisfy `{}`", that.source()),
-                Err(why) => format!("cannot be checked: {why}"),
-            },
-        };
+        let what =
+            match fit(assertion, &Subject { world, before: world, home, object }, shared.clone()) {
+                Err(why) => return Asserted::Unknown(why),
+                Ok(Fit::Fits) if assertion.absent => "is there, and should not be".to_owned(),
+                Ok(Fit::Fits) => continue,
+                Ok(Fit::Misses(_)) if assertion.absent => continue,
+                Ok(Fit::Misses(what) | Fit::Unchecked(what)) => what,
+            };
         missing.push(Missing { object: object.reference(&home.name), what });
     }
-    if assertion.count.map_or(objects.is_empty(), |count| count != objects.len()) {
+    if !assertion.count.allows(objects.len()) {
         let target = &selection.target;
         let kind = GroupKind::new(target.kind.group().unwrap_or_default(), target.kind.kind());
         let (namespace, name) =
             (target.namespace.as_deref().unwrap_or_default(), target.name.as_deref());
-        let wanted = assertion.count.map_or("at least 1".to_owned(), |count| count.to_string());
         let selector =
             selection.selector.as_ref().map(|s| format!(" with labels `{s}`")).unwrap_or_default();
         missing.push(Missing {
             object: ObjectRef::new(&home.name, &kind, namespace, name.unwrap_or("*")),
-            what: format!("matches {} objects{selector}, not {wanted}", objects.len()),
+            what: format!("matches {} objects{selector}, not {}", objects.len(), assertion.count),
         });
     }
-    if missing.is_empty() { Asserted::Holds } else { Asserted::Fails(missing) }
+    if missing.is_empty() { Asserted::Holds(objects) } else { Asserted::Fails(missing) }
 }

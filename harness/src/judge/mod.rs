@@ -7,10 +7,12 @@ mod engine;
 mod finding;
 mod ledger;
 mod order;
+mod partial;
 mod setting;
 mod track;
 
-pub use assertion::{Asserted, check_assertion};
+pub use assertion::{Asserted, check_assertion, step_scope};
+pub use bind::select;
 pub use engine::Judge;
 pub use finding::{Finding, Outcome, RuleResult};
 pub use order::Sequencer;

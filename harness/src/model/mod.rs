@@ -2,6 +2,7 @@
 
 pub mod backoff;
 pub mod kinds;
+pub mod process;
 mod reference;
 mod release;
 mod selector;
@@ -15,7 +16,7 @@ pub use kinds::{GroupKind, KindRef};
 pub use reference::{ClusterName, ObjectRef, Revision, Role};
 pub use release::{Image, Release};
 pub use selector::Selector;
-pub use suggest::{nearest, unknown};
+pub use suggest::{brief, nearest, unknown};
 pub use time::{Span, Time, TimeScale, parse_time};
 pub use version::Version;
 
@@ -25,6 +26,20 @@ macro_rules! text_serde {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
+            }
+        }
+
+        impl schemars::JsonSchema for $type {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"type": "string"})
             }
         }
 

@@ -21,3 +21,9 @@ pub fn unknown<'a>(what: &str, typed: &str, valid: impl IntoIterator<Item = &'a 
         None => format!("unknown {what} `{typed}`; choose from: {}", valid.join(", ")),
     }
 }
+
+/// A value, cut short enough to quote in a message.
+pub fn brief(value: &serde_json::Value) -> String {
+    let text = value.to_string();
+    text.char_indices().nth(120).map_or(text.clone(), |(cut, _)| format!("{}…", &text[..cut]))
+}

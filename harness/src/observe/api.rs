@@ -75,8 +75,20 @@ pub struct Listing {
 pub struct Api {
     client: kube::Client,
     config: Arc<kube::Config>,
+    /// Only the context in use.
+    kubeconfig: Arc<str>,
     pub server: String,
     pub(super) discovery: Arc<Discovery>,
+}
+
+fn minify(kubeconfig: &Kubeconfig, context: Option<&str>) -> String {
+    let mut own = kubeconfig.clone();
+    own.current_context = context.map(str::to_owned).or(own.current_context);
+    own.contexts.retain(|context| Some(&context.name) == own.current_context.as_ref());
+    let used = own.contexts.first().and_then(|named| named.context.clone()).unwrap_or_default();
+    own.clusters.retain(|cluster| cluster.name == used.cluster);
+    own.auth_infos.retain(|user| Some(&user.name) == used.user.as_ref());
+    serde_json::to_string(&own).unwrap_or_default()
 }
 
 impl Api {
@@ -106,6 +118,7 @@ impl Api {
             Some(name) => return Err(crate::model::unknown("context", name, contexts())),
             None => return Err("it has no current context; choose one with --context".into()),
         }
+        let text = minify(&kubeconfig, context).into();
         let options =
             KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
         let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options)
@@ -119,7 +132,18 @@ impl Api {
         let server =
             super::scrub_text(config.cluster_url.to_string().trim_end_matches('/')).into_owned();
         let client = kube::Client::try_from(config.clone()).map_err(|error| error.to_string())?;
-        Ok(Self { client, config: config.into(), server, discovery: Arc::default() })
+        Ok(Self {
+            client,
+            config: config.into(),
+            kubeconfig: text,
+            server,
+            discovery: Arc::default(),
+        })
+    }
+
+    /// For a step's own program. It holds credentials, and must not reach the run's folder.
+    pub fn kubeconfig(&self) -> &str {
+        &self.kubeconfig
     }
 
     /// The same cluster, over connections of its own.

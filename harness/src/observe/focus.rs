@@ -14,7 +14,8 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct Focus {
     narrowed: bool,
-    chosen: Option<(ObjectRef, String)>,
+    /// Each with its agent namespace.
+    chosen: Vec<(ObjectRef, String)>,
     /// The other hosted clusters' control-plane namespaces, and their agent namespaces.
     foreign: Mutex<[BTreeSet<String>; 2]>,
 }
@@ -24,16 +25,16 @@ fn agent_namespace(hosted_cluster: &Object) -> &str {
 }
 
 impl Focus {
-    /// Admits the hub's own objects, and those of the chosen HostedCluster.
+    /// Admits the hub's own objects, and those of the chosen HostedClusters.
     pub fn on<'a>(
-        chosen: Option<&ObjectRef>,
+        chosen: impl Iterator<Item = &'a ObjectRef>,
         all: impl Iterator<Item = &'a Object> + Clone,
     ) -> Self {
         let chosen = chosen.map(|at| {
             let object = all.clone().find(|one| one.reference(&at.cluster) == *at);
             (at.clone(), object.map_or("", agent_namespace).to_owned())
         });
-        let focus = Self { narrowed: true, chosen, foreign: Mutex::default() };
+        let focus = Self { narrowed: true, chosen: chosen.collect(), foreign: Mutex::default() };
         for hosted_cluster in all {
             focus.admits(hosted_cluster);
         }
@@ -46,7 +47,7 @@ impl Focus {
         }
         let (kind, namespace) = (object.kind(), object.namespace());
         let chosen = |name: &str| {
-            self.chosen.as_ref().is_some_and(|(at, _)| at.namespace == namespace && at.name == name)
+            self.chosen.iter().any(|(at, _)| at.namespace == namespace && at.name == name)
         };
         let [planes, agents] = &mut *self.foreign.lock().unwrap_or_else(PoisonError::into_inner);
         if *kind == kinds::HOSTED_CLUSTER {
@@ -59,8 +60,7 @@ impl Focus {
             chosen(object.text("spec.clusterName"))
         } else if *kind == kinds::AGENT || *kind == kinds::HOST {
             // Hosted clusters may share a namespace of hosts.
-            self.chosen.as_ref().is_some_and(|(_, ours)| ours == namespace)
-                || !agents.contains(namespace)
+            self.chosen.iter().any(|(_, ours)| ours == namespace) || !agents.contains(namespace)
         } else {
             !planes.contains(namespace)
         }

@@ -55,6 +55,28 @@ impl Shelf {
             .collect()
     }
 
+    /// Which kind a file seems to be, even if it cannot be parsed. `None` is for somebody else's YAML.
+    pub fn of_file(path: &Path) -> Option<Self> {
+        let text = yaml::decode(&read_bounded(path, 16 * MAX_BYTES).ok()?).ok()?;
+        let states = |shelf: &Self| {
+            let pattern = format!(r#"(?im)(^|[{{,] *)"?kind"?: *["']?{}\b"#, shelf.parts().0);
+            regex::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(&text))
+        };
+        let all = [Self::Suite, Self::Profile, Self::Rules];
+        let shelved =
+            |shelf: &Self| path.parent().is_some_and(|folder| folder.ends_with(shelf.parts().1));
+        let ours = text.to_lowercase().contains("uplevel/v");
+        all.into_iter()
+            .find(|shelf| states(shelf) && (ours || shelved(shelf)))
+            .or(ours.then_some(Self::Suite))
+    }
+
+    /// Whether a file is the very one that is built in.
+    pub fn ships(self, path: &Path) -> bool {
+        let built_in = path.file_name().and_then(|name| self.parts().2.get_file(name));
+        built_in.is_some_and(|file| std::fs::read(path).is_ok_and(|bytes| bytes == file.contents()))
+    }
+
     /// The file's own description, or what is wrong with it.
     pub fn describe(self, name: &str) -> String {
         match self.open(name, None) {
@@ -105,8 +127,9 @@ impl Shelf {
                 }
             };
         }
-        let beside =
-            asker.map(|_| [base.join(folder), base.join("..").join(folder), base.to_owned()]);
+        // Spelt without `..` where it can be, so that one file has one name in messages.
+        let above = base.file_name().and(base.parent()).map_or(base.join(".."), Path::to_owned);
+        let beside = asker.map(|_| [base.join(folder), above.join(folder), base.to_owned()]);
         let folders = beside.into_iter().flatten().chain([PathBuf::from(folder)]);
         // A profile may extend the built-in one that it is named after.
         let is_asker =
@@ -148,7 +171,12 @@ impl Shelf {
             );
             return Err(Problem::in_file(&label, why));
         }
-        documents.into_iter().map(|document| document.expect(kind)).collect()
+        // A suite's rules may follow it as a document of their own.
+        let beside = self == Self::Suite && documents.iter().any(|document| document.is(self));
+        let expected = |document: &Document| {
+            if beside && document.is(Self::Rules) { Self::Rules.parts().0 } else { kind }
+        };
+        documents.iter().map(|document| document.clone().expect(expected(document))).collect()
     }
 }
 
@@ -203,6 +231,22 @@ impl Document {
             }
         }
         Ok(self)
+    }
+
+    pub fn is(&self, shelf: Shelf) -> bool {
+        self.root.get("kind").and_then(Node::text) == Some(shelf.parts().0)
+    }
+
+    pub fn same_file(&self, other: &Self) -> bool {
+        let identity = |file: &File| {
+            file.path.as_ref().and_then(|path| path.canonicalize().ok()).ok_or(file.label.clone())
+        };
+        identity(&self.file) == identity(&other.file)
+    }
+
+    /// One of its nodes, as a document by itself.
+    pub fn part(&self, node: &Node) -> Self {
+        Self { file: self.file.clone(), root: node.clone() }
     }
 
     pub fn problem(&self, node: &Node, why: impl Into<String>) -> Problem {

@@ -21,6 +21,13 @@ pub fn decode<T: DeserializeOwned>(node: &Node, vars: Option<&Vars>) -> Result<T
         .map_err(|e| (e.position.unwrap_or(node.position), e.why))
 }
 
+/// Fills the variables into text that was taken as written.
+pub fn fill(text: &str, vars: &Vars) -> Result<String, String> {
+    let node =
+        Node { position: Position { line: 0, column: 0 }, content: Content::List(Vec::new()) };
+    Decoder { node: &node, vars: Some(vars), manifest: false }.fill(text).map_err(|error| error.why)
+}
+
 /// The value that unquoted text stands for. Only whole numbers are numbers: `4.20` is a version.
 pub fn plain_value(text: &str) -> Value {
     match (text, text.parse::<i64>()) {
@@ -32,7 +39,8 @@ pub fn plain_value(text: &str) -> Value {
 }
 
 /// Part of a Kubernetes object. Its numbers are read as kubectl reads them: `0.5`, and `0644`.
-#[derive(Clone, Debug, serde::Deserialize)]
+#[derive(Clone, Debug, serde::Deserialize, schemars::JsonSchema)]
+#[schemars(inline)]
 pub struct Manifest<T = Value>(pub T);
 
 fn manifest_value(text: &str) -> Value {
@@ -81,7 +89,9 @@ impl de::Error for Error {
     fn invalid_type(found: de::Unexpected, expected: &dyn de::Expected) -> Self {
         let expected = match expected.to_string() {
             name if name.starts_with("struct ") => "a map of keys".into(),
-            name if name.starts_with(['u', 'i']) => "a whole number".into(),
+            name if name.starts_with(['u', 'i']) || name.contains("nonzero") => {
+                "a whole number".into()
+            }
             name => name.replace("a sequence", "a list").replace("a boolean", "true or false"),
         };
         let found =

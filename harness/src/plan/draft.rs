@@ -2,12 +2,14 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
-    Goal, Plan, Probing, Problem, Problems, ProviderName, RuleFiles, RuleSet, Shelf,
-    catalog::Document,
-    profile,
+    Body, Flow, Goal, Plan, Probing, Problem, Problems, ProviderName, RuleFiles, RuleSet, Shelf,
+    catalog::{Document, File},
+    fields,
+    node::Node,
+    order, profile,
     ruleset::{RuleSources, apply_settings},
     step_spec::Context,
     suite,
@@ -31,6 +33,8 @@ pub struct Options {
     pub defaults: fn(ProviderName) -> Vars,
     /// Whether the clusters exist already, whatever the profile's provider.
     pub existing: bool,
+    /// The names of the steps that a Rust test supplies. `None`, for the linter, allows any.
+    pub custom: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug)]
@@ -47,12 +51,28 @@ pub struct Draft {
     folders: BTreeMap<String, PathBuf>,
     profiles: Vec<Document>,
     suites: Vec<Document>,
+    /// The suites that those include, and the rules that follow a suite in its file.
+    attached: Vec<Document>,
+    custom: Option<Vec<String>>,
+    /// Whether `from` is only a guess, as it is for clusters that exist already.
+    starts_anywhere: bool,
+    /// What was wrong with the files, and could be read past.
+    problems: Problems,
     rules: RuleSources,
 }
 
 impl Draft {
     pub fn load(options: &Options) -> Result<Self, Problems> {
-        let lineage = profile::lineage(&options.profile)?;
+        let mut mended = Problems::default();
+        let draft = Self::read(options, &mut mended);
+        match mended.note(draft) {
+            Some(draft) => Ok(Self { problems: mended, ..draft }),
+            None => Err(mended),
+        }
+    }
+
+    fn read(options: &Options, mended: &mut Problems) -> Result<Self, Problems> {
+        let lineage = profile::lineage(&options.profile, mended)?;
         let mut problems = Problems::default();
         let listed = lineage.iter().rev().find(|(_, spec)| spec.suites.is_some());
         let opened: Vec<_> = match listed.filter(|_| options.suites.is_empty()) {
@@ -63,15 +83,18 @@ impl Draft {
                 .collect(),
             None => options.suites.iter().map(|name| Shelf::Suite.open(name, None)).collect(),
         };
-        let suites: Vec<_> =
+        let opened: Vec<_> =
             opened.into_iter().filter_map(|one| problems.note(one)).flatten().collect();
+        let included = suite::included(&opened);
+        let (suites, beside): (Vec<_>, Vec<_>) =
+            opened.into_iter().partition(|document| document.is(Shelf::Suite));
         let rules = problems.note(RuleSources::open(&options.rules));
         let (Some(rules), Some((_, last))) = (problems.clone().or(rules)?, lineage.last()) else {
             return Err(problems);
         };
         let clusters = lineage.iter().rev().find_map(|(_, spec)| spec.clusters.as_ref());
         let provider = lineage.iter().rev().find_map(|(_, spec)| spec.provider).unwrap_or_default();
-        let needed = suites.iter().any(|suite| suite::needs_hosted(suite, provider));
+        let needed = suites.iter().chain(&included).any(|suite| needs_hosted(suite, provider));
         let mut draft = Self {
             name: last.name.clone(),
             provider: Some(provider).filter(|_| !options.existing),
@@ -82,9 +105,15 @@ impl Draft {
             folders: BTreeMap::new(),
             profiles: lineage.iter().map(|(document, _)| document.clone()).collect(),
             suites,
+            attached: [included, beside.clone()].concat(),
+            custom: options.custom.clone(),
+            starts_anywhere: options.existing,
+            problems: Problems::default(),
             rules,
         };
-        let documents: Vec<_> = draft.rules.all().chain(&draft.suites).cloned().collect();
+        let documents: Vec<_> =
+            draft.rules.all().chain(&beside).chain(&draft.suites).cloned().collect();
+        draft.vars.insert(fields::SWITCH.into(), true.into());
         documents.iter().try_for_each(|document| draft.declare(document))?;
         for (document, spec) in &lineage {
             for (key, value) in spec.as_vars() {
@@ -99,7 +128,7 @@ impl Draft {
         apply_settings(
             &mut draft.vars,
             &options.settings,
-            documents.iter().chain(&draft.profiles),
+            documents.iter().chain(&draft.attached).chain(&draft.profiles),
         )?;
         draft.folders.retain(|key, _| options.settings.iter().all(|(set, _)| set != key));
         if let Some(image) = &options.to_image {
@@ -112,12 +141,55 @@ impl Draft {
         Ok(draft)
     }
 
+    /// Whether a profile lists a suite, given by name or as a file.
+    pub fn runs(profile: &str, suite: &str) -> bool {
+        let lineage = profile::lineage(profile, &mut Problems::default()).unwrap_or_default();
+        let Some((document, _)) = lineage.iter().rev().find(|(_, spec)| spec.suites.is_some())
+        else {
+            return false;
+        };
+        let open = |node: &Node| Shelf::Suite.open(node.text()?, Some((document, node))).ok();
+        let wanted = Shelf::Suite.open(suite, None).unwrap_or_default();
+        document
+            .root
+            .list("suites")
+            .iter()
+            .filter_map(open)
+            .flatten()
+            .any(|listed| wanted.iter().any(|one| one.same_file(&listed)))
+    }
+
+    /// For the linter: the command line may yet say where to start and where to go.
+    pub fn leave_versions_open(&mut self) {
+        let usual = if self.provider == Some(ProviderName::Kind) && !self.hosted {
+            ["1.33.4", "1.34.3"]
+        } else {
+            ["4.18.0", "4.19.5"]
+        };
+        for (key, version) in ["from", "to"].into_iter().zip(usual) {
+            if self.text(key).is_none() {
+                self.vars.insert(key.to_owned(), version.into());
+            }
+        }
+        self.start_anywhere();
+    }
+
     fn declare(&mut self, document: &Document) -> Result<(), Problem> {
         for (key, value) in document.vars()? {
             self.folders.insert(key.clone(), document.folder().to_owned());
             self.vars.insert(key, value);
         }
         Ok(())
+    }
+
+    /// Says that the clusters have been used before, so that `from` may be out of date.
+    pub fn start_anywhere(&mut self) {
+        (self.starts_anywhere, self.explicit_from) = (true, false);
+    }
+
+    /// Whether a suite has `${name}` in it.
+    pub fn uses(&self, name: &str) -> bool {
+        self.suites.iter().chain(&self.attached).any(|suite| suite.root.uses(name))
     }
 
     /// A variable as text; `None` if it is unset or empty.
@@ -157,38 +229,94 @@ impl Draft {
 
     /// Checks every step and rule against the variables as they now are.
     pub fn plan(&self, scale: TimeScale) -> Result<Plan, Problems> {
-        let mut problems = Problems::default();
-        if self.suites.is_empty() {
+        let mut problems = self.problems.clone();
+        if self.suites.is_empty() && problems.count() == 0 {
             let why = format!(
                 "the profile `{}` has no suites; add `suites:` to it, or pass --suite",
                 self.name
             );
             problems.push(Problem::new(why));
         }
+        let Some(context) = problems.note(self.context(scale)) else { return Err(problems) };
+        let mut builder = suite::Builder::new(&mut problems);
+        let mut flows: Vec<_> =
+            self.suites.iter().map(|suite| builder.suite(suite, &context)).collect();
+        let called = |name: &&String| {
+            builder
+                .steps
+                .iter()
+                .any(|step| matches!(&step.body, Body::Custom(call) if call == *name))
+        };
+        let uncalled: Vec<_> = self.custom.iter().flatten().filter(|name| !called(name)).collect();
+        flows.extend(suite_of(&uncalled)?.map(|suite| builder.suite(&suite, &context)));
+        let (mut steps, whole, flow) = (builder.steps, !builder.incomplete, Flow::Sequence(flows));
+        order::leave_workers_to_their_step(&mut steps);
+        // A step that could not be read leaves a hole, around which any order would look wrong.
+        if whole {
+            let start = self.from().ok().filter(|_| !self.starts_anywhere);
+            order::check(&steps, &flow, start.as_ref(), &mut problems);
+        }
+        // An included suite's rules need its defaults, which otherwise only its own steps see.
+        let defaults = self.attached.iter().flat_map(|suite| suite.vars().unwrap_or_default());
+        let vars = defaults.chain(context.vars).collect();
+        let others: Vec<_> =
+            self.attached.iter().chain(&self.suites).chain(&self.profiles).collect();
+        let rules = RuleSet::gather(&self.rules, &others, vars, scale, &mut problems);
+        let (profile, releases) = (self.name.clone(), self.releases.clone());
+        problems.or(Plan {
+            profile,
+            hosted: self.hosted,
+            releases,
+            steps,
+            flow,
+            rules,
+            probing: context.probing,
+        })
+    }
+
+    fn context(&self, scale: TimeScale) -> Result<Context, Problem> {
         let mut vars = self.vars.clone();
         // `v4.20` and `4.20.0` must be the same run, to expressions too.
         for key in ["from", "to"].into_iter().filter(|key| self.text(key).is_some()) {
             vars.insert(key.to_owned(), self.parse::<Goal>(key)?.to_string().into());
         }
-        let probing = Probing::of(self, scale)?;
-        let kubeadm = self.provider == Some(ProviderName::Kind);
-        let mut steps = Vec::new();
-        for document in &self.suites {
-            let (vars, probing, folder) = (&vars, &probing, document.folder());
-            let context = Context { vars, scale, hosted: self.hosted, kubeadm, probing, folder };
-            suite::append(document, &context, &mut steps, &mut problems);
+        // The survey will find these. Until then, a name that is built from one must still be a name.
+        for key in ["nodePool", "hostedCluster"]
+            .into_iter()
+            .filter(|key| self.hosted && self.text(key).is_none() && self.uses(key))
+        {
+            vars.insert(key.to_owned(), key.into());
         }
-        suite::leave_workers_to_their_step(&mut steps);
-        let others: Vec<_> = self.suites.iter().chain(&self.profiles).collect();
-        let rules = RuleSet::gather(&self.rules, &others, vars, scale, &mut problems);
-        let releases = self.releases.clone();
-        problems.or(Plan {
-            profile: self.name.clone(),
+        Ok(Context {
+            vars,
+            late: Default::default(),
+            scale,
             hosted: self.hosted,
-            releases,
-            steps,
-            rules,
-            probing,
+            kubeadm: self.provider == Some(ProviderName::Kind),
+            probing: Probing::of(self, scale)?,
+            checks_fields: self.parse(fields::SWITCH)?,
+            custom: self.custom.clone(),
+            folder: PathBuf::new(),
         })
     }
+}
+
+/// Whether any step is about a hosted cluster. A kind cluster has a node pool of its own.
+fn needs_hosted(suite: &Document, provider: ProviderName) -> bool {
+    let bodies = suite::written_steps(&suite.root).into_iter().flat_map(Node::entries);
+    bodies.into_iter().any(|(key, body)| {
+        (body.get("nodePool").is_some() && provider != ProviderName::Kind)
+            || body.get("cluster").and_then(Node::text) == Some("hosted")
+            || (key.text() == Some("upgrade") && body.get("for").is_some())
+    })
+}
+
+/// A Rust test's steps that no suite calls run last, as a suite of their own.
+fn suite_of(custom: &[&String]) -> Result<Option<Document>, Problem> {
+    let steps: Vec<_> =
+        custom.iter().map(|name| json!({"custom": name.replace("${", "$${")})).collect();
+    let suite = json!({"apiVersion": "uplevel/v1", "kind": "Suite", "name": "custom steps", "steps": steps});
+    Ok(File::parse("custom steps".into(), None, suite.to_string().as_bytes())?
+        .pop()
+        .filter(|_| !custom.is_empty()))
 }

@@ -3,12 +3,18 @@
 mod catalog;
 mod decode;
 mod draft;
+mod fields;
+mod flow;
 mod manifests;
+mod mend;
 mod node;
+mod order;
+mod origin;
 mod probing;
 mod problem;
 mod profile;
 mod ruleset;
+mod schema;
 mod step;
 mod step_spec;
 mod suite;
@@ -17,15 +23,20 @@ use std::collections::BTreeMap;
 
 pub use catalog::Shelf;
 pub use draft::{Draft, Options};
+pub use flow::{Flow, Guard};
 pub use probing::{Answer, Probe, Probing, Reach, ServicePort};
 pub use problem::{Problem, Problems};
 pub use profile::ProviderName;
 pub use ruleset::{RuleFiles, RuleSet};
-pub use step::{Apply, Assertion, Body, Goal, Kubeadm, Part, Patch, Size, Step, Subject, Upgrade};
+pub use schema::schema;
+pub use step::{
+    Apply, Assertion, Body, Command, Count, Drain, Fleet, Goal, Kubeadm, Part, Patch, Size, Step,
+    Subject, Upgrade,
+};
 
 use crate::{
     journal::{Header, PlannedStep, ProviderKind},
-    model::{Image, Role, Span, Time, Version},
+    model::{Image, Role, Span, Time, Version, kinds},
 };
 
 /// Everything that a run will do, with variables filled in and lengths of time scaled.
@@ -35,7 +46,9 @@ pub struct Plan {
     /// Whether the run has a hosted cluster beside its hub.
     pub hosted: bool,
     pub releases: BTreeMap<Version, Image>,
+    /// In the order of writing, which a `StepId` counts.
     pub steps: Vec<Step>,
+    pub flow: Flow,
     pub rules: RuleSet,
     pub probing: Probing,
 }
@@ -44,7 +57,12 @@ impl Plan {
     /// How long a cluster's API may be away: the allowance, for each upgrade of its control plane.
     pub fn api_budget(&self, role: Role, single_node: bool) -> Span {
         let upgrades = self.steps.iter().filter(|step| match &step.body {
-            Body::Upgrade(upgrade) => upgrade.subject == Subject::Cluster(role),
+            Body::Upgrade(upgrade) => match &upgrade.subject {
+                Subject::Fleet(fleet) => {
+                    role == Role::Hosted && fleet.kind == kinds::HOSTED_CLUSTER
+                }
+                subject => *subject == Subject::Cluster(role),
+            },
             Body::Kubeadm(Kubeadm::Upgrade { part, .. }) => {
                 role == Role::Hub && *part != Part::Workers
             }

@@ -75,11 +75,30 @@ impl Node {
         }
     }
 
+    fn children(&self) -> impl Iterator<Item = &Node> {
+        self.items().iter().chain(self.entries().iter().flat_map(|(key, value)| [key, value]))
+    }
+
+    /// The innermost node that starts at a place.
+    pub fn at(&self, position: Position) -> Option<&Node> {
+        let inner = self.children().filter_map(|child| child.at(position)).last();
+        inner.or(Some(self).filter(|_| self.position == position))
+    }
+
+    pub fn mentions(&self, words: &str) -> bool {
+        self.text().is_some_and(|text| text.contains(words))
+            || self.children().any(|child| child.mentions(words))
+    }
+
+    /// Whether `${name}` is anywhere in it.
+    pub fn uses(&self, name: &str) -> bool {
+        self.mentions(&format!("${{{name}}}"))
+    }
+
     /// Its weight and depth.
     fn measure(&self) -> (usize, usize) {
-        let children = self.items().iter().chain(self.entries().iter().flat_map(|(k, v)| [k, v]));
         let own = (NODE_WEIGHT + self.text().map_or(0, str::len), 0);
-        children
+        self.children()
             .map(Node::measure)
             .fold(own, |(w, d), (weight, depth)| (w + weight, d.max(depth + 1)))
     }

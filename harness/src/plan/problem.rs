@@ -25,6 +25,17 @@ impl Problem {
         Self { file: Some(file.to_owned()), ..Self::new(message) }
     }
 
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    pub(super) fn position_in(&self, file: &str) -> Option<Position> {
+        self.place
+            .as_ref()
+            .filter(|_| self.file.as_deref() == Some(file))
+            .map(|(position, _)| *position)
+    }
+
     pub(super) fn at(
         file: &str,
         text: &str,
@@ -67,6 +78,10 @@ impl Problems {
         result.map_err(|error| error.into().0.into_iter().for_each(|p| self.push(p))).ok()
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn or<T>(self, value: T) -> Result<T, Self> {
         if self.0.is_empty() { Ok(value) } else { Err(self) }
     }
@@ -80,7 +95,13 @@ impl From<Problem> for Problems {
 
 impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let texts: Vec<_> = self.0.iter().map(Problem::to_string).collect();
+        // Each file's are shown together, from the top down.
+        let mut sorted: Vec<_> = self.0.iter().collect();
+        let first = |problem: &Problem| self.0.iter().position(|other| other.file == problem.file);
+        sorted.sort_by_key(|problem| {
+            (first(problem), problem.place.as_ref().map(|(at, _)| (at.line, at.column)))
+        });
+        let texts: Vec<_> = sorted.into_iter().map(Problem::to_string).collect();
         f.write_str(&texts.join("\nerror: "))
     }
 }

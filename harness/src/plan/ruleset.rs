@@ -1,10 +1,17 @@
 //! Gathers the rules of a run, with the changes that profiles and suites make to them.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Problem, Problems, Shelf, catalog::Document, decode::plain_value, node::Node};
+use super::{
+    Problem, Problems, Shelf, catalog::Document, decode::plain_value, fields, mend::read_through,
+    node::Node,
+};
 use crate::{
     journal::{FORMAT, Header, ProviderKind, RecordedRule, Vars},
     model::{KindRef, Span, Time, TimeScale, kinds, unknown},
@@ -19,30 +26,38 @@ pub struct RuleFiles {
     pub only: Vec<PathBuf>,
 }
 
-#[derive(Debug, Deserialize)]
+/// Rules, and changes to other rules.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct RulesSpec {
+#[schemars(rename = "Rules")]
+pub(super) struct RulesSpec {
     #[serde(rename = "apiVersion")]
+    #[schemars(with = "String", extend("const" = "uplevel/v1"))]
     _api_version: IgnoredAny,
     #[serde(rename = "kind")]
+    #[schemars(with = "String", extend("const" = "Rules"))]
     _kind: IgnoredAny,
     #[serde(rename = "name")]
     _name: Option<String>,
     #[serde(rename = "description")]
     _description: Option<String>,
     #[serde(rename = "vars")]
+    #[schemars(with = "Option<Vars>")]
     _vars: Option<IgnoredAny>,
     #[serde(rename = "rules")]
+    #[schemars(with = "Option<Vec<RuleSpec>>")]
     _rules: Option<Vec<IgnoredAny>>,
     #[serde(rename = "tune")]
-    _tune: Option<std::collections::BTreeMap<String, IgnoredAny>>,
+    #[schemars(with = "Option<BTreeMap<String, Tuning>>")]
+    _tune: Option<BTreeMap<String, IgnoredAny>>,
     #[serde(rename = "waivers")]
+    #[schemars(with = "Option<Vec<Waiver>>")]
     _waivers: Option<Vec<IgnoredAny>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Tuning {
+pub(super) struct Tuning {
     tolerate: Option<Span>,
     within: Option<Span>,
     spells: Option<usize>,
@@ -65,10 +80,10 @@ impl RuleSources {
             for document in
                 problems.note(Shelf::Rules.open(&path.to_string_lossy(), None)).unwrap_or_default()
             {
-                problems.note(document.decode::<RulesSpec>(&document.root, None));
                 let root = &document.root;
                 if root.list("rules").is_empty()
                     && root.get("tune").or(root.get("waivers")).is_none()
+                    && problems.note(document.decode::<RulesSpec>(root, None)).is_some()
                 {
                     problems.push(
                         document.problem(root, "this file has no rules; add some under `rules:`"),
@@ -174,9 +189,17 @@ impl RuleSet {
             for node in document.root.list("rules") {
                 names.extend(node.get("name").and_then(Node::text));
                 if !(built_in && sources.replaced) {
-                    problems.note(self.add(document, node, built_in));
+                    let rule = read_through(document, node, problems, |node| {
+                        self.read(document, node, built_in)
+                    });
+                    self.rules.extend(rule.map(|rule| RecordedRule { built_in, rule }));
                 }
             }
+        }
+        for document in users().filter(|document| document.is(Shelf::Rules)) {
+            read_through(document, &document.root, problems, |root| {
+                document.decode::<RulesSpec>(root, None)
+            });
         }
         let known = |document: &Document, node: &Node| match node.text() {
             Some(name) if !names.contains(name) => {
@@ -199,10 +222,15 @@ impl RuleSet {
 
     fn check(&self, rule: &RuleSpec, document: &Document, node: &Node) -> Result<(), Problem> {
         let compiled = Rule::compile(rule, &self.vars, self.scale);
-        compiled.map(drop).map_err(|error| document.problem(node.toward(&error.path), error.why))
+        // Only a run has the variable: `check` may be judging kinds of any age.
+        let strict = self.vars.get(fields::SWITCH).is_some_and(|on| *on == true);
+        let checked = compiled.and_then(|rule| {
+            if strict { fields::check_query(&rule.query, rule.exprs()) } else { Ok(()) }
+        });
+        checked.map_err(|error| document.problem(node.toward(&error.path), error.why))
     }
 
-    fn add(&mut self, document: &Document, node: &Node, built_in: bool) -> Result<(), Problem> {
+    fn read(&self, document: &Document, node: &Node, built_in: bool) -> Result<RuleSpec, Problem> {
         let rule: RuleSpec = document.decode(node, Some(&self.vars))?;
         if rule.name.0 == RuleName::STEP
             || self.rules.iter().any(|other| other.rule.name == rule.name)
@@ -232,8 +260,7 @@ impl RuleSet {
         if !built_in {
             self.check(&rule, document, node)?;
         }
-        self.rules.push(RecordedRule { built_in, rule });
-        Ok(())
+        Ok(rule)
     }
 
     fn tune(&mut self, document: &Document, name: &Node, node: &Node) -> Result<(), Problem> {

@@ -1,12 +1,12 @@
 //! Steps, checked and ready to run.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
-use super::Probe;
+use super::{Probe, origin::Origin};
 use crate::{
     journal::{Action, PreflightCheck},
-    model::{Image, KindRef, Role, Span, Version},
-    rules::{Expr, Query},
+    model::{GroupKind, Image, KindRef, Role, Selector, Span, Version},
+    rules::{Expr, Query, Selection},
 };
 
 #[derive(Clone, Debug)]
@@ -16,6 +16,24 @@ pub struct Step {
     /// The limit in force. Zero, for an assertion, means one look.
     pub timeout: Span,
     pub body: Body,
+    /// The variables that it gives to later steps.
+    pub saves: Vec<(String, Expr)>,
+    /// Whether an `if` may leave it out.
+    pub conditional: bool,
+    pub(super) origin: Arc<Origin>,
+}
+
+impl Step {
+    /// What an upgrade step asks for, if that is known before the run.
+    pub fn goal(&self) -> Option<&Goal> {
+        match &self.body {
+            _ if self.is_late() => None,
+            Body::Upgrade(Upgrade { goal, .. }) | Body::Kubeadm(Kubeadm::Upgrade { goal, .. }) => {
+                Some(goal)
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -29,7 +47,12 @@ pub enum Body {
     /// An upgrade, a scale or a wait, on a kind cluster.
     Kubeadm(Kubeadm),
     Apply(Apply),
+    Delete(Selection),
     Patch(Patch),
+    Drain(Drain),
+    Run(Command),
+    /// One that a Rust test supplies, by its name.
+    Custom(String),
     Probe(Probe),
     /// Waits until the subject has done all that it was asked to.
     Settle(Subject),
@@ -44,7 +67,10 @@ impl Body {
             Self::Scale { .. } | Self::Kubeadm(Kubeadm::Scale(_)) => Action::Scale,
             Self::Apply(_) => Action::Apply,
             Self::Probe(_) => Action::Probe,
-            Self::Patch(_) => Action::Patch,
+            Self::Delete(_) => Action::Delete,
+            Self::Drain(Drain { undo: false, .. }) => Action::Drain,
+            Self::Run(_) | Self::Custom(_) => Action::Run,
+            Self::Patch(_) | Self::Drain(_) => Action::Patch,
             Self::Settle(_) | Self::Wait(_) | Self::Kubeadm(Kubeadm::Settle) => Action::Wait,
             Self::Assert(_) => Action::Assert,
         }
@@ -52,16 +78,6 @@ impl Body {
 
     pub fn writes(&self) -> bool {
         !matches!(self.action(), Action::Wait | Action::Assert | Action::Probe)
-    }
-
-    /// What an upgrade step asks for.
-    pub fn goal(&self) -> Option<&Goal> {
-        match self {
-            Self::Upgrade(Upgrade { goal, .. }) | Self::Kubeadm(Kubeadm::Upgrade { goal, .. }) => {
-                Some(goal)
-            }
-            _ => None,
-        }
     }
 
     pub fn subject(&self) -> Option<Subject> {
@@ -78,11 +94,21 @@ impl Body {
             Self::Wait(check) | Self::Assert(check) => {
                 check.query.selection.cluster.unwrap_or(Role::Hub)
             }
-            Self::Apply(Apply { cluster, .. })
+            Self::Delete(objects) | Self::Drain(Drain { nodes: objects, .. }) => {
+                objects.cluster.unwrap_or(Role::Hub)
+            }
+            Self::Run(Command { cluster, .. })
+            | Self::Apply(Apply { cluster, .. })
             | Self::Patch(Patch { cluster, .. })
             | Self::Probe(Probe { cluster, .. }) => *cluster,
-            Self::Kubeadm(_) => Role::Hub,
-            _ if self.subject() == Some(Subject::Cluster(Role::Hub)) => Role::Hub,
+            Self::Kubeadm(_) | Self::Custom(_) => Role::Hub,
+            _ if matches!(
+                self.subject(),
+                Some(Subject::Cluster(Role::Hub) | Subject::Fleet(_))
+            ) =>
+            {
+                Role::Hub
+            }
             _ => Role::Hosted,
         }
     }
@@ -93,12 +119,25 @@ impl Body {
 pub enum Subject {
     Cluster(Role),
     NodePool(String),
+    Fleet(Fleet),
+}
+
+/// The HostedClusters, or the NodePools, that have certain labels when the run starts.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Fleet {
+    pub kind: GroupKind,
+    pub namespace: Option<String>,
+    pub selector: Selector,
 }
 
 #[derive(Clone, Debug)]
 pub struct Upgrade {
     pub subject: Subject,
     pub goal: Goal,
+    /// The update channel to switch to first.
+    pub channel: Option<String>,
+    /// How many of a fleet are upgraded at a time.
+    pub concurrency: usize,
     /// The cluster's own force flag, and nothing else.
     pub force: bool,
     pub wait: bool,
@@ -143,11 +182,38 @@ pub struct Patch {
     pub document: serde_json::Value,
 }
 
+#[derive(Clone, Debug)]
+pub struct Drain {
+    pub nodes: Selection,
+    /// Uncordon them instead.
+    pub undo: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub cluster: Role,
+    /// The program, and then its arguments.
+    pub words: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub dir: PathBuf,
+    pub exit_code: i32,
+}
+
 /// A release as a suite names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Goal {
     Version(Version),
     Image(Image),
+}
+
+impl Goal {
+    /// An image's is only what its tag claims.
+    pub fn version(&self) -> Option<Version> {
+        match self {
+            Self::Version(version) => Some(version.clone()),
+            Self::Image(image) => image.tagged_version(),
+        }
+    }
 }
 
 impl std::str::FromStr for Goal {
@@ -202,6 +268,32 @@ impl fmt::Display for Size {
 pub struct Assertion {
     pub query: Query,
     pub that: Option<Expr>,
-    /// How many objects must match. Without it, at least one.
-    pub count: Option<usize>,
+    /// Part of an object.
+    pub matches: Option<serde_json::Value>,
+    pub count: Count,
+    /// Whether no object may fit `that` and `matches`, where otherwise all must.
+    pub absent: bool,
+}
+
+/// How many objects a `for` may select.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Count {
+    pub min: usize,
+    pub max: Option<usize>,
+}
+
+impl Count {
+    pub fn allows(self, count: usize) -> bool {
+        (self.min..=self.max.unwrap_or(usize::MAX)).contains(&count)
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.max {
+            None => write!(f, "at least {}", self.min),
+            Some(max) if max == self.min => max.fmt(f),
+            Some(max) => write!(f, "{} to {max}", self.min),
+        }
+    }
 }

@@ -1,66 +1,237 @@
 //! Suites: what to do.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    Body, Kubeadm, Part, Problems, ProviderName, Step,
+    Body, Flow, Guard, Problem, Problems, Shelf, Step,
     catalog::Document,
+    flow::{Frame, Include},
+    mend::read_through,
     node::Node,
-    step_spec::{Context, StepSpec},
+    origin::{Origin, with_stand_ins},
+    ruleset::Tuning,
+    step_spec::{Context, Group, Read, StepSpec},
+};
+use crate::{
+    journal::{StepId, Vars},
+    model::unknown,
+    rules::{RuleSpec, Waiver},
 };
 
-/// The ignored keys are read from the document, each step and rule by itself, so that one pass
-/// finds a problem in every one of them.
-#[derive(Debug, Deserialize)]
+/// Includes multiply, so a few small files could otherwise make a plan of any size.
+const MOST_STEPS: usize = 1000;
+const MOST_INCLUDES: usize = 16;
+
+/// What to do.
+// The ignored keys are read from the document, each step and rule by itself.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct SuiteSpec {
+#[schemars(rename = "Suite")]
+pub(super) struct SuiteSpec {
     #[serde(rename = "apiVersion")]
+    #[schemars(with = "String", extend("const" = "uplevel/v1"))]
     _api_version: IgnoredAny,
     #[serde(rename = "kind")]
+    #[schemars(with = "String", extend("const" = "Suite"))]
     _kind: IgnoredAny,
     name: String,
     #[serde(rename = "description")]
     _description: Option<String>,
+    /// Run in order. The first that fails skips the rest.
+    #[schemars(with = "Vec<StepSpec>")]
     steps: Vec<IgnoredAny>,
+    /// Run last, however the steps ended.
+    #[serde(rename = "finally")]
+    #[schemars(with = "Option<Vec<StepSpec>>")]
+    _finally: Option<Vec<IgnoredAny>>,
+    /// Variables, with their defaults.
     #[serde(rename = "vars")]
+    #[schemars(with = "Option<Vars>")]
     _vars: Option<IgnoredAny>,
     #[serde(rename = "rules")]
+    #[schemars(with = "Option<Vec<RuleSpec>>")]
     _rules: Option<Vec<IgnoredAny>>,
     #[serde(rename = "tune")]
+    #[schemars(with = "Option<BTreeMap<String, Tuning>>")]
     _tune: Option<BTreeMap<String, IgnoredAny>>,
     #[serde(rename = "waivers")]
+    #[schemars(with = "Option<Vec<Waiver>>")]
     _waivers: Option<Vec<IgnoredAny>>,
 }
 
-/// Whether any step is about a hosted cluster. A kind cluster has a node pool of its own.
-pub fn needs_hosted(suite: &Document, provider: ProviderName) -> bool {
-    let bodies = suite.root.list("steps").iter().flat_map(Node::entries);
-    bodies.map(|(_, body)| body).any(|body| {
-        (body.get("nodePool").is_some() && provider != ProviderName::Kind)
-            || body.get("cluster").and_then(Node::text) == Some("hosted")
-    })
+/// Every step as it is written, groups and their members alike.
+pub fn written_steps(node: &Node) -> Vec<&Node> {
+    let steps = ["steps", "parallel", "finally"].into_iter().flat_map(|key| node.list(key));
+    steps.flat_map(|step| std::iter::once(step).chain(written_steps(step))).collect()
 }
 
-/// Adds the suite's steps to those of the suites before it.
-pub fn append(suite: &Document, context: &Context, steps: &mut Vec<Step>, problems: &mut Problems) {
-    let Some(spec) = problems.note(suite.decode::<SuiteSpec>(&suite.root, None)) else { return };
-    if spec.steps.is_empty() {
-        problems
-            .push(suite.problem(suite.root.toward(&["steps"]), "a suite needs at least one step"));
+/// The suites that these include, directly or not, each once. Planning reports those that fail to open.
+pub fn included(suites: &[Document]) -> Vec<Document> {
+    let (mut all, mut next) = (suites.to_vec(), 0);
+    while let Some(suite) = all.get(next).cloned().filter(|_| next < MOST_STEPS) {
+        for node in written_steps(&suite.root).into_iter().filter_map(|step| step.get("include")) {
+            let opened = Shelf::Suite.open(node.text().unwrap_or_default(), Some((&suite, node)));
+            let new: Vec<_> = opened
+                .into_iter()
+                .flatten()
+                .filter(|one| !all.iter().any(|known| known.same_file(one)))
+                .collect();
+            all.extend(new);
+        }
+        next += 1;
     }
-    if steps.iter().any(|step| step.suite == spec.name) {
-        let why = format!("the suite `{}` is in this run twice; rename or remove one", spec.name);
-        problems.push(suite.problem(suite.root.toward(&["name"]), why));
+    all.split_off(suites.len())
+}
+
+/// Where in the suites the builder is.
+#[derive(Clone)]
+struct Place<'a> {
+    document: &'a Document,
+    context: Context,
+    frame: Frame,
+    /// The suite that the run's reports file the step under.
+    suite: &'a str,
+    /// The names of the groups around it.
+    prefix: String,
+    conditional: bool,
+    includers: Vec<&'a Document>,
+}
+
+/// Turns suites into steps, and the order to run them in.
+pub struct Builder<'p> {
+    pub steps: Vec<Step>,
+    /// Whether some step that might have upgraded something could not be read.
+    pub incomplete: bool,
+    problems: &'p mut Problems,
+    /// The values that are saved by now.
+    saved: Vec<String>,
+    visited: usize,
+}
+
+impl<'p> Builder<'p> {
+    pub fn new(problems: &'p mut Problems) -> Self {
+        Self { steps: Vec::new(), incomplete: false, problems, saved: Vec::new(), visited: 0 }
     }
-    for node in suite.root.list("steps") {
-        let step = suite.decode::<StepSpec>(node, Some(context.vars)).and_then(|step| {
-            step.check(&spec.name, context).map_err(|e| suite.problem(node.toward(&e.path), e.why))
+
+    pub fn suite(&mut self, document: &Document, context: &Context) -> Flow {
+        let suite = document.root.get("name").and_then(Node::text).unwrap_or_default();
+        if self.steps.iter().any(|step| step.suite == suite) {
+            let why = format!("the suite `{suite}` is in this run twice; rename or remove one");
+            self.problems.push(document.problem(document.root.toward(&["name"]), why));
+        }
+        let (context, frame) = (context.clone(), Frame::new(context.vars.clone()));
+        self.whole(Place {
+            document,
+            context,
+            frame,
+            suite,
+            prefix: String::new(),
+            conditional: false,
+            includers: Vec::new(),
+        })
+    }
+
+    fn whole(&mut self, mut place: Place) -> Flow {
+        let (document, mut root) = (place.document, place.document.root.clone());
+        place.context.folder = document.folder().to_owned();
+        let spec = read_through(document, &document.root, self.problems, |mended| {
+            root = mended.clone();
+            document.decode::<SuiteSpec>(mended, None)
         });
-        let Some(mut step) = problems.note(step) else { continue };
+        if spec.is_some_and(|spec| spec.steps.is_empty() || spec.name.is_empty()) {
+            self.problems.push(
+                document
+                    .problem(root.toward(&["steps"]), "a suite needs a name and at least one step"),
+            );
+        }
+        let [steps, finally] =
+            ["steps", "finally"].map(|key| Flow::Sequence(self.each(root.list(key), &place)));
+        if root.list("finally").is_empty() { steps } else { Flow::Finally([steps, finally].into()) }
+    }
+
+    fn each(&mut self, nodes: &[Node], place: &Place) -> Vec<Flow> {
+        nodes.iter().filter_map(|node| self.step(node, place.clone())).collect()
+    }
+
+    fn step(&mut self, written: &Node, mut place: Place) -> Option<Flow> {
+        let (document, mut node) = (place.document, written.clone());
+        self.visited += 1;
+        if self.visited > MOST_STEPS {
+            let why = format!("the run has over {MOST_STEPS} steps; split it");
+            self.problems.note(
+                (self.visited > MOST_STEPS + 1).then_some(()).ok_or(document.problem(written, why)),
+            );
+            return None;
+        }
+        for name in &self.saved {
+            place.context.vars.entry(name.clone()).or_insert(name.as_str().into());
+            place.context.late.insert(name.clone());
+        }
+        let read = read_through(document, written, self.problems, |mended| {
+            node = mended.clone();
+            with_stand_ins(document, mended, &place.context, |context| {
+                StepSpec::read(document, mended, context)
+            })
+        });
+        // Even after a mistake, so that the steps that use them are not blamed too.
+        let names = node
+            .get("save")
+            .map_or(&[][..], Node::entries)
+            .iter()
+            .filter_map(|(name, _)| name.text());
+        self.saved.extend(names.map(str::to_owned));
+        self.incomplete |= read.is_none()
+            && ["assert", "apply", "probe", "delete"].iter().all(|key| node.get(key).is_none());
+        let Read { name, guard, deeds, group, saves } = read?;
+        place.conditional |= guard.is_some();
+        let cluster = deeds.first().map_or(crate::model::Role::Hub, |(body, ..)| body.role());
+        let guard = guard.map(|test| Guard { test, cluster, frame: place.frame.clone() });
+        let flow = match group {
+            Some((group, timeout)) => {
+                place.prefix.extend(name.map(|name| name + ": "));
+                let flow = self.group(group, &node, place);
+                self.incomplete |= flow.is_none();
+                timeout.into_iter().fold(flow?, |flow, timeout| Flow::Within(timeout, flow.into()))
+            }
+            None => {
+                let (hops, late) =
+                    (deeds.len(), place.context.late.iter().any(|name| node.uses(name)));
+                let steps = deeds.into_iter().enumerate().map(|(hop, (body, default, timeout))| {
+                    let count = if hops > 1 { format!(", hop {}", hop + 1) } else { String::new() };
+                    let (context, frame) = (place.context.clone(), place.frame.clone());
+                    self.add(Step {
+                        suite: place.suite.to_owned(),
+                        name: format!(
+                            "{}{}{count}",
+                            place.prefix,
+                            name.as_ref().unwrap_or(&default)
+                        ),
+                        saves: if hop + 1 == hops { saves.clone() } else { Vec::new() },
+                        conditional: place.conditional,
+                        origin: Arc::new(Origin {
+                            document: document.part(&node),
+                            context,
+                            frame,
+                            hop: (hop, hops),
+                            late,
+                        }),
+                        timeout,
+                        body,
+                    })
+                });
+                Flow::Sequence(steps.collect())
+            }
+        };
+        Some(guard.into_iter().fold(flow, |flow, guard| Flow::If(guard.into(), flow.into())))
+    }
+
+    fn add(&mut self, mut step: Step) -> Flow {
         if let Body::Probe(probe) = &step.body
-            && steps
+            && self
+                .steps
                 .iter()
                 .any(|other| matches!(&other.body, Body::Probe(same) if same.name == probe.name))
         {
@@ -68,29 +239,114 @@ pub fn append(suite: &Document, context: &Context, steps: &mut Vec<Step>, proble
                 "a probe named `{}` is running by then; give this one a `name`",
                 probe.name
             );
-            problems.push(suite.problem(node.toward(&["probe", "name"]), why));
+            self.problems.push(step.problem(&["probe", "name"], why));
         }
         // JUnit readers take two cases of one name for a flake, which would hide a failure.
         let base = step.name.clone();
         for count in 2.. {
-            if !steps.iter().any(|other| other.suite == step.suite && other.name == step.name) {
+            if !self.steps.iter().any(|other| other.suite == step.suite && other.name == step.name)
+            {
                 break;
             }
             step.name = format!("{base} ({count})");
         }
-        steps.push(step);
+        self.steps.push(step);
+        Flow::Step(StepId(self.steps.len() - 1))
+    }
+
+    fn group(&mut self, group: Group, node: &Node, place: Place) -> Option<Flow> {
+        match group {
+            Group::Steps => Some(Flow::Sequence(self.each(node.list("steps"), &place))),
+            Group::Parallel => {
+                // What one branch saves is not there yet for another.
+                let (mut branches, mut saved) = (Vec::new(), Vec::new());
+                for branch in node.list("parallel") {
+                    let known = self.saved.len();
+                    branches.extend(self.step(branch, place.clone()));
+                    saved.extend(self.saved.split_off(known));
+                }
+                self.saved.extend(saved);
+                Some(Flow::Parallel(branches))
+            }
+            Group::Include(wanted) => {
+                let suites = self.problems.note(open(&wanted, node, &place))?;
+                let mut flows = Vec::new();
+                for suite in suites.iter().filter(|suite| suite.is(Shelf::Suite)) {
+                    let inside = self.problems.note(enter(suite, node, &place))?;
+                    flows.push(self.whole(inside));
+                }
+                Some(Flow::Sequence(flows))
+            }
+        }
     }
 }
 
-/// A kind cluster's upgrade takes its workers along, unless a step of their own follows it.
-pub fn leave_workers_to_their_step(steps: &mut [Step]) {
-    let mut workers_follow = false;
-    for step in steps.iter_mut().rev() {
-        if let Body::Kubeadm(Kubeadm::Upgrade { part, .. }) = &mut step.body
-            && std::mem::replace(&mut workers_follow, *part == Part::Workers)
-            && *part == Part::All
-        {
-            *part = Part::ControlPlane;
-        }
+fn open(wanted: &str, step: &Node, place: &Place) -> Result<Vec<Document>, Problem> {
+    let (document, node) = (place.document, step.toward(&["include"]));
+    let own_name = document
+        .file
+        .path
+        .as_ref()
+        .and_then(|path| path.file_stem())
+        .is_some_and(|stem| stem == wanted);
+    let suites = Shelf::Suite.open(wanted, Some((document, node)));
+    let suites = suites
+        .or_else(|problem| if own_name { Ok(vec![document.clone()]) } else { Err(problem) })?;
+    let trail: Vec<_> = place.includers.iter().chain([&document]).collect();
+    if let Some(start) =
+        trail.iter().position(|outer| suites.iter().any(|suite| suite.same_file(outer)))
+    {
+        let circle: Vec<_> = trail[start..]
+            .iter()
+            .chain(&trail[start..=start])
+            .map(|one| &*one.file.label)
+            .collect();
+        return Err(document.problem(
+            node,
+            format!(
+                "this suite ends up including itself ({}); break the circle",
+                circle.join(" → ")
+            ),
+        ));
     }
+    match trail.len() > MOST_INCLUDES {
+        true => Err(document.problem(
+            node,
+            format!("includes nest over {MOST_INCLUDES} levels here; flatten them"),
+        )),
+        false => Ok(suites),
+    }
+}
+
+fn enter<'a>(suite: &'a Document, step: &Node, outer: &Place<'a>) -> Result<Place<'a>, Problem> {
+    let with = step.get("with");
+    let include =
+        Include { defaults: suite.vars()?, with: with.map(|with| outer.document.part(with)) };
+    let mut place = Place { document: suite, ..outer.clone() };
+    for (key, value) in with.map_or(&[][..], Node::entries) {
+        let name = key.text().unwrap_or_default();
+        let used = |part: Option<&Node>| {
+            part.is_some_and(|part| part.uses(name) || part.mentions(&format!("vars.{name}")))
+        };
+        if !include.defaults.contains_key(name) && !used(Some(&suite.root)) {
+            return Err(outer.document.problem(
+                key,
+                unknown("parameter", name, include.defaults.keys().map(String::as_str)),
+            ));
+        }
+        if ["rules", "tune", "waivers"].into_iter().any(|part| used(suite.root.get(part))) {
+            let why = format!(
+                "that suite's rules use `{name}`, and rules hold for the whole run; set it under `vars`"
+            );
+            return Err(outer.document.problem(key, why));
+        }
+        match outer.context.late.iter().any(|late| value.uses(late)) {
+            true => place.context.late.insert(name.to_owned()),
+            false => place.context.late.remove(name),
+        };
+    }
+    place.context.vars = include.enter(&outer.context.vars)?;
+    place.frame = outer.frame.inside(include);
+    place.includers.push(outer.document);
+    Ok(place)
 }

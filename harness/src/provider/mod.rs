@@ -17,7 +17,7 @@ use crate::{
     journal::{Header, ProviderKind, Vars},
     model::TimeScale,
     observe::Api,
-    plan::{Draft, ProviderName},
+    plan::{Draft, Plan, ProviderName},
     report::Console,
     sandbox::{Chosen, OuterHub, Sandbox},
 };
@@ -35,6 +35,15 @@ pub fn defaults(provider: ProviderName) -> Vars {
         defaults.extend(vars(kind::defaults()));
     }
     defaults
+}
+
+/// Checks the settings that would be wrong wherever a profile ran. The sandbox's are not among
+/// them, since its profiles serve for real clusters too.
+pub fn lint(draft: &Draft, plan: &Plan) -> Result<()> {
+    match draft.provider {
+        Some(ProviderName::Kind) => kind::Settings::of(draft, &plan.steps).map(drop),
+        _ => Ok(()),
+    }
 }
 
 fn count(draft: &Draft, key: &str, range: RangeInclusive<usize>) -> Result<usize> {
@@ -68,6 +77,9 @@ pub struct Own {
 
 impl Own {
     async fn start(&mut self, draft: &mut Draft) -> Result<Api> {
+        if let Some(kubeconfig) = &self.kubeconfig {
+            return Api::from_text(kubeconfig).await.map_err(|why| anyhow!(why));
+        }
         let mut outer_hub = None;
         if let Some(settings) = self.kind_settings.clone() {
             let kind = self.kind.insert(Kind::new(settings, self.console.clone())?);
@@ -129,6 +141,23 @@ impl Provider {
             kind: None,
             kubeconfig: None,
         })))
+    }
+
+    /// Readies a draft for another run on clusters that have been started.
+    pub fn admit(&self, draft: &mut Draft) -> Result<()> {
+        draft.start_anywhere();
+        let Self::Own(own) = self else { return Ok(()) };
+        if let Some(settings) = &own.sandbox_settings {
+            draft.hosted = settings.hosted;
+            sandbox::configure(
+                draft,
+                own.scale,
+                &SandboxOptions { seed: settings.seed, fault: None },
+                &own.console,
+            )?;
+        }
+        own.kind.iter().for_each(|kind| kind.choose_busybox(draft));
+        Ok(())
     }
 
     pub async fn kubeconfig(path: &Path, context: Option<&str>) -> Result<Self> {

@@ -15,11 +15,13 @@ use crate::{
 
 /// Shorter limits would be missed on a busy machine.
 const FLOOR: Span = Span::seconds(10);
+/// Each is four more servers on this machine.
+const MOST_GUESTS: usize = 10;
 const MOST_NODES: usize = 100;
 
 pub fn defaults() -> Value {
     json!({
-        "hostedCluster": "", "crds": "", "binaries": "", "mirror": "",
+        "hostedCluster": "", "hostedClusters": 1, "crds": "", "binaries": "", "mirror": "",
         "masters": 3, "workers": 3, "replicas": 2, "spareHosts": 4, "upgradeType": "InPlace",
         "installing": false, "newestHosted": "4.21", "speedup": 180,
     })
@@ -68,7 +70,7 @@ pub fn configure(
     let from = runnable(draft.from()?)?;
     let mut releases = Releases { named: draft.releases.clone(), offered: Vec::new() };
     let plan = draft.plan(scale)?;
-    let goals = plan.steps.iter().filter_map(|step| step.body.goal().cloned());
+    let goals = plan.steps.iter().filter_map(|step| step.goal().cloned());
     for goal in goals.chain(draft.to().ok()) {
         let version = match goal {
             Goal::Version(version) => runnable(version)?,
@@ -109,6 +111,7 @@ pub fn configure(
         hosted: draft.hosted,
         hosted_cluster,
         node_pool,
+        hosted_clusters: super::count(draft, "hostedClusters", 1..=MOST_GUESTS)?,
         replicas: count("replicas", 1)?,
         spare_hosts: count("spareHosts", 0)?,
         upgrade_type: draft.parse("upgradeType")?,

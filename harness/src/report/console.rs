@@ -1,6 +1,7 @@
 //! Progress as it happens: a live line on a terminal, and plain lines anywhere else.
 
 use std::{
+    collections::BTreeMap,
     io::Write,
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
@@ -11,7 +12,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::{Reported, text};
 use crate::{
-    journal::{Action, Entry, Event, Outage, Request, StepVerdict},
+    journal::{Action, Entry, Event, Outage, Request, StepId, StepVerdict},
     model::kinds,
     rules::RuleName,
 };
@@ -19,32 +20,58 @@ use crate::{
 /// The least time between two plain lines about what a step is waiting for.
 const QUIET: Duration = Duration::from_secs(3);
 
+const MOST_MISSING: usize = 30;
+
 #[derive(Clone)]
 pub struct Console {
     bars: MultiProgress,
     started: Instant,
+    quiet: bool,
     state: Arc<Mutex<State>>,
 }
 
 struct State {
     spinner: Option<ProgressBar>,
-    step: (String, Instant),
+    /// The steps' names, and when those that are running began.
+    names: Vec<String>,
+    running: BTreeMap<StepId, Instant>,
     last_status: (String, Instant),
 }
 
 impl Default for Console {
     fn default() -> Self {
-        let now = (String::new(), Instant::now());
-        let state = State { spinner: None, step: now.clone(), last_status: now };
+        let last_status = (String::new(), Instant::now());
+        let state =
+            State { spinner: None, names: Vec::new(), running: BTreeMap::new(), last_status };
         Self {
             bars: MultiProgress::new(),
             started: Instant::now(),
+            quiet: false,
             state: Arc::new(Mutex::new(state)),
         }
     }
 }
 
 impl Console {
+    /// One that shows nothing.
+    pub fn quiet() -> Self {
+        let bars = MultiProgress::with_draw_target(indicatif::ProgressDrawTarget::hidden());
+        Self { bars, quiet: true, ..Self::default() }
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.quiet
+    }
+
+    /// Tells it the names of a run's steps.
+    pub fn expect(&self, names: Vec<String>) {
+        self.state().names = names;
+    }
+
+    fn name(&self, step: StepId) -> String {
+        text::plain(self.state().names.get(step.0).map_or("", String::as_str), 200)
+    }
+
     /// For others to draw their progress bars in.
     pub fn bars(&self) -> MultiProgress {
         self.bars.clone()
@@ -56,7 +83,9 @@ impl Console {
 
     /// A closed pipe must not end a run, so errors are dropped.
     pub fn print(&self, text: &str) {
-        self.bars.suspend(|| writeln!(std::io::stdout(), "{text}").ok());
+        if !self.quiet {
+            self.bars.suspend(|| writeln!(std::io::stdout(), "{text}").ok());
+        }
     }
 
     pub fn say(&self, line: &str) {
@@ -110,10 +139,18 @@ impl Console {
                 let name = text::plain(&start.name, 200);
                 self.say(&format!("{} {name}", style("start").bold()));
                 let mut state = self.state();
-                (state.step, state.last_status.1) = ((name, Instant::now()), Instant::now());
+                state.running.insert(start.step, Instant::now());
+                state.last_status.1 = Instant::now();
             }
+            Event::StepSkip { step, why } => self.say(&format!(
+                "{} {}: {}",
+                style("skip ").dim(),
+                self.name(*step),
+                text::plain(why, 300)
+            )),
             Event::StepEnd(end) => {
-                let (name, started) = self.state().step.clone();
+                let name = self.name(end.step);
+                let started = self.state().running.remove(&end.step).unwrap_or_else(Instant::now);
                 let word = match end.verdict {
                     StepVerdict::Passed => style("ok   ").green(),
                     StepVerdict::Failed => style("FAIL ").red(),
@@ -129,6 +166,14 @@ impl Console {
                     word.bold(),
                     started.elapsed().as_secs_f64()
                 ));
+                // The line above has room for only the first few.
+                let whole = end.missing.iter().all(|missing| {
+                    why.contains(&text::plain(&missing.what, 700))
+                        && why.contains(&missing.object.name)
+                });
+                for missing in end.missing.iter().take(MOST_MISSING).filter(|_| !whole) {
+                    self.say(&format!("      {}", text::plain(&missing.to_string(), 4000)));
+                }
             }
             _ => {}
         }
@@ -152,6 +197,7 @@ fn asked(request: &Request) -> String {
         (_, Some(release)) if on_node => format!("upgrading {object} to {release}"),
         (_, Some(release)) => format!("asked {object} for {release}"),
         (Action::Apply, _) => format!("applied {object}"),
+        (Action::Delete, _) => format!("deleted {object}"),
         (Action::Drain, _) => format!("draining {object}"),
         (Action::Scale, _) if on_node => format!(
             "{} {object}",

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     diagnose::diagnose,
     journal::{
-        Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart,
+        Action, Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart,
         StepVerdict, World,
     },
     judge::{Finding, Judge, Sequencer},
@@ -48,6 +48,8 @@ impl Digest {
             verdict: StepVerdict::Skipped,
             seconds: 0.0,
             message: String::new(),
+            missing: Vec::new(),
+            excused: false,
             started: None,
         });
         let state = State {
@@ -108,6 +110,9 @@ impl Digest {
                 format!("step \"{}\" could not be judged: {}", step.name, step.message)
             }),
         );
+        if !steps.is_empty() && steps.iter().all(|step| step.excused) {
+            doubts.push("every step was left out by an `if`, so nothing was tested".into());
+        }
         doubts.extend(rules.iter().filter_map(result::doubt));
         let verdict = result::verdict(findings.iter().any(Reported::fails), &ending, &doubts);
         let world = judge.world();
@@ -146,7 +151,10 @@ impl Digest {
                 }),
             }
         }
-        let starts: Vec<_> = suites.iter().map(|suite| suite.steps[0].started).collect();
+        let starts: Vec<_> = suites
+            .iter()
+            .map(|suite| suite.steps.iter().filter_map(|step| step.started).min())
+            .collect();
         let during = |finding: &Reported| {
             starts
                 .iter()
@@ -162,7 +170,10 @@ impl Digest {
                     .any(|finding| finding.fails() && during(finding) == index);
             suite.verdict = match result::verdict(failed, ending, doubts) {
                 Verdict::Passed
-                    if suite.steps.iter().any(|step| step.verdict != StepVerdict::Passed) =>
+                    if suite
+                        .steps
+                        .iter()
+                        .any(|step| step.verdict != StepVerdict::Passed && !step.excused) =>
                 {
                     Verdict::Inconclusive
                 }
@@ -189,6 +200,11 @@ impl State {
                     (step.started, step.verdict) = (Some(entry.at), StepVerdict::Interrupted);
                 }
                 self.running.insert(start.step, start.clone());
+            }
+            Event::StepSkip { step, why } => {
+                if let Some(step) = self.steps.get_mut(step.0) {
+                    (step.excused, step.message) = (true, why.clone());
+                }
             }
             Event::StepEnd(end) => self.end_step(end, entry.at),
             Event::Concern { step, check, allowed, missing } => {
@@ -236,6 +252,7 @@ impl State {
         let since = step.started.unwrap_or(at);
         (step.verdict, step.seconds, step.message) =
             (end.verdict, seconds(since, at), end.message.clone());
+        step.missing = end.missing.iter().map(Missing::to_string).collect();
         if end.verdict != StepVerdict::Failed {
             return;
         }
@@ -258,11 +275,10 @@ impl State {
         let mut reported = explain(finding, self.judge.world(), &self.header);
         for link in reported.chain.iter_mut().filter(|link| link.depth == 0) {
             let unrecorded = self.judge.world().get(&link.object).is_none();
-            if let Some(missing) = end
-                .missing
-                .iter()
-                .find(|missing| missing.object == link.object && (unrecorded || end.blamed))
-            {
+            if let Some(missing) = end.missing.iter().find(|missing| {
+                missing.object == link.object
+                    && (unrecorded || end.blamed || start.action == Action::Assert)
+            }) {
                 link.says = missing.what.clone();
             }
         }

@@ -21,6 +21,7 @@ pub use markdown::render as markdown;
 pub use result::{Report, Reported, Verdict};
 pub use status::status;
 pub use summary::summary;
+pub use text::plain;
 
 /// Writes every format straight into the folder.
 pub fn write(report: &Report, folder: &Path) -> io::Result<()> {

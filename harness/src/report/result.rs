@@ -13,6 +13,7 @@ use crate::{
     rules::{RuleName, Severity, Waiver},
 };
 
+/// What a run comes to: the first of failed, interrupted, inconclusive and passed that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -23,7 +24,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub fn exit_code(self) -> u8 {
+    pub(crate) fn exit_code(self) -> u8 {
         match self {
             Self::Passed => 0,
             Self::Failed => 1,
@@ -74,6 +75,12 @@ pub struct StepResult {
     pub seconds: f64,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// All that a step that failed was still waiting for, or found wrong.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<String>,
+    /// Whether an `if` left it out, as opposed to the run's ending early.
+    #[serde(skip)]
+    pub excused: bool,
     #[serde(skip)]
     pub started: Option<Time>,
 }

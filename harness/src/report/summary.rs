@@ -9,6 +9,7 @@ use crate::{
     journal::{ProviderKind, StepVerdict},
     judge::Outcome,
     model::{ObjectRef, TimeScale},
+    rules::RuleName,
 };
 
 /// Findings that share a cause.
@@ -23,10 +24,10 @@ fn group(findings: &[Reported]) -> Vec<Group<'_>> {
     sorted.sort_by_key(|finding| (!finding.fails(), std::cmp::Reverse(finding.blame.len())));
     let mut groups: Vec<Group> = Vec::new();
     for finding in sorted {
-        match groups
-            .iter_mut()
-            .find(|group| finding.blame.iter().all(|cause| group.blame.contains(cause)))
-        {
+        match groups.iter_mut().find(|group| {
+            finding.blame.is_empty() == group.blame.is_empty()
+                && finding.blame.iter().all(|cause| group.blame.contains(cause))
+        }) {
             Some(group) => group.findings.push(finding),
             None => groups.push(Group { blame: finding.blame.clone(), findings: vec![finding] }),
         }
@@ -39,11 +40,15 @@ fn causes(report: &Report, out: &mut String) -> std::fmt::Result {
     for Group { blame, findings } in group(&report.findings) {
         let grade = style(text::grade(findings[0])).bold();
         let grade = if findings[0].fails() { grade.red() } else { grade.yellow() };
-        writeln!(out, "{grade}: caused by {}", style(text::list(&blame)).bold())?;
+        match blame.is_empty() {
+            true => writeln!(out, "{grade}: with no object to blame")?,
+            false => writeln!(out, "{grade}: caused by {}", style(text::list(&blame)).bold())?,
+        }
         let mut symptoms: Vec<(&Reported, usize)> = Vec::new();
         for finding in &findings {
             let subject = |finding: &Reported| {
-                (finding.rule.clone(), finding.chain.first().map(|link| link.object.clone()))
+                let step = finding.step.clone().filter(|_| finding.rule.0 == RuleName::STEP);
+                (finding.rule.clone(), step, finding.chain.first().map(|link| link.object.clone()))
             };
             match symptoms.iter_mut().find(|(first, _)| subject(first) == subject(finding)) {
                 Some((_, count)) => *count += 1,
@@ -102,7 +107,7 @@ fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
                 change(&cluster.kubernetes.from, &cluster.kubernetes.to)
             );
         }
-        writeln!(out, "{:<9}{}", cluster.name.as_str(), text::plain(&line, 300))?;
+        writeln!(out, "{:<8} {}", cluster.name.as_str(), text::plain(&line, 300))?;
     }
     for backend in &report.backends {
         writeln!(out, "probe    {}", text::plain(&backend.outline(), 300))?;

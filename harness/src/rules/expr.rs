@@ -1,13 +1,18 @@
 //! CEL expressions: compiled once with every name checked, then evaluated many times.
 
+mod explain;
 mod link;
+mod paths;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
 
 use cel::{Context, ExecutionError, IdedExpr, common::value::CowVal, context::VariableResolver};
 use serde_json::Value;
 
 use self::link::Linker;
+pub use self::paths::CONDITION;
 use super::{Datum, datum::to_json, functions::ENV};
 
 const MAX_LENGTH: usize = 4096;
@@ -18,7 +23,7 @@ const MAX_BRACKETS: usize = 32;
 pub struct Names {
     values: BTreeSet<String>,
     /// A `let` is pasted in where it is named, so that one that is not reached cannot fail.
-    lets: BTreeMap<String, Expr>,
+    pub(super) lets: IndexMap<String, Expr>,
     vars: BTreeSet<String>,
 }
 
@@ -26,7 +31,7 @@ impl Names {
     pub fn new<'a>(values: &[&str], vars: impl IntoIterator<Item = &'a String>) -> Self {
         Self {
             values: values.iter().map(|name| (*name).to_owned()).collect(),
-            lets: BTreeMap::new(),
+            lets: IndexMap::new(),
             vars: vars.into_iter().cloned().collect(),
         }
     }
@@ -97,11 +102,23 @@ impl Expr {
         self.reads.contains(name)
     }
 
+    /// Each field that it reads, as a name and the fields down to it.
+    pub fn paths(&self) -> Vec<paths::Path> {
+        let mut walk = paths::Walk::default();
+        walk.visit(&self.tree);
+        walk.found
+    }
+
+    /// The values that keep it from being true.
+    pub fn readings(&self, scope: &Scope) -> Vec<String> {
+        let mut found = Vec::new();
+        explain::readings(&self.tree, true, scope, &mut found);
+        found
+    }
+
     pub fn eval(&self, scope: &Scope) -> Result<Value, String> {
-        let mut context = Context::with_env(ENV.clone());
-        context.set_variable_resolver(scope);
-        match cel::Value::resolve_val(&self.tree, &context) {
-            Ok(result) => Ok(to_json(&*result)),
+        match resolve(&self.tree, scope) {
+            Ok(result) => Ok(result),
             Err(ExecutionError::NoSuchKey(key)) => Err(format!(
                 "`{}` reads `{key}`, which is absent; if it may be, write `.?{key}.orValue(…)`",
                 self.source
@@ -121,6 +138,12 @@ impl Expr {
             format!("`{}` gave {shown}, not true or false", self.source)
         })
     }
+}
+
+fn resolve(tree: &IdedExpr, scope: &Scope) -> Result<Value, ExecutionError> {
+    let mut context = Context::with_env(ENV.clone());
+    context.set_variable_resolver(scope);
+    cel::Value::resolve_val(tree, &context).map(|result| to_json(&*result))
 }
 
 fn parse(source: &str) -> Result<IdedExpr, String> {
@@ -204,6 +227,11 @@ mod tests {
     #[case("true ? 1 : broken", json!(1))]
     #[case("[80, 81, 443].filter(n, n in ports && ports.exists(m, m == n)) + ports", json!([80, 443, 80, 443]))]
     #[case("[ports.max(), ports.sum(), ['b', 'c', 'a'].max()]", json!([443, 523, "c"]))]
+    #[case("[ports.min(), 'a1b22'.find('[0-9]+'), 'a1b22'.findAll('[0-9]+'), 'a'.find('b')]", json!([80, "1", ["1", "22"], ""]))]
+    #[case("[' A,b '.trim().lowerAscii().split(',').join('+'), [2, 1, 2].distinct().sort()]", json!(["a+b", [1, 2]]))]
+    #[case("timestamp('2025-07-01T01:30:00Z') - timestamp('2025-07-01T00:00:00Z') == duration('1h30m')", json!(true))]
+    #[case("duration('90s') > duration('1m')", json!(true))]
+    #[case("['5.0.0', 'v1.22.0-rc.0+75ee307', '4.12.0', '4.12.0-ec.4', '4.12.0-0.nightly-2022-10-05-053337'].map(v, version(v)).min().minor", json!(22))]
     fn evaluates(#[case] source: &str, #[case] expected: Value) {
         assert_eq!(eval(source), Ok(expected));
     }
@@ -222,6 +250,27 @@ mod tests {
     fn explains(#[case] source: &str, #[case] why: &str) {
         let error = eval(source).unwrap_err();
         assert!(error.contains(why), "{error}");
+    }
+
+    #[rstest]
+    #[case(
+        "self.a == 1 && self.b.c > 5 && self.?b.d.orValue(0) != 0",
+        "self.b.c is 2; self.b.d is 0"
+    )]
+    #[case(
+        "self.a == 2 || !has(self.b) || self.gone == 1",
+        "self.a is 1; has(self.b) is true; self.gone is absent"
+    )]
+    #[case("self.condition('Ready').status in ['True']", r#"self.condition('Ready').status is """#)]
+    #[case(
+        "self.list.all(n, n > 1) && size(self.list) + 1 < self.a",
+        "self.list is [1,2]; size(self.list) + 1 is 3; self.a is 1"
+    )]
+    fn says_what_it_read(#[case] source: &str, #[case] readings: &str) {
+        let mut scope = Scope::default();
+        scope.set("self", Datum::from(&json!({"a": 1, "b": {"c": 2}, "list": [1, 2]})));
+        let expr = Expr::compile(source, &Names::new(&["self"], [])).unwrap();
+        assert_eq!(expr.readings(&scope).join("; "), readings);
     }
 
     #[rstest]

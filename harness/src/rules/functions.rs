@@ -1,6 +1,9 @@
 //! The functions that uplevel adds to CEL. docs/rules.md describes each.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    cmp::Ordering,
+    sync::{Arc, LazyLock},
+};
 
 use cel::{
     Context, DeclarationError, Env, ExecutionError,
@@ -19,7 +22,9 @@ use crate::model::{Selector, Version};
 type Args<'b, 'v> = Vec<CowVal<'b, 'v>>;
 type Returned<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
-const METHODS: [(&str, Function); 4] = [
+const METHODS: [(&str, Function); 6] = [
+    ("find", find),
+    ("findAll", find_all),
     ("condition", condition),
     ("label", label),
     ("annotation", annotation),
@@ -43,6 +48,7 @@ fn declare() -> Result<Env, DeclarationError> {
     env.add_overload("share", "share", vec![DYN_TYPE, INT_TYPE], share)?;
     env.add_member_overload("sum", "sum", cel::common::types::LIST_TYPE, Vec::new(), sum)?;
     env.add_member_overload("max", "max", cel::common::types::LIST_TYPE, Vec::new(), max)?;
+    env.add_member_overload("min", "min", cel::common::types::LIST_TYPE, Vec::new(), min)?;
     Ok(env)
 }
 
@@ -180,10 +186,34 @@ fn sum<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     Ok(CowVal::owned(CelInt::from(total)))
 }
 
+fn matches(args: &Args) -> Result<Vec<String>, ExecutionError> {
+    let pattern = regex::Regex::new(text(Some(&*args[1])));
+    let pattern = pattern.map_err(|why| ExecutionError::function_error("find", why))?;
+    Ok(pattern.find_iter(text(Some(&*args[0]))).map(|found| found.as_str().to_owned()).collect())
+}
+
+fn find<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    string(matches(&args)?.first().map_or("", String::as_str))
+}
+
+fn find_all<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let found =
+        matches(&args)?.into_iter().map(|text| Box::new(CelString::from(text)) as Box<dyn Val>);
+    Ok(CowVal::owned(CelList::from(found.collect::<Vec<_>>())))
+}
+
 fn max<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    extreme(args, "max", Ordering::Greater)
+}
+
+fn min<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    extreme(args, "min", Ordering::Less)
+}
+
+fn extreme<'b, 'v>(args: Args<'b, 'v>, name: &str, beyond: Ordering) -> Returned<'b, 'v> {
     let error = || {
         ExecutionError::function_error(
-            "max",
+            name,
             "it needs a list of things that compare, and at least one",
         )
     };
@@ -191,9 +221,9 @@ fn max<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
         .downcast_ref::<CelList>()
         .and_then(|list| list.inner().split_first())
         .ok_or_else(error)?;
-    let greatest = rest.iter().try_fold(first, |greatest, item| {
-        let order = item.as_comparer().ok_or_else(error)?.compare(&**greatest)?;
-        Ok::<_, ExecutionError>(if order.is_gt() { item } else { greatest })
+    let extreme = rest.iter().try_fold(first, |extreme, item| {
+        let order = item.as_comparer().ok_or_else(error)?.compare(&**extreme)?;
+        Ok::<_, ExecutionError>(if order == beyond { item } else { extreme })
     });
-    Ok(CowVal::Owned(greatest?.clone()))
+    Ok(CowVal::Owned(extreme?.clone()))
 }

@@ -10,7 +10,7 @@ mod template;
 mod version_value;
 
 pub use datum::Datum;
-pub use expr::{Expr, Names, Scope};
+pub use expr::{CONDITION, Expr, Names, Scope};
 pub use query::{Binding, Query};
 pub use rule::{Check, CompileError, Rule};
 pub use spec::{

@@ -103,7 +103,7 @@ impl Binding {
         Ok(Self { alias, kind, cluster, name, namespace, selector, optional, before })
     }
 
-    pub(super) fn exprs(&self) -> impl Iterator<Item = &Expr> {
+    fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let texts = self.name.iter().chain(&self.namespace).filter_map(Given::expr);
         texts.chain(self.selector.iter().filter_map(Given::expr))
     }
@@ -144,6 +144,15 @@ impl Query {
 
     pub fn expr(&self, key: &str, source: &Source) -> Result<Expr, CompileError> {
         Expr::compile(&source.0, &self.names).map_err(|why| CompileError::at(&[key], why))
+    }
+
+    /// The expressions of `with` and `let`, each with the keys that lead to it.
+    pub fn exprs(&self) -> impl Iterator<Item = (Vec<&str>, &Expr)> {
+        let with = self
+            .bindings
+            .iter()
+            .flat_map(|one| one.exprs().map(|expr| (vec!["with", &one.alias], expr)));
+        with.chain(self.names.lets.iter().map(|(alias, expr)| (vec!["let", alias], expr)))
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {

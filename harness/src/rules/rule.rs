@@ -20,6 +20,12 @@ impl CompileError {
     pub fn at(path: &[&str], why: impl Into<String>) -> Self {
         Self { path: path.iter().map(|key| (*key).to_owned()).collect(), why: why.into() }
     }
+
+    /// The same error, seen from further out.
+    pub fn under(mut self, keys: &[&str]) -> Self {
+        self.path.splice(..0, keys.iter().map(|key| (*key).to_owned()));
+        self
+    }
 }
 
 /// The ways in which a rule can hold. Lengths of time are the ones in force, already scaled.
@@ -122,23 +128,33 @@ impl Rule {
         })
     }
 
-    /// Whether any of the rule's expressions uses this name.
-    pub fn reads(&self, name: &str) -> bool {
+    /// Its expressions, apart from its query's, each with its key.
+    pub fn exprs(&self) -> impl Iterator<Item = (&str, &Expr)> {
         let checks = match &self.check {
-            Check::Always { holds, .. } | Check::Spells { holds, .. } | Check::AtEnd(holds) => {
-                vec![holds]
+            Check::Always { holds, .. } | Check::Spells { holds, .. } => {
+                vec![("always", Some(holds))]
             }
-            Check::When { when, then, .. } => vec![when, then],
-            Check::Progress { score, .. } => vec![score],
+            Check::AtEnd(holds) => vec![("atEnd", Some(holds))],
+            Check::When { when, then, .. } => vec![("when", Some(when)), ("then", Some(then))],
+            Check::Progress { score, .. } => vec![("progress", Some(score))],
             Check::Events { create, change, delete } => {
-                create.iter().chain(change).chain(delete).collect()
+                vec![
+                    ("onCreate", create.as_ref()),
+                    ("onChange", change.as_ref()),
+                    ("onDelete", delete.as_ref()),
+                ]
             }
         };
-        let mut all = (checks.into_iter())
-            .chain(self.guard.iter().chain(&self.since).chain(&self.blame))
-            .chain(self.message.iter().flat_map(Template::holes))
-            .chain(self.query.bindings.iter().flat_map(|binding| binding.exprs()));
-        all.any(|expr| expr.reads(name))
+        let others = [("if", &self.guard), ("since", &self.since), ("blame", &self.blame)]
+            .map(|(key, expr)| (key, expr.as_ref()));
+        let holes = self.message.iter().flat_map(Template::holes).map(|hole| ("message", hole));
+        checks.into_iter().chain(others).filter_map(|(key, expr)| Some((key, expr?))).chain(holes)
+    }
+
+    /// Whether any of the rule's expressions uses this name. A `let` counts only where it is named.
+    pub fn reads(&self, name: &str) -> bool {
+        let with = self.query.exprs().filter(|(keys, _)| keys[0] == "with").map(|(_, expr)| expr);
+        self.exprs().map(|(_, expr)| expr).chain(with).any(|expr| expr.reads(name))
     }
 
     /// Whether an error finding ends the step that is running. A stall always does.

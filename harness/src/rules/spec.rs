@@ -3,11 +3,14 @@
 use std::{fmt, str::FromStr};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::model::{KindRef, ObjectRef, Role, Selector, Span, text_serde};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct RuleName(pub String);
 
 impl RuleName {
@@ -21,11 +24,14 @@ impl fmt::Display for RuleName {
     }
 }
 
-/// The text of an expression. Loaders know this type by name and substitute no variables in it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// Text that is taken as written, such as a CEL expression.
+// Loaders know this type by name, and substitute no variables in it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Source(pub String);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     #[default]
@@ -105,14 +111,14 @@ impl Selection {
 }
 
 /// One entry of `with`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum BindingSpec {
     Short(Target),
     Long(LongBinding),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LongBinding {
     pub kind: KindRef,
@@ -155,7 +161,7 @@ impl<'de> Deserialize<'de> for BindingSpec {
 }
 
 /// Where the lines of a `for: Log/NAME` rule come from, and which of them it sees.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LogSpec {
     /// A regular expression. Its named groups become `self.match`.
@@ -169,8 +175,8 @@ pub struct LogSpec {
     pub installing: bool,
 }
 
-/// docs/rules.md describes every key.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Something that must hold for the whole run. docs/rules.md describes every key.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct RuleSpec {
     pub name: RuleName,
@@ -223,7 +229,7 @@ impl RuleSpec {
 }
 
 /// Accepts a rule's findings, or those that involve one object, for a stated reason.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Waiver {
     pub rule: RuleName,

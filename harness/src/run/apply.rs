@@ -5,10 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{
-    Runner, Stop,
-    wait::{Limit, rejected},
-};
+use super::{Runner, Stop, calls::rejected, wait::Limit};
 use crate::{
     journal::{Action, Fields, StepId},
     model::{ClusterName, ObjectRef},
@@ -37,7 +34,7 @@ impl Created {
 
 impl Runner<'_> {
     pub(super) async fn apply(
-        &mut self,
+        &self,
         step: StepId,
         apply: &Apply,
         limit: &Limit,
@@ -61,7 +58,7 @@ impl Runner<'_> {
                 }
             };
             if earlier.is_none() && apply.cleanup {
-                self.created.0.push((at.clone(), applied.uid().to_owned()));
+                self.created.borrow_mut().0.push((at.clone(), applied.uid().to_owned()));
             }
             self.note_write(step, Action::Apply, &at, applied.generation(), Value::Null);
         }

@@ -1,22 +1,43 @@
-//! The `assert` step, and the `wait` for an expression.
+//! The `assert` step, and the `wait` for a state.
 
 use std::cell::RefCell;
 
 use super::{
-    Runner, Stop,
+    Outputs, Runner, Stop,
     wait::{Limit, Reads},
 };
 use crate::{
     driver::Progress,
-    journal::World,
+    journal::{Vars, World},
     judge::{Asserted, check_assertion},
     model::{Role, Span, kinds},
     plan::Assertion,
 };
 
 impl Runner<'_> {
+    /// In a fleet, `cluster: hosted` is about each hosted cluster in turn.
+    fn check(&self, assertion: &Assertion, vars: &Vars, world: &World) -> Asserted {
+        let (mut objects, mut missing) = (Vec::new(), Vec::new());
+        for name in self.names(assertion.query.selection.cluster.unwrap_or(Role::Hub)) {
+            let Some(home) = world.cluster(&name).filter(|home| home.blind.is_none()) else {
+                return Asserted::Unknown(format!("{name} cannot be seen"));
+            };
+            match check_assertion(assertion, world, home, vars, self.session.recorder.now()) {
+                Asserted::Holds(found) => objects.extend(found),
+                Asserted::Fails(found) => missing.extend(found),
+                unknown => return unknown,
+            }
+        }
+        if missing.is_empty() { Asserted::Holds(objects) } else { Asserted::Fails(missing) }
+    }
+
     /// The first look is at a fresh read, so that an earlier step's write cannot be missed.
-    pub(super) async fn assert(&self, assertion: &Assertion, limit: &Limit) -> Result<(), Stop> {
+    pub(super) async fn assert(
+        &self,
+        assertion: &Assertion,
+        vars: &Vars,
+        limit: &Limit,
+    ) -> Result<Outputs, Stop> {
         let query = &assertion.query;
         let role = query.selection.cluster.unwrap_or(Role::Hub);
         let mut reads: Reads = vec![(role, query.selection.target.kind.clone())];
@@ -26,43 +47,47 @@ impl Runner<'_> {
                 .iter()
                 .map(|binding| (binding.cluster.unwrap_or(role), binding.kind.clone())),
         );
-        reads.iter().try_for_each(|(role, _)| self.api(*role).map(drop))?;
+        for name in reads.iter().flat_map(|(role, _)| self.names(*role)) {
+            self.api_of(&name)?;
+        }
+        if assertion.count.allows(0) {
+            self.served(role, &query.selection.target.kind, limit).await?;
+        }
         if assertion.that.as_ref().is_some_and(|that| that.reads("cluster")) {
             reads.push((role, (&kinds::CLUSTER_VERSION).into()));
         }
-        let check = |world: &World| match world.cluster(&self.name(role)) {
-            Some(home) if home.blind.is_none() => check_assertion(
-                assertion,
-                world,
-                home,
-                &self.plan.rules.vars,
-                self.session.recorder.now(),
-            ),
-            _ => Asserted::Unknown(format!("{} cannot be seen", self.name(role))),
-        };
         let world = self
             .persist(limit, || self.poll(&reads))
             .await
             .map_err(|error| Stop::unknown(error.to_string()))?;
-        match check(&world) {
-            Asserted::Holds => return Ok(()),
-            Asserted::Unknown(why) => return Err(Stop::unknown(why)),
-            Asserted::Fails(missing) if limit.span == Span::ZERO => {
-                return Err(Stop::failed("it does not hold", missing));
-            }
-            Asserted::Fails(_) => {}
+        let latest = RefCell::new(self.check(assertion, vars, &world));
+        let mut waited = Ok(());
+        if matches!(*latest.borrow(), Asserted::Fails(_)) && limit.span != Span::ZERO {
+            let test = |world: &World| {
+                latest.replace(self.check(assertion, vars, world));
+                match &*latest.borrow() {
+                    Asserted::Holds(_) => Progress::Done,
+                    Asserted::Fails(missing) => Progress::Waiting(missing.clone()),
+                    Asserted::Unknown(_) => Progress::Waiting(Vec::new()),
+                }
+            };
+            waited = self.wait(&reads, limit, test).await;
         }
-        let unknown = RefCell::new(None);
-        let outcome = self.wait(&reads, limit, |world| match (check(world), unknown.take()) {
-            (Asserted::Holds, _) => Progress::Done,
-            (Asserted::Fails(missing), _) => Progress::Waiting(missing),
-            (Asserted::Unknown(why), _) => {
-                unknown.replace(Some(why));
-                Progress::Waiting(Vec::new())
+        match (latest.into_inner(), waited) {
+            (_, Err(stop)) if stop.halted_by.is_some() => Err(stop),
+            (Asserted::Unknown(why), _) => Err(Stop::unknown(why)),
+            (_, Err(stop)) => Err(stop),
+            (Asserted::Fails(missing), _) => Err(Stop::failed("it does not hold", missing)),
+            (Asserted::Holds(objects), _) => {
+                let only = objects
+                    .first()
+                    .filter(|_| objects.len() == 1)
+                    .map(|only| ("self", only.json().clone()));
+                Ok(only
+                    .into_iter()
+                    .chain([("objects", objects.iter().map(|one| one.json().clone()).collect())])
+                    .collect())
             }
-        });
-        outcome.await.map_err(|stop| {
-            unknown.take().filter(|_| stop.halted_by.is_none()).map_or(stop, Stop::unknown)
-        })
+        }
     }
 }

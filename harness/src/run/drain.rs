@@ -8,14 +8,50 @@ use serde_json::json;
 use super::{Runner, Stop, wait::Limit};
 use crate::{
     driver::kubeadm,
-    journal::{Action, StepId, relations::DRAINING},
-    model::{ObjectRef, kinds},
+    journal::{Action, Missing, StepId, relations::DRAINING},
+    judge::select,
+    model::{ObjectRef, Role, kinds},
+    plan::Drain,
 };
 
 /// A budget does not say when it will open, so it is asked again and again.
 const RETRY: Duration = Duration::from_secs(1);
 
 impl Runner<'_> {
+    pub(super) async fn drain_nodes(
+        &self,
+        step: StepId,
+        Drain { nodes, undo }: &Drain,
+        limit: &Limit,
+    ) -> Result<(), Stop> {
+        let (cluster, world) = (self.name(nodes.cluster.unwrap_or(Role::Hub)), self.world());
+        self.api_of(&cluster)?;
+        let found = world.cluster(&cluster).into_iter().flat_map(|home| select(nodes, home));
+        let found: Vec<_> = found.map(|node| node.reference(&cluster)).collect();
+        if found.is_empty() {
+            let object = ObjectRef::new(
+                &cluster,
+                &kinds::NODE,
+                "",
+                nodes.target.name.as_deref().unwrap_or("*"),
+            );
+            return Err(Stop::failed(
+                "there is no such node",
+                vec![Missing { object, what: "matches nothing".into() }],
+            ));
+        }
+        for node in &found {
+            if *undo {
+                let patch = json!({"metadata": {"annotations": {DRAINING: null}}, "spec": {"unschedulable": null}});
+                let generation = self.write(node, &patch, limit).await?.generation();
+                self.note_write(step, Action::Patch, node, generation, patch);
+            } else {
+                self.drain(step, node, limit).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// The node stays cordoned.
     pub(super) async fn drain(
         &self,
@@ -42,7 +78,7 @@ impl Runner<'_> {
 
     /// Resolves only if an eviction is refused for good.
     async fn keep_evicting(&self, node: &ObjectRef) -> Stop {
-        let api = match self.api(self.role(&node.cluster)) {
+        let api = match self.api_of(&node.cluster) {
             Ok(api) => api,
             Err(stop) => return stop,
         };

@@ -202,7 +202,7 @@ impl Runner<'_> {
             // The machine goes first, or its kubelet would register again.
             self.work((node, "its removal"), limit, machines.remove_worker(&node.name)).await?;
             let deleted = self.persist(limit, || self.survey.api.delete(node, &uid)).await;
-            deleted.map_err(|error| super::wait::rejected(node, &error))?;
+            deleted.map_err(|error| super::calls::rejected(node, &error))?;
             self.note_write(
                 step,
                 Action::Scale,

@@ -3,8 +3,12 @@
 
 mod apply;
 mod assert;
+mod calls;
+mod command;
+mod delete;
 mod drain;
 mod evidence;
+mod flow;
 mod kubeadm;
 mod last_words;
 mod patch;
@@ -15,9 +19,11 @@ mod scale;
 mod session;
 mod survey;
 mod upgrade;
+mod vet;
 mod wait;
 
 pub use apply::Created;
+pub use command::{CustomStep, StepContext, find_program};
 pub use evidence::save_evidence;
 pub use runner::Runner;
 pub use session::Session;
@@ -27,6 +33,9 @@ use crate::{
     journal::{Missing, StepVerdict},
     rules::RuleName,
 };
+
+/// What a step offers to its `save`, by name.
+type Outputs = Vec<(&'static str, serde_json::Value)>;
 
 /// Why a step ended without passing.
 #[derive(Debug)]

@@ -1,9 +1,6 @@
 //! The `patch` step.
 
-use super::{
-    Runner, Stop,
-    wait::{Limit, rejected},
-};
+use super::{Runner, Stop, calls::rejected, wait::Limit};
 use crate::{
     journal::{Action, Fields, StepId},
     model::{ObjectRef, kinds},
@@ -13,7 +10,7 @@ use crate::{
 
 impl Runner<'_> {
     pub(super) async fn patch(
-        &mut self,
+        &self,
         step: StepId,
         patch: &Patch,
         limit: &Limit,
@@ -26,16 +23,14 @@ impl Runner<'_> {
         let kind = kind.ok_or_else(|| {
             Stop::failed(format!("this cluster has no kind {}", patch.kind), Vec::new())
         })?;
-        // The run's own HostedCluster and NodePools can be named without their namespace.
         let own = self
             .survey
             .hosted_cluster
             .as_ref()
-            .filter(|_| [kinds::HOSTED_CLUSTER, kinds::NODE_POOL].contains(&kind));
-        let namespace = own
-            .filter(|_| patch.namespace.is_empty())
-            .map_or(&patch.namespace, |cluster| &cluster.namespace);
-        let at = ObjectRef::new(&self.name(patch.cluster), &kind, namespace, &patch.name);
+            .filter(|_| patch.name.is_empty() && kind == kinds::HOSTED_CLUSTER);
+        let (name, namespace) =
+            (own.map_or(&patch.name, |own| &own.name), self.namespace_of(&kind, &patch.namespace));
+        let at = ObjectRef::new(&self.name(patch.cluster), &kind, &namespace, name);
         let earlier =
             self.persist(limit, || api.get(&at)).await.map_err(|error| rejected(&at, &error))?;
         let patched = match patch.document.is_array() {
@@ -48,17 +43,17 @@ impl Runner<'_> {
         };
         let asks = patch.document.to_string().contains("paused");
         if !paused(&patched) {
-            self.paused.retain(|pool| *pool != at);
+            self.paused.borrow_mut().retain(|pool| *pool != at);
         } else if asks || !paused(&earlier) {
-            self.paused.push(at.clone());
+            self.paused.borrow_mut().push(at.clone());
         }
         // A patch that retargets an object replaces what this run had asked of it.
         if ["spec.release", "spec.desiredUpdate"]
             .iter()
             .any(|path| patched.at(path) != earlier.at(path))
         {
-            self.asked.remove(&at);
-            self.retargeted.insert(at.clone(), earlier.clone());
+            self.asked.borrow_mut().remove(&at);
+            self.retargeted.borrow_mut().insert(at.clone(), earlier.clone());
         }
         let (generation, patch) = (patched.generation(), redact_patch(&kind, &patch.document));
         self.note_write(step, Action::Patch, &at, generation, patch);

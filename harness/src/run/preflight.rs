@@ -15,8 +15,8 @@ use crate::{
         preflight::{self, Concern, Outlook},
     },
     journal::{Action, Event, Fields, PreflightCheck, StepId, StepVerdict, World},
-    model::{ObjectRef, Release, Role, Span, Version, kinds, unknown},
-    plan::{Subject, Upgrade},
+    model::{ClusterName, ObjectRef, Span, Version, kinds, unknown},
+    plan::Upgrade,
 };
 
 /// The ClusterVersion's copy of a gate can be this far behind.
@@ -26,14 +26,14 @@ impl Runner<'_> {
     /// A ConfigMap's data. One that is absent, or may not be read, leaves its check to the cluster.
     async fn config(
         &self,
-        role: Role,
+        cluster: &ClusterName,
         namespace: &str,
         name: &str,
         limit: &Limit,
     ) -> Option<(ObjectRef, Value)> {
         let (api, at) = (
-            self.api(role).ok()?,
-            ObjectRef::new(&self.name(role), &kinds::CONFIG_MAP, namespace, name),
+            self.api_of(cluster).ok()?,
+            ObjectRef::new(cluster, &kinds::CONFIG_MAP, namespace, name),
         );
         let data = self.persist(limit, || api.get(&at)).await.ok()?.at("data").clone();
         Some((at, data))
@@ -42,12 +42,12 @@ impl Runner<'_> {
     /// The gates that are due on leaving this minor, less those acknowledged before or by the step.
     async fn due_gates(
         &self,
-        role: Role,
+        cluster: &ClusterName,
         upgrade: &Upgrade,
         from: Option<&Version>,
         limit: &Limit,
     ) -> Result<Option<(ObjectRef, Vec<String>)>, Stop> {
-        let gates = self.config(role, "openshift-config-managed", "admin-gates", limit).await;
+        let gates = self.config(cluster, "openshift-config-managed", "admin-gates", limit).await;
         let names: Vec<_> = gates
             .iter()
             .flat_map(|(_, data)| data.as_object())
@@ -57,7 +57,7 @@ impl Runner<'_> {
             return Err(Stop::unknown(unknown("gate", stray, names.iter().map(String::as_str))));
         }
         let acks = self
-            .config(role, "openshift-config", "admin-acks", limit)
+            .config(cluster, "openshift-config", "admin-acks", limit)
             .await
             .map(|(_, data)| data)
             .unwrap_or_default();
@@ -70,7 +70,8 @@ impl Runner<'_> {
     }
 
     async fn supported_minors(&self, limit: &Limit) -> Option<Vec<Version>> {
-        let (_, data) = self.config(Role::Hub, "hypershift", "supported-versions", limit).await?;
+        let (_, data) =
+            self.config(&self.survey.hub, "hypershift", "supported-versions", limit).await?;
         let listed: Value = serde_json::from_str(data.text("supported-versions")).ok()?;
         Some(
             listed
@@ -87,33 +88,39 @@ impl Runner<'_> {
         step: StepId,
         upgrade: &Upgrade,
         driver: &dyn Driver,
-        release: &Release,
+        to: Option<Version>,
         limit: &Limit,
     ) -> Result<(), Stop> {
         let from = driver
             .current(&*self.read(driver.object(), limit).await?)
             .and_then(|current| current.version);
-        let role = if let Subject::Cluster(role) = upgrade.subject { Some(role) } else { None };
+        // The cluster whose gates stand in the way. A node pool has none.
+        let (at, paused) = (driver.object(), self.paused.borrow().clone());
+        let gated = self
+            .survey
+            .guests
+            .get(at)
+            .or((at.kind == kinds::CLUSTER_VERSION).then_some(&at.cluster));
         let outlook = Outlook {
-            gates: match role {
-                Some(role) => self.due_gates(role, upgrade, from.as_ref(), limit).await?,
+            gates: match gated {
+                Some(cluster) => self.due_gates(cluster, upgrade, from.as_ref(), limit).await?,
                 None => None,
             },
-            supported: if role == Some(Role::Hosted) {
+            supported: if at.kind == kinds::HOSTED_CLUSTER {
                 self.supported_minors(limit).await
             } else {
                 None
             },
-            to: release.version.clone().or_else(|| release.image.tagged_version()),
-            paused: &self.paused,
+            to,
+            paused: &paused,
             from,
         };
         self.clear_concerns(step, &upgrade.allow, &reads(driver), limit, |world| {
             preflight::concerns(world, driver.object(), &outlook)
         })
         .await?;
-        match role.filter(|_| !upgrade.acknowledge.is_empty()) {
-            Some(role) => self.acknowledge(step, role, upgrade, driver, limit).await,
+        match gated.filter(|_| !upgrade.acknowledge.is_empty()) {
+            Some(cluster) => self.acknowledge(step, cluster, upgrade, driver, limit).await,
             None => Ok(()),
         }
     }
@@ -178,13 +185,12 @@ impl Runner<'_> {
     async fn acknowledge(
         &self,
         step: StepId,
-        role: Role,
+        cluster: &ClusterName,
         upgrade: &Upgrade,
         driver: &dyn Driver,
         limit: &Limit,
     ) -> Result<(), Stop> {
-        let at =
-            ObjectRef::new(&self.name(role), &kinds::CONFIG_MAP, "openshift-config", "admin-acks");
+        let at = ObjectRef::new(cluster, &kinds::CONFIG_MAP, "openshift-config", "admin-acks");
         let patch = json!({"data": upgrade.acknowledge.iter().map(|gate| (gate.clone(), Value::from("true"))).collect::<serde_json::Map<_, _>>()});
         let generation = self.write(&at, &patch, limit).await?.generation();
         self.note_write(step, Action::Patch, &at, generation, patch);

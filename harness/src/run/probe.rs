@@ -7,7 +7,7 @@ use futures::future::try_join;
 use super::{Runner, Stop, wait::Limit};
 use crate::{
     journal::{Backend, Connection, Facts, Missing, Tally},
-    model::{ObjectRef, Role, Span, kinds},
+    model::{ClusterName, ObjectRef, Span, kinds},
     observe::{Prober, Target},
     plan::{Answer, Probe, Reach},
 };
@@ -17,14 +17,14 @@ const API_PATH: &str = "/api/v1/namespaces/default";
 
 impl Runner<'_> {
     fn start_probe(
-        &mut self,
-        role: Role,
+        &self,
+        cluster: ClusterName,
         name: &str,
         target: Target,
         (interval, budget): (Span, Span),
     ) {
         let backend = Backend {
-            cluster: self.name(role),
+            cluster,
             name: name.to_owned(),
             target: target.description.clone(),
             interval,
@@ -32,27 +32,31 @@ impl Runner<'_> {
             new: Tally::default(),
             reused: Tally::default(),
         };
-        self.probers.push(Prober::start(backend, target, self.session.recorder.clone()));
+        self.probers.borrow_mut().push(Prober::start(
+            backend,
+            target,
+            self.session.recorder.clone(),
+        ));
     }
 
-    pub(super) async fn probe_apis(&mut self) -> Result<(), String> {
-        let apis = self.observers.iter().map(|(role, observer)| (*role, observer.api().clone()));
-        for (role, api) in apis.filter(|_| self.plan.probing.apis).collect::<Vec<_>>() {
+    pub(super) async fn probe_apis(&self) -> Result<(), String> {
+        for (name, api) in self.apis().into_iter().filter(|_| self.plan.probing.apis) {
             let denied = api.get_path(API_PATH).await.is_err_and(|error| !error.passing());
             let target =
                 Target::api(&api, if denied { "/version" } else { API_PATH }, Answer::default())?;
             let single = self
                 .world()
-                .cluster(&self.name(role))
+                .cluster(&name)
                 .is_some_and(|cluster| Facts::of(cluster).topology == "SingleReplica");
-            let terms = (self.plan.probing.interval, self.plan.api_budget(role, single));
-            self.start_probe(role, Backend::API, target, terms);
+            let terms =
+                (self.plan.probing.interval, self.plan.api_budget(self.role(&name), single));
+            self.start_probe(name, Backend::API, target, terms);
         }
         Ok(())
     }
 
     /// Measuring begins with the first good answer, so that a start-up is not taken for an outage.
-    pub(super) async fn probe(&mut self, probe: &Probe, limit: &Limit) -> Result<(), Stop> {
+    pub(super) async fn probe(&self, probe: &Probe, limit: &Limit) -> Result<(), Stop> {
         let object = ObjectRef::new(&self.name(probe.cluster), &kinds::BACKEND, "", &probe.name);
         let missing = |what: String| vec![Missing { object: object.clone(), what }];
         let why = std::cell::RefCell::new(String::new());
@@ -74,7 +78,12 @@ impl Runner<'_> {
             }
             outcome => outcome?,
         };
-        self.start_probe(probe.cluster, &probe.name, target, (probe.interval, probe.budget));
+        self.start_probe(
+            self.name(probe.cluster),
+            &probe.name,
+            target,
+            (probe.interval, probe.budget),
+        );
         Ok(())
     }
 

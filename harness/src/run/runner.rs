@@ -1,41 +1,51 @@
-//! Runs the steps in order, between the baseline and the last mark.
+//! What the steps of a run share, and what comes before the first and after the last.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::join_all;
 use tokio::{task::JoinSet, time::timeout};
 
-use super::{Created, Session, Stop, Survey, last_words};
+use super::{Created, CustomStep, Session, Stop, Survey, last_words};
 use crate::{
     driver::{Asked, kubeadm::Machines},
-    journal::{
-        Ending, Event, Fields, Header, Object, StepEnd, StepId, StepStart, StepVerdict, World,
-    },
+    journal::{Ending, Event, Fields, Header, Object, StepId, StepVerdict, Vars, World},
     model::{ClusterName, ObjectRef, Role, Span, kinds},
     observe::{Api, Focus, Observer, Prober},
-    plan::{Body, Kubeadm, Plan, Step},
+    plan::{Flow, Plan},
 };
 
 /// How long to wait for a cluster's entries before carrying on without them.
-const PATIENCE: Span = Span::minutes(10);
+pub(super) const PATIENCE: Span = Span::minutes(10);
 
 pub struct Runner<'a> {
     pub(super) plan: &'a Plan,
     pub(super) survey: &'a Survey,
     pub(super) session: &'a Session,
-    pub(super) observers: BTreeMap<Role, Observer>,
-    /// The latest request to each object, for a later step to wait on.
-    pub(super) asked: BTreeMap<ObjectRef, Asked>,
-    /// The objects whose release a `patch` changed, each as it was before.
-    pub(super) retargeted: BTreeMap<ObjectRef, Arc<Object>>,
-    /// The objects that the suite itself paused.
-    pub(super) paused: Vec<ObjectRef>,
+    pub(super) observers: BTreeMap<ClusterName, Observer>,
     /// Only a kind cluster has them.
     pub(super) machines: Option<&'a dyn Machines>,
-    pub(super) probers: Vec<Prober>,
-    pub created: Created,
-    running: Option<StepId>,
+    pub(super) custom: &'a BTreeMap<String, CustomStep>,
+    // Steps in parallel take turns on one thread, and none holds a borrow while it waits.
+    /// The latest request to each object, for a later step to wait on.
+    pub(super) asked: RefCell<BTreeMap<ObjectRef, Asked>>,
+    /// The objects whose release a `patch` changed, each as it was before.
+    pub(super) retargeted: RefCell<BTreeMap<ObjectRef, Arc<Object>>>,
+    /// The objects that the suite itself paused.
+    pub(super) paused: RefCell<Vec<ObjectRef>>,
+    pub(super) probers: RefCell<Vec<Prober>>,
+    pub created: RefCell<Created>,
+    pub(super) saved: RefCell<Vars>,
+    pub(super) begun: RefCell<BTreeSet<StepId>>,
+    pub(super) running: RefCell<BTreeSet<StepId>>,
+    /// The `finally`s whose steps have begun, and which have yet to end themselves.
+    pub(super) owed: RefCell<Vec<&'a Flow>>,
+    /// Once a step has not passed, no other begins.
+    pub(super) failed: Cell<bool>,
     tasks: JoinSet<()>,
 }
 
@@ -45,19 +55,25 @@ impl<'a> Runner<'a> {
         survey: &'a Survey,
         session: &'a Session,
         machines: Option<&'a dyn Machines>,
+        custom: &'a BTreeMap<String, CustomStep>,
     ) -> Self {
         Self {
             plan,
             survey,
             session,
             observers: BTreeMap::new(),
-            asked: BTreeMap::new(),
-            retargeted: BTreeMap::new(),
-            paused: Vec::new(),
             machines,
-            probers: Vec::new(),
-            created: Created::default(),
-            running: None,
+            custom,
+            asked: RefCell::default(),
+            retargeted: RefCell::default(),
+            paused: RefCell::default(),
+            probers: RefCell::default(),
+            created: RefCell::default(),
+            saved: RefCell::default(),
+            begun: RefCell::default(),
+            running: RefCell::default(),
+            owed: RefCell::default(),
+            failed: Cell::new(false),
             tasks: JoinSet::new(),
         }
     }
@@ -66,8 +82,20 @@ impl<'a> Runner<'a> {
         self.session.recorder.world()
     }
 
+    /// The cluster that a step's `cluster` means.
     pub(super) fn name(&self, role: Role) -> ClusterName {
-        if role == Role::Hub { self.survey.hub.clone() } else { ClusterName::HOSTED.into() }
+        let Survey { hub, hosted_cluster, guests, .. } = self.survey;
+        let guest = hosted_cluster.as_ref().map_or(guests.values().next(), |at| guests.get(at));
+        guest.filter(|_| role == Role::Hosted).unwrap_or(hub).clone()
+    }
+
+    /// Every cluster that has the role.
+    pub(super) fn names(&self, role: Role) -> Vec<ClusterName> {
+        if role == Role::Hub {
+            vec![self.survey.hub.clone()]
+        } else {
+            self.survey.guests.values().cloned().collect()
+        }
     }
 
     pub(super) fn role(&self, cluster: &ClusterName) -> Role {
@@ -75,18 +103,21 @@ impl<'a> Runner<'a> {
     }
 
     pub(super) fn api(&self, role: Role) -> Result<&Api, Stop> {
-        let observer = self
-            .observers
-            .get(&role)
-            .ok_or_else(|| Stop::unknown("the hosted cluster could not be reached"));
-        observer.map(Observer::api)
+        self.api_of(&self.name(role))
+    }
+
+    pub(super) fn api_of(&self, cluster: &ClusterName) -> Result<&Api, Stop> {
+        let observer = self.observers.get(cluster);
+        observer
+            .map(Observer::api)
+            .ok_or_else(|| Stop::unknown(format!("the cluster `{cluster}` could not be reached")))
     }
 
     /// The clusters that were reached.
     pub fn apis(&self) -> BTreeMap<ClusterName, Api> {
         self.observers
             .iter()
-            .map(|(role, observer)| (self.name(*role), observer.api().clone()))
+            .map(|(name, observer)| (name.clone(), observer.api().clone()))
             .collect()
     }
 
@@ -100,102 +131,43 @@ impl<'a> Runner<'a> {
         }
         let Session { recorder, judged, .. } = self.session;
         self.tasks.spawn(last_words::keep(recorder.clone(), judged.clone(), self.apis()));
-        for (index, step) in self.plan.steps.iter().enumerate() {
-            let id = StepId(index);
-            let object =
-                step.body.subject().map(|subject| self.survey.driver(&subject).object().clone());
-            let (name, action, cluster) =
-                (step.name.clone(), step.body.action(), self.name(step.body.role()));
-            let (allow, expects_refusal) = match &step.body {
-                Body::Upgrade(upgrade) => (upgrade.allow.clone(), upgrade.expects_refusal),
-                Body::Kubeadm(Kubeadm::Upgrade { allow, .. }) => (allow.clone(), false),
-                _ => (Vec::new(), false),
-            };
-            self.session.recorder.append(Event::StepStart(StepStart {
-                step: id,
-                name,
-                action,
-                cluster,
-                object,
-                allow,
-                expects_refusal,
-            }));
-            self.running = Some(id);
-            let outcome = self.step(id, step).await;
-            // The step's changes belong in the journal before its end does.
-            self.catch_up(PATIENCE).await;
-            let passed = outcome.is_ok();
-            self.end_step(outcome.err());
-            if !passed {
-                return Ending::Finished;
-            }
+        self.follow(&self.plan.flow, Default::default()).await;
+        if !self.failed.get() {
+            self.wait_out_timers().await;
         }
-        self.wait_out_timers().await;
         Ending::Finished
-    }
-
-    async fn step(&mut self, id: StepId, step: &Step) -> Result<(), Stop> {
-        if let Some(why) = self.session.recorder.lost() {
-            return Err(Stop::unknown(why));
-        }
-        let limit = self.limit(step.timeout);
-        match &step.body {
-            Body::Upgrade(upgrade) => self.upgrade(id, upgrade, &limit).await,
-            Body::Kubeadm(job) => self.kubeadm(id, job, &limit).await,
-            Body::Apply(apply) => self.apply(id, apply, &limit).await,
-            Body::Probe(probe) => self.probe(probe, &limit).await,
-            Body::Patch(patch) => self.patch(id, patch, &limit).await,
-            Body::Settle(subject) => self.settle(subject, &limit).await,
-            Body::Scale { pool, size, wait } => self.scale(id, pool, *size, *wait, &limit).await,
-            Body::Wait(assertion) | Body::Assert(assertion) => self.assert(assertion, &limit).await,
-        }
-    }
-
-    fn end_step(&mut self, stop: Option<Stop>) {
-        let Some(step) = self.running.take() else { return };
-        let passed = || Stop { verdict: StepVerdict::Passed, ..Stop::unknown("") };
-        let Stop { verdict, message, missing, halted_by, blamed, .. } = stop.unwrap_or_else(passed);
-        self.session.console.clear_status();
-        self.session.recorder.append(Event::StepEnd(StepEnd {
-            step,
-            verdict,
-            message,
-            missing,
-            halted_by,
-            blamed,
-        }));
     }
 
     async fn observe(&mut self, header: &Header) -> Result<(), String> {
         let Session { recorder, console, .. } = self.session;
         let start =
             |cluster, api, focus| Observer::start(cluster, api, header, focus, recorder.clone());
-        let (hub, guest) = (self.name(Role::Hub), self.name(Role::Hosted));
+        let hub = self.name(Role::Hub);
         recorder.append(Event::Cluster { cluster: hub.clone(), role: Role::Hub, hosted_by: None });
         let mut observers = BTreeMap::from([(
-            Role::Hub,
+            hub.clone(),
             start(hub.clone(), self.survey.api.clone(), self.survey.focus()),
         )]);
-        if let Some(cluster) = &self.survey.hosted_cluster {
+        for (cluster, guest) in self.survey.guests.clone() {
             recorder.append(Event::Cluster {
                 cluster: guest.clone(),
                 role: Role::Hosted,
                 hosted_by: Some(cluster.clone()),
             });
-            match reach_guest(&self.survey.api, cluster).await {
+            match reach_guest(&self.survey.api, &cluster).await {
                 Ok(api) => {
-                    drop(observers.insert(Role::Hosted, start(guest, api, Focus::default())))
+                    drop(observers.insert(guest.clone(), start(guest, api, Focus::default())))
                 }
                 Err(why) => {
-                    console.say(&format!("the hosted cluster will be driven from the hub, and its own rules cannot be judged: {why}"));
+                    console.say(&format!("the cluster `{guest}` will be driven from the hub, and its own rules cannot be judged: {why}"));
                     recorder.append(Event::Blind { cluster: guest, why });
                 }
             }
         }
         self.observers = observers;
         console.status("reading the clusters");
-        let whole = |role: &Role| {
-            self.world().cluster(&self.name(*role)).is_some_and(|cluster| cluster.baselined)
+        let whole = |name: &ClusterName| {
+            self.world().cluster(name).is_some_and(|cluster| cluster.baselined)
         };
         let mut changes = recorder.changes();
         let baselines =
@@ -207,7 +179,7 @@ impl<'a> Runner<'a> {
                 .and_then(|hub| hub.blind.clone())
                 .unwrap_or("it is too slow".into())
         };
-        if whole(&Role::Hub) {
+        if whole(&hub) {
             Ok(())
         } else {
             Err(format!("{} could not be read: {}", self.survey.api.server, why()))
@@ -218,14 +190,14 @@ impl<'a> Runner<'a> {
     pub(super) async fn catch_up(&self, patience: Span) -> Vec<ClusterName> {
         // Never under half a minute: a sandbox on a busy machine can take that to restart a server.
         let patience = self.plan.rules.scale.apply(patience).max(patience.min(Span::seconds(30)));
-        let each = self.observers.iter().map(|(role, observer)| async move {
-            timeout(patience.duration(), observer.catch_up()).await.err().map(|_| self.name(*role))
+        let each = self.observers.iter().map(|(name, observer)| async move {
+            timeout(patience.duration(), observer.catch_up()).await.err().map(|_| name.clone())
         });
         join_all(each).await.into_iter().flatten().collect()
     }
 
     /// A timer that is open after the last step may yet turn into a finding.
-    async fn wait_out_timers(&self) {
+    pub(super) async fn wait_out_timers(&self) {
         let (ended, mut judged) = (self.session.recorder.now(), self.session.judged.clone());
         self.session.recorder.append(Event::Tick {});
         let mut unseen_since = None;
@@ -260,14 +232,14 @@ impl<'a> Runner<'a> {
     }
 
     /// Forces the last marks. Whatever may be missing after that is recorded as lost.
-    pub async fn finish(mut self, ending: &Ending) {
+    pub async fn finish(self, ending: &Ending) {
         let verdict = if *ending == Ending::Interrupted {
             StepVerdict::Interrupted
         } else {
             StepVerdict::Inconclusive
         };
         let patience = if *ending == Ending::Finished { PATIENCE } else { Span::seconds(3) };
-        let probers = std::mem::take(&mut self.probers).into_iter().map(Prober::finish);
+        let probers = self.probers.take().into_iter().map(Prober::finish);
         // A request that hangs at the end is an outage too, so each is given its time.
         let settled = join_all(probers);
         match ending {
@@ -278,7 +250,7 @@ impl<'a> Runner<'a> {
             let why = "its last changes could not be read".to_owned();
             self.session.recorder.append(Event::Gap { cluster, kind: None, object: None, why });
         }
-        self.end_step(Some(Stop { verdict, ..Stop::unknown("the run was stopped") }));
+        self.stop_steps(verdict);
     }
 }
 

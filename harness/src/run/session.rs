@@ -1,6 +1,10 @@
 //! A journal that is being written, and judged as it grows.
 
-use std::{path::Path, sync::mpsc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::mpsc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, anyhow};
 use tokio::{
@@ -29,6 +33,7 @@ pub struct Judged {
 pub struct Session {
     pub recorder: Recorder,
     pub console: Console,
+    pub folder: PathBuf,
     pub(super) judged: watch::Receiver<Judged>,
     report: oneshot::Receiver<Report>,
     _ticker: JoinSet<()>,
@@ -46,6 +51,7 @@ impl Session {
         let ((progress, judged), (done, report)) =
             (watch::channel(Judged::default()), oneshot::channel());
         let printer = console.clone();
+        console.expect(header.steps.iter().map(|step| step.name.clone()).collect());
         // A thread of its own, so that a slow rule cannot delay a watch or a wait.
         let judge = move || {
             for entry in received {
@@ -86,7 +92,7 @@ impl Session {
                 ticked.append(Event::Tick {});
             }
         });
-        Ok(Self { recorder, console, judged, report, _ticker: ticker })
+        Ok(Self { recorder, console, folder: folder.to_owned(), judged, report, _ticker: ticker })
     }
 
     pub async fn close(self, ending: Ending) -> Result<Report> {

@@ -1,14 +1,17 @@
 //! A first look at the clusters, before anything is written: what the plan will act on, and
 //! whether it can.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use crate::{
     driver::{ClusterVersion, Driver, HostedCluster, NodePool},
     journal::{Event, Fields, Object, World},
-    model::{ClusterName, ObjectRef, Release, Role, Version, kinds},
+    model::{ClusterName, ObjectRef, Release, Role, kinds},
     observe::{Api, ApiError, Focus},
-    plan::{Body, Draft, Goal, Plan, Subject},
+    plan::{Body, Draft, Fleet, Plan, Step, Subject},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -20,15 +23,18 @@ pub enum SurveyError {
     Unreadable { server: String, error: ApiError },
 }
 
-fn unfit<T>(why: String) -> Result<T, SurveyError> {
+pub(super) fn unfit<T>(why: String) -> Result<T, SurveyError> {
     Err(SurveyError::Unfit(why))
 }
 
 pub struct Survey {
     pub api: Api,
     pub hub: ClusterName,
+    /// The one that `cluster: hosted` and `nodePool` mean.
     pub hosted_cluster: Option<ObjectRef>,
-    world: World,
+    /// Every hosted cluster that the run is about, by its HostedCluster.
+    pub guests: BTreeMap<ObjectRef, ClusterName>,
+    pub(super) world: World,
 }
 
 /// The one candidate that the variable picks, or the only one there is.
@@ -70,22 +76,31 @@ impl Survey {
                 .into_iter()
                 .for_each(|cluster| cluster.replace(&(&kind).into(), listed.clone()));
         }
-        let mut survey = Self { api, hub, hosted_cluster: None, world };
-        if plan.hosted {
-            survey.choose_hosted(draft, plan)?;
+        let mut survey = Self { api, hub, hosted_cluster: None, guests: BTreeMap::new(), world };
+        let fleets = survey.fleets(plan)?;
+        // An assertion can be about all of a fleet, but a write needs one cluster to go to.
+        let singles = |step: &Step| match &step.body {
+            Body::Assert(_) | Body::Wait(_) => false,
+            Body::Patch(patch) if patch.name.is_empty() => true,
+            body => body.role() == Role::Hosted,
+        };
+        let named = draft.uses("nodePool") || draft.uses("hostedCluster");
+        if plan.hosted && (fleets.is_empty() || named || plan.steps.iter().any(singles)) {
+            survey.choose_hosted(draft)?;
         }
+        survey.name_guests(fleets);
         let first = plan
             .steps
             .iter()
             .find_map(|step| step.body.subject())
             .unwrap_or(Subject::Cluster(Role::Hub));
-        let first = if first == Subject::NodePool(String::new()) {
-            Subject::Cluster(Role::Hosted)
-        } else {
-            first
+        // The pool's name may have been found only just now.
+        let first = match (first, draft.text("nodePool")) {
+            (Subject::NodePool(_), Some(found)) => Subject::NodePool(found),
+            (first, _) => first,
         };
         if let Some(version) = survey
-            .current(&first)
+            .current(&*survey.driver(&first))
             .ok()
             .and_then(|release| release.version)
             .filter(|_| !draft.explicit_from)
@@ -95,11 +110,62 @@ impl Survey {
         Ok(survey)
     }
 
-    fn all(&self, kind: &crate::model::GroupKind) -> Vec<&Arc<Object>> {
+    /// The HostedClusters of every fleet that the plan names.
+    fn fleets(&self, plan: &Plan) -> Result<BTreeSet<ObjectRef>, SurveyError> {
+        let mut clusters = BTreeSet::new();
+        for step in &plan.steps {
+            let Some(Subject::Fleet(fleet)) = step.body.subject() else { continue };
+            let members = self.members(&fleet);
+            if members.is_empty() {
+                return unfit(format!(
+                    "no {} has the labels `{}`; correct the selector of \"{}\"",
+                    fleet.kind, fleet.selector, step.name
+                ));
+            }
+            for member in members {
+                let name = if fleet.kind == kinds::NODE_POOL {
+                    member.text("spec.clusterName")
+                } else {
+                    member.name()
+                };
+                clusters.insert(ObjectRef::new(
+                    &self.hub,
+                    &kinds::HOSTED_CLUSTER,
+                    member.namespace(),
+                    name,
+                ));
+            }
+        }
+        Ok(clusters)
+    }
+
+    fn members(&self, fleet: &Fleet) -> Vec<&Arc<Object>> {
+        let mut members = self.all(&fleet.kind);
+        members.retain(|one| {
+            fleet.selector.matches(one.labels())
+                && fleet.namespace.as_ref().is_none_or(|only| only == one.namespace())
+        });
+        members
+    }
+
+    fn name_guests(&mut self, mut clusters: BTreeSet<ObjectRef>) {
+        clusters.extend(self.hosted_cluster.clone());
+        let name = |at: &ObjectRef| match (
+            clusters.len(),
+            clusters.iter().filter(|other| other.name == at.name).count(),
+        ) {
+            (1, _) => ClusterName::HOSTED.to_owned(),
+            (_, 1) if at.name != ClusterName::HUB => at.name.clone(),
+            _ => format!("{}.{}", at.namespace, at.name),
+        };
+        self.guests = clusters.iter().map(|at| (at.clone(), name(at).as_str().into())).collect();
+    }
+
+    pub(super) fn all(&self, kind: &crate::model::GroupKind) -> Vec<&Arc<Object>> {
         self.world.hub().into_iter().flat_map(|hub| hub.list(kind)).collect()
     }
 
-    fn choose_hosted(&mut self, draft: &mut Draft, plan: &Plan) -> Result<(), SurveyError> {
+    fn choose_hosted(&mut self, draft: &mut Draft) -> Result<(), SurveyError> {
         let (wanted_cluster, wanted_pool) = (draft.text("hostedCluster"), draft.text("nodePool"));
         let pools_of = |cluster: &Object| {
             let own = |pool: &&Arc<Object>| {
@@ -125,11 +191,7 @@ impl Survey {
             qualified,
         )?;
         let pools = pools_of(cluster);
-        let needed = wanted_pool.is_some()
-            || plan
-                .steps
-                .iter()
-                .any(|step| step.body.subject() == Some(Subject::NodePool(String::new())));
+        let needed = wanted_pool.is_some() || draft.uses("nodePool");
         let what = format!("NodePool of {}", qualified(cluster));
         match choose(&what, "nodePool", wanted_pool.as_deref(), &pools, |pool| {
             pool.name().to_owned()
@@ -152,7 +214,7 @@ impl Survey {
 
     pub(super) fn focus(&self) -> Focus {
         Focus::on(
-            self.hosted_cluster.as_ref(),
+            self.guests.keys(),
             self.all(&kinds::HOSTED_CLUSTER).into_iter().map(|cluster| &**cluster),
         )
     }
@@ -162,8 +224,24 @@ impl Survey {
         NodePool(ObjectRef::new(&self.hub, &kinds::NODE_POOL, namespace, name))
     }
 
+    pub fn drivers(&self, subject: &Subject) -> Vec<Box<dyn Driver>> {
+        let Subject::Fleet(fleet) = subject else { return vec![self.driver(subject)] };
+        let driver = |at: ObjectRef| -> Box<dyn Driver> {
+            if at.kind == kinds::NODE_POOL {
+                Box::new(NodePool(at))
+            } else {
+                Box::new(HostedCluster(at))
+            }
+        };
+        self.members(fleet).into_iter().map(|member| driver(member.reference(&self.hub))).collect()
+    }
+
+    /// For a fleet, its first.
     pub(super) fn driver(&self, subject: &Subject) -> Box<dyn Driver> {
         match (subject, &self.hosted_cluster) {
+            (Subject::Fleet(_), _) => {
+                self.drivers(subject).into_iter().next().unwrap_or(Box::new(self.node_pool("")))
+            }
             (Subject::NodePool(name), _) => Box::new(self.node_pool(name)),
             (Subject::Cluster(Role::Hosted), Some(cluster)) => {
                 Box::new(HostedCluster(cluster.clone()))
@@ -172,8 +250,8 @@ impl Survey {
         }
     }
 
-    fn object(&self, subject: &Subject) -> Result<&Arc<Object>, SurveyError> {
-        let at = self.driver(subject).object().clone();
+    pub(super) fn object(&self, driver: &dyn Driver) -> Result<&Arc<Object>, SurveyError> {
+        let at = driver.object().clone();
         let ours = |found: &&Arc<Object>| self.focus().admits(found);
         let hint = match at.kind == kinds::CLUSTER_VERSION {
             true => "; uplevel upgrades plain Kubernetes only in the kind clusters that it creates",
@@ -183,119 +261,10 @@ impl Survey {
         self.world.get(&at).filter(ours).map_or_else(absent, Ok)
     }
 
-    fn current(&self, subject: &Subject) -> Result<Release, SurveyError> {
-        let (driver, object) = (self.driver(subject), self.object(subject)?);
-        driver.current(object).map_or_else(
+    pub(super) fn current(&self, driver: &dyn Driver) -> Result<Release, SurveyError> {
+        driver.current(self.object(driver)?).map_or_else(
             || unfit(format!("{} reports no release yet; wait for its install", driver.object())),
             Ok,
         )
-    }
-
-    /// Refuses a plan that cannot be carried out here. Returns, for each step, the release that
-    /// is already known to be meant.
-    pub fn vet(
-        &self,
-        plan: &Plan,
-        from: Option<&Version>,
-    ) -> Result<Vec<Option<Release>>, SurveyError> {
-        let (mut upgraded, mut sizes, mut releases) = (Vec::new(), BTreeMap::new(), Vec::new());
-        for step in &plan.steps {
-            let mut release = None;
-            match &step.body {
-                // A later hop is resolved when it comes, since only then is it on offer.
-                Body::Upgrade(upgrade) if upgraded.contains(&&upgrade.subject) => {}
-                Body::Upgrade(upgrade) => {
-                    release = self.vet_upgrade(
-                        plan,
-                        &upgrade.subject,
-                        &upgrade.goal,
-                        from,
-                        upgraded.contains(&&Subject::Cluster(Role::Hosted)),
-                    )?;
-                    upgraded.push(&upgrade.subject);
-                }
-                Body::Scale { pool, size, .. } => {
-                    let object = self.object(&Subject::NodePool(pool.clone()))?;
-                    let now = sizes.entry(pool).or_insert_with(|| NodePool::size(object));
-                    *now =
-                        Some(NodePool::replicas(*now, *size).or_else(|why| {
-                            unfit(format!("{} {why}", object.reference(&self.hub)))
-                        })?);
-                }
-                Body::Settle(subject) => drop(self.object(subject)?),
-                _ => {}
-            }
-            releases.push(release);
-        }
-        Ok(releases)
-    }
-
-    fn vet_upgrade(
-        &self,
-        plan: &Plan,
-        subject: &Subject,
-        goal: &Goal,
-        from: Option<&Version>,
-        after_plane: bool,
-    ) -> Result<Option<Release>, SurveyError> {
-        let (driver, current) = (self.driver(subject), self.current(subject)?);
-        let at = driver.object();
-        let running = current.version.as_ref().map_or("no version".into(), Version::to_string);
-        if let Some(from) = from.filter(|from| current.version.as_ref() != Some(from)) {
-            return unfit(format!(
-                "{at} is at {running}, not {from}; correct --from, or leave it out"
-            ));
-        }
-        let resolved = resolve(goal, plan, &*driver, &self.world);
-        // A pool rolls by version, so another image of the same version would change nothing.
-        let by_image = resolved
-            .as_ref()
-            .is_ok_and(|release| at.kind != kinds::NODE_POOL || release.version.is_none());
-        let there = match (&resolved, goal) {
-            (Ok(release), _) if by_image => release.image == current.image,
-            (Ok(release), _) => release.version == current.version,
-            (Err(_), goal) => current.version.clone().map(Goal::Version).as_ref() == Some(goal),
-        };
-        if there {
-            let hint = if *subject == Subject::Cluster(Role::Hub) && plan.hosted {
-                ", or --suite hosted-only"
-            } else {
-                ""
-            };
-            return unfit(format!(
-                "{at} is already at {running}, so there is nothing to upgrade; choose another --to{hint}"
-            ));
-        }
-        match resolved {
-            // A pool takes the pullspec of its control plane, once that has one.
-            Err(_) if after_plane && at.kind == kinds::NODE_POOL => Ok(None),
-            resolved => resolved.map(Some).map_err(SurveyError::Unfit),
-        }
-    }
-}
-
-/// A pullspec is never guessed: it is given, in the profile, or on offer from the cluster.
-pub fn resolve(
-    goal: &Goal,
-    plan: &Plan,
-    driver: &dyn Driver,
-    world: &World,
-) -> Result<Release, String> {
-    let given = plan
-        .releases
-        .iter()
-        .map(|(version, image)| Release { version: Some(version.clone()), image: image.clone() });
-    let offers = driver.offers(world);
-    let mut known = given.chain(offers.iter().cloned());
-    match goal {
-        Goal::Image(image) => Ok(known.find(|release| release.image == *image).unwrap_or(Release { version: None, image: image.clone() })),
-        Goal::Version(version) => known.find(|release| release.version.as_ref() == Some(version)).ok_or_else(|| {
-            let listed: Vec<_> = offers.iter().filter_map(|offer| Some(offer.version.as_ref()?.to_string())).take(15).collect();
-            format!(
-                "no image is known for {version}; pass --to-image, or add it to the profile's `releases` ({} knows: {})",
-                driver.object(),
-                listed.join(", ")
-            )
-        }),
     }
 }

@@ -1,35 +1,108 @@
 //! The `upgrade` step, and the `wait` for one that was started earlier.
 
+use std::cell::RefCell;
+
+use futures::{StreamExt, stream};
+use serde_json::json;
+
 use super::{
     Runner, Stop,
-    survey::resolve,
+    vet::resolve,
     wait::{Limit, Reads},
 };
 use crate::{
     driver::{Asked, Driver, Progress},
-    journal::{Action, Event, Missing, Object, Request, StepId},
-    plan::{Subject, Upgrade},
+    journal::{Action, Event, Missing, Object, Request, StepId, StepVerdict},
+    model::{Release, Span, kinds},
+    plan::{Goal, Upgrade},
 };
+
+const OFFER_PATIENCE: Span = Span::minutes(10);
 
 pub(super) fn reads(driver: &dyn Driver) -> Reads {
     driver.reads().iter().map(|(role, kind)| (*role, kind.into())).collect()
 }
 
 impl Runner<'_> {
+    /// In a fleet, the first failure lets those under way finish, and starts no more.
     pub(super) async fn upgrade(
-        &mut self,
+        &self,
         step: StepId,
         upgrade: &Upgrade,
         limit: &Limit,
     ) -> Result<(), Stop> {
-        let driver = self.survey.driver(&upgrade.subject);
-        let (at, reads) = (driver.object(), reads(&*driver));
-        let world = self
-            .persist(limit, || self.poll(&reads))
-            .await
-            .map_err(|error| Stop::unknown(error.to_string()))?;
-        let release = resolve(&upgrade.goal, self.plan, &*driver, &world).map_err(Stop::unknown)?;
-        self.preflight(step, upgrade, &*driver, &release, limit).await?;
+        let stops = RefCell::new(Vec::new());
+        let each = |driver: Box<dyn Driver>| {
+            let stops = &stops;
+            async move {
+                if stops.borrow().is_empty() {
+                    let outcome = self.upgrade_one(step, upgrade, &*driver, limit).await;
+                    stops.borrow_mut().extend(outcome.err());
+                }
+            }
+        };
+        stream::iter(self.survey.drivers(&upgrade.subject))
+            .for_each_concurrent(upgrade.concurrency, each)
+            .await;
+        let mut stops = stops.into_inner();
+        stops.sort_by_key(|stop| stop.verdict != StepVerdict::Failed);
+        let merge = |mut first: Stop, other: Stop| {
+            first
+                .missing
+                .extend(other.missing.into_iter().filter(|_| other.verdict == first.verdict));
+            first
+        };
+        stops.into_iter().reduce(merge).map_or(Ok(()), Err)
+    }
+
+    /// A cluster learns of its updates some time after a hop has ended, or its channel has changed.
+    async fn await_offer(
+        &self,
+        goal: &Goal,
+        driver: &dyn Driver,
+        limit: &Limit,
+    ) -> Result<Release, Stop> {
+        let found = RefCell::new(Err("the cluster could not be read".to_owned()));
+        let (patience, reads) =
+            (limit.at_most(self.plan.rules.scale.apply(OFFER_PATIENCE)), reads(driver));
+        let waited = self.wait(&reads, &patience, |world| {
+            *found.borrow_mut() = resolve(goal, self.plan, driver, world);
+            let unknown = || Missing {
+                object: driver.object().clone(),
+                what: format!("does not offer {goal} yet"),
+            };
+            Vec::from_iter(found.borrow().is_err().then(unknown)).into()
+        });
+        match waited.await {
+            Err(stop) if stop.halted_by.is_some() => Err(stop),
+            _ => found.into_inner().map_err(Stop::unknown),
+        }
+    }
+
+    async fn upgrade_one(
+        &self,
+        step: StepId,
+        upgrade: &Upgrade,
+        driver: &dyn Driver,
+        limit: &Limit,
+    ) -> Result<(), Stop> {
+        let (at, mut release) = (driver.object(), None);
+        // Nothing may be written before preflight, and a new channel may be what offers the release.
+        if upgrade.channel.is_none() {
+            release = Some(self.await_offer(&upgrade.goal, driver, limit).await?);
+        }
+        let to =
+            release.as_ref().and_then(|release| release.version.clone()).or(upgrade.goal.version());
+        self.preflight(step, upgrade, driver, to, limit).await?;
+        if let Some(channel) = &upgrade.channel {
+            let patch = json!({"spec": {"channel": channel}});
+            let generation = self.write(at, &patch, limit).await?.generation();
+            self.note_write(step, Action::Patch, at, generation, patch);
+        }
+        let release = match release {
+            Some(release) => release,
+            None => self.await_offer(&upgrade.goal, driver, limit).await?,
+        };
         let earlier = self.read(at, limit).await?;
         let patch = driver.request(&release, upgrade.force);
         let generation = self.write(at, &patch, limit).await?.generation();
@@ -45,10 +118,10 @@ impl Runner<'_> {
         self.session.recorder.append(Event::Request(request));
         let asked = Asked { release, generation, earlier: Some(earlier.clone()) };
         if upgrade.expects_refusal {
-            return self.expect_refusal(step, &*driver, &asked, &earlier, limit).await;
+            return self.expect_refusal(step, driver, &asked, &earlier, limit).await;
         }
-        self.asked.insert(at.clone(), asked);
-        if upgrade.wait { self.settle(&upgrade.subject, limit).await } else { Ok(()) }
+        self.asked.borrow_mut().insert(at.clone(), asked);
+        if upgrade.wait { self.settle(driver, limit).await } else { Ok(()) }
     }
 
     /// A refused request is taken back, or the cluster would act on it once the obstacle went.
@@ -96,23 +169,20 @@ impl Runner<'_> {
     }
 
     /// Waits for this run's request or, if it made none, for whatever the object is on its way to.
-    pub(super) async fn settle(&self, subject: &Subject, limit: &Limit) -> Result<(), Stop> {
-        let driver = self.survey.driver(subject);
+    pub(super) async fn settle(&self, driver: &dyn Driver, limit: &Limit) -> Result<(), Stop> {
         let (at, object) = (driver.object(), self.read(driver.object(), limit).await?);
         let generation = object.generation();
-        let asked = match self.asked.get(at) {
+        let asked = match self.asked.borrow().get(at) {
             // A pool may have been resized since.
-            Some(asked) if matches!(subject, Subject::NodePool(_)) => {
-                Asked { generation, ..asked.clone() }
-            }
+            Some(asked) if at.kind == kinds::NODE_POOL => Asked { generation, ..asked.clone() },
             Some(asked) => asked.clone(),
             None => {
                 let release = driver.standing(&self.world(), &object).ok_or_else(|| {
                     Stop::unknown(format!("{at} asks for no release that it knows an image of"))
                 })?;
-                Asked { release, generation, earlier: self.retargeted.get(at).cloned() }
+                Asked { release, generation, earlier: self.retargeted.borrow().get(at).cloned() }
             }
         };
-        self.wait(&reads(&*driver), limit, |world| driver.progress(world, &asked)).await
+        self.wait(&reads(driver), limit, |world| driver.progress(world, &asked)).await
     }
 }

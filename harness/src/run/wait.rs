@@ -1,15 +1,14 @@
-//! Waiting, and writing, within a step's time limit.
+//! Waiting, within a step's time limit.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::{Runner, Stop, outline};
 use crate::{
     driver::Progress,
-    journal::{Access, Action, Cluster, Event, Missing, Object, Request, StepId, World},
-    model::{GroupKind, KindRef, ObjectRef, Role, Span, Time, backoff::Backoff},
+    journal::{Access, Cluster, Missing, World},
+    model::{ClusterName, GroupKind, KindRef, Role, Span, Time, backoff::Backoff},
     observe::ApiError,
 };
 
@@ -21,12 +20,20 @@ const REFUSAL_GRACE: Span = Span::minutes(2);
 pub(super) struct Limit {
     pub span: Span,
     started: Time,
-    deadline: Instant,
+    pub deadline: Instant,
 }
 
 impl Limit {
     pub fn passed(&self) -> bool {
         self.deadline <= Instant::now()
+    }
+
+    /// The same limit, unless a group's ends sooner.
+    pub fn inside(self, group: Option<&Self>) -> Self {
+        match group.filter(|group| group.deadline < self.deadline) {
+            Some(group) => Self { started: self.started, ..group.clone() },
+            None => self,
+        }
     }
 
     /// The same limit, cut to `span` from now.
@@ -55,10 +62,10 @@ impl Runner<'_> {
     /// The latest state, with these kinds read afresh.
     pub(super) async fn poll(&self, reads: &Reads) -> Result<World, ApiError> {
         let mut world = self.world();
-        for (role, observer) in &self.observers {
+        for (name, observer) in &self.observers {
             let kinds: Vec<_> = reads
                 .iter()
-                .filter(|(there, _)| there == role)
+                .filter(|(there, _)| *there == self.role(name))
                 .map(|(_, kind)| kind.clone())
                 .collect();
             if !kinds.is_empty() {
@@ -66,70 +73,6 @@ impl Runner<'_> {
             }
         }
         Ok(world)
-    }
-
-    /// Repeats a call while the API server is away. Returns the last error once time is up.
-    pub(super) async fn persist<T, F>(
-        &self,
-        limit: &Limit,
-        call: impl Fn() -> F,
-    ) -> Result<T, ApiError>
-    where
-        F: Future<Output = Result<T, ApiError>>,
-    {
-        // Even a step with no time to wait must outlast a server that is being replaced.
-        let least = Instant::now() + Duration::from_secs(60);
-        // A token that is refused for longer than that has expired.
-        let deadline = |error: &ApiError| {
-            if error.code() == Some(401) { least } else { limit.deadline.max(least) }
-        };
-        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
-        loop {
-            match call().await {
-                Err(error) if error.passing() && Instant::now() < deadline(&error) => {
-                    self.session.console.status(&format!("retrying: {error}"))
-                }
-                outcome => return outcome,
-            }
-            sleep(backoff.delay()).await;
-        }
-    }
-
-    pub(super) async fn read(&self, at: &ObjectRef, limit: &Limit) -> Result<Arc<Object>, Stop> {
-        let read = self.persist(limit, || self.survey.api.get(at)).await;
-        read.map_err(|error| Stop::unknown(format!("cannot read {at}: {error}")))
-    }
-
-    /// The patch must be one that does no harm if it arrives twice.
-    pub(super) async fn write(
-        &self,
-        at: &ObjectRef,
-        patch: &Value,
-        limit: &Limit,
-    ) -> Result<Arc<Object>, Stop> {
-        let api = self.api(self.role(&at.cluster))?;
-        self.persist(limit, || api.patch(at, patch)).await.map_err(|error| rejected(at, &error))
-    }
-
-    /// Journals a write that asks for no release.
-    pub(super) fn note_write(
-        &self,
-        step: StepId,
-        action: Action,
-        at: &ObjectRef,
-        generation: i64,
-        patch: Value,
-    ) {
-        let request = Request {
-            step,
-            action,
-            object: at.clone(),
-            generation,
-            release: None,
-            allow: Vec::new(),
-            patch,
-        };
-        self.session.recorder.append(Event::Request(request));
     }
 
     /// Tests the latest state at every change. Behind that runs a poll, ever more seldom, in
@@ -143,8 +86,15 @@ impl Runner<'_> {
         let (mut changes, mut judged) =
             (self.session.recorder.changes(), self.session.judged.clone());
         let watched = |world: &World| {
-            let access = |role, kind| world.cluster(&self.name(role))?.access(kind).cloned();
-            !reads.iter().any(|(role, kind)| matches!(access(*role, kind), Some(Access::Denied(_))))
+            let denied = |name: &ClusterName, kind| {
+                matches!(
+                    world.cluster(name).and_then(|one| one.access(kind)),
+                    Some(Access::Denied(_))
+                )
+            };
+            !reads
+                .iter()
+                .any(|(role, kind)| self.names(*role).iter().any(|name| denied(name, kind)))
         };
         let ceiling = Duration::from_secs(if watched(&self.world()) { 60 } else { 2 });
         let mut backoff = Backoff::new(Duration::from_secs(1), ceiling);
@@ -186,9 +136,10 @@ impl Runner<'_> {
             }
             if limit.passed() {
                 let world = self.world();
-                let blind = reads.iter().find_map(|(role, _)| {
-                    world.cluster(&self.name(*role)).filter(|c| c.baselined)?.blind.clone()
-                });
+                let blind = reads
+                    .iter()
+                    .flat_map(|(role, _)| self.names(*role))
+                    .find_map(|name| world.cluster(&name).filter(|c| c.baselined)?.blind.clone());
                 if let Some(why) = blind {
                     return Err(Stop::unknown(format!(
                         "the cluster could not be seen when {} had passed: {why}",
@@ -262,16 +213,5 @@ impl Runner<'_> {
     async fn poll_after(&self, delay: Duration, reads: &Reads) -> Result<World, ApiError> {
         sleep(delay).await;
         self.poll(reads).await
-    }
-}
-
-/// A write that the cluster finds invalid fails the step. One that never got through proves nothing.
-pub(super) fn rejected(at: &ObjectRef, error: &ApiError) -> Stop {
-    match error.code() {
-        Some(400 | 404 | 409 | 422) => Stop::failed(
-            "the write was rejected",
-            vec![Missing { object: at.clone(), what: format!("answered: {error}") }],
-        ),
-        _ => Stop::unknown(format!("cannot write to {at}: {error}")),
     }
 }

@@ -24,6 +24,32 @@ pub enum Fault {
     ApiOutage,
 }
 
+/// What a suite must do for a fault to show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trigger {
+    Install,
+    HubUpgrade,
+    HubMinorUpgrade,
+    HostedUpgrade,
+    PoolUpgrade,
+    ScaleDown,
+}
+
+impl Fault {
+    pub fn trigger(self) -> Trigger {
+        match self {
+            Self::InstallOverridesIgnored { .. } => Trigger::Install,
+            Self::UpgradeGated | Self::ApiOutage => Trigger::HubMinorUpgrade,
+            Self::HostedNetworkCrashloop | Self::UpgradeRollsGuests { hosted: true } => {
+                Trigger::HostedUpgrade
+            }
+            Self::NodePoolNeverRolls => Trigger::PoolUpgrade,
+            Self::HostsStuckProvisioning => Trigger::ScaleDown,
+            _ => Trigger::HubUpgrade,
+        }
+    }
+}
+
 /// How late the master pool is when the Cluster Version Operator reports completion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lag {
@@ -175,6 +201,27 @@ pub const CATALOGUE: &[Known] = &[
 pub struct Chosen {
     pub known: &'static Known,
     pub fault: Fault,
+}
+
+impl Chosen {
+    /// Every variant of a fault.
+    pub fn each(known: &'static Known) -> impl Iterator<Item = Self> {
+        known.variants.iter().map(move |(_, fault)| Self { known, fault: *fault })
+    }
+}
+
+impl std::fmt::Display for Chosen {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self
+            .known
+            .variants
+            .iter()
+            .find(|(name, fault)| *fault == self.fault && !name.is_empty())
+        {
+            Some((variant, _)) => write!(f, "{}:{variant}", self.known.name),
+            None => f.write_str(self.known.name),
+        }
+    }
 }
 
 impl FromStr for Chosen {

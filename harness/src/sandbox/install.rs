@@ -95,7 +95,7 @@ async fn machines(site: &Site) -> Pass {
     Ok(())
 }
 
-/// Installs HyperShift on the hub, with an inventory of hosts and one hosted cluster.
+/// Installs HyperShift on the hub, with an inventory of hosts and the hosted clusters.
 pub async fn hosted(hub: &Site) -> Pass {
     let (store, settings) = (&hub.store, hub.settings());
     for namespace in ["hypershift", "openshift-machine-api", CLUSTERS, HOSTS] {
@@ -111,13 +111,22 @@ pub async fn hosted(hub: &Site) -> Pass {
         hosts::add_host(hub, "openshift-machine-api", &format!("master-{index}"), json!({}))
             .await?;
     }
-    for index in 0..settings.replicas + settings.spare_hosts {
+    for index in 0..settings.replicas * settings.hosted_clusters + settings.spare_hosts {
         hosts::discover(hub, HOSTS, &format!("host-{index}")).await?;
     }
+    for names in settings.guests() {
+        guest(hub, &names).await?;
+    }
+    Ok(())
+}
+
+async fn guest(hub: &Site, [name, pool]: &[String; 2]) -> Pass {
+    let (store, settings, labels) = (&hub.store, hub.settings(), json!({"fleet": "sandbox"}));
     let release = json!({"image": settings.releases.of(&settings.from).image});
-    let service = |name, way| json!({"service": name, "servicePublishingStrategy": {"type": way}});
+    let service =
+        |service, way| json!({"service": service, "servicePublishingStrategy": {"type": way}});
     let cluster = json!({
-        "metadata": {"namespace": CLUSTERS, "name": settings.hosted_cluster},
+        "metadata": {"namespace": CLUSTERS, "name": name, "labels": labels},
         "spec": {
             "release": release,
             "platform": {"type": "Agent", "agent": {"agentNamespace": HOSTS}},
@@ -132,9 +141,9 @@ pub async fn hosted(hub: &Site) -> Pass {
     });
     store.apply(Res::HostedCluster, cluster).await?;
     let pool = json!({
-        "metadata": {"namespace": CLUSTERS, "name": settings.node_pool},
+        "metadata": {"namespace": CLUSTERS, "name": pool, "labels": labels},
         "spec": {
-            "clusterName": settings.hosted_cluster,
+            "clusterName": name,
             "replicas": settings.replicas,
             "release": release,
             "platform": {"type": "Agent"},

@@ -19,8 +19,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::try_join_all;
 
 pub use self::{
-    fault::{CATALOGUE, Chosen, Fault, Known},
-    plane::{Binaries, KUBECONFIG_MARK, Scratch, start_tied, write_private},
+    fault::{CATALOGUE, Chosen, Fault, Known, Trigger},
+    plane::{Binaries, KUBECONFIG_MARK, Scratch, write_private},
     releases::{Releases, supported},
     resources::read_crds,
     settings::{OuterHub, Settings},
@@ -114,11 +114,12 @@ impl Sandbox {
                 }
             }
         });
-        let guest = control_plane_namespace(install::CLUSTERS, &settings.hosted_cluster);
-        let homes = std::iter::once("").chain(settings.hosted.then_some(&*guest));
+        let guests =
+            settings.guests().map(|[name, _]| control_plane_namespace(install::CLUSTERS, &name));
+        let homes: Vec<_> = std::iter::once(String::new()).chain(guests).collect();
         let installed = async {
             let sites = try_join_all(
-                homes.map(|home| install::cluster(&self.common, home, &settings.from)),
+                homes.iter().map(|home| install::cluster(&self.common, home, &settings.from)),
             )
             .await?;
             if settings.hosted {

@@ -25,6 +25,7 @@ pub struct Settings {
     pub hosted: bool,
     pub hosted_cluster: String,
     pub node_pool: String,
+    pub hosted_clusters: usize,
     pub replicas: usize,
     pub spare_hosts: usize,
     pub upgrade_type: UpgradeType,
@@ -41,6 +42,15 @@ pub struct OuterHub {
 }
 
 impl Settings {
+    /// The names of each HostedCluster and of its NodePool.
+    pub(super) fn guests(&self) -> impl Iterator<Item = [String; 2]> {
+        let numbered = |number| {
+            [&self.hosted_cluster, &self.node_pool]
+                .map(|name| if number == 1 { name.clone() } else { format!("{name}-{number}") })
+        };
+        (1..=self.hosted_clusters).filter(|_| self.hosted).map(numbered)
+    }
+
     /// A short grace would take healthy nodes for dead on a busy machine, so only the fault that
     /// needs a dead node gets one.
     pub(super) fn node_grace(&self) -> Duration {

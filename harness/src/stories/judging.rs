@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// `body` follows the head of a Rules file.
-fn rules(body: &str) -> RuleSet {
+pub fn rules(body: &str) -> RuleSet {
     let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
     std::fs::write(&file, format!("apiVersion: uplevel/v1\nkind: Rules\n{body}")).unwrap();
     RuleSet::load(&RuleFiles { added: Vec::new(), only: vec![file.path().to_owned()] }, &[])
@@ -215,7 +215,7 @@ fn verdicts(#[case] keys: &str, #[case] rest: &str, #[case] verdict: Verdict) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 48, failure_persistence: None, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(super::seeded(48))]
 
     /// Pairs of writes to two kinds, a few of them reversed, arrive over two watches that lag
     /// each other at will. Exactly the reversed pairs are found.

@@ -2,10 +2,13 @@
 //! They run the whole pure path, from entries through the judge and diagnosis to a report.
 
 mod judging;
+mod loading;
+mod naive;
 mod script;
 
 use std::{collections::BTreeSet, path::Path};
 
+use proptest::test_runner::{Config as ProptestConfig, RngSeed, contextualize_config};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -38,6 +41,17 @@ struct Story {
     holds: Option<Vec<Value>>,
     /// A healthy course of events to which the rule need not even apply.
     spares: Option<Vec<Value>>,
+}
+
+/// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` try more cases, or others.
+fn seeded(cases: u32) -> ProptestConfig {
+    let fixed = ProptestConfig {
+        cases,
+        failure_persistence: None,
+        rng_seed: RngSeed::Fixed(1),
+        ..Default::default()
+    };
+    contextualize_config(fixed)
 }
 
 fn read(name: &str) -> Value {

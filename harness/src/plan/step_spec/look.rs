@@ -1,20 +1,25 @@
 //! `wait` and `assert`.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
-use super::{Checked, Context, Parts, UPGRADE_TIMEOUT, WAIT_TIMEOUT, refuse};
+use super::{Checked, Context, Parts, UPGRADE_TIMEOUT, WAIT_TIMEOUT, forms::Either, refuse};
 use crate::{
-    model::{Role, Selector, Span},
-    plan::{Assertion, Body, Kubeadm},
-    rules::{BindingSpec, Query, Selection, Source, Target},
+    journal::Fields,
+    model::{GroupKind, Role, Selector, Span, kinds},
+    plan::{Assertion, Body, Count, Kubeadm, decode::Manifest, fields},
+    rules::{BindingSpec, CompileError, Query, Selection, Source, Target},
 };
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct LookSpec {
     cluster: Option<Role>,
+    /// For a `wait` with no `for`: until this pool is done.
     node_pool: Option<String>,
+    /// Kind, Kind/name or Kind/namespace/name.
     #[serde(rename = "for")]
     target: Option<Target>,
     namespace: Option<String>,
@@ -23,16 +28,47 @@ pub struct LookSpec {
     with: IndexMap<String, BindingSpec>,
     #[serde(default, rename = "let")]
     lets: IndexMap<String, Source>,
+    /// A CEL expression that must be true of each object.
     that: Option<Source>,
-    count: Option<usize>,
+    /// Part of an object, which each must have. Conditions are matched by type.
+    matches: Option<Manifest<Map<String, Value>>>,
+    /// How many objects there must be. The default is at least one.
+    count: Option<Either<usize, Bounds>>,
+    /// No object may be as described.
+    absent: Option<bool>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Bounds {
+    min: Option<usize>,
+    max: Option<usize>,
+}
+
+/// A partial object that says what it is, as kuttl's do, needs no `for`.
+fn named_by(partial: &Value) -> Option<Target> {
+    let text = |path| Some(partial.text(path).to_owned()).filter(|text| !text.is_empty());
+    let kind = match text("apiVersion") {
+        Some(version) => (&GroupKind::from_api_version(&version, &text("kind")?)).into(),
+        None => text("kind")?.parse().ok()?,
+    };
+    Some(Target { kind, namespace: text("metadata.namespace"), name: text("metadata.name") })
 }
 
 impl LookSpec {
     pub fn wait(self, context: &Context) -> Checked<Parts> {
-        let narrowed = self.that.is_some() || self.count.is_some() || self.selector.is_some();
-        if self.target.is_some() || narrowed || self.namespace.is_some() || !self.with.is_empty() {
+        let tests = self.that.is_some()
+            || self.matches.is_some()
+            || self.count.is_some()
+            || self.absent.is_some();
+        let selects = self.target.is_some() || self.selector.is_some() || self.namespace.is_some();
+        if tests || selects || !self.with.is_empty() || !self.lets.is_empty() {
             let check = self.assertion(context)?;
-            let name = format!("wait for {}", check.query.selection.target);
+            let name = format!(
+                "wait for {}{}",
+                if check.absent { "no " } else { "" },
+                check.query.selection.target
+            );
             return Ok((Body::Wait(check), name, WAIT_TIMEOUT));
         }
         let subject = context.subject(self.cluster, self.node_pool)?;
@@ -44,8 +80,26 @@ impl LookSpec {
 
     pub fn assert(self, context: &Context) -> Checked<Parts> {
         let check = self.assertion(context)?;
-        let name = format!("assert {}", check.query.selection.target);
+        let name = format!(
+            "assert {}{}",
+            if check.absent { "no " } else { "" },
+            check.query.selection.target
+        );
         Ok((Body::Assert(check), name, Span::ZERO))
+    }
+
+    fn count(&self) -> Checked<Count> {
+        match (&self.count, self.absent.unwrap_or(false)) {
+            (Some(_), true) => refuse(&["count"], "give `count` or `absent`, not both"),
+            (None, absent) => Ok(Count { min: usize::from(!absent), max: None }),
+            (Some(Either::Short(count)), _) => Ok(Count { min: *count, max: Some(*count) }),
+            (Some(Either::Long(Bounds { min, max })), _)
+                if max.is_none_or(|max| min.unwrap_or(0) <= max) =>
+            {
+                Ok(Count { min: min.unwrap_or(0), max: *max })
+            }
+            _ => refuse(&["count"], "no number fits; `min` is above `max`"),
+        }
     }
 
     fn assertion(self, context: &Context) -> Checked<Assertion> {
@@ -55,14 +109,30 @@ impl LookSpec {
                 "`nodePool` does not go with `for`; write `for: NodePool/NAME`",
             );
         }
-        let Some(target) = &self.target else {
+        let (count, matches) =
+            (self.count()?, self.matches.map(|Manifest(fields)| Value::Object(fields)));
+        let Some(target) = self.target.or_else(|| named_by(matches.as_ref()?)) else {
             return refuse(&[], "the key `for` is missing; add the kind to look at");
         };
         let role = context.role(self.cluster)?;
         let selection =
-            Selection::new(target, Some(role), self.namespace.as_ref(), self.selector.as_ref());
-        let query = Query::compile(selection, &self.with, &self.lets, &[], context.vars)?;
+            Selection::new(&target, Some(role), self.namespace.as_ref(), self.selector.as_ref());
+        let query = Query::compile(selection, &self.with, &self.lets, &[], &context.vars)?;
         let that = self.that.map(|source| query.expr("that", &source)).transpose()?;
-        Ok(Assertion { query, that, count: self.count })
+        context.fields(|| fields::check_query(&query, that.iter().map(|that| ("that", that))))?;
+        if let Some(partial) = &matches {
+            context.fields(|| {
+                fields::check_object(&target.kind, partial)
+                    .map_err(|error| error.under(&["matches"]))
+            })?;
+            let secret = ["data", "stringData"].into_iter().find(|key| partial.get(key).is_some());
+            if let Some(key) = secret.filter(|_| target.kind.matches(&kinds::SECRET)) {
+                return Err(CompileError::at(
+                    &["matches", key],
+                    "uplevel never sees a Secret's values; test for a key with `that`",
+                ));
+            }
+        }
+        Ok(Assertion { query, that, matches, count, absent: self.absent.unwrap_or(false) })
     }
 }

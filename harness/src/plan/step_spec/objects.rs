@@ -1,18 +1,20 @@
-//! `apply` and `patch`.
+//! `apply`, `delete` and `patch`.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Checked, Context, Parts, WAIT_TIMEOUT, refuse};
 use crate::{
-    model::{Role, Span},
-    plan::{Apply, Body, Patch, decode::Manifest, manifests},
-    rules::{CompileError, Target},
+    journal::Fields,
+    model::{GroupKind, Role, Selector, Span},
+    plan::{Apply, Body, Patch, decode::Manifest, fields, manifests},
+    rules::{CompileError, Selection, Target},
 };
 
 const APPLY_TIMEOUT: Span = Span::minutes(10);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ApplySpec {
     cluster: Option<Role>,
@@ -27,15 +29,32 @@ pub struct ApplySpec {
     cleanup: Option<bool>,
 }
 
+fn known_fields(object: &Value, context: &Context) -> Checked<()> {
+    let kind = GroupKind::from_api_version(object.text("apiVersion"), object.text("kind"));
+    context.fields(|| fields::check_object(&(&kind).into(), object))
+}
+
 impl ApplySpec {
     pub fn check(self, context: &Context) -> Checked<Parts> {
         let mut objects = Vec::new();
         for file in &self.files {
-            let vars = Some(context.vars).filter(|_| self.template);
+            let vars = Some(&context.vars).filter(|_| self.template);
             let read = manifests::read(&context.folder.join(file), vars);
-            objects.extend(read.map_err(|why| CompileError::at(&["files"], why.to_string()))?);
+            let read = read.map_err(|why| CompileError::at(&["files"], why.to_string()))?;
+            for object in &read {
+                let named = |error| {
+                    CompileError::at(
+                        &["files"],
+                        format!("{file}, in {}: {error}", manifests::label(object)),
+                    )
+                };
+                known_fields(object, context).map_err(named)?;
+            }
+            objects.extend(read);
         }
         for (index, Manifest(object)) in self.objects.into_iter().enumerate() {
+            known_fields(&object, context)
+                .map_err(|error| error.under(&["objects", &index.to_string()]))?;
             let at = |why| CompileError::at(&["objects", &index.to_string()], why);
             objects.extend(manifests::unpack(object).map_err(at)?);
         }
@@ -56,7 +75,7 @@ impl ApplySpec {
     }
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PatchSpec {
     cluster: Option<Role>,
@@ -80,6 +99,22 @@ impl PatchSpec {
             (None, Some(Manifest(json))) => Value::Array(json),
             _ => return refuse(&[], "give either `merge` or `json`"),
         };
+        if document.is_object() {
+            context.fields(|| {
+                fields::check_object(&self.target.kind, &document)
+                    .map_err(|error| error.under(&["merge"]))
+            })?;
+        }
+        for (index, operation) in document.as_array().into_iter().flatten().enumerate() {
+            let known = ["add", "remove", "replace", "move", "copy", "test"]
+                .contains(&operation.text("op"));
+            if !known || !operation.text("path").starts_with('/') {
+                return refuse(
+                    &["json", &index.to_string()],
+                    "write an operation such as { op: replace, path: /spec/replicas, value: 2 }",
+                );
+            }
+        }
         let title = format!("patch {}", self.target);
         let namespace = self.target.namespace.or(self.namespace).unwrap_or_default();
         let patch = Patch {
@@ -90,5 +125,32 @@ impl PatchSpec {
             document,
         };
         Ok((Body::Patch(patch), title, WAIT_TIMEOUT))
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeleteSpec {
+    cluster: Option<Role>,
+    /// Kind/name or Kind/namespace/name; or Kind, with a `selector`.
+    #[serde(rename = "for")]
+    target: Target,
+    namespace: Option<String>,
+    selector: Option<Selector>,
+}
+
+impl DeleteSpec {
+    pub fn check(self, context: &Context) -> Checked<Parts> {
+        let selector = self.selector.filter(|selector| *selector != Selector::default());
+        if self.target.name.is_none() && selector.is_none() {
+            return refuse(&["for"], "this would delete every one; add a name, or a `selector`");
+        }
+        let objects = Selection::new(
+            &self.target,
+            Some(context.role(self.cluster)?),
+            self.namespace.as_ref(),
+            selector.as_ref(),
+        );
+        Ok((Body::Delete(objects), format!("delete {}", self.target), WAIT_TIMEOUT))
     }
 }

@@ -1,5 +1,6 @@
 //! `probe`.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Checked, Context, Parts, refuse};
@@ -13,7 +14,7 @@ use crate::{
 /// For the backend's first answer.
 const PROBE_TIMEOUT: Span = Span::minutes(5);
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ProbeSpec {
     cluster: Option<Role>,

@@ -42,6 +42,7 @@ pub struct Kind {
     console: Console,
     janitor: Option<Janitor>,
     template: Option<Template>,
+    holds_busybox: bool,
     state: Mutex<State>,
     scratch: Scratch,
 }
@@ -72,6 +73,7 @@ impl Kind {
             shell: Shell::new(scratch.path()),
             janitor: None,
             template: None,
+            holds_busybox: false,
             state: Mutex::new(state),
             settings,
             console,
@@ -154,14 +156,17 @@ impl Kind {
             }
         }
         let held = self.held(&self.leader()).await?;
-        if held.iter().any(|name| name == BUILT_IN_BUSYBOX)
-            && draft.text("busybox").as_deref() == Some(settings::BUSYBOX)
-        {
-            draft.vars.insert("busybox".into(), BUILT_IN_BUSYBOX.into());
-        }
+        self.holds_busybox = held.iter().any(|name| name == BUILT_IN_BUSYBOX);
+        self.choose_busybox(draft);
         let kubeconfig =
             KUBECONFIG_MARK.to_owned() + &std::fs::read_to_string(self.file("kubeconfig"))?;
         Ok(Started { kubeconfig, pause: pause(&held)?.to_owned() })
+    }
+
+    pub fn choose_busybox(&self, draft: &mut Draft) {
+        if self.holds_busybox && draft.text("busybox").as_deref() == Some(settings::BUSYBOX) {
+            draft.vars.insert("busybox".into(), BUILT_IN_BUSYBOX.into());
+        }
     }
 
     async fn starting<T>(&self, start: impl Future<Output = T>) -> T {

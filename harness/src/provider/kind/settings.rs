@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     journal::Fields,
     model::{Image, Release, Version, yaml},
-    plan::{Body, Draft, Goal, Kubeadm},
+    plan::{Body, Draft, Goal, Step},
 };
 
 pub const BUSYBOX: &str = "busybox:1.37";
@@ -101,7 +101,7 @@ fn read_config(path: &Path) -> Result<Value> {
 }
 
 impl Settings {
-    pub fn of(draft: &Draft, steps: &[crate::plan::Step]) -> Result<Self> {
+    pub fn of(draft: &Draft, steps: &[Step]) -> Result<Self> {
         let repository: String = draft.parse("nodeImage")?;
         ensure!(
             repository.parse::<Image>().is_err(),
@@ -109,10 +109,10 @@ impl Settings {
         );
         let node_images =
             NodeImages { repository, named: draft.releases.clone(), hub: draft.hosted };
-        let goals = steps.iter().filter_map(|step| match &step.body {
-            Body::Kubeadm(Kubeadm::Upgrade { goal, .. }) => Some(goal),
-            _ => None,
-        });
+        let goals = steps
+            .iter()
+            .filter(|step| matches!(step.body, Body::Kubeadm(_)))
+            .filter_map(Step::goal);
         let mut later =
             goals.map(|goal| Ok(node_images.release(goal)?.image)).collect::<Result<Vec<_>>>()?;
         later.dedup();

@@ -5,13 +5,12 @@ use std::{
     fs::File,
     io::Write,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-use crate::{observe::scrub_text, sandbox::start_tied};
+use crate::{model::process::Child, observe::scrub_text};
 
 pub const LOG: &str = "commands.log";
 
@@ -134,20 +133,13 @@ impl Call {
             Output::File(path) => expression.stdout_path(path),
             _ => expression.stdout_path(out.path()),
         };
-        let handle = start_tied(expression.stderr_path(err.path()).unchecked());
-        let handle = Arc::new(handle.with_context(|| format!("cannot run `{}`", self.program))?);
+        let child = Child::start(&expression.stderr_path(err.path()))
+            .with_context(|| format!("cannot run `{}`", self.program))?;
         let shown = matches!(self.output, Output::Logged).then_some(out.path());
         let files = shown.into_iter().chain([err.path()]).collect();
         let started = chrono::Utc::now();
-        let _running = Running {
-            handle: handle.clone(),
-            command: &command,
-            started,
-            files,
-            folder: &self.folder,
-        };
-        let status =
-            tokio::task::spawn_blocking(move || handle.wait().map(|ended| ended.status)).await??;
+        let running = Running { child, command: &command, started, files, folder: &self.folder };
+        let status = running.child.wait().await?;
         if status.success() {
             return Ok(read(out.path()).trim().to_owned());
         }
@@ -174,7 +166,7 @@ fn complaint(stderr: &str) -> Option<String> {
 
 /// Logs a command however it ends, since one that was cut short is the one that people look for.
 struct Running<'a> {
-    handle: Arc<duct::Handle>,
+    child: Child,
     command: &'a str,
     started: crate::model::Time,
     files: Vec<&'a Path>,
@@ -183,16 +175,7 @@ struct Running<'a> {
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        let status = self.handle.try_wait().ok().flatten().map(|ended| ended.status.to_string());
-        if status.is_none() {
-            // kind has commands of its own running.
-            #[cfg(unix)]
-            for leader in self.handle.pids() {
-                let group = nix::unistd::Pid::from_raw(leader.cast_signed());
-                nix::sys::signal::killpg(group, nix::sys::signal::Signal::SIGKILL).ok();
-            }
-            self.handle.kill().ok();
-        }
+        let status = self.child.ended().map(|status| status.to_string());
         let said: String = self.files.iter().map(|file| read(file)).collect();
         let (seconds, status) = (
             (chrono::Utc::now() - self.started).num_seconds(),

@@ -9,6 +9,7 @@ use super::{
     version_gates::{self, INVALID},
     workload,
 };
+use crate::model::Version;
 use crate::sandbox::{
     doc::{Doc, Status, now},
     logs::VERSION_OPERATOR,
@@ -131,8 +132,24 @@ fn begin(version: &Value, payload: &Payload, status: &mut Status) {
 }
 
 async fn report(site: &Site, version: &Value, applying: &Payload, status: &mut Status) -> Pass {
-    let updates: Vec<_> =
-        site.settings().releases.updates(&applying.version).iter().map(Payload::json).collect();
+    // A channel such as stable-4.19 lists nothing of a later minor.
+    let newest = version
+        .str("/spec/channel")
+        .rsplit('-')
+        .next()
+        .and_then(|minor| minor.parse::<Version>().ok());
+    let listed = |update: &&Payload| {
+        !site.is_hub()
+            || newest.as_ref().is_some_and(|newest| update.version.minor() <= newest.minor())
+    };
+    let updates: Vec<_> = site
+        .settings()
+        .releases
+        .updates(&applying.version)
+        .iter()
+        .filter(listed)
+        .map(Payload::json)
+        .collect();
     status.fields["availableUpdates"] =
         if updates.is_empty() { Value::Null } else { updates.into() };
     match version_gates::closed_gate(site, version) {

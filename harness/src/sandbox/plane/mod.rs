@@ -18,7 +18,6 @@ use self::process::{Port, Process};
 pub use self::{
     binaries::{Binaries, ETCD, Package},
     pki::{Authority, Identity, KUBECONFIG_MARK},
-    process::start_tied,
     scratch::{Scratch, write_private},
 };
 use crate::model::Version;

@@ -1,0 +1,40 @@
+//! `new`: a suite to start from.
+
+use std::{fs, io::Write, path::Path};
+
+use anyhow::{Context, anyhow};
+
+use super::Outcome;
+use crate::{
+    plan::{Shelf, schema},
+    report::{Console, Verdict},
+};
+
+pub fn run(name: &str, console: &Console) -> Outcome {
+    if name.is_empty()
+        || name.starts_with('-')
+        || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+    {
+        return Err(anyhow!("`{name}` cannot name a suite; use letters, digits and hyphens, and it goes into suites/").into());
+    }
+    if Shelf::Suite.names().contains(name) {
+        return Err(anyhow!("there is a suite named `{name}` already; choose another name").into());
+    }
+    let (suite, schema_file) = (format!("suites/{name}.yaml"), "schemas/suite.json");
+    let create = |path: &str, text: String| {
+        let made = Path::new(path)
+            .parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::File::create_new(path));
+        made.and_then(|mut file| file.write_all(text.as_bytes()))
+            .with_context(|| format!("cannot write {path}"))
+    };
+    create(&suite, include_str!("scaffold.yaml").replace("NAME", name))?;
+    if !Path::new(schema_file).exists() {
+        create(schema_file, schema(Some(Shelf::Suite)) + "\n")?;
+    }
+    console.print(&format!(
+        "Wrote {suite}. Next:\n  uplevel lint\n  uplevel e2e --profile openshift --suite {name}"
+    ));
+    Ok(Verdict::Passed)
+}

@@ -1,0 +1,179 @@
+//! Catches misspelt fields, in the kinds whose fields are known.
+
+use std::sync::LazyLock;
+
+use k8s_openapi::{
+    Resource,
+    api::{apps::v1 as apps, batch::v1 as batch, core::v1 as core, policy::v1 as policy},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use schemars::JsonSchema;
+use serde_json::{Map, Value};
+
+use crate::{
+    model::{GroupKind, KindRef, nearest, yaml},
+    rules::{CONDITION, CompileError, Expr, Query},
+};
+
+/// The variable that switches these checks off, for a cluster with fields newer than uplevel.
+pub const SWITCH: &str = "checkFields";
+
+/// Each name leads to a tree of fields, in which null may hold anything.
+static KNOWN: LazyLock<Map<String, Value>> = LazyLock::new(|| {
+    let listed = yaml::documents(include_str!("fields.yaml")).ok().and_then(|mut all| all.pop());
+    let mut known = listed.and_then(|listed| listed.as_object().cloned()).unwrap_or_default();
+    let metadata = tree::<ObjectMeta>();
+    for (_, kind) in known.iter_mut().filter(|(name, _)| !name.starts_with('@')) {
+        (kind["apiVersion"], kind["kind"], kind["metadata"]) =
+            (Value::Null, Value::Null, metadata.clone());
+    }
+    known.extend([
+        kind::<core::ConfigMap>(),
+        kind::<core::Namespace>(),
+        kind::<core::Node>(),
+        kind::<core::PersistentVolumeClaim>(),
+        kind::<core::Pod>(),
+        kind::<core::Secret>(),
+        kind::<core::Service>(),
+        kind::<apps::DaemonSet>(),
+        kind::<apps::Deployment>(),
+        kind::<apps::StatefulSet>(),
+        kind::<batch::Job>(),
+        kind::<policy::PodDisruptionBudget>(),
+    ]);
+    known
+});
+
+fn kind<T: JsonSchema + Resource>() -> (String, Value) {
+    (format!("{}.{}", T::KIND, T::GROUP), tree::<T>())
+}
+
+fn tree<T: JsonSchema>() -> Value {
+    fn prune(schema: &Value) -> Value {
+        match (schema.get("items").or(schema["allOf"].get(0)), schema["properties"].as_object()) {
+            (Some(inner), _) => prune(inner),
+            (_, Some(fields)) => Value::Object(
+                fields.iter().map(|(name, field)| (name.clone(), prune(field))).collect(),
+            ),
+            _ => Value::Null,
+        }
+    }
+    let settings = schemars::generate::SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = true);
+    prune(settings.into_generator().into_root_schema_for::<T>().as_value())
+}
+
+fn of_kind(kind: &KindRef) -> Option<&'static Value> {
+    let named = |name: &str| {
+        name.split_once('.').is_some_and(|(name, group)| kind.matches(&GroupKind::new(group, name)))
+    };
+    KNOWN.iter().find(|(name, _)| named(name)).map(|(_, tree)| tree)
+}
+
+/// Steps from `tree` down to `field`. `owner` and `above` say where that is.
+fn descend<'t>(
+    tree: &'t Value,
+    owner: &str,
+    above: &[String],
+    field: &str,
+) -> Result<&'t Value, String> {
+    let Some(fields) = tree.as_object() else { return Ok(tree) };
+    fields.get(field).ok_or_else(|| {
+        let path: String = above.iter().map(|part| format!("{part}.")).collect();
+        let names = || fields.keys().map(String::as_str);
+        let hint = match nearest(field, names()) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => format!("there it has: {}.", names().collect::<Vec<_>>().join(", ")),
+        };
+        format!("{owner} has no field `{path}{field}`; {hint} (If yours does, set {SWITCH}=false.)")
+    })
+}
+
+/// Checks an expression's reads of `self`, of its `with` objects, and of `cluster` and `run`.
+pub fn check_expr(query: Option<&Query>, expr: &Expr) -> Result<(), String> {
+    for path in expr.paths() {
+        let Some((root, fields)) = path.split_first() else { continue };
+        let kind = query.and_then(|query| match &**root {
+            "self" | "oldSelf" | "before" | "objects" => Some(&query.selection.target.kind),
+            _ => query
+                .bindings
+                .iter()
+                .find(|binding| binding.alias == *root)
+                .map(|binding| &binding.kind),
+        });
+        let (owner, tree) = match (kind, &**root) {
+            (Some(kind), _) => (kind.to_string(), of_kind(kind)),
+            (_, CONDITION) => ("a condition".to_owned(), KNOWN.get(CONDITION)),
+            (_, "cluster" | "run") => (format!("`{root}`"), KNOWN.get(&format!("@{root}"))),
+            _ => continue,
+        };
+        let mut tree = tree.unwrap_or(&Value::Null);
+        for (depth, field) in fields.iter().enumerate() {
+            tree = descend(tree, &owner, &fields[..depth], field)?;
+        }
+    }
+    Ok(())
+}
+
+/// The same for a query's own expressions, and for others that go with it, each under its key.
+pub fn check_query<'a>(
+    query: &'a Query,
+    others: impl IntoIterator<Item = (&'a str, &'a Expr)>,
+) -> Result<(), CompileError> {
+    let all = query.exprs().chain(others.into_iter().map(|(key, expr)| (vec![key], expr)));
+    all.into_iter().try_for_each(|(path, expr)| {
+        check_expr(Some(query), expr).map_err(|why| CompileError::at(&path, why))
+    })
+}
+
+/// Checks an object, or part of one. The error's path leads into it.
+pub fn check_object(kind: &KindRef, object: &Value) -> Result<(), CompileError> {
+    fn walk(
+        tree: &Value,
+        owner: &str,
+        value: &Value,
+        path: &mut Vec<String>,
+    ) -> Result<(), CompileError> {
+        let items = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .map(|(index, item)| (index.to_string(), item));
+        let fields =
+            value.as_object().into_iter().flatten().map(|(key, field)| (key.clone(), field));
+        for (key, child) in items.chain(fields).filter(|_| tree.is_object()) {
+            let below = if value.is_array() { Ok(tree) } else { descend(tree, owner, path, &key) };
+            path.push(key);
+            walk(
+                below.map_err(|why| CompileError { path: path.clone(), why })?,
+                owner,
+                child,
+                path,
+            )?;
+            path.pop();
+        }
+        Ok(())
+    }
+    of_kind(kind).map_or(Ok(()), |tree| walk(tree, &kind.to_string(), object, &mut Vec::new()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        plan::{RuleFiles, RuleSet},
+        rules::Rule,
+    };
+
+    #[test]
+    fn the_built_in_rules_read_only_known_fields() {
+        let set = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
+        for recorded in &set.rules {
+            let rule = Rule::compile(&recorded.rule, &set.vars, set.scale).unwrap();
+            check_query(&rule.query, rule.exprs())
+                .unwrap_or_else(|why| panic!("{}: {why}", rule.spec.name));
+        }
+        assert!(KNOWN.len() > 20 && KNOWN["Pod."]["spec"]["containers"]["resources"].is_object());
+    }
+}

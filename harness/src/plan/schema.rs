@@ -1,0 +1,58 @@
+//! JSON Schemas of the three kinds of file, for editors.
+
+use schemars::{Schema, generate::SchemaSettings, transform::transform_subschemas};
+use serde_json::{Value, json};
+
+use super::{Shelf, profile::ProfileSpec, ruleset::RulesSpec, suite::SuiteSpec};
+
+#[derive(schemars::JsonSchema)]
+#[schemars(untagged, rename = "uplevel")]
+#[expect(dead_code, reason = "only its schema is wanted")]
+enum AnyFile {
+    Suite(SuiteSpec),
+    Profile(Box<ProfileSpec>),
+    Rules(RulesSpec),
+}
+
+/// The loader is more lenient than its types: text need not be quoted, and a variable can stand
+/// for any one value. It is stricter in one way, since no key may be null.
+fn loosen(schema: &mut Schema) {
+    transform_subschemas(&mut loosen, schema);
+    let kind = match schema.get("type") {
+        Some(Value::Array(kinds)) => kinds[0].clone(),
+        kind => kind.cloned().unwrap_or_default(),
+    };
+    schema.remove("format");
+    schema.remove("default");
+    if let Some(Value::Array(choices)) = schema.get_mut("anyOf") {
+        choices.retain(|choice| choice["type"] != "null");
+    }
+    let variable = json!(r"\$\{");
+    match (kind.as_str(), schema.remove("enum")) {
+        (_, Some(values)) => {
+            drop(schema.insert("anyOf".into(), json!([{"enum": values}, {"pattern": variable}])))
+        }
+        (Some("string"), _) => {
+            drop(schema.insert("type".into(), json!(["string", "number", "boolean"])))
+        }
+        (Some("integer" | "boolean"), _) => {
+            schema.insert("type".into(), json!([kind, "string"]));
+            schema.insert("pattern".into(), variable);
+        }
+        (Some(_), _) => drop(schema.insert("type".into(), kind)),
+        (None, _) => {}
+    }
+}
+
+/// Without a kind of file, one schema that fits all three.
+pub fn schema(shelf: Option<Shelf>) -> String {
+    let generator = SchemaSettings::draft07().into_generator();
+    let mut schema = match shelf {
+        Some(Shelf::Suite) => generator.into_root_schema_for::<SuiteSpec>(),
+        Some(Shelf::Profile) => generator.into_root_schema_for::<ProfileSpec>(),
+        Some(Shelf::Rules) => generator.into_root_schema_for::<RulesSpec>(),
+        None => generator.into_root_schema_for::<AnyFile>(),
+    };
+    loosen(&mut schema);
+    serde_json::to_string_pretty(&schema).unwrap_or_default()
+}

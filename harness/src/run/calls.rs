@@ -1,0 +1,121 @@
+//! A step's own reads and writes, which outlast an API server that is away.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::{Runner, Stop, wait::Limit};
+use crate::{
+    journal::{Action, Event, Missing, Object, Request, StepId},
+    model::{GroupKind, KindRef, ObjectRef, Role, backoff::Backoff, kinds},
+    observe::ApiError,
+};
+
+impl Runner<'_> {
+    /// Repeats a call while the API server is away. Returns the last error once time is up.
+    pub(super) async fn persist<T, F>(
+        &self,
+        limit: &Limit,
+        call: impl Fn() -> F,
+    ) -> Result<T, ApiError>
+    where
+        F: Future<Output = Result<T, ApiError>>,
+    {
+        // Even a step with no time to wait must outlast a server that is being replaced.
+        let least = Instant::now() + Duration::from_secs(60);
+        // A token that is refused for longer than that has expired.
+        let deadline = |error: &ApiError| {
+            if error.code() == Some(401) { least } else { limit.deadline.max(least) }
+        };
+        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
+        loop {
+            match call().await {
+                Err(error) if error.passing() && Instant::now() < deadline(&error) => {
+                    self.session.console.status(&format!("retrying: {error}"))
+                }
+                outcome => return outcome,
+            }
+            sleep(backoff.delay()).await;
+        }
+    }
+
+    pub(super) async fn read(&self, at: &ObjectRef, limit: &Limit) -> Result<Arc<Object>, Stop> {
+        let read = self.persist(limit, || self.survey.api.get(at)).await;
+        read.map_err(|error| Stop::unknown(format!("cannot read {at}: {error}")))
+    }
+
+    /// The patch must be one that does no harm if it arrives twice.
+    pub(super) async fn write(
+        &self,
+        at: &ObjectRef,
+        patch: &Value,
+        limit: &Limit,
+    ) -> Result<Arc<Object>, Stop> {
+        let api = self.api_of(&at.cluster)?;
+        self.persist(limit, || api.patch(at, patch)).await.map_err(|error| rejected(at, &error))
+    }
+
+    /// Journals a write that asks for no release.
+    pub(super) fn note_write(
+        &self,
+        step: StepId,
+        action: Action,
+        at: &ObjectRef,
+        generation: i64,
+        patch: Value,
+    ) {
+        let request = Request {
+            step,
+            action,
+            object: at.clone(),
+            generation,
+            release: None,
+            allow: Vec::new(),
+            patch,
+        };
+        self.session.recorder.append(Event::Request(request));
+    }
+
+    /// The kind that a written one stands for. `None` says that there is no such object, which a
+    /// bare name cannot be trusted to: it may be a slip.
+    pub(super) async fn served(
+        &self,
+        role: Role,
+        kind: &KindRef,
+        limit: &Limit,
+    ) -> Result<Option<GroupKind>, Stop> {
+        let api = self.api(role)?;
+        match self
+            .persist(limit, || api.kind(kind))
+            .await
+            .map_err(|error| Stop::unknown(error.to_string()))?
+        {
+            None if kind.group().is_none() => Err(Stop::unknown(format!(
+                "this cluster has no kind {kind}; correct it or, if that may be so, write {kind}.GROUP"
+            ))),
+            served => Ok(served),
+        }
+    }
+
+    /// The run's own HostedCluster and NodePools can be named without their namespace.
+    pub(super) fn namespace_of(&self, kind: &GroupKind, written: &str) -> String {
+        let own = self
+            .survey
+            .hosted_cluster
+            .as_ref()
+            .filter(|_| [kinds::HOSTED_CLUSTER, kinds::NODE_POOL].contains(kind));
+        own.filter(|_| written.is_empty()).map_or(written, |cluster| &cluster.namespace).to_owned()
+    }
+}
+
+/// A write that the cluster finds invalid fails the step. One that never got through proves nothing.
+pub(super) fn rejected(at: &ObjectRef, error: &ApiError) -> Stop {
+    match error.code() {
+        Some(400 | 404 | 409 | 422) => Stop::failed(
+            "the write was rejected",
+            vec![Missing { object: at.clone(), what: format!("answered: {error}") }],
+        ),
+        _ => Stop::unknown(format!("cannot write to {at}: {error}")),
+    }
+}

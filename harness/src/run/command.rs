@@ -1,0 +1,194 @@
+//! The `run` step, and a Rust test's own steps.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, BufRead, BufReader, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use tempfile::NamedTempFile;
+
+use super::{Outputs, Runner, Stop, wait::Limit};
+use crate::{
+    journal::{StepId, Vars},
+    model::{Role, process::Child},
+    observe::scrub_text,
+    plan::Command,
+};
+
+/// More of an output than this cannot be saved as a value, though its file is whole.
+const MOST_BYTES: u64 = 1 << 20;
+
+/// What a step written in Rust is given.
+#[derive(Debug)]
+pub struct StepContext {
+    kubeconfigs: BTreeMap<Role, NamedTempFile>,
+    vars: Vars,
+}
+
+impl StepContext {
+    /// The kubeconfig of the hub, or of the only cluster. The file goes when the step ends.
+    pub fn kubeconfig(&self) -> &Path {
+        self.kubeconfigs[&Role::Hub].path()
+    }
+
+    /// The hosted cluster's, if the run has one.
+    pub fn hosted_kubeconfig(&self) -> Option<&Path> {
+        self.kubeconfigs.get(&Role::Hosted).map(NamedTempFile::path)
+    }
+
+    /// A variable or a saved value, as text.
+    pub fn var(&self, name: &str) -> Option<String> {
+        self.vars.get(name).map(|value| value.as_str().map_or(value.to_string(), str::to_owned))
+    }
+}
+
+pub type CustomStep = Arc<dyn Fn(&StepContext) -> anyhow::Result<()> + Send + Sync>;
+
+/// One of a command's outputs. It reaches the run's folder, without credentials, however the step ends.
+struct Transcript {
+    raw: NamedTempFile,
+    kept: PathBuf,
+}
+
+impl Transcript {
+    fn text(&self) -> io::Result<String> {
+        let mut bytes = Vec::new();
+        io::Read::read_to_end(&mut io::Read::take(self.raw.reopen()?, MOST_BYTES), &mut bytes)?;
+        Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+    }
+
+    /// Returns the last line that says anything.
+    fn keep(&self) -> io::Result<String> {
+        self.kept.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        let (mut file, mut last) =
+            (io::BufWriter::new(std::fs::File::create(&self.kept)?), String::new());
+        for line in BufReader::new(self.raw.reopen()?).split(b'\n') {
+            let line = scrub_text(&String::from_utf8_lossy(&line?)).into_owned();
+            writeln!(file, "{line}")?;
+            if !line.trim().is_empty() {
+                last = line;
+            }
+        }
+        file.flush().map(|()| last.chars().take(300).collect())
+    }
+}
+
+impl Drop for Transcript {
+    fn drop(&mut self) {
+        if !self.kept.exists() {
+            self.keep().ok();
+        }
+    }
+}
+
+/// Where a command's program is, if it is anywhere. One with a slash starts from the command's folder.
+pub fn find_program(command: &Command) -> Option<PathBuf> {
+    let program = command.words.first()?;
+    let path =
+        command.env.get("PATH").map(Into::into).or(std::env::var_os("PATH")).unwrap_or_default();
+    let folders = if program.contains('/') {
+        vec![command.dir.clone()]
+    } else {
+        std::env::split_paths(&path).collect()
+    };
+    folders
+        .into_iter()
+        .map(|folder| folder.join(program))
+        .find(|path| path.is_file())
+        .and_then(|path| std::path::absolute(path).ok())
+}
+
+impl Runner<'_> {
+    /// Only its owner can read it.
+    fn kubeconfig(&self, role: Role) -> Result<NamedTempFile, Stop> {
+        let text = self.api(role)?.kubeconfig();
+        let written = NamedTempFile::with_prefix("uplevel-kubeconfig-")
+            .and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
+        written.map_err(|error| {
+            Stop::unknown(format!("cannot write the step's kubeconfig: {error}; check TMPDIR"))
+        })
+    }
+
+    pub(super) async fn command(
+        &self,
+        step: StepId,
+        command: &Command,
+        limit: &Limit,
+    ) -> Result<Outputs, Stop> {
+        let (program, kubeconfig) = (&command.words[0], self.kubeconfig(command.cluster)?);
+        let cannot = |error: io::Error| {
+            Stop::unknown(format!("cannot run `{program}` in {}: {error}", command.dir.display()))
+        };
+        let path = find_program(command)
+            .ok_or_else(|| cannot(io::Error::other("there is no such program")))?;
+        let stem = format!("steps/{:02}", step.0 + 1);
+        let transcript = |stream: &str| {
+            let kept = self.session.folder.join(format!("{stem}.{stream}"));
+            NamedTempFile::new().map(|raw| Transcript { raw, kept }).map_err(cannot)
+        };
+        let (out, err) = (transcript("stdout")?, transcript("stderr")?);
+        let expression = duct::cmd(path, &command.words[1..])
+            .dir(&command.dir)
+            .env("KUBECONFIG", kubeconfig.path());
+        let expression = command
+            .env
+            .iter()
+            .fold(expression, |expression, (name, value)| expression.env(name, value));
+        let child = Child::start(
+            &expression.stdin_null().stdout_path(out.raw.path()).stderr_path(err.raw.path()),
+        )
+        .map_err(cannot)?;
+        self.session.console.status(&format!("running {program}"));
+        let ended = self.attend(limit, Vec::new(), child.wait()).await;
+        drop(child);
+        let last = [err.keep().map_err(cannot)?, out.keep().map_err(cannot)?]
+            .into_iter()
+            .find(|line| !line.is_empty());
+        let said = last.map_or(String::new(), |line| {
+            format!("; it last said: {line} (all of it is in {stem}.*)")
+        });
+        let status = ended
+            .map_err(|stop| Stop { message: format!("{}{said}", stop.message), ..stop })?
+            .map_err(cannot)?;
+        if status.code() != Some(command.exit_code) {
+            return Err(Stop::failed(
+                format!("`{program}` ended with {status}, not {}{said}", command.exit_code),
+                Vec::new(),
+            ));
+        }
+        Ok(vec![
+            ("stdout", out.text().map_err(cannot)?.into()),
+            ("stderr", err.text().map_err(cannot)?.into()),
+        ])
+    }
+
+    /// A thread cannot be stopped, so one that outstays its limit is left behind.
+    pub(super) async fn custom(&self, name: &str, vars: &Vars, limit: &Limit) -> Result<(), Stop> {
+        let step = self
+            .custom
+            .get(name)
+            .cloned()
+            .ok_or_else(|| Stop::unknown(format!("there is no custom step `{name}`")))?;
+        let mut kubeconfigs = BTreeMap::from([(Role::Hub, self.kubeconfig(Role::Hub)?)]);
+        kubeconfigs.extend(self.kubeconfig(Role::Hosted).ok().map(|file| (Role::Hosted, file)));
+        let (context, (done, outcome)) =
+            (StepContext { kubeconfigs, vars: vars.clone() }, tokio::sync::oneshot::channel());
+        // Not one of the runtime's, so that the step may start a runtime of its own.
+        std::thread::spawn(move || {
+            let caught = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| step(&context)));
+            done.send(caught.unwrap_or_else(|panic| {
+                let words = panic
+                    .downcast_ref::<String>()
+                    .map(String::as_str)
+                    .or(panic.downcast_ref::<&str>().copied());
+                Err(anyhow::anyhow!("it panicked: {}", words.unwrap_or_default()))
+            }))
+        });
+        let outcome = self.attend(limit, Vec::new(), outcome).await?;
+        outcome
+            .unwrap_or_else(|lost| Err(lost.into()))
+            .map_err(|why| Stop::failed(scrub_text(&format!("{why:#}")), Vec::new()))
+    }
+}

@@ -1,0 +1,71 @@
+//! The `delete` step.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Runner, Stop, calls::rejected, wait::Limit};
+use crate::{
+    journal::{Action, Fields, Missing, StepId},
+    model::{Role, backoff::Backoff},
+    rules::Selection,
+};
+
+impl Runner<'_> {
+    /// What has gone already is no failure, so that a `finally` can delete what may never have been made.
+    pub(super) async fn delete(
+        &self,
+        step: StepId,
+        objects: &Selection,
+        limit: &Limit,
+    ) -> Result<(), Stop> {
+        let (role, target) = (objects.cluster.unwrap_or(Role::Hub), &objects.target);
+        let (api, cluster) = (self.api(role)?, self.name(role));
+        let Some(kind) = self.served(role, &target.kind, limit).await? else { return Ok(()) };
+        let namespace = self.namespace_of(&kind, target.namespace.as_deref().unwrap_or_default());
+        let labels = objects.selector.as_ref().map(ToString::to_string).unwrap_or_default();
+        let name =
+            target.name.as_ref().map(|name| format!("metadata.name={name}")).unwrap_or_default();
+        let query = [("labelSelector", &*labels), ("fieldSelector", &*name)];
+        let listed = self.persist(limit, || api.list(&target.kind, &namespace, &query)).await;
+        let doomed =
+            listed.map_err(|error| Stop::unknown(format!("cannot list {target}: {error}")))?;
+        if doomed.iter().any(|object| object.namespace() != namespace && namespace.is_empty()) {
+            return Err(Stop::unknown(format!(
+                "a {kind} has a namespace, and none is given; add `namespace`"
+            )));
+        }
+        if doomed.is_empty() {
+            self.session.console.note(&format!("there is no {target} to delete"));
+        }
+        for object in &doomed {
+            let at = object.reference(&cluster);
+            self.persist(limit, || api.delete(&at, object.uid()))
+                .await
+                .map_err(|error| rejected(&at, &error))?;
+            self.note_write(step, Action::Delete, &at, object.generation(), Value::Null);
+        }
+        // The kind need not be among those watched, so it is polled.
+        for object in &doomed {
+            let (at, mut backoff) = (
+                object.reference(&cluster),
+                Backoff::new(Duration::from_millis(50), Duration::from_secs(5)),
+            );
+            let gone = async {
+                while api
+                    .get(&at)
+                    .await
+                    .map_or_else(|error| error.code() != Some(404), |now| now.uid() == object.uid())
+                {
+                    tokio::time::sleep(backoff.delay()).await;
+                }
+            };
+            let what = match object.at("metadata.finalizers") {
+                Value::Null => "has not gone".to_owned(),
+                finalizers => format!("has not gone; it had the finalizers {finalizers}"),
+            };
+            self.attend(limit, vec![Missing { object: at.clone(), what }], gone).await?;
+        }
+        Ok(())
+    }
+}

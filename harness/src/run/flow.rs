@@ -1,0 +1,237 @@
+//! Walks a plan's flow: which step runs when, and what each leaves for the next.
+
+use futures::{
+    FutureExt,
+    future::{LocalBoxFuture, join_all},
+};
+use serde_json::Value;
+
+use super::{Outputs, Runner, Stop, runner::PATIENCE, wait::Limit};
+use crate::{
+    journal::{Action, Event, StepEnd, StepId, StepStart, StepVerdict, Vars},
+    judge::step_scope,
+    model::{ObjectRef, Role, kinds},
+    plan::{Body, Flow, Guard, Kubeadm, Step, Subject},
+    rules::{Datum, Expr},
+};
+
+/// What the groups around a step impose on it.
+#[derive(Clone, Default)]
+pub(super) struct Terms {
+    limit: Option<Limit>,
+    /// In a `finally`, a step runs whatever became of the others.
+    tidying: bool,
+}
+
+impl<'a> Runner<'a> {
+    pub(super) fn follow<'s>(&'s self, flow: &'a Flow, terms: Terms) -> LocalBoxFuture<'s, ()> {
+        async move {
+            match flow {
+                _ if self.failed.get() && !terms.tidying => {}
+                Flow::Step(id) => self.take(*id, &terms, None).await,
+                Flow::Sequence(parts) => {
+                    for part in parts {
+                        self.follow(part, terms.clone()).await;
+                    }
+                }
+                Flow::Parallel(parts) => {
+                    drop(join_all(parts.iter().map(|part| self.follow(part, terms.clone()))).await)
+                }
+                Flow::Within(span, inner) => {
+                    let limit = terms
+                        .limit
+                        .as_ref()
+                        .map_or(self.limit(*span), |outer| outer.at_most(*span));
+                    self.follow(inner, Terms { limit: Some(limit), ..terms }).await;
+                }
+                Flow::If(guard, inner) => match self.admits(guard) {
+                    Ok(true) => self.follow(inner, terms).await,
+                    Ok(false) => self.skip(inner, format!("`{}` is false", guard.test.source())),
+                    Err(why) => {
+                        for id in inner.steps().into_iter().take(1) {
+                            self.take(
+                                id,
+                                &terms,
+                                Some(Stop::unknown(format!("its `if` cannot be decided: {why}"))),
+                            )
+                            .await;
+                        }
+                    }
+                },
+                Flow::Finally(parts) => {
+                    let [steps, finally] = &**parts;
+                    self.owed.borrow_mut().push(finally);
+                    self.follow(steps, terms).await;
+                    // Tidying up could take away what a rule was about to find.
+                    if !self.failed.get() && self.running.borrow().is_empty() {
+                        self.wait_out_timers().await;
+                    }
+                    self.follow(finally, Terms { limit: None, tidying: true }).await;
+                    self.owed.borrow_mut().retain(|owed| !std::ptr::eq(*owed, finally));
+                }
+            }
+        }
+        .boxed_local()
+    }
+
+    /// After an interrupt, runs what is left of each `finally` that is due, the innermost first.
+    pub async fn tidy(&self) {
+        self.stop_steps(StepVerdict::Interrupted);
+        self.failed.set(true);
+        for finally in self.owed.take().into_iter().rev() {
+            self.follow(finally, Terms { limit: None, tidying: true }).await;
+        }
+    }
+
+    fn evaluate(
+        &self,
+        expr: &Expr,
+        role: Role,
+        vars: &Vars,
+        outputs: &Outputs,
+    ) -> Result<Value, String> {
+        let world = self.world();
+        let home = world.cluster(&self.name(role)).ok_or("the cluster has not been read")?;
+        let mut scope = step_scope(home, vars, self.session.recorder.now());
+        outputs.iter().for_each(|(name, value)| scope.set(name, Datum::from(value)));
+        expr.eval(&scope)
+    }
+
+    fn admits(&self, Guard { test, cluster, frame }: &Guard) -> Result<bool, String> {
+        let vars =
+            frame.vars(&self.saved.borrow()).map_err(|problem| problem.message().to_owned())?;
+        let value = self.evaluate(test, *cluster, &vars, &Outputs::new())?;
+        value
+            .as_bool()
+            .ok_or_else(|| format!("`{}` gave {value}, not true or false", test.source()))
+    }
+
+    fn skip(&self, flow: &Flow, why: String) {
+        for step in flow.steps().into_iter().filter(|step| self.begun.borrow_mut().insert(*step)) {
+            self.session.recorder.append(Event::StepSkip { step, why: why.clone() });
+        }
+    }
+
+    /// Runs one step, from its start in the journal to its end.
+    async fn take(&self, id: StepId, terms: &Terms, hindrance: Option<Stop>) {
+        if !self.begun.borrow_mut().insert(id) {
+            return;
+        }
+        let planned = &self.plan.steps[id.0];
+        let resolved = planned.resolve(&self.saved.borrow());
+        self.start_step(id, resolved.as_ref().map_or(planned, |(step, _)| step));
+        let spent = terms.limit.as_ref().filter(|limit| limit.passed());
+        let outcome = match (hindrance, self.session.recorder.lost(), spent, resolved) {
+            (Some(stop), ..) => Err(stop),
+            (_, Some(why), ..) if !terms.tidying => Err(Stop::unknown(why)),
+            (_, _, Some(limit), _) => {
+                Err(Stop::failed(format!("its group's {} had passed", limit.span), Vec::new()))
+            }
+            (.., Err(problem)) => Err(Stop::unknown(format!(
+                "with the values that were saved: {}",
+                problem.message()
+            ))),
+            (.., Ok((step, vars))) => {
+                let limit = self.limit(step.timeout).inside(terms.limit.as_ref());
+                let outputs = self.perform(id, &step.body, &vars, &limit).await;
+                // The step's changes belong in the journal before its end does.
+                self.catch_up(PATIENCE).await;
+                outputs.and_then(|outputs| self.save(&step, &vars, &outputs))
+            }
+        };
+        self.failed.set(self.failed.get() || outcome.is_err());
+        self.end_step(id, outcome.err());
+    }
+
+    async fn perform(
+        &self,
+        id: StepId,
+        body: &Body,
+        vars: &Vars,
+        limit: &Limit,
+    ) -> Result<Outputs, Stop> {
+        match body {
+            Body::Wait(assertion) | Body::Assert(assertion) => {
+                return self.assert(assertion, vars, limit).await;
+            }
+            Body::Run(command) => return self.command(id, command, limit).await,
+            Body::Custom(name) => self.custom(name, vars, limit).await,
+            Body::Upgrade(upgrade) => self.upgrade(id, upgrade, limit).await,
+            Body::Kubeadm(job) => self.kubeadm(id, job, limit).await,
+            Body::Apply(apply) => self.apply(id, apply, limit).await,
+            Body::Delete(objects) => self.delete(id, objects, limit).await,
+            Body::Drain(drain) => self.drain_nodes(id, drain, limit).await,
+            Body::Probe(probe) => self.probe(probe, limit).await,
+            Body::Patch(patch) => self.patch(id, patch, limit).await,
+            Body::Settle(subject) => self.settle(&*self.survey.driver(subject), limit).await,
+            Body::Scale { pool, size, wait } => self.scale(id, pool, *size, *wait, limit).await,
+        }
+        .map(|()| Outputs::new())
+    }
+
+    fn save(&self, step: &Step, vars: &Vars, outputs: &Outputs) -> Result<(), Stop> {
+        for (name, expr) in &step.saves {
+            let cannot = |why: &str| Stop::unknown(format!("`{name}` cannot be saved: {why}"));
+            if expr.reads("self") && outputs.iter().all(|(output, _)| *output != "self") {
+                return Err(cannot(
+                    "there is not exactly one object to be `self`; narrow `for`, or use `objects`",
+                ));
+            }
+            let value =
+                self.evaluate(expr, step.body.role(), vars, outputs).map_err(|why| cannot(&why))?;
+            self.saved.borrow_mut().insert(name.clone(), value);
+        }
+        Ok(())
+    }
+
+    fn start_step(&self, id: StepId, step: &Step) {
+        let every = |kind| ObjectRef::new(&self.survey.hub, kind, "", "*");
+        let object = match (step.body.subject(), step.body.action()) {
+            (Some(Subject::Fleet(fleet)), _) => Some(every(&fleet.kind)),
+            (Some(subject), _) => Some(self.survey.driver(&subject).object().clone()),
+            (None, Action::Upgrade | Action::Scale) => {
+                Some(ObjectRef::new(&self.survey.hub, &kinds::NODE, "", "*"))
+            }
+            _ => None,
+        };
+        let (allow, expects_refusal) = match &step.body {
+            Body::Upgrade(upgrade) => (upgrade.allow.clone(), upgrade.expects_refusal),
+            Body::Kubeadm(Kubeadm::Upgrade { allow, .. }) => (allow.clone(), false),
+            _ => (Vec::new(), false),
+        };
+        let (name, action, cluster) =
+            (step.name.clone(), step.body.action(), self.name(step.body.role()));
+        self.session.recorder.append(Event::StepStart(StepStart {
+            step: id,
+            name,
+            action,
+            cluster,
+            object,
+            allow,
+            expects_refusal,
+        }));
+        self.running.borrow_mut().insert(id);
+    }
+
+    fn end_step(&self, step: StepId, stop: Option<Stop>) {
+        self.running.borrow_mut().remove(&step);
+        let passed = || Stop { verdict: StepVerdict::Passed, ..Stop::unknown("") };
+        let Stop { verdict, message, missing, halted_by, blamed, .. } = stop.unwrap_or_else(passed);
+        self.session.console.clear_status();
+        self.session.recorder.append(Event::StepEnd(StepEnd {
+            step,
+            verdict,
+            message,
+            missing,
+            halted_by,
+            blamed,
+        }));
+    }
+
+    /// Ends the steps that were dropped part-way.
+    pub(super) fn stop_steps(&self, verdict: StepVerdict) {
+        for step in self.running.take() {
+            self.end_step(step, Some(Stop { verdict, ..Stop::unknown("the run was stopped") }));
+        }
+    }
+}

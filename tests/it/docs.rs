@@ -1,0 +1,121 @@
+//! The manual and the shipped files are kept true.
+
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+use rstest::rstest;
+
+use crate::support::{Home, Turn, home, turn};
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    std::fs::read_to_string(root().join(path)).unwrap()
+}
+
+fn files(folder: &str) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(root().join(folder)).into_iter().flatten();
+    entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
+}
+
+/// Writes out a page's YAML, each block under the name on its first line if it has one. Returns
+/// how many are uplevel's own.
+fn unpack(page: &Path, home: &Home) -> usize {
+    let (text, mut ours) = (read(page), 0);
+    for (index, block) in
+        Regex::new(r"(?s)```yaml\n(.*?)```").unwrap().captures_iter(&text).enumerate()
+    {
+        let (block, unnamed) = (&block[1], format!("examples/{index}.yaml"));
+        let name = block.lines().next().and_then(|line| line.strip_prefix("# "));
+        let own = block.contains("apiVersion: uplevel/v1");
+        assert!(
+            own || name.is_some() || block.contains("\njobs:"),
+            "{} has a fragment that cannot be linted:\n{block}",
+            page.display()
+        );
+        home.write(name.unwrap_or(&unnamed), block);
+        ours += usize::from(own);
+    }
+    ours
+}
+
+#[test]
+fn every_example_lints() {
+    let mut total = 0;
+    for page in files("docs").into_iter().chain([root().join("README.md")]) {
+        let home = home();
+        let count = unpack(&page, &home);
+        if count > 0 {
+            home.run("lint .").exits(0).says(&format!("no problems in {count} file"));
+        }
+        total += count;
+    }
+    assert!(total >= 15, "only {total} examples were found");
+}
+
+#[rstest]
+fn a_newcomer_can_follow_the_first_page(home: Home, _turn: Turn) {
+    home.run("new shop").exits(0);
+    home.run("new shop").exits(2).says("already");
+    assert_eq!(home.read("schemas/suite.json"), read("schemas/suite.json"));
+    assert_eq!(
+        home.run("e2e --profile z-stream --suite shop").exits(0).outcome("shop-nodes-come-back"),
+        "held"
+    );
+    unpack(Path::new("docs/first-suite.md"), &home);
+    assert_eq!(
+        home.run("e2e --profile openshift --suite shop").exits(0).outcome("shop-stays-open"),
+        "held"
+    );
+    home.run("e2e --profile shop-on-kind --dry-run").exits(0).says("images = shop:dev");
+}
+
+#[rstest]
+fn the_shipped_files_lint_and_point_at_current_schemas(home: Home) {
+    let folders = ["suites", "profiles", "rules", "examples"];
+    let lint =
+        duct::cmd(env!("CARGO_BIN_EXE_uplevel"), ["lint"].iter().chain(&folders)).dir(root());
+    let all = folders.map(files).concat();
+    home.spawn(&lint).finish().exits(0).says(&format!("no problems in {} files", all.len()));
+    for file in all {
+        let schema = read(&file)
+            .lines()
+            .next()
+            .unwrap()
+            .strip_prefix("# yaml-language-server: $schema=")
+            .map(|path| file.with_file_name(path));
+        assert!(schema.is_some_and(|schema| schema.exists()), "{} names no schema", file.display());
+    }
+    for kind in ["suite", "profile", "rules"] {
+        let printed = home.run(&format!("schema {kind}")).exits(0).output;
+        assert!(
+            printed == read(format!("schemas/{kind}.json")),
+            "run: cargo xtask schema {kind} >schemas/{kind}.json"
+        );
+    }
+}
+
+#[rstest]
+#[case("rules", "built-in-rules.md")]
+#[case("faults", "failures.md")]
+#[case("suites", "suites.md")]
+#[case("profiles", "suites.md")]
+fn the_docs_name_all_that_is_built_in(home: Home, #[case] what: &str, #[case] page: &str) {
+    let (page, listed) =
+        (read(format!("docs/{page}")), home.run(&format!("list {what}")).exits(0).output);
+    let names: Vec<_> =
+        listed.lines().skip(1).filter_map(|line| line.split_whitespace().next()).collect();
+    assert!(names.len() > 10);
+    assert_eq!(names.iter().find(|name| !page.contains(&format!("`{name}`"))), None);
+}
+
+#[test]
+fn the_library_s_example_is_the_one_that_is_tested() {
+    // Here it must also wait its turn for the machine.
+    let example = read("tests/it/library/example.rs")
+        .replace("use crate::support::{Turn, turn};\n\n", "")
+        .replace("_turn: Turn, ", "");
+    assert!(read("docs/library.md").contains(&example));
+}

@@ -1,0 +1,250 @@
+//! The steps that are not upgrades, and the ways of putting steps together.
+
+use nix::sys::signal::Signal;
+use rstest::rstest;
+use serde_json::Value;
+
+use crate::support::{Home, Ran, Turn, home, items, turn, until};
+
+/// Each step as `name: verdict`.
+fn verdicts(run: &Ran) -> Vec<String> {
+    let steps = items(&run.result["suites"]).iter().flat_map(|suite| items(&suite["steps"]));
+    steps
+        .map(|step| {
+            format!("{}: {}", step["name"].as_str().unwrap(), step["verdict"].as_str().unwrap())
+        })
+        .collect()
+}
+
+const EVERYTHING: &str = r#"vars: {nasty: "a b; $(touch pwned) ' \" {x: 1}"}
+steps:
+- {assert: {for: Node, selector: node-role.kubernetes.io/worker, count: {min: 2, max: 2}}, save: {node: 'objects[1].metadata.name', n: size(objects)}}
+- {name: first, include: make, with: {name: '${node}', words: '${nasty}'}}
+- name: both
+  parallel:
+  - wait: {matches: {apiVersion: v1, kind: ConfigMap, metadata: {name: later}, data: {words: plain}}}
+  - {include: make, with: {name: later}}
+- run: {command: [sh, -ec, 'grep -c certificate-authority "$KUBECONFIG" >&2; printf %s "${words}"'], env: {words: '${nasty}'}}
+  save: {echoed: stdout}
+- run: [printf, '%s --password=%s', '${nasty}', hunter2]
+- assert: {for: 'ConfigMap/default/${node}', that: self.data.words == vars.echoed && vars.echoed == vars.nasty}
+- {name: never, if: vars.n > 2, assert: {for: Node/nowhere}}
+- {drain: {node: '${node}'}, timeout: 1h}
+- assert: {for: Pod, absent: true, that: "self.?spec.nodeName.orValue('') == vars.node && self.metadata.ownerReferences[0].kind == 'ReplicaSet'"}
+- uncordon: {selector: node-role.kubernetes.io/worker}
+- assert: {for: Node, count: 3, matches: {spec: {unschedulable: null}}}
+- pause: {for: Deployment/openshift-ingress/router-default}
+- assert: {for: Deployment/openshift-ingress/router-default, matches: {spec: {paused: true}}}
+- unpause: {for: Deployment/openshift-ingress/router-default}
+- delete: {for: ConfigMap, namespace: default, selector: made=here}
+- assert: {for: ConfigMap, selector: made=here, count: 0}
+- delete: {for: ConfigMap/default/later}"#;
+
+#[rstest]
+fn steps_work_together(home: Home, _turn: Turn) {
+    let up = home.up("--profile openshift --set masters=1 --set workers=2");
+    let e2e = |body: &str| {
+        home.suite("ours", body);
+        home.start("e2e --profile openshift --kubeconfig kc --yes --suite ours")
+    };
+    home.suite(
+        "make",
+        "vars: {name: none, words: plain}
+steps: [{name: make, apply: {objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: '${name}', labels: {made: here}}, data: {words: '${words}'}}]}}]",
+    );
+    let run = e2e(EVERYTHING).finish().exits(0).says("skip  never: `vars.n > 2` is false");
+    let steps = verdicts(&run);
+    assert_eq!(
+        steps[1..4],
+        ["first: make: passed", "both: wait for ConfigMap/later: passed", "both: make: passed"]
+    );
+    assert_eq!(
+        steps.iter().filter(|step| !step.ends_with("passed")).collect::<Vec<_>>(),
+        ["never: skipped"]
+    );
+    assert_eq!(
+        (run.file("steps/05.stderr"), &run.result["suites"][0]["verdict"]),
+        ("1\n".into(), &"passed".into())
+    );
+    assert_eq!(
+        run.file("steps/06.stdout"),
+        "a b; $(touch pwned) ' \" {x: 1} --password=redacted\n"
+    );
+    assert!(!home.path("suites/pwned").exists());
+
+    let run = e2e("steps:
+- parallel:
+  - {name: slow, timeout: 1s, run: [sh, -c, 'echo begun; sleep 600 & echo $! >pid; wait']}
+  - name: wrong
+    assert:
+      for: Node
+      matches: {metadata: {labels: {a: b}}, status: {conditions: [{type: Ready, status: False}]}}
+      that: self.status.nodeInfo.kubeletVersion == 'v1'
+- {name: after, assert: {for: Node}}
+finally:
+- {name: bad exit, run: [sh, -c, 'echo oops >&2; exit 7']}
+- {name: slip, assert: {for: Wigdet, absent: true}}
+- {name: gone, assert: {for: Widget.example.com, absent: true}}
+- {name: nothing, assert: {for: Node, selector: no=such}}");
+    let run = run
+        .finish()
+        .exits(1)
+        .says("not done in 1s; it last said: begun")
+        .says("exit status: 7, not 0; it last said: oops");
+    let wanted = [
+        "slow: failed",
+        "wrong: failed",
+        "after: skipped",
+        "bad exit: failed",
+        "slip: inconclusive",
+        "gone: passed",
+        "nothing: failed",
+    ];
+    assert_eq!(verdicts(&run), wanted);
+    let mismatch = r#"Node/worker-1 differs: metadata.labels.a is absent, not "b"; status.conditions[Ready].status is "True", not false; self.status.nodeInfo.kubeletVersion is "v1.31.4", so"#;
+    let run = run.says(mismatch);
+    assert_eq!(items(&run.result["suites"][0]["steps"][1]["missing"]).len(), 3);
+    let status = format!("/proc/{}/status", home.read("suites/pid").trim());
+    until("the command's child has ended", || {
+        std::fs::read_to_string(&status)
+            .ok()
+            .is_none_or(|status| status.contains("zombie"))
+            .then_some(())
+    });
+
+    let run =
+        e2e("steps: [{timeout: 1s, steps: [wait: {for: Node/nowhere}, assert: {for: Node}]}]")
+            .finish()
+            .exits(1);
+    assert_eq!(
+        verdicts(&run.says("not done in 1s")),
+        ["wait for Node/nowhere: failed", "assert Node: skipped"]
+    );
+    e2e("steps: [{if: false, assert: {for: Node}}]").finish().exits(3).says("nothing was tested");
+
+    let running =
+        e2e("steps: [{name: forever, wait: {for: Node/nowhere}}]\nfinally: [run: [touch, tidied]]");
+    running.until_it_says("start forever");
+    running.signal(Signal::SIGINT);
+    assert_eq!(
+        verdicts(&running.finish().exits(130)),
+        ["forever: interrupted", "run touch: passed"]
+    );
+    assert!(home.path("suites/tidied").exists());
+
+    up.signal(Signal::SIGINT);
+    up.finish().exits(0);
+    assert_eq!(home.path("tmp").read_dir().unwrap().count(), 0, "a kubeconfig was left behind");
+}
+
+fn requests(run: &Ran) -> Vec<Value> {
+    run.journal().into_iter().filter_map(|entry| entry.get("request").cloned()).collect()
+}
+
+#[rstest]
+fn a_chain_goes_through_a_mirror_s_digest_and_two_nightlies(home: Home, _turn: Turn) {
+    const MIRROR: &str = "mirror.example.com:5000/ocp/release";
+    let hops = [
+        format!("{MIRROR}:4.18.0-0.nightly-2025-03-01-000001"),
+        format!("{MIRROR}:4.18.0-0.nightly-2025-03-02-000001"),
+        format!("{MIRROR}@sha256:{}", "ab".repeat(32)),
+    ];
+    home.write(
+        "profiles/lab.yaml",
+        format!("apiVersion: uplevel/v1\nkind: Profile\nname: lab\nextends: hypershift\nreleases: {{4.18.9: '{}'}}\nvars: {{masters: 1, workers: 0}}", hops[2]),
+    );
+    let chain = |subject: &str| format!("- upgrade: {{{subject}, to: {hops:?}}}\n");
+    home.suite(
+        "chain",
+        &format!(
+            "steps:\n{}{}{}",
+            chain("cluster: hub, force: true"),
+            chain("cluster: hosted"),
+            chain("nodePool: workers")
+        ),
+    );
+    let run = home
+        .run("e2e --profile lab --suite chain --to 4.18.9 --seed 1")
+        .exits(0)
+        .says("ok    upgrade hosted, hop 3");
+    let asked: Vec<_> = requests(&run)
+        .iter()
+        .map(|request| request["release"]["image"].as_str().unwrap().to_owned())
+        .collect();
+    assert_eq!(asked, [hops.clone(), hops.clone(), hops].concat());
+    for cluster in items(&run.result["clusters"]) {
+        assert_eq!(
+            (&cluster["from"], &cluster["to"]),
+            (&"4.18.0-0.nightly-2025-03-02-000001".into(), &"4.18.9".into())
+        );
+    }
+}
+
+#[rstest]
+fn a_channel_brings_a_release_on_offer(home: Home, _turn: Turn) {
+    let (_up, api) = (home.up("--profile single-node"), home.api());
+    api.send(
+        "PATCH",
+        crate::support::VERSION,
+        serde_json::json!({"spec": {"channel": "stable-4.18"}}),
+    );
+    until("4.19 is off the list", || {
+        (!api.get(crate::support::VERSION)["status"].to_string().contains("4.19.5")).then_some(())
+    });
+    let e2e = |keys: &str| {
+        home.suite("ours", &format!("steps: [upgrade: {{to: 4.19.5{keys}}}]"));
+        home.run("e2e --profile openshift --kubeconfig kc --yes --suite ours")
+    };
+    e2e("").exits(2).says("no image is known for 4.19.5");
+    assert_eq!(e2e(", channel: fast-4.19").exits(0).result["clusters"][0]["to"], "4.19.5");
+}
+
+#[rstest]
+fn a_fleet_is_upgraded_so_many_at_a_time(home: Home, _turn: Turn) {
+    let run = home
+        .run("e2e --profile fleet --to 4.18.4 --seed 1 --set masters=1 --set workers=0")
+        .exits(0);
+    let clusters: Vec<_> = items(&run.result["clusters"])
+        .iter()
+        .map(|one| format!("{} {}", one["name"], one["to"]).replace('"', ""))
+        .collect();
+    assert_eq!(clusters, ["hub 4.18.0", "hosted 4.18.4", "hosted-2 4.18.4", "hosted-3 4.18.4"]);
+    let (mut busy, mut most) = (std::collections::BTreeSet::new(), 0);
+    for entry in run.journal() {
+        let object = &entry["object"]["object"];
+        if object["kind"] == "HostedCluster" {
+            let (newest, name) = (
+                &object["status"]["version"]["history"][0],
+                object["metadata"]["name"].to_string(),
+            );
+            let arrived = newest["image"] == object["spec"]["release"]["image"]
+                && newest["state"] == "Completed";
+            if arrived {
+                busy.remove(&name)
+            } else {
+                busy.insert(name)
+            };
+            most = most.max(busy.len());
+        }
+    }
+    assert_eq!((most, requests(&run).len()), (2, 6));
+}
+
+#[rstest]
+fn all_faults_shows_what_a_suite_is_blind_to(home: Home, _turn: Turn) {
+    home.suite(
+        "lax",
+        "steps: [upgrade: {cluster: hosted, to: 4.18.1}]
+waivers: [{rule: node-pool-left-alone, reason: to be blind}, {rule: guest-nodes-left-alone, reason: to be blind}]",
+    );
+    let run = home.run("e2e --profile hypershift --suite lax --all-faults --seed 1 --set masters=1 --set workers=0 --artifacts runs");
+    let run = run
+        .exits(1)
+        .says("caught   hosted-network-crashloop")
+        .says("blaming Pod/openshift-ovn-kubernetes/");
+    run.says("MISSED   hub-upgrade-rolls-guests:hosted").says("Caught 1 of 2");
+    assert!(
+        home.path("runs/healthy/result.json").exists()
+            && home.path("runs/hosted-network-crashloop/junit.xml").exists()
+    );
+}
