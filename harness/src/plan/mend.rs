@@ -13,6 +13,9 @@ const EXPRESSIONS: [&str; 16] = [
     "onDelete", "atEnd", "message", "let", "save", "pattern",
 ];
 
+/// Keys that cannot be left out, each with a value that will do.
+const NEEDED: [(&str, &str); 2] = [("to", "4.19.0"), ("for", "Anything")];
+
 /// Notes the problems. The result is of the mended copy, so that what follows can be checked too.
 pub fn read_through<T>(
     document: &Document,
@@ -21,17 +24,17 @@ pub fn read_through<T>(
     mut read: impl FnMut(&Node) -> Result<T, Problem>,
 ) -> Option<T> {
     let mut outcome = read(node);
-    let (mut copy, mut lossy) = (None, false);
+    let (mut copy, mut lossy, mut places) = (None, false, Vec::new());
     for _ in 0..MOST_PROBLEMS {
         let Err(problem) = outcome else { break };
         let node = copy.get_or_insert_with(|| node.clone());
-        let mended = problem
-            .position_in(&document.file.label)
-            .and_then(|at| mend(node, at, problem.message(), ""));
+        let place = problem.position_in(&document.file.label);
+        let mended = place.and_then(|at| mend(node, at, problem.message(), ""));
         // Once something is left out, a complaint about the whole may be about just that.
-        if mended.is_some() || !lossy {
+        if !lossy || (mended.is_some() && !places.contains(&place)) {
             problems.push(problem);
         }
+        places.push(place);
         lossy |= mended? != Mended::Renamed;
         if mended? == Mended::Undeclared {
             return None;
@@ -65,11 +68,14 @@ fn mend(node: &mut Node, at: Position, why: &str, parent: &str) -> Option<Mended
         let name = key.text().unwrap_or_default().to_owned();
         let stray = key.position == at && why.starts_with("unknown key");
         let wrong = value.position == at && value.text().is_some();
-        let expression = EXPRESSIONS.contains(&&*name) || EXPRESSIONS.contains(&parent);
-        match meant {
-            Some(meant) if stray => key.content = text(meant),
-            _ if wrong && expression && value.text() != Some("true") => {
-                value.content = text("true")
+        let expression =
+            (EXPRESSIONS.contains(&&*name) || EXPRESSIONS.contains(&parent)).then_some("true");
+        let filler = expression
+            .or(NEEDED.iter().find(|(needed, _)| *needed == name).map(|(_, filler)| *filler));
+        match (meant, filler) {
+            (Some(meant), _) if stray => key.content = text(meant),
+            (_, Some(filler)) if wrong && value.text() != Some(filler) => {
+                value.content = text(filler)
             }
             _ if stray || wrong => drop(entries.remove(index)),
             _ => match mend(value, at, why, if parent == "with" { parent } else { &name }) {

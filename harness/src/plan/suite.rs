@@ -170,6 +170,7 @@ impl<'p> Builder<'p> {
             place.context.vars.entry(name.clone()).or_insert(name.as_str().into());
             place.context.late.insert(name.clone());
         }
+        let known = self.problems.count();
         let read = read_through(document, written, self.problems, |mended| {
             node = mended.clone();
             with_stand_ins(document, mended, &place.context, |context| {
@@ -183,7 +184,7 @@ impl<'p> Builder<'p> {
             .iter()
             .filter_map(|(name, _)| name.text());
         self.saved.extend(names.map(str::to_owned));
-        self.incomplete |= read.is_none()
+        self.incomplete |= (read.is_none() || self.problems.count() > known)
             && ["assert", "apply", "probe", "delete"].iter().all(|key| node.get(key).is_none());
         let Read { name, guard, deeds, group, saves } = read?;
         place.conditional |= guard.is_some();

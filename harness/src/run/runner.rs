@@ -86,7 +86,11 @@ impl<'a> Runner<'a> {
     pub(super) fn name(&self, role: Role) -> ClusterName {
         let Survey { hub, hosted_cluster, guests, .. } = self.survey;
         let guest = hosted_cluster.as_ref().map_or(guests.values().next(), |at| guests.get(at));
-        guest.filter(|_| role == Role::Hosted).unwrap_or(hub).clone()
+        if role == Role::Hub {
+            hub.clone()
+        } else {
+            guest.cloned().unwrap_or(ClusterName::HOSTED.into())
+        }
     }
 
     /// Every cluster that has the role.

@@ -11,7 +11,7 @@ use crate::{
 const SUITES: [&str; 5] = [
     include_str!("../../../suites/kind-upgrade.yaml"),
     include_str!("../../../suites/autoscaled-pool.yaml"),
-    include_str!("../../../suites/control-plane-only.yaml"),
+    include_str!("../../../suites/replace-pool.yaml"),
     include_str!("../../../suites/retarget.yaml"),
     include_str!("../../../suites/fleet.yaml"),
 ];
