@@ -7,7 +7,7 @@ vars: { least: 2, most: 4 }
 steps:
   - name: note how the pool is sized
     assert: { cluster: hub, for: "NodePool/${nodePool}" }
-    save: { oldReplicas: self.?spec.replicas, oldAutoScaling: self.?spec.autoScaling }
+    save: { oldReplicas: "self.?spec.replicas", oldAutoScaling: "self.?spec.autoScaling" }
   - name: hand the pool to the autoscaler
     patch:
       cluster: hub

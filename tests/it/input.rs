@@ -60,6 +60,8 @@ fn bad_arguments(home: Home, #[case] arguments: &str, #[case] why: &str) {
 #[case("steps:\n\t- wait: {}", "tabs")]
 #[case("steps: []\nsteps: []", "bad.yaml:5:1: duplicate key `steps`, first on line 4")]
 #[case("steps: []", "at least one step")]
+#[case("vars:\u{a0}{}\nsteps: []", "line 4 has a no-break space")]
+#[case("steps: []\n```", "Markdown's fence")]
 #[case("steps: [wait: {cluster: hub}]\nrules: [{name: a, for: Node}]", "this rule checks nothing")]
 #[case(
     "steps: [wait: {cluster: hub}]\nrules: [{name: a, for: Node, always: 'true', within: 1m}]",

@@ -38,6 +38,15 @@ use crate::support::{Home, home};
 #[case("[run: [oc get nodes]]", "no shell splits this")]
 #[case("[run: [bash, -o, pipefail, -ec, 'echo ${to}']]", "never pasted into a script")]
 #[case("[run: [oc, exec, p, --, /bin/sh, -c, 'echo ${to}']]", "never pasted into a script")]
+#[case(
+    "[run: {command: [oc, exec, p, --, sh, -c, 'rm /a/${to}'], env: {to: x}}]",
+    "write \"$1\" in it"
+)]
+#[case(
+    "[assert: {for: Node, with: {old: {kind: Node, before: true}}}]",
+    "a step sees only the present"
+)]
+#[case("[pause: {cluster: hosted, for: MachineConfigPool/worker}]", "has no MachineConfigPool")]
 #[case("[finally: []]", "`finally` is not a step")]
 #[case("[parallel: []]", "there are no steps in this")]
 #[case("[include: bad]", "ends up including itself (suites/bad.yaml → suites/bad.yaml)")]
@@ -93,6 +102,39 @@ rules: [{name: mine, for: Node, always: 'true', tolerate: '${patience}'}]",
         .says(why)
         .says("\n1 problem in 1 file");
     home.run(&format!("e2e --suite bad --profile {profile}")).exits(2).says(why);
+}
+
+#[rstest]
+#[case("[run: [bash, ./check.sh, -c, '${to}']]")]
+#[case(
+    "[upgrade: {for: HostedCluster, selector: a=b, to: 4.19.5}, upgrade: {nodePool: workers, to: 4.19.5}]"
+)]
+#[case(
+    "[upgrade: {cluster: hub, to: 4.19.5}, run: [sh, hop.sh], upgrade: {cluster: hub, to: 4.21.0}]"
+)]
+#[case(
+    "[pause: {cluster: hosted}, parallel: [upgrade: {cluster: hosted, to: 4.19.5}, unpause: {cluster: hosted}]]"
+)]
+#[case(
+    "[{assert: {cluster: hub, for: Node}, save: {v: '1', n: '1', t: '1'}}, {upgrade: {cluster: hub, to: '${v}'}, timeout: '${t}'}, scale: {nodePool: a, replicas: '${n}'}]"
+)]
+fn spares(home: Home, #[case] steps: &str) {
+    home.suite("good", &format!("steps: {steps}"));
+    home.run("lint").exits(0);
+    home.run("e2e --profile hypershift --suite good --dry-run").exits(0);
+}
+
+#[rstest]
+fn the_sandbox_does_not_shorten_a_command_s_time(home: Home) {
+    home.suite(
+        "own",
+        "steps: [{timeout: 5m, steps: [run: [sh]]}, {timeout: 6m, steps: [wait: {}]}]",
+    );
+    home.run("e2e --profile openshift --suite own --dry-run")
+        .exits(0)
+        .says("within 5m:")
+        .says("[within 10m]")
+        .says("within 10s:");
 }
 
 #[rstest]

@@ -16,7 +16,7 @@ fn verdicts(run: &Ran) -> Vec<String> {
         .collect()
 }
 
-const EVERYTHING: &str = r#"vars: {nasty: "a b; $(touch pwned) ' \" {x: 1}"}
+const EVERYTHING: &str = r#"vars: {apiToken: hunter3, nasty: "a b; $(touch pwned) ' \" {x: 1}"}
 steps:
 - {assert: {for: Node, selector: node-role.kubernetes.io/worker, count: {min: 2, max: 2}}, save: {node: 'objects[1].metadata.name', n: size(objects)}}
 - {name: first, include: make, with: {name: '${node}', words: '${nasty}'}}
@@ -38,7 +38,10 @@ steps:
 - unpause: {for: Deployment/openshift-ingress/router-default}
 - delete: {for: ConfigMap, namespace: default, selector: made=here}
 - assert: {for: ConfigMap, selector: made=here, count: 0}
-- delete: {for: ConfigMap/default/later}"#;
+- delete: {for: ConfigMap/default/later}
+- apply: {files: [late.tmpl], template: true}
+- assert: {for: ConfigMap/default/late, matches: {data: {node: worker-1}}}
+- run: [sh, -c, 'cat "$KUBECONFIG"']"#;
 
 #[rstest]
 fn steps_work_together(home: Home, _turn: Turn) {
@@ -51,6 +54,10 @@ fn steps_work_together(home: Home, _turn: Turn) {
         "make",
         "vars: {name: none, words: plain}
 steps: [{name: make, apply: {objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: '${name}', labels: {made: here}}, data: {words: '${words}'}}]}}]",
+    );
+    home.write(
+        "suites/late.tmpl",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: late}, data: {node: '${node}'}}",
     );
     let run = e2e(EVERYTHING).finish().exits(0).says("skip  never: `vars.n > 2` is false");
     let steps = verdicts(&run);
@@ -71,6 +78,8 @@ steps: [{name: make, apply: {objects: [{apiVersion: v1, kind: ConfigMap, metadat
         "a b; $(touch pwned) ' \" {x: 1} --password=redacted\n"
     );
     assert!(!home.path("suites/pwned").exists());
+    assert!(run.file("steps/21.stdout").contains(r#""client-key-data":"redacted""#));
+    assert!(!run.file("journal.jsonl").contains("hunter3"));
 
     let run = e2e("steps:
 - parallel:
@@ -120,7 +129,12 @@ finally:
         verdicts(&run.says("not done in 1s")),
         ["wait for Node/nowhere: failed", "assert Node: skipped"]
     );
-    e2e("steps: [{if: false, assert: {for: Node}}]").finish().exits(3).says("nothing was tested");
+    e2e("steps: [{if: true, upgrade: {to: 4.18.0}}]").finish().exits(3).says("nothing to upgrade");
+    e2e("steps: [assert: {absent: true, matches: {apiVersion: policy/v1beta1, kind: PodDisruptionBudget}}]").finish().exits(3).says("is read as policy/v1");
+    e2e("steps: [{if: false, assert: {for: Node}}]\nfinally: [assert: {for: Node}]")
+        .finish()
+        .exits(3)
+        .says("nothing was tested");
 
     let running =
         e2e("steps: [{name: forever, wait: {for: Node/nowhere}}]\nfinally: [run: [touch, tidied]]");
@@ -131,6 +145,13 @@ finally:
         ["forever: interrupted", "run touch: passed"]
     );
     assert!(home.path("suites/tidied").exists());
+
+    let running = e2e(
+        "steps: [assert: {for: Node}]\nfinally: [run: [sh, -c, 'test -e tried || { touch tried; sleep 600; }']]",
+    );
+    until("the tidying has begun", || home.path("suites/tried").exists().then_some(()));
+    running.signal(Signal::SIGINT);
+    assert_eq!(verdicts(&running.finish().exits(130)), ["assert Node: passed", "run sh: passed"]);
 
     up.signal(Signal::SIGINT);
     up.finish().exits(0);
@@ -228,6 +249,36 @@ fn a_fleet_is_upgraded_so_many_at_a_time(home: Home, _turn: Turn) {
         }
     }
     assert_eq!((most, requests(&run).len()), (2, 6));
+}
+
+#[rstest]
+fn another_hosted_cluster_is_neither_touched_nor_overlooked(home: Home, _turn: Turn) {
+    let (_up, api) = (home.up("--profile fleet --set hostedClusters=2 --set masters=1 --set workers=2 --set replicas=1"), home.api());
+    let e2e = |steps: &str| {
+        home.suite("ours", &format!("steps: [{steps}]"));
+        home.run("e2e --profile hypershift --kubeconfig kc --yes --suite ours --set hostedCluster=hosted")
+    };
+    e2e("{if: true, scale: {nodePool: workers-2, by: 1}}").exits(3).says("is not this run's");
+    e2e("assert: {cluster: hub, for: HostedCluster/clusters/hosted-2, absent: true}")
+        .exits(3)
+        .says("is not this run's");
+    e2e("upgrade: {for: NodePool, selector: no=such, to: 4.18.1}")
+        .exits(2)
+        .says("no NodePool has the labels `no=such`");
+    let pods = || api.get("/api/v1/namespaces/clusters-hosted-2/pods")["items"].clone();
+    let node = pods()[0]["spec"]["nodeName"].clone();
+    e2e(&format!("drain: {{cluster: hub, node: {node}}}")).exits(0);
+    assert!(items(&pods()).iter().all(|pod| pod["spec"]["nodeName"] != node));
+
+    // The time is up before the refusal has lasted long enough to count.
+    e2e("{upgrade: {nodePool: workers, to: 'r/ocp:4.19.5', expect: refusal}, timeout: 2s}")
+        .exits(1);
+    let pool =
+        api.get("/apis/hypershift.openshift.io/v1beta1/namespaces/clusters/nodepools/workers");
+    assert!(
+        pool["spec"]["release"]["image"].as_str().unwrap().contains("4.18.0")
+            && pool["metadata"]["generation"] == 3
+    );
 }
 
 #[rstest]

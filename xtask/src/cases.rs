@@ -45,7 +45,10 @@ pub fn kind() -> Vec<Case> {
 }
 
 fn backend<'a>(result: &'a Value, name: &str) -> &'a Value {
-    items(&result["backends"]).find(|backend| backend["name"] == name).unwrap_or(&Value::Null)
+    let cluster = &result["clusters"][0]["name"];
+    items(&result["backends"])
+        .find(|backend| backend["name"] == name && backend["cluster"] == *cluster)
+        .unwrap_or(&Value::Null)
 }
 
 fn really_upgraded(result: &Value) -> Option<String> {

@@ -8,7 +8,7 @@ use super::{Failure, output, plan_view, signals::Interrupts};
 use crate::{
     journal::{Ending, Header, ProviderKind, World},
     model::{ClusterName, Role, Time},
-    observe::Api,
+    observe::{Api, redact_vars},
     plan::{Body, Draft, Plan, Subject},
     provider::Provider,
     report::{Console, Report, Verdict},
@@ -63,6 +63,7 @@ impl Job<'_> {
     fn header(&self, provider: &Provider) -> Header {
         let mut header = self.plan.header(provider.kind(), self.started);
         provider.describe(&mut header);
+        redact_vars(&mut header);
         header
     }
 

@@ -74,18 +74,9 @@ pub fn kubelet(node: &Object) -> Option<Version> {
     node.text("status.nodeInfo.kubeletVersion").parse().ok()
 }
 
-/// The pods that a drain has yet to see off.
+/// The pods that a drain would evict.
 pub fn tenants<'a>(cluster: &'a Cluster, node: &'a str) -> impl Iterator<Item = &'a Arc<Object>> {
     cluster.list(&kinds::POD).filter(move |pod| pod.text("spec.nodeName") == node && evictable(pod))
-}
-
-pub fn drained(cluster: &Cluster, node: &str) -> Progress {
-    let mut lacks = Lacks::default();
-    let at = crate::model::ObjectRef::new(&cluster.name, &kinds::NODE, "", node);
-    let left: Vec<_> =
-        tenants(cluster, node).map(|pod| format!("{}/{}", pod.namespace(), pod.name())).collect();
-    lacks.unless(left.is_empty(), &at, || format!("still runs {}", left.join(", ")));
-    lacks.0.into()
 }
 
 /// A node is there and Ready, on this kubelet if one is given.
@@ -103,7 +94,7 @@ pub fn arrived(cluster: &Cluster, name: &str, version: Option<&Version>) -> Prog
 }
 
 /// Every node is Ready and the system's own pods are rolled out. With a version, the API server
-/// and that part's kubelets run it too, and those nodes are in service.
+/// and that part's kubelets run it too.
 pub fn settled(cluster: &Cluster, target: Option<(&Version, Part)>) -> Progress {
     let mut lacks = Lacks::default();
     let upgraded = target.map(|(_, part)| nodes(cluster, part)).unwrap_or_default();
@@ -113,7 +104,6 @@ pub fn settled(cluster: &Cluster, target: Option<(&Version, Part)>) -> Progress 
         if let Some((version, _)) =
             target.filter(|_| upgraded.iter().any(|one| one.name() == node.name()))
         {
-            lacks.unless(!node.flag("spec.unschedulable"), &at, || "is cordoned".into());
             lacks.unless(kubelet(node).as_ref() == Some(version), &at, || {
                 format!(
                     "runs kubelet {}, not {version}",

@@ -52,4 +52,7 @@ pub struct RecordedRule {
 pub struct PlannedStep {
     pub suite: String,
     pub name: String,
+    /// Whether it is in a `finally`.
+    #[serde(default)]
+    pub tidies: bool,
 }

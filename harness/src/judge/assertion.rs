@@ -10,7 +10,7 @@ use super::{
     setting::datum,
 };
 use crate::{
-    journal::{Cluster, Facts, Missing, Object, Vars, World},
+    journal::{Cluster, Facts, Fields, Missing, Object, Vars, World},
     model::{GroupKind, ObjectRef, Time},
     plan::Assertion,
     rules::{Datum, Scope},
@@ -48,6 +48,16 @@ fn fit(assertion: &Assertion, subject: &Subject, scope: Scope) -> Result<Fit, St
     bind::bind(&assertion.query, subject, &mut scope, &mut bound)?;
     if let Some(alias) = bound.absent {
         return Ok(Fit::Unchecked(format!("has no `{alias}` to be compared with")));
+    }
+    let (wanted, read) = (
+        assertion.matches.as_ref().map_or("", |partial| partial.text("apiVersion")),
+        subject.object.text("apiVersion"),
+    );
+    if !wanted.is_empty() && wanted != read {
+        return Err(format!(
+            "this cluster's {} is read as {read}, not {wanted}; write `matches` for that",
+            subject.object.kind()
+        ));
     }
     let compare = |wanted: &Value| partial::mismatches(wanted, subject.object.json());
     let mut misses = assertion.matches.as_ref().map(compare).unwrap_or_default();

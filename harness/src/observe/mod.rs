@@ -17,4 +17,4 @@ pub use focus::Focus;
 pub use observer::Observer;
 pub use probe::{Prober, Target};
 pub use recorder::Recorder;
-pub use redact::{redact_patch, scrub_text};
+pub use redact::{Scrubber, redact_patch, redact_vars, scrub_text};

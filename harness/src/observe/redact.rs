@@ -9,7 +9,7 @@ use std::{
 use regex::Regex;
 use serde_json::Value;
 
-use crate::journal::Fields;
+use crate::journal::{Fields, Header};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -48,6 +48,46 @@ pub fn scrub_text(text: &str) -> Cow<'_, str> {
     match text.contains(['@', '=']) || text.contains("Bearer ") {
         true => CREDENTIAL.replace_all(text, "${user}${bearer}${key}redacted${host}"),
         false => text.into(),
+    }
+}
+
+/// Masks a program's output a line at a time: besides what [`scrub_text`] does, a kubeconfig's
+/// credentials, bare tokens and private keys.
+#[derive(Default)]
+pub struct Scrubber {
+    in_key: bool,
+}
+
+impl Scrubber {
+    pub fn line(&mut self, line: &str) -> String {
+        static BARE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"(?x) (?<key>(?i:token|password|client-key-data|client-secret|kubeconfig|tls\.key|dockerconfigjson)"?:\s*"?) [^\s",{]+
+                      | sha256~[\w-]{20,} | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+"#,
+            )
+        });
+        let marks = |edge| line.contains(edge) && line.contains("PRIVATE KEY-----");
+        let hidden = self.in_key || marks("-----BEGIN");
+        self.in_key = hidden && !marks("-----END");
+        if hidden {
+            "redacted".into()
+        } else {
+            BARE.replace_all(&scrub_text(line), "${key}redacted").into_owned()
+        }
+    }
+}
+
+/// Masks the variables that are named like credentials, unless a rule needs their values.
+pub fn redact_vars(header: &mut Header) {
+    let rules = serde_json::to_string(&header.rules).unwrap_or_default();
+    for (name, value) in &mut header.vars {
+        match value {
+            _ if rules.contains(&format!("vars.{name}"))
+                || rules.contains(&format!("vars.?{name}")) => {}
+            _ if SECRET_NAME.is_match(name) => *value = stand_in(value),
+            Value::String(text) => *text = scrub_text(text).into_owned(),
+            _ => {}
+        }
     }
 }
 

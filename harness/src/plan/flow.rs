@@ -30,15 +30,26 @@ pub struct Guard {
 }
 
 impl Flow {
+    pub(super) fn parts(&self) -> &[Self] {
+        match self {
+            Self::Step(_) => &[],
+            Self::Sequence(parts) | Self::Parallel(parts) => parts,
+            Self::Finally(parts) => &parts[..],
+            Self::If(_, inner) | Self::Within(_, inner) => std::slice::from_ref(inner),
+        }
+    }
+
     pub fn steps(&self) -> Vec<StepId> {
         match self {
             Self::Step(id) => vec![*id],
-            Self::Sequence(parts) | Self::Parallel(parts) => {
-                parts.iter().flat_map(Self::steps).collect()
-            }
-            Self::Finally(parts) => parts.iter().flat_map(Self::steps).collect(),
-            Self::If(_, inner) | Self::Within(_, inner) => inner.steps(),
+            _ => self.parts().iter().flat_map(Self::steps).collect(),
         }
+    }
+
+    /// The steps of every part, however deep, that `pick` picks.
+    pub(super) fn steps_where(&self, pick: fn(&Self) -> Option<&Self>) -> Vec<StepId> {
+        let deeper = self.parts().iter().flat_map(|part| part.steps_where(pick));
+        pick(self).into_iter().flat_map(Self::steps).chain(deeper).collect()
     }
 }
 

@@ -35,7 +35,7 @@ pub use step::{
 };
 
 use crate::{
-    journal::{Header, PlannedStep, ProviderKind},
+    journal::{Header, PlannedStep, ProviderKind, StepId},
     model::{Image, Role, Span, Time, Version, kinds},
 };
 
@@ -76,8 +76,15 @@ impl Plan {
     /// Its scope adds the kinds that the steps look at.
     pub fn header(&self, provider: ProviderKind, started: Time) -> Header {
         let mut header = self.rules.header(provider, started);
-        for step in &self.steps {
-            header.steps.push(PlannedStep { suite: step.suite.clone(), name: step.name.clone() });
+        let tidying = self.flow.steps_where(|flow| {
+            if let Flow::Finally(parts) = flow { Some(&parts[1]) } else { None }
+        });
+        for (index, step) in self.steps.iter().enumerate() {
+            header.steps.push(PlannedStep {
+                suite: step.suite.clone(),
+                name: step.name.clone(),
+                tidies: tidying.contains(&StepId(index)),
+            });
             if let Body::Wait(check) | Body::Assert(check) = &step.body {
                 header.scope.extend(check.query.kinds().cloned());
             }

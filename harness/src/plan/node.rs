@@ -197,6 +197,15 @@ fn syntax(text: &str, position: Position, info: String) -> Fault {
     let line = text.lines().nth(position.line.saturating_sub(1)).unwrap_or_default();
     let why = if line[..line.len() - line.trim_start().len()].contains('\t') {
         "YAML cannot be indented with tabs; use spaces".into()
+    } else if let Some(line) =
+        text.lines().take(position.line).position(|line| line.contains('\u{a0}'))
+    {
+        format!(
+            "this is not valid YAML, and line {} has a no-break space, as pasted text often does; retype it",
+            line + 1
+        )
+    } else if line.starts_with("```") {
+        "this is Markdown's fence, and not YAML; remove the line".into()
     } else if line.contains(": !") {
         LEADING_BANG.into()
     } else if line.contains(" ${") && line.contains(" {") {

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::Value;
+
 use super::{Body, Flow, Goal, Kubeadm, Part, Problems, Step, Subject};
 use crate::{
-    journal::PreflightCheck,
+    journal::{Fields, PreflightCheck, StepId},
     model::{Role, Version, kinds},
 };
 
@@ -55,6 +57,20 @@ fn as_move(step: &Step) -> Option<Move<'_>> {
     };
     let to = step.goal().and_then(Goal::version);
     Some(Move { step, subject, leader, to, allow, force, wait })
+}
+
+/// Whether a step that is no `upgrade` could change a release all the same.
+fn may_upgrade(body: &Body) -> bool {
+    let asks = |document: &Value| {
+        ["release", "desiredUpdate"].iter().any(|key| document.to_string().contains(key))
+    };
+    match body {
+        Body::Patch(patch) => asks(&patch.document),
+        Body::Apply(apply) => apply.objects.iter().any(|object| {
+            ["ClusterVersion", "HostedCluster", "NodePool"].contains(&object.text("kind"))
+        }),
+        _ => body.is_own_program(),
+    }
 }
 
 /// What the steps so far are certain to have brought about.
@@ -115,8 +131,25 @@ impl Past<'_> {
 
 /// `start` is the version that the clusters are certain to start from, if there is one.
 pub fn check(steps: &[Step], flow: &Flow, start: Option<&Version>, problems: &mut Problems) {
-    let mut past = Past::default();
+    let (mut past, mut start) = (Past::default(), start);
+    let side_by_side =
+        flow.steps_where(|flow| Some(flow).filter(|flow| matches!(flow, Flow::Parallel(_))));
     for (index, step) in steps.iter().enumerate() {
+        // Another branch may be what unpauses it.
+        if side_by_side.contains(&StepId(index)) {
+            past.paused.clear();
+        }
+        if may_upgrade(&step.body) {
+            start = None;
+            past.latest.values_mut().for_each(|latest| latest.to = None);
+        }
+        // Which hosted clusters a fleet holds is not known yet.
+        if matches!(step.body.subject(), Some(Subject::Fleet(fleet)) if fleet.kind == kinds::HOSTED_CLUSTER)
+        {
+            past.latest.extend(
+                as_move(step).map(|all| (Subject::Cluster(Role::Hosted), Move { to: None, ..all })),
+            );
+        }
         if let Some(mut next) = as_move(step) {
             if let Some(why) =
                 past.objection(&next, &steps[index..], start).filter(|_| !step.conditional)
@@ -145,7 +178,7 @@ pub fn check(steps: &[Step], flow: &Flow, start: Option<&Version>, problems: &mu
         } else if !matches!(step.body, Body::Assert(_) | Body::Probe(_) | Body::Apply(_)) {
             // Any other step may take as long as an upgrade does, and a command may do anything.
             past.unawaited.clear();
-            past.paused.retain(|_| !matches!(step.body, Body::Run(_) | Body::Custom(_)));
+            past.paused.retain(|_| !step.body.is_own_program());
         }
     }
     races(steps, flow, problems);
@@ -153,12 +186,7 @@ pub fn check(steps: &[Step], flow: &Flow, start: Option<&Version>, problems: &mu
 
 /// Two branches of one `parallel` cannot both tell one thing what to be.
 fn races(steps: &[Step], flow: &Flow, problems: &mut Problems) {
-    let parts = match flow {
-        Flow::Step(_) => return,
-        Flow::Sequence(parts) | Flow::Parallel(parts) => &parts[..],
-        Flow::Finally(parts) => &parts[..],
-        Flow::If(_, inner) | Flow::Within(_, inner) => std::slice::from_ref(&**inner),
-    };
+    let parts = flow.parts();
     parts.iter().for_each(|part| races(steps, part, problems));
     let mut taken = BTreeMap::new();
     for (branch, part) in parts.iter().enumerate().filter(|_| matches!(flow, Flow::Parallel(_))) {

@@ -76,6 +76,11 @@ impl Body {
         }
     }
 
+    /// Whether it is the user's code, which may do anything, and which no sandbox makes faster.
+    pub fn is_own_program(&self) -> bool {
+        self.action() == Action::Run
+    }
+
     pub fn writes(&self) -> bool {
         !matches!(self.action(), Action::Wait | Action::Assert | Action::Probe)
     }

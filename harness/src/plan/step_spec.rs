@@ -102,7 +102,7 @@ pub enum Group {
     Include(String),
 }
 
-/// A written step, checked. Lengths of time are the ones in force.
+/// A written step, checked. A group's time limit is as written, and a deed's is the one in force.
 pub struct Read {
     pub name: Option<String>,
     pub guard: Option<Expr>,
@@ -182,9 +182,7 @@ impl StepSpec {
     fn check(mut self, context: &Context) -> Checked<Read> {
         let (mut deeds, group) = match self.doing(context)? {
             Doing::Deeds(deeds) => (deeds, None),
-            Doing::Group(group) => {
-                (Vec::new(), Some((group, self.timeout.map(|span| context.scale.apply(span)))))
-            }
+            Doing::Group(group) => (Vec::new(), Some((group, self.timeout))),
         };
         if self.with.is_some() && !matches!(group, Some((Group::Include(_), _))) {
             return refuse(
@@ -197,12 +195,7 @@ impl StepSpec {
         }
         for (body, _, timeout) in &mut deeds {
             let written = self.timeout.unwrap_or(*timeout);
-            // The sandbox makes clusters faster, and not the user's programs.
-            *timeout = if matches!(body, Body::Run(_) | Body::Custom(_)) {
-                written
-            } else {
-                context.scale.apply(written)
-            };
+            *timeout = if body.is_own_program() { written } else { context.scale.apply(written) };
         }
         let (query, outputs): (_, &[&str]) = match deeds.last() {
             Some((Body::Assert(check) | Body::Wait(check), ..)) => {

@@ -1,14 +1,17 @@
 //! Suites: what to do.
 
+mod include;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
+pub use self::include::included;
 use super::{
-    Body, Flow, Guard, Problem, Problems, Shelf, Step,
+    Body, Flow, Guard, Problems, Shelf, Step,
     catalog::Document,
-    flow::{Frame, Include},
+    flow::Frame,
     mend::read_through,
     node::Node,
     origin::{Origin, with_stand_ins},
@@ -17,13 +20,11 @@ use super::{
 };
 use crate::{
     journal::{StepId, Vars},
-    model::unknown,
     rules::{RuleSpec, Waiver},
 };
 
 /// Includes multiply, so a few small files could otherwise make a plan of any size.
 const MOST_STEPS: usize = 1000;
-const MOST_INCLUDES: usize = 16;
 
 /// What to do.
 // The ignored keys are read from the document, each step and rule by itself.
@@ -66,24 +67,6 @@ pub(super) struct SuiteSpec {
 pub fn written_steps(node: &Node) -> Vec<&Node> {
     let steps = ["steps", "parallel", "finally"].into_iter().flat_map(|key| node.list(key));
     steps.flat_map(|step| std::iter::once(step).chain(written_steps(step))).collect()
-}
-
-/// The suites that these include, directly or not, each once. Planning reports those that fail to open.
-pub fn included(suites: &[Document]) -> Vec<Document> {
-    let (mut all, mut next) = (suites.to_vec(), 0);
-    while let Some(suite) = all.get(next).cloned().filter(|_| next < MOST_STEPS) {
-        for node in written_steps(&suite.root).into_iter().filter_map(|step| step.get("include")) {
-            let opened = Shelf::Suite.open(node.text().unwrap_or_default(), Some((&suite, node)));
-            let new: Vec<_> = opened
-                .into_iter()
-                .flatten()
-                .filter(|one| !all.iter().any(|known| known.same_file(one)))
-                .collect();
-            all.extend(new);
-        }
-        next += 1;
-    }
-    all.split_off(suites.len())
 }
 
 /// Where in the suites the builder is.
@@ -193,13 +176,21 @@ impl<'p> Builder<'p> {
         let flow = match group {
             Some((group, timeout)) => {
                 place.prefix.extend(name.map(|name| name + ": "));
+                let (scale, first) = (place.context.scale, self.steps.len());
                 let flow = self.group(group, &node, place);
+                let own_time = self.steps[first..].iter().any(|step| step.body.is_own_program());
+                let timeout = timeout.map(|span| if own_time { span } else { scale.apply(span) });
                 self.incomplete |= flow.is_none();
                 timeout.into_iter().fold(flow?, |flow, timeout| Flow::Within(timeout, flow.into()))
             }
             None => {
-                let (hops, late) =
-                    (deeds.len(), place.context.late.iter().any(|name| node.uses(name)));
+                // A template's files may use a saved value too.
+                let templated =
+                    node.get("apply").is_some_and(|apply| apply.get("template").is_some());
+                let (hops, late) = (
+                    deeds.len(),
+                    place.context.late.iter().any(|name| templated || node.uses(name)),
+                );
                 let steps = deeds.into_iter().enumerate().map(|(hop, (body, default, timeout))| {
                     let count = if hops > 1 { format!(", hop {}", hop + 1) } else { String::new() };
                     let (context, frame) = (place.context.clone(), place.frame.clone());
@@ -270,84 +261,14 @@ impl<'p> Builder<'p> {
                 Some(Flow::Parallel(branches))
             }
             Group::Include(wanted) => {
-                let suites = self.problems.note(open(&wanted, node, &place))?;
+                let suites = self.problems.note(include::open(&wanted, node, &place))?;
                 let mut flows = Vec::new();
                 for suite in suites.iter().filter(|suite| suite.is(Shelf::Suite)) {
-                    let inside = self.problems.note(enter(suite, node, &place))?;
+                    let inside = self.problems.note(include::enter(suite, node, &place))?;
                     flows.push(self.whole(inside));
                 }
                 Some(Flow::Sequence(flows))
             }
         }
     }
-}
-
-fn open(wanted: &str, step: &Node, place: &Place) -> Result<Vec<Document>, Problem> {
-    let (document, node) = (place.document, step.toward(&["include"]));
-    let own_name = document
-        .file
-        .path
-        .as_ref()
-        .and_then(|path| path.file_stem())
-        .is_some_and(|stem| stem == wanted);
-    let suites = Shelf::Suite.open(wanted, Some((document, node)));
-    let suites = suites
-        .or_else(|problem| if own_name { Ok(vec![document.clone()]) } else { Err(problem) })?;
-    let trail: Vec<_> = place.includers.iter().chain([&document]).collect();
-    if let Some(start) =
-        trail.iter().position(|outer| suites.iter().any(|suite| suite.same_file(outer)))
-    {
-        let circle: Vec<_> = trail[start..]
-            .iter()
-            .chain(&trail[start..=start])
-            .map(|one| &*one.file.label)
-            .collect();
-        return Err(document.problem(
-            node,
-            format!(
-                "this suite ends up including itself ({}); break the circle",
-                circle.join(" → ")
-            ),
-        ));
-    }
-    match trail.len() > MOST_INCLUDES {
-        true => Err(document.problem(
-            node,
-            format!("includes nest over {MOST_INCLUDES} levels here; flatten them"),
-        )),
-        false => Ok(suites),
-    }
-}
-
-fn enter<'a>(suite: &'a Document, step: &Node, outer: &Place<'a>) -> Result<Place<'a>, Problem> {
-    let with = step.get("with");
-    let include =
-        Include { defaults: suite.vars()?, with: with.map(|with| outer.document.part(with)) };
-    let mut place = Place { document: suite, ..outer.clone() };
-    for (key, value) in with.map_or(&[][..], Node::entries) {
-        let name = key.text().unwrap_or_default();
-        let used = |part: Option<&Node>| {
-            part.is_some_and(|part| part.uses(name) || part.mentions(&format!("vars.{name}")))
-        };
-        if !include.defaults.contains_key(name) && !used(Some(&suite.root)) {
-            return Err(outer.document.problem(
-                key,
-                unknown("parameter", name, include.defaults.keys().map(String::as_str)),
-            ));
-        }
-        if ["rules", "tune", "waivers"].into_iter().any(|part| used(suite.root.get(part))) {
-            let why = format!(
-                "that suite's rules use `{name}`, and rules hold for the whole run; set it under `vars`"
-            );
-            return Err(outer.document.problem(key, why));
-        }
-        match outer.context.late.iter().any(|late| value.uses(late)) {
-            true => place.context.late.insert(name.to_owned()),
-            false => place.context.late.remove(name),
-        };
-    }
-    place.context.vars = include.enter(&outer.context.vars)?;
-    place.frame = outer.frame.inside(include);
-    place.includers.push(outer.document);
-    Ok(place)
 }

@@ -110,15 +110,25 @@ impl Digest {
                 format!("step \"{}\" could not be judged: {}", step.name, step.message)
             }),
         );
-        if !steps.is_empty() && steps.iter().all(|step| step.excused) {
+        if !steps.is_empty()
+            && steps.iter().zip(&header.steps).all(|(step, planned)| step.excused || planned.tidies)
+        {
             doubts.push("every step was left out by an `if`, so nothing was tested".into());
         }
-        doubts.extend(rules.iter().filter_map(result::doubt));
+        // In a run that never began, it goes without saying that no rule applied.
+        let began = steps.is_empty()
+            || !matches!(ending, Ending::Broken(_))
+            || steps.iter().any(|step| step.started.is_some());
+        doubts.extend(rules.iter().filter(|_| began).filter_map(result::doubt));
         let verdict = result::verdict(findings.iter().any(Reported::fails), &ending, &doubts);
         let world = judge.world();
         let summarise = |one: &crate::journal::Cluster| {
             cluster::summarise(world, one, self.state.first_servers.get(&one.name).cloned())
         };
+        let mut backends = self.state.backends.clone();
+        backends.sort_by_key(|backend| {
+            world.clusters().iter().position(|one| one.name == backend.totals.cluster)
+        });
         Report {
             format: 1,
             verdict,
@@ -133,7 +143,7 @@ impl Digest {
             rules,
             findings: findings.clone(),
             waivers: header.waivers.clone(),
-            backends: self.state.backends.clone(),
+            backends,
             clusters: world.clusters().iter().filter(|one| one.baselined).map(summarise).collect(),
         }
     }

@@ -12,6 +12,7 @@ use crate::{
     judge::{Asserted, check_assertion},
     model::{Role, Span, kinds},
     plan::Assertion,
+    rules::Selection,
 };
 
 impl Runner<'_> {
@@ -29,6 +30,31 @@ impl Runner<'_> {
             }
         }
         if missing.is_empty() { Asserted::Holds(objects) } else { Asserted::Fails(missing) }
+    }
+
+    /// Other hosted clusters' objects are kept out of the run, so to name one is not to find it absent.
+    async fn refuse_hidden(
+        &self,
+        Selection { target, cluster, .. }: &Selection,
+        limit: &Limit,
+    ) -> Result<(), Stop> {
+        let shared =
+            [kinds::HOSTED_CLUSTER, kinds::NODE_POOL].iter().any(|kind| target.kind.matches(kind));
+        let named = target.name.is_some() || (target.namespace.is_some() && !shared);
+        if !named || *cluster != Some(Role::Hub) || target.kind.is_own() {
+            return Ok(());
+        }
+        let (hub, focus, namespace) = (
+            &self.survey.hub,
+            self.survey.focus(),
+            target.namespace.as_deref().unwrap_or_default(),
+        );
+        let listed =
+            self.persist(limit, || self.survey.api.list(&target.kind, namespace, &[])).await;
+        let listed = listed.map_err(|error| Stop::unknown(error.to_string()))?;
+        let hidden =
+            listed.iter().find(|one| target.matches(&one.reference(hub)) && !focus.admits(one));
+        hidden.map_or(Ok(()), |one| Err(super::calls::foreign(&one.reference(hub))))
     }
 
     /// The first look is at a fresh read, so that an earlier step's write cannot be missed.
@@ -52,6 +78,7 @@ impl Runner<'_> {
         }
         if assertion.count.allows(0) {
             self.served(role, &query.selection.target.kind, limit).await?;
+            self.refuse_hidden(&query.selection, limit).await?;
         }
         if assertion.that.as_ref().is_some_and(|that| that.reads("cluster")) {
             reads.push((role, (&kinds::CLUSTER_VERSION).into()));

@@ -40,9 +40,11 @@ impl Runner<'_> {
         }
     }
 
+    /// Reads something on the hub that a step is about to act on, which must be the run's own.
     pub(super) async fn read(&self, at: &ObjectRef, limit: &Limit) -> Result<Arc<Object>, Stop> {
         let read = self.persist(limit, || self.survey.api.get(at)).await;
-        read.map_err(|error| Stop::unknown(format!("cannot read {at}: {error}")))
+        let object = read.map_err(|error| Stop::unknown(format!("cannot read {at}: {error}")))?;
+        if self.survey.focus().admits(&object) { Ok(object) } else { Err(foreign(at)) }
     }
 
     /// The patch must be one that does no harm if it arrives twice.
@@ -118,4 +120,10 @@ pub(super) fn rejected(at: &ObjectRef, error: &ApiError) -> Stop {
         ),
         _ => Stop::unknown(format!("cannot write to {at}: {error}")),
     }
+}
+
+pub(super) fn foreign(at: &ObjectRef) -> Stop {
+    Stop::unknown(format!(
+        "{at} belongs to a hosted cluster that is not this run's; choose that one with --set hostedCluster"
+    ))
 }

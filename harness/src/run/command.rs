@@ -13,7 +13,7 @@ use super::{Outputs, Runner, Stop, wait::Limit};
 use crate::{
     journal::{StepId, Vars},
     model::{Role, process::Child},
-    observe::scrub_text,
+    observe::{Scrubber, scrub_text},
     plan::Command,
 };
 
@@ -64,8 +64,9 @@ impl Transcript {
         self.kept.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         let (mut file, mut last) =
             (io::BufWriter::new(std::fs::File::create(&self.kept)?), String::new());
+        let mut scrubber = Scrubber::default();
         for line in BufReader::new(self.raw.reopen()?).split(b'\n') {
-            let line = scrub_text(&String::from_utf8_lossy(&line?)).into_owned();
+            let line = scrubber.line(&String::from_utf8_lossy(&line?));
             writeln!(file, "{line}")?;
             if !line.trim().is_empty() {
                 last = line;

@@ -1,16 +1,20 @@
 //! Drains a node through the eviction API, so that disruption budgets have their say.
 
-use std::time::Duration;
+use std::{cell::RefCell, time::Duration};
 
-use futures::future::join_all;
+use futures::future::try_join_all;
 use serde_json::json;
 
 use super::{Runner, Stop, wait::Limit};
 use crate::{
-    driver::kubeadm,
-    journal::{Action, Missing, StepId, relations::DRAINING},
+    driver::Progress,
+    journal::{
+        Action, Missing, StepId, World,
+        relations::{DRAINING, evictable},
+    },
     judge::select,
     model::{ObjectRef, Role, kinds},
+    observe::ApiError,
     plan::Drain,
 };
 
@@ -62,43 +66,56 @@ impl Runner<'_> {
         let cordon = json!({"metadata": {"annotations": {DRAINING: "true"}}, "spec": {"unschedulable": true}});
         let generation = self.write(node, &cordon, limit).await?.generation();
         self.note_write(step, Action::Drain, node, generation, cordon);
-        // A pod that was placed just before the cordon must not be overlooked.
-        self.catch_up(limit.span).await;
-        let (role, reads) = (self.role(&node.cluster), [kinds::POD]);
-        let drained =
-            self.wait_on(role, &reads, limit, |cluster| kubeadm::drained(cluster, &node.name));
+        let left = RefCell::new(Vec::new());
+        let report = |_: &World| {
+            let what = format!("still runs {}", left.borrow().join(", "));
+            Progress::Waiting(Vec::from_iter(
+                (!left.borrow().is_empty()).then(|| Missing { object: node.clone(), what }),
+            ))
+        };
+        let reads = vec![(self.role(&node.cluster), (&kinds::NODE).into())];
         tokio::select! {
-            outcome = drained => outcome?,
-            stop = self.keep_evicting(node) => return Err(stop),
+            outcome = self.evict_all(node, &left) => outcome?,
+            Err(stop) = self.wait(&reads, limit, report) => return Err(stop),
         }
         self.write(node, &json!({"metadata": {"annotations": {DRAINING: null}}}), limit)
             .await
             .map(drop)
     }
 
-    /// Resolves only if an eviction is refused for good.
-    async fn keep_evicting(&self, node: &ObjectRef) -> Stop {
-        let api = match self.api_of(&node.cluster) {
-            Ok(api) => api,
-            Err(stop) => return stop,
-        };
+    /// The pods are listed afresh, because the journal leaves out those of other hosted clusters.
+    async fn evict_all(&self, node: &ObjectRef, left: &RefCell<Vec<String>>) -> Result<(), Stop> {
+        let (api, pods) = (self.api_of(&node.cluster)?, (&kinds::POD).into());
+        let there = format!("spec.nodeName={}", node.name);
+        // The pods of a namespace that is being deleted go by themselves.
+        let lasting =
+            |error: &ApiError| !error.passing() && !error.to_string().contains("being terminated");
         loop {
-            let world = self.world();
-            let pods = world
-                .cluster(&node.cluster)
-                .into_iter()
-                .flat_map(|cluster| kubeadm::tenants(cluster, &node.name));
-            let evictions = pods.filter(|pod| !pod.deleting()).map(|pod| async move {
-                let at = pod.reference(&node.cluster);
-                let error = api.evict(&at, pod.uid()).await.err();
-                // The pods of a namespace that is being deleted go by themselves.
-                let error = error.filter(|error| {
-                    !error.passing() && !error.to_string().contains("being terminated")
-                });
-                error.map(|error| Stop::unknown(format!("cannot evict {at}: {error}")))
-            });
-            if let Some(stop) = join_all(evictions).await.into_iter().flatten().next() {
-                return stop;
+            match api.list(&pods, "", &[("fieldSelector", &there)]).await {
+                Err(error) if lasting(&error) => {
+                    return Err(Stop::unknown(format!("cannot list the pods of {node}: {error}")));
+                }
+                Err(_) => {}
+                Ok(mut pods) => {
+                    pods.retain(|pod| evictable(pod));
+                    if pods.is_empty() {
+                        return Ok(());
+                    }
+                    left.replace(
+                        pods.iter()
+                            .map(|pod| format!("{}/{}", pod.namespace(), pod.name()))
+                            .collect(),
+                    );
+                    let evictions =
+                        pods.iter().filter(|pod| !pod.deleting()).map(|pod| async move {
+                            let at = pod.reference(&node.cluster);
+                            let error = api.evict(&at, pod.uid()).await.err().filter(lasting);
+                            error.map_or(Ok(()), |error| {
+                                Err(Stop::unknown(format!("cannot evict {at}: {error}")))
+                            })
+                        });
+                    try_join_all(evictions).await?;
+                }
             }
             tokio::time::sleep(RETRY).await;
         }

@@ -10,7 +10,7 @@ use super::{Outputs, Runner, Stop, runner::PATIENCE, wait::Limit};
 use crate::{
     journal::{Action, Event, StepEnd, StepId, StepStart, StepVerdict, Vars},
     judge::step_scope,
-    model::{ObjectRef, Role, kinds},
+    model::{ObjectRef, Role, Span, kinds},
     plan::{Body, Flow, Guard, Kubeadm, Step, Subject},
     rules::{Datum, Expr},
 };
@@ -76,8 +76,22 @@ impl<'a> Runner<'a> {
 
     /// After an interrupt, runs what is left of each `finally` that is due, the innermost first.
     pub async fn tidy(&self) {
+        // One of their own steps that was cut short starts again.
+        let owed: Vec<_> = self.owed.borrow().iter().flat_map(|finally| finally.steps()).collect();
+        self.begun
+            .borrow_mut()
+            .retain(|step| !(owed.contains(step) && self.running.borrow().contains(step)));
         self.stop_steps(StepVerdict::Interrupted);
         self.failed.set(true);
+        let asked: Vec<_> = self.withdrawals.borrow().keys().cloned().collect();
+        for at in asked {
+            if let Err(stop) = self.withdraw(&at, &self.limit(Span::ZERO)).await {
+                self.session.console.note(&format!(
+                    "the request to {at} could not be taken back: {}",
+                    stop.message
+                ));
+            }
+        }
         for finally in self.owed.take().into_iter().rev() {
             self.follow(finally, Terms { limit: None, tidying: true }).await;
         }

@@ -37,6 +37,8 @@ pub struct Runner<'a> {
     pub(super) retargeted: RefCell<BTreeMap<ObjectRef, Arc<Object>>>,
     /// The objects that the suite itself paused.
     pub(super) paused: RefCell<Vec<ObjectRef>>,
+    /// The patches that take back requests that are expected to be refused.
+    pub(super) withdrawals: RefCell<BTreeMap<ObjectRef, (StepId, serde_json::Value)>>,
     pub(super) probers: RefCell<Vec<Prober>>,
     pub created: RefCell<Created>,
     pub(super) saved: RefCell<Vars>,
@@ -67,6 +69,7 @@ impl<'a> Runner<'a> {
             asked: RefCell::default(),
             retargeted: RefCell::default(),
             paused: RefCell::default(),
+            withdrawals: RefCell::default(),
             probers: RefCell::default(),
             created: RefCell::default(),
             saved: RefCell::default(),

@@ -13,8 +13,8 @@ use super::{
 use crate::{
     driver::{Asked, Driver, Progress},
     journal::{Action, Event, Missing, Object, Request, StepId, StepVerdict},
-    model::{Release, Span, kinds},
-    plan::{Goal, Upgrade},
+    model::{ObjectRef, Release, Span, kinds},
+    plan::{Goal, Subject, Upgrade},
 };
 
 const OFFER_PATIENCE: Span = Span::minutes(10);
@@ -104,6 +104,19 @@ impl Runner<'_> {
             None => self.await_offer(&upgrade.goal, driver, limit).await?,
         };
         let earlier = self.read(at, limit).await?;
+        // The survey could not know this of a step with an `if`, or of one that a command forestalled.
+        let has = |known: Option<Release>| known.is_none_or(|known| known.image == release.image);
+        let there = driver.current(&earlier).is_some()
+            && has(driver.current(&earlier))
+            && has(driver.wanted(&earlier));
+        if there && !matches!(upgrade.subject, Subject::Fleet(_)) {
+            return Err(Stop::unknown(format!(
+                "{at} already has {release}, so there is nothing to upgrade"
+            )));
+        }
+        if upgrade.expects_refusal {
+            self.withdrawals.borrow_mut().insert(at.clone(), (step, driver.withdrawal(&earlier)));
+        }
         let patch = driver.request(&release, upgrade.force);
         let generation = self.write(at, &patch, limit).await?.generation();
         let request = Request {
@@ -118,16 +131,24 @@ impl Runner<'_> {
         self.session.recorder.append(Event::Request(request));
         let asked = Asked { release, generation, earlier: Some(earlier.clone()) };
         if upgrade.expects_refusal {
-            return self.expect_refusal(step, driver, &asked, &earlier, limit).await;
+            return self.expect_refusal(driver, &asked, &earlier, limit).await;
         }
         self.asked.borrow_mut().insert(at.clone(), asked);
         if upgrade.wait { self.settle(driver, limit).await } else { Ok(()) }
     }
 
-    /// A refused request is taken back, or the cluster would act on it once the obstacle went.
+    /// Takes back a request that was to be refused, or the cluster would act on it once the
+    /// obstacle went. Returns the generation after that.
+    pub(super) async fn withdraw(&self, at: &ObjectRef, limit: &Limit) -> Result<i64, Stop> {
+        let Some((step, patch)) = self.withdrawals.borrow().get(at).cloned() else { return Ok(0) };
+        let generation = self.write(at, &patch, limit).await?.generation();
+        self.withdrawals.borrow_mut().remove(at);
+        self.note_write(step, Action::Patch, at, generation, patch);
+        Ok(generation)
+    }
+
     async fn expect_refusal(
         &self,
-        step: StepId,
         driver: &dyn Driver,
         asked: &Asked,
         earlier: &Object,
@@ -144,19 +165,18 @@ impl Runner<'_> {
                 None => driver.progress(world, asked),
             }
         });
-        match answer.await {
-            Ok(()) => {
-                return Err(Stop {
-                    blamed: true,
-                    ..Stop::failed("it was not refused", vec![accepted])
-                });
-            }
-            Err(stop) if !stop.refused => return Err(stop),
-            Err(stop) => self.session.console.note(&format!("as expected, {}", stop.message)),
+        let Err(stop) = answer.await else {
+            self.withdrawals.borrow_mut().remove(at);
+            return Err(Stop {
+                blamed: true,
+                ..Stop::failed("it was not refused", vec![accepted])
+            });
+        };
+        let generation = self.withdraw(at, limit).await?;
+        if !stop.refused {
+            return Err(stop);
         }
-        let patch = driver.withdrawal(earlier);
-        let generation = self.write(at, &patch, limit).await?.generation();
-        self.note_write(step, Action::Patch, at, generation, patch);
+        self.session.console.note(&format!("as expected, {}", stop.message));
         let standing = Asked { earlier: None, ..asked.clone() };
         self.wait(&reads, limit, |world| match driver.progress(world, &standing) {
             Progress::Refused(still) => Progress::Waiting(still),

@@ -28,8 +28,12 @@ impl Survey {
                         .iter()
                         .any(|at: &crate::model::ObjectRef| at.kind == kinds::HOSTED_CLUSTER);
                     // A later hop is resolved when it comes, since only then is it on offer.
-                    drivers.retain(|driver| upgraded.insert(driver.object().clone()) && certain);
-                    release = self.vet_upgrade(plan, upgrade, &drivers, from, after_plane)?;
+                    drivers.retain(|driver| upgraded.insert(driver.object().clone()));
+                    // A step with a saved value may name only a stand-in.
+                    drivers.retain(|driver| certain || self.current(&**driver).is_ok());
+                    drivers.iter().try_for_each(|driver| self.vet_start(&**driver, from))?;
+                    drivers.retain(|_| certain);
+                    release = self.vet_upgrade(plan, upgrade, &drivers, after_plane)?;
                 }
                 Body::Scale { pool, size, .. } if certain => {
                     let object = self.object(&self.node_pool(pool))?;
@@ -62,24 +66,31 @@ impl Survey {
         Ok(releases)
     }
 
+    fn vet_start(&self, driver: &dyn Driver, from: Option<&Version>) -> Result<(), SurveyError> {
+        match (self.current(driver)?.version, from) {
+            (running, Some(from)) if running.as_ref() != Some(from) => {
+                let running = running.map_or("no version".into(), |version| version.to_string());
+                unfit(format!(
+                    "{} is at {running}, not {from}; correct --from, or leave it out",
+                    driver.object()
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Some of a fleet may have arrived already, as long as not all have.
     fn vet_upgrade(
         &self,
         plan: &Plan,
         Upgrade { goal, subject, channel, .. }: &Upgrade,
         drivers: &[Box<dyn Driver>],
-        from: Option<&Version>,
         after_plane: bool,
     ) -> Result<Option<Release>, SurveyError> {
         let (mut release, mut arrived) = (None, Vec::new());
         for driver in drivers {
             let (at, current) = (driver.object(), self.current(&**driver)?);
             let running = current.version.as_ref().map_or("no version".into(), Version::to_string);
-            if let Some(from) = from.filter(|from| current.version.as_ref() != Some(from)) {
-                return unfit(format!(
-                    "{at} is at {running}, not {from}; correct --from, or leave it out"
-                ));
-            }
             let resolved = resolve(goal, plan, &**driver, &self.world);
             // A pool rolls by version, so another image of the same version would change nothing.
             let there = match &resolved {

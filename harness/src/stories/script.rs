@@ -152,9 +152,11 @@ impl Script {
     pub fn judge(mut self, rules: &RuleSet) -> Report {
         self.push(Event::End { ending: Ending::Finished });
         let mut header = rules.header(ProviderKind::Kubeconfig, self.entries[0].at);
-        header.steps.extend(
-            self.driven.then(|| PlannedStep { suite: "story".into(), name: "step".into() }),
-        );
+        header.steps.extend(self.driven.then(|| PlannedStep {
+            suite: "story".into(),
+            name: "step".into(),
+            tidies: false,
+        }));
         let mut digest = Digest::new(header).unwrap();
         // Through JSON, as a journal's entries go.
         for entry in &self.entries {

@@ -29,25 +29,38 @@ pub struct RunSpec {
     exit_code: Option<i32>,
 }
 
+fn is_shell(word: &str) -> bool {
+    Path::new(word).file_name().is_some_and(|name| SHELLS.iter().any(|shell| name == *shell))
+}
+
 /// Whether the next argument is the script of a shell's `-c`.
 fn script_follows(earlier: &[String]) -> bool {
-    let shell = |word: &String| {
-        Path::new(word).file_name().is_some_and(|name| SHELLS.iter().any(|shell| name == *shell))
-    };
-    let after = earlier.iter().rposition(shell).map_or(&[][..], |shell| &earlier[shell + 1..]);
+    let after = earlier
+        .iter()
+        .rposition(|word| is_shell(word))
+        .map_or(&[][..], |shell| &earlier[shell + 1..]);
     let asks =
         |word: &String| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
-    let is_option = |word: &String| word.starts_with(['-', '+']) || word == "pipefail";
-    after.iter().position(asks).is_some_and(|flag| after[flag..].iter().all(is_option))
+    let is_option = |word: &String| word.starts_with(['-', '+']);
+    let is_value = |index: usize| {
+        index > 0 && after[index - 1].ends_with(['o', 'O']) && is_option(&after[index - 1])
+    };
+    after.iter().any(asks)
+        && after.iter().enumerate().all(|(index, word)| is_option(word) || is_value(index))
 }
 
 /// In a script `${…}` is the shell's, since a value that was pasted in would become syntax.
 fn script(text: &str, spec: &RunSpec, context: &Context) -> Result<String, String> {
+    // A shell behind `oc exec` or `sudo` does not get this one's environment.
+    let direct = spec.command.first().is_some_and(|Source(program)| is_shell(program));
     let unescaped = text.replace("$${", "");
     let ours = |name: &&String| {
-        unescaped.contains(&format!("${{{name}}}")) && !spec.env.contains_key(*name)
+        unescaped.contains(&format!("${{{name}}}")) && !(direct && spec.env.contains_key(*name))
     };
     match context.vars.keys().find(ours) {
+        Some(name) if !direct => Err(format!(
+            "a variable is never pasted into a script; write \"$1\" in it, and add `sh, \"${{{name}}}\"` after it"
+        )),
         Some(name) => Err(format!(
             "a variable is never pasted into a script; add `env: {{ {name}: \"${{{name}}}\" }}` beside `command`, and the shell will have it"
         )),

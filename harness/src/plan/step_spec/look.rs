@@ -118,6 +118,12 @@ impl LookSpec {
         let selection =
             Selection::new(&target, Some(role), self.namespace.as_ref(), self.selector.as_ref());
         let query = Query::compile(selection, &self.with, &self.lets, &[], &context.vars)?;
+        if let Some(binding) = query.bindings.iter().find(|binding| binding.before) {
+            return refuse(
+                &["with", &binding.alias],
+                "a step sees only the present; `save` the value in an earlier step, and compare with that",
+            );
+        }
         let that = self.that.map(|source| query.expr("that", &source)).transpose()?;
         context.fields(|| fields::check_query(&query, that.iter().map(|that| ("that", that))))?;
         if let Some(partial) = &matches {

@@ -48,6 +48,12 @@ impl PauseSpec {
             () if is(&kinds::NODE_POOL) || is(&kinds::HOSTED_CLUSTER) => {
                 (Role::Hub, json!({"pausedUntil": pause.then_some("true")}))
             }
+            () if is(&kinds::CONFIG_POOL) && self.cluster == Some(Role::Hosted) => {
+                return refuse(
+                    &["cluster"],
+                    "a hosted cluster has no MachineConfigPool; pause its `nodePool`",
+                );
+            }
             () if is(&kinds::CONFIG_POOL) => (Role::Hub, flag),
             () if is(&kinds::DEPLOYMENT) && target.namespace.is_some() => {
                 (context.role(self.cluster)?, flag)
