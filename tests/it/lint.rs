@@ -34,8 +34,8 @@ use crate::support::{Home, home};
 )]
 #[case("[assert: {for: Node, count: 1, absent: true}]", "not both")]
 #[case("[delete: {for: Pod, namespace: a}]", "this would delete every one")]
-#[case("[run: oc get nodes]", "expected a list here")]
-#[case("[run: [oc get nodes]]", "no shell splits this")]
+#[case("[run: oc get nodes]", "a command is a list")]
+#[case("[run: [oc get nodes]]", "no shell reads this")]
 #[case("[run: [bash, -o, pipefail, -ec, 'echo ${to}']]", "never pasted into a script")]
 #[case("[run: [oc, exec, p, --, /bin/sh, -c, 'echo ${to}']]", "never pasted into a script")]
 #[case(
@@ -47,6 +47,21 @@ use crate::support::{Home, home};
     "a step sees only the present"
 )]
 #[case("[pause: {cluster: hosted, for: MachineConfigPool/worker}]", "has no MachineConfigPool")]
+#[case("[run: [oc, get, nodes, '|', grep, a]]", "no shell reads this")]
+#[case("[run: [sh, -c, 'echo $to']]", "never pasted into a script")]
+#[case("[{assert: {for: Node}, if: cluster.phase == 'Settled'}]", r#"is never "Settled""#)]
+#[case("[assert: {for: Node, that: \"self.condition('Ready').status != true\"}]", "is never true")]
+#[case(
+    "[assert: {for: Pod, absent: true, matches: {status: {phase: running}}}]",
+    r#"is never "running""#
+)]
+#[case("[assert: {for: Pod, absent: true, matches: {kind: Deployment}}]", "could never match")]
+#[case("[assert: {for: Node/default/a, absent: true}]", "a Node has no namespace")]
+#[case("[assert: {for: Deployment.app, absent: true}]", "is not the group of Deployment")]
+#[case("[assert: {for: Node, count: {}}]", "give `min` or `max`")]
+#[case("[assert: {for: Node, matches: {}}]", "anything would match")]
+#[case("[wait: {for: Node, timeout: 5m}]", "move it out, beside `wait`")]
+#[case("[delete: {for: Deployment/a}]", "add `namespace`")]
 #[case("[finally: []]", "`finally` is not a step")]
 #[case("[parallel: []]", "there are no steps in this")]
 #[case("[include: bad]", "ends up including itself (suites/bad.yaml → suites/bad.yaml)")]
@@ -56,11 +71,11 @@ use crate::support::{Home, home};
 #[case("[{include: part, with: {patience: 1m}}]", "rules hold for the whole run")]
 #[case(
     "[drain: {node: '${n}'}, {assert: {for: Node}, save: {n: self.metadata.name}}]",
-    "unknown variable `n`"
+    "`n` is not saved yet here"
 )]
 #[case(
     "[parallel: [{assert: {for: Node}, save: {n: '1'}}, drain: {node: '${n}'}]]",
-    "unknown variable `n`"
+    "`n` is not saved yet here"
 )]
 #[case(
     "[{assert: {for: Node}, save: {n: '1'}}, upgrade: {to: '${n}', wiat: true}]",
@@ -105,6 +120,7 @@ rules: [{name: mine, for: Node, always: 'true', tolerate: '${patience}'}]",
 }
 
 #[rstest]
+#[case("[run: [cut, -d, '|', -f1], run: [sh, -c, 'for to in a b; do echo $to; done']]")]
 #[case("[run: [bash, ./check.sh, -c, '${to}']]")]
 #[case(
     "[upgrade: {for: HostedCluster, selector: a=b, to: 4.19.5}, upgrade: {nodePool: workers, to: 4.19.5}]"

@@ -40,7 +40,7 @@ steps:
 - assert: {for: ConfigMap, selector: made=here, count: 0}
 - delete: {for: ConfigMap/default/later}
 - apply: {files: [late.tmpl], template: true}
-- assert: {for: ConfigMap/default/late, matches: {data: {node: worker-1}}}
+- assert: {for: ConfigMap/default/late, matches: {data: {node: worker-1, n: '2'}}}
 - run: [sh, -c, 'cat "$KUBECONFIG"']"#;
 
 #[rstest]
@@ -57,9 +57,12 @@ steps: [{name: make, apply: {objects: [{apiVersion: v1, kind: ConfigMap, metadat
     );
     home.write(
         "suites/late.tmpl",
-        "{apiVersion: v1, kind: ConfigMap, metadata: {name: late}, data: {node: '${node}'}}",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: late}, data: {node: '${node}', n: '${n}'}}",
     );
-    let run = e2e(EVERYTHING).finish().exits(0).says("skip  never: `vars.n > 2` is false");
+    let run = e2e(EVERYTHING)
+        .finish()
+        .exits(0)
+        .says("skip  never: vars.n is 2, so `vars.n > 2` is false");
     let steps = verdicts(&run);
     assert_eq!(
         steps[1..4],
@@ -129,6 +132,11 @@ finally:
         verdicts(&run.says("not done in 1s")),
         ["wait for Node/nowhere: failed", "assert Node: skipped"]
     );
+    e2e("steps: [apply: {objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: [1]}}]}]").finish().exits(1).says("expected string");
+    e2e("steps: [{if: false, assert: {for: Node}, save: {v: '1'}}, uncordon: {node: '${v}'}]")
+        .finish()
+        .exits(3)
+        .says("`v` was never saved");
     e2e("steps: [{if: true, upgrade: {to: 4.18.0}}]").finish().exits(3).says("nothing to upgrade");
     e2e("steps: [assert: {absent: true, matches: {apiVersion: policy/v1beta1, kind: PodDisruptionBudget}}]").finish().exits(3).says("is read as policy/v1");
     e2e("steps: [{if: false, assert: {for: Node}}]\nfinally: [assert: {for: Node}]")
@@ -202,7 +210,7 @@ fn a_chain_goes_through_a_mirror_s_digest_and_two_nightlies(home: Home, _turn: T
 }
 
 #[rstest]
-fn a_channel_brings_a_release_on_offer(home: Home, _turn: Turn) {
+fn a_channel_brings_a_release_on_offer_and_no_run_ends_in_mid_upgrade(home: Home, _turn: Turn) {
     let (_up, api) = (home.up("--profile single-node"), home.api());
     api.send(
         "PATCH",
@@ -217,7 +225,9 @@ fn a_channel_brings_a_release_on_offer(home: Home, _turn: Turn) {
         home.run("e2e --profile openshift --kubeconfig kc --yes --suite ours")
     };
     e2e("").exits(2).says("no image is known for 4.19.5");
-    assert_eq!(e2e(", channel: fast-4.19").exits(0).result["clusters"][0]["to"], "4.19.5");
+    let run = e2e(", channel: fast-4.19, wait: false").exits(0).says("so the run does");
+    let cluster = &run.result["clusters"][0];
+    assert_eq!((&cluster["to"], &cluster["phase"]), (&"4.19.5".into(), &"settled".into()));
 }
 
 #[rstest]

@@ -17,6 +17,9 @@ fn looks_at(check: &Assertion) -> String {
     let parts = [
         Some(selected(&check.query.selection)),
         match (check.absent, check.count) {
+            (true, _) if check.that.is_none() && check.matches.is_none() => {
+                Some("is absent".into())
+            }
             (true, _) => Some("has none that".into()),
             (_, Count { min: 1, max: None }) => None,
             (_, count) => Some(format!("numbers {count}")),

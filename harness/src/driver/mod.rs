@@ -16,7 +16,7 @@ pub use self::{
 };
 use crate::{
     journal::{Cluster, Fields, Missing, Object, World},
-    model::{GroupKind, ObjectRef, Release, Role},
+    model::{GroupKind, ObjectRef, Release, Role, kinds},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,6 +91,15 @@ pub trait Driver: Send + Sync {
     }
 
     fn progress(&self, world: &World, asked: &Asked) -> Progress;
+}
+
+/// The driver for a ClusterVersion, a HostedCluster or a NodePool.
+pub fn driver_of(at: ObjectRef) -> Box<dyn Driver> {
+    match &at.kind {
+        kind if *kind == kinds::NODE_POOL => Box::new(NodePool(at)),
+        kind if *kind == kinds::HOSTED_CLUSTER => Box::new(HostedCluster(at)),
+        _ => Box::new(ClusterVersion::of(&at.cluster)),
+    }
 }
 
 /// Reads a history entry or an available update.

@@ -64,12 +64,7 @@ fn fit(assertion: &Assertion, subject: &Subject, scope: Scope) -> Result<Fit, St
     if let Some(that) = &assertion.that {
         match that.holds(&scope) {
             Ok(true) => {}
-            Ok(false) => {
-                let readings =
-                    Some(that.readings(&scope).join(", ")).filter(|text| !text.is_empty());
-                let readings = readings.map(|text| text + ", so ").unwrap_or_default();
-                misses.push(format!("{readings}`{}` is false", that.source()));
-            }
+            Ok(false) => misses.push(that.why_false(&scope)),
             Err(why) if misses.is_empty() => {
                 return Ok(Fit::Unchecked(format!("cannot be checked: {why}")));
             }

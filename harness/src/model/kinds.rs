@@ -129,6 +129,14 @@ impl KindRef {
         self.group() == Some(OWN)
     }
 
+    /// Whether its objects have a namespace, where that is known without asking a cluster.
+    pub fn namespaced(&self) -> Option<bool> {
+        let global = [NODE, CLUSTER_VERSION, OPERATOR, INFRASTRUCTURE, CONFIG_POOL, MACHINE_CONFIG];
+        well_known()
+            .find(|known| self.matches(known) && !self.is_own())
+            .map(|known| !global.contains(known))
+    }
+
     pub fn group(&self) -> Option<&str> {
         self.group.as_deref()
     }
@@ -165,6 +173,12 @@ impl FromStr for KindRef {
                 "`{text}` is not a kind; write it as an object's `kind` has it, like `Node` or \
                  `Machine.machine.openshift.io`"
             ));
+        }
+        if let Some((known, group)) = known
+            .zip(group)
+            .filter(|(known, group)| strsim::damerau_levenshtein(&known.group, group) == 1)
+        {
+            return Err(format!("`{group}` is not the group of {kind}; write `{known}`"));
         }
         let group = group.or(known.map(|known| &*known.group));
         Ok(Self { kind: kind.to_owned(), group: group.map(str::to_owned) })

@@ -58,6 +58,12 @@ impl ApiError {
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         match error {
+            // An apply with a value of the wrong type is answered with a 500, and will never do better.
+            kube::Error::Api(status)
+                if status.message.starts_with("failed to create typed patch") =>
+            {
+                Self::Refused { code: 422, message: status.message }
+            }
             kube::Error::Api(status) => {
                 Self::Refused { code: status.code, message: status.message }
             }

@@ -49,6 +49,7 @@ impl Shelf {
         let (_, folder, built_in) = self.parts();
         let local = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|e| e.path());
         local
+            .filter(|path| Self::of_file(path).is_some())
             .chain(built_in.files().map(|file| file.path().to_owned()))
             .filter(|path| path.extension().is_some_and(|e| EXTENSIONS.iter().any(|x| e == *x)))
             .filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()))

@@ -262,6 +262,12 @@ impl Draft {
         let others: Vec<_> =
             self.attached.iter().chain(&self.suites).chain(&self.profiles).collect();
         let rules = RuleSet::gather(&self.rules, &others, vars, scale, &mut problems);
+        let written: Vec<_> =
+            others.iter().flat_map(|suite| suite::written_steps(&suite.root)).collect();
+        problems.reword(|problem| {
+    let name = problem.unknown_variable().filter(|name| written.iter().any(|step| step.get("save").is_some_and(|save| save.get(name).is_some())))?;
+    Some(format!("`{name}` is not saved yet here; only the steps after its `save` can use it, and no rule or other branch"))
+});
         let (profile, releases) = (self.name.clone(), self.releases.clone());
         problems.or(Plan {
             profile,

@@ -18,7 +18,7 @@ use crate::{
 /// The variable that switches these checks off, for a cluster with fields newer than uplevel.
 pub const SWITCH: &str = "checkFields";
 
-/// Each name leads to a tree of fields, in which null may hold anything.
+/// Each name leads to a tree of fields, in which null may hold anything, and a list is a field's only values.
 static KNOWN: LazyLock<Map<String, Value>> = LazyLock::new(|| {
     let listed = yaml::documents(include_str!("fields.yaml")).ok().and_then(|mut all| all.pop());
     let mut known = listed.and_then(|listed| listed.as_object().cloned()).unwrap_or_default();
@@ -41,6 +41,7 @@ static KNOWN: LazyLock<Map<String, Value>> = LazyLock::new(|| {
         kind::<batch::Job>(),
         kind::<policy::PodDisruptionBudget>(),
     ]);
+    known["Pod."]["status"]["phase"] = known["@podPhase"].clone();
     known
 });
 
@@ -89,9 +90,19 @@ fn descend<'t>(
     })
 }
 
+/// A value that a field never has would quietly switch its check off.
+fn among(tree: &Value, owner: &str, path: &[String], value: &Value) -> Result<(), String> {
+    match tree.as_array().filter(|choices| !choices.contains(value)) {
+        Some(_) => {
+            Err(format!("`{}` of {owner} is never {value}; it is one of {tree}", path.join(".")))
+        }
+        None => Ok(()),
+    }
+}
+
 /// Checks an expression's reads of `self`, of its `with` objects, and of `cluster` and `run`.
 pub fn check_expr(query: Option<&Query>, expr: &Expr) -> Result<(), String> {
-    for path in expr.paths() {
+    for (path, compared) in expr.paths() {
         let Some((root, fields)) = path.split_first() else { continue };
         let kind = query.and_then(|query| match &**root {
             "self" | "oldSelf" | "before" | "objects" => Some(&query.selection.target.kind),
@@ -111,6 +122,7 @@ pub fn check_expr(query: Option<&Query>, expr: &Expr) -> Result<(), String> {
         for (depth, field) in fields.iter().enumerate() {
             tree = descend(tree, &owner, &fields[..depth], field)?;
         }
+        compared.map_or(Ok(()), |value| among(tree, &owner, fields, &value))?;
     }
     Ok(())
 }
@@ -134,6 +146,11 @@ pub fn check_object(kind: &KindRef, object: &Value) -> Result<(), CompileError> 
         value: &Value,
         path: &mut Vec<String>,
     ) -> Result<(), CompileError> {
+        // `matches` forgives a flag that should have been quoted.
+        if value.is_string() {
+            among(tree, owner, path, value)
+                .map_err(|why| CompileError { path: path.clone(), why })?;
+        }
         let items = value
             .as_array()
             .into_iter()

@@ -1,7 +1,8 @@
-# The fields of the kinds that k8s-openapi does not describe. A name with nothing under it may hold anything.
-"@condition": &condition { type, status, reason, message, lastTransitionTime, lastUpdateTime, lastHeartbeatTime, lastProbeTime, observedGeneration, severity }
+# The fields of the kinds that k8s-openapi does not describe. A name with nothing under it may hold anything,
+# and one with a list only those values.
+"@condition": &condition { type, status: ["True", "False", Unknown, unknown, ""], reason, message, lastTransitionTime, lastUpdateTime, lastHeartbeatTime, lastProbeTime, observedGeneration, severity }
 "@release": &release { architecture, channels, image, url, version }
-"@history": &history { acceptedRisks, completionTime, image, startedTime, state, verified, version }
+"@history": &history { acceptedRisks, completionTime, image, startedTime, state: [Completed, Partial, ""], verified, version }
 "@rendered": &rendered { apiVersion, fieldPath, kind, name, namespace, resourceVersion, source, uid }
 "@tally": &tally { down, downSeconds, error, failed, longestSeconds, outages, requests }
 
@@ -37,7 +38,8 @@ Backend.uplevel:
   status: { new: *tally, reused: *tally }
 
 # What expressions see besides objects.
-"@cluster": { from, hostedCluster, kubernetes, name, phase, role, to, topology }
+"@cluster": { from, hostedCluster, kubernetes, name, phase: [installing, updating, settled], role: [hub, hosted], to, topology }
+"@podPhase": [Pending, Running, Succeeded, Failed, Unknown, ""]
 "@run":
   planned:
   steps: { action, allow, cluster, expectsRefusal, name, object, step }

@@ -30,7 +30,7 @@ pub struct Guard {
 }
 
 impl Flow {
-    pub(super) fn parts(&self) -> &[Self] {
+    pub fn parts(&self) -> &[Self] {
         match self {
             Self::Step(_) => &[],
             Self::Sequence(parts) | Self::Parallel(parts) => parts,

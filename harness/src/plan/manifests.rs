@@ -44,11 +44,12 @@ pub fn read(path: &Path, vars: Option<&Vars>) -> Result<Vec<Value>, Problem> {
 /// The object itself, or the items of a `List`.
 pub fn unpack(mut object: Value) -> Result<Vec<Value>, String> {
     let listed = object.text("kind").ends_with("List");
-    let objects = match object.get_mut("items").filter(|_| listed).map(Value::take) {
+    let mut objects = match object.get_mut("items").filter(|_| listed).map(Value::take) {
         Some(Value::Array(items)) => items,
         _ => vec![object],
     };
-    for object in &objects {
+    for object in &mut objects {
+        quote_text(object);
         let needed = ["apiVersion", "kind", "metadata.name"];
         if let Some(key) = needed.into_iter().find(|key| object.text(key).is_empty()) {
             return Err(format!("this object has no `{key}`; add it, as text"));
@@ -59,6 +60,24 @@ pub fn unpack(mut object: Value) -> Result<Vec<Value>, String> {
         }
     }
     Ok(objects)
+}
+
+/// Where Kubernetes takes only text, a variable that holds a number or a flag means its text.
+fn quote_text(object: &mut Value) {
+    let plain = object["apiVersion"] == "v1";
+    let maps = ["/metadata/labels", "/metadata/annotations"]
+        .into_iter()
+        .chain(["/data", "/stringData"].into_iter().filter(|_| plain));
+    for map in maps {
+        let values = object
+            .pointer_mut(map)
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flat_map(|map| map.values_mut());
+        values
+            .filter(|value| value.is_number() || value.is_boolean())
+            .for_each(|value| *value = value.to_string().into());
+    }
 }
 
 pub fn label(object: &Value) -> String {

@@ -33,6 +33,7 @@ pub use step::{
     Apply, Assertion, Body, Command, Count, Drain, Fleet, Goal, Kubeadm, Part, Patch, Size, Step,
     Subject, Upgrade,
 };
+pub use step_spec::UPGRADE_TIMEOUT;
 
 use crate::{
     journal::{Header, PlannedStep, ProviderKind, StepId},

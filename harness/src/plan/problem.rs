@@ -29,6 +29,10 @@ impl Problem {
         &self.message
     }
 
+    pub fn unknown_variable(&self) -> Option<&str> {
+        self.message.strip_prefix("unknown variable `")?.split('`').next()
+    }
+
     pub(super) fn position_in(&self, file: &str) -> Option<Position> {
         self.place
             .as_ref()
@@ -76,6 +80,13 @@ impl Problems {
     /// Keeps the error, if there is one, and lets the caller carry on.
     pub fn note<T>(&mut self, result: Result<T, impl Into<Problems>>) -> Option<T> {
         result.map_err(|error| error.into().0.into_iter().for_each(|p| self.push(p))).ok()
+    }
+
+    /// Gives better words to those that `reword` has them for.
+    pub(super) fn reword(&mut self, reword: impl Fn(&Problem) -> Option<String>) {
+        for problem in &mut self.0 {
+            problem.message = reword(problem).unwrap_or(problem.message.clone());
+        }
     }
 
     pub fn count(&self) -> usize {

@@ -117,7 +117,12 @@ pub(super) fn apply_settings<'a>(
             let why = unknown("variable", key, vars.keys().map(String::as_str));
             return Err(Problem::new(format!("--set {key}={value}: {why}")));
         }
-        vars.insert(key.clone(), plain_value(value));
+        // What was declared as text stays text, whatever it looks like.
+        let textual = vars
+            .get(key)
+            .and_then(|default| default.as_str())
+            .is_some_and(|default| !default.is_empty());
+        vars.insert(key.clone(), if textual { value.as_str().into() } else { plain_value(value) });
     }
     Ok(())
 }

@@ -30,7 +30,7 @@ use crate::{
     rules::{CompileError, Expr, Names, Source},
 };
 
-const UPGRADE_TIMEOUT: Span = Span::minutes(240);
+pub const UPGRADE_TIMEOUT: Span = Span::minutes(240);
 const WAIT_TIMEOUT: Span = Span::minutes(60);
 
 /// One thing to do.
@@ -117,12 +117,32 @@ enum Doing {
     Group(Group),
 }
 
+/// The slips for which "unknown key" or "expected a list" would be true, and no help.
+fn misplaced(step: &Node) -> Option<(&Node, String)> {
+    step.entries().iter().find_map(|(key, body)| {
+        let (name, inner) =
+            (key.text()?, |key: &&Node| matches!(key.text(), Some("timeout" | "if" | "save")));
+        match (name, body.entries().iter().map(|(key, _)| key).find(inner)) {
+            ("finally", _) => Some((
+                key,
+                "`finally` is not a step; move it out, beside the suite's `steps`".into(),
+            )),
+            ("run", _) if body.text().is_some() => {
+                Some((body, "a command is a list; write it like [oc, get, nodes]".into()))
+            }
+            ("save" | "with", _) | (_, None) => None,
+            (_, Some(inner)) => Some((
+                inner,
+                format!("unknown key `{}` here; move it out, beside `{name}`", inner.text()?),
+            )),
+        }
+    })
+}
+
 impl StepSpec {
     pub fn read(document: &Document, node: &Node, context: &Context) -> Result<Read, Problem> {
-        if let Some((key, _)) = node.entries().iter().find(|(key, _)| key.text() == Some("finally"))
-        {
-            return Err(document
-                .problem(key, "`finally` is not a step; move it out, beside the suite's `steps`"));
+        if let Some((place, why)) = misplaced(node) {
+            return Err(document.problem(place, why));
         }
         let read = document.decode::<Self>(node, Some(&context.vars))?.check(context);
         let read = read.map_err(|error| document.problem(node.toward(&error.path), error.why))?;

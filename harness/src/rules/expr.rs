@@ -102,18 +102,23 @@ impl Expr {
         self.reads.contains(name)
     }
 
-    /// Each field that it reads, as a name and the fields down to it.
-    pub fn paths(&self) -> Vec<paths::Path> {
+    /// Each field that it reads, as a name and the fields down to it, and any value that it is compared with.
+    pub fn paths(&self) -> Vec<(paths::Path, Option<Value>)> {
         let mut walk = paths::Walk::default();
         walk.visit(&self.tree);
         walk.found
     }
 
-    /// The values that keep it from being true.
-    pub fn readings(&self, scope: &Scope) -> Vec<String> {
+    /// Says that it is false, with the values that make it so.
+    pub fn why_false(&self, scope: &Scope) -> String {
         let mut found = Vec::new();
         explain::readings(&self.tree, true, scope, &mut found);
-        found
+        format!(
+            "{}{}`{}` is false",
+            found.join(", "),
+            if found.is_empty() { "" } else { ", so " },
+            self.source
+        )
     }
 
     pub fn eval(&self, scope: &Scope) -> Result<Value, String> {
@@ -270,7 +275,10 @@ mod tests {
         let mut scope = Scope::default();
         scope.set("self", Datum::from(&json!({"a": 1, "b": {"c": 2}, "list": [1, 2]})));
         let expr = Expr::compile(source, &Names::new(&["self"], [])).unwrap();
-        assert_eq!(expr.readings(&scope).join("; "), readings);
+        assert_eq!(
+            expr.why_false(&scope),
+            format!("{}, so `{source}` is false", readings.replace(";", ","))
+        );
     }
 
     #[rstest]

@@ -76,7 +76,10 @@ impl FromStr for Target {
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.kind.fmt(f)?;
-        self.namespace.iter().chain(&self.name).try_for_each(|part| write!(f, "/{part}"))
+        match (&self.namespace, &self.name) {
+            (Some(namespace), None) => write!(f, " in {namespace}"),
+            _ => self.namespace.iter().chain(&self.name).try_for_each(|part| write!(f, "/{part}")),
+        }
     }
 }
 

@@ -41,7 +41,17 @@ impl Runner<'_> {
             );
             return Err(Stop::failed(
                 "there is no such node",
-                vec![Missing { object, what: "matches nothing".into() }],
+                vec![Missing {
+                    object,
+                    what: format!(
+                        "matches nothing{}",
+                        nodes
+                            .selector
+                            .iter()
+                            .map(|labels| format!(" with labels `{labels}`"))
+                            .collect::<String>()
+                    ),
+                }],
             ));
         }
         for node in &found {

@@ -4,15 +4,14 @@ use futures::{
     FutureExt,
     future::{LocalBoxFuture, join_all},
 };
-use serde_json::Value;
 
 use super::{Outputs, Runner, Stop, runner::PATIENCE, wait::Limit};
 use crate::{
     journal::{Action, Event, StepEnd, StepId, StepStart, StepVerdict, Vars},
     judge::step_scope,
     model::{ObjectRef, Role, Span, kinds},
-    plan::{Body, Flow, Guard, Kubeadm, Step, Subject},
-    rules::{Datum, Expr},
+    plan::{Body, Flow, Guard, Kubeadm, Problem, Step, Subject},
+    rules::{Datum, Scope},
 };
 
 /// What the groups around a step impose on it.
@@ -44,9 +43,9 @@ impl<'a> Runner<'a> {
                         .map_or(self.limit(*span), |outer| outer.at_most(*span));
                     self.follow(inner, Terms { limit: Some(limit), ..terms }).await;
                 }
-                Flow::If(guard, inner) => match self.admits(guard) {
-                    Ok(true) => self.follow(inner, terms).await,
-                    Ok(false) => self.skip(inner, format!("`{}` is false", guard.test.source())),
+                Flow::If(guard, inner) => match self.excuse(guard) {
+                    Ok(None) => self.follow(inner, terms).await,
+                    Ok(Some(why)) => self.skip(inner, why),
                     Err(why) => {
                         for id in inner.steps().into_iter().take(1) {
                             self.take(
@@ -63,8 +62,12 @@ impl<'a> Runner<'a> {
                     self.owed.borrow_mut().push(finally);
                     self.follow(steps, terms).await;
                     // Tidying up could take away what a rule was about to find.
-                    if !self.failed.get() && self.running.borrow().is_empty() {
-                        self.wait_out_timers().await;
+                    let at_rest =
+                        self.running.borrow().is_empty() && self.unawaited.borrow().is_empty();
+                    if at_rest
+                        || self.plan.flow.parts().iter().any(|suite| std::ptr::eq(suite, flow))
+                    {
+                        self.see_it_through().await;
                     }
                     self.follow(finally, Terms { limit: None, tidying: true }).await;
                     self.owed.borrow_mut().retain(|owed| !std::ptr::eq(*owed, finally));
@@ -97,27 +100,19 @@ impl<'a> Runner<'a> {
         }
     }
 
-    fn evaluate(
-        &self,
-        expr: &Expr,
-        role: Role,
-        vars: &Vars,
-        outputs: &Outputs,
-    ) -> Result<Value, String> {
+    fn scope(&self, role: Role, vars: &Vars) -> Result<Scope<'static>, String> {
         let world = self.world();
         let home = world.cluster(&self.name(role)).ok_or("the cluster has not been read")?;
-        let mut scope = step_scope(home, vars, self.session.recorder.now());
-        outputs.iter().for_each(|(name, value)| scope.set(name, Datum::from(value)));
-        expr.eval(&scope)
+        Ok(step_scope(home, vars, self.session.recorder.now()))
     }
 
-    fn admits(&self, Guard { test, cluster, frame }: &Guard) -> Result<bool, String> {
-        let vars =
-            frame.vars(&self.saved.borrow()).map_err(|problem| problem.message().to_owned())?;
-        let value = self.evaluate(test, *cluster, &vars, &Outputs::new())?;
-        value
-            .as_bool()
-            .ok_or_else(|| format!("`{}` gave {value}, not true or false", test.source()))
+    /// Why an `if` leaves its steps out, if it does.
+    fn excuse(&self, Guard { test, cluster, frame }: &Guard) -> Result<Option<String>, String> {
+        let scope = self.scope(
+            *cluster,
+            &frame.vars(&self.saved.borrow()).map_err(|problem| unsaved(&problem))?,
+        )?;
+        Ok((!test.holds(&scope)?).then(|| test.why_false(&scope)))
     }
 
     fn skip(&self, flow: &Flow, why: String) {
@@ -141,10 +136,7 @@ impl<'a> Runner<'a> {
             (_, _, Some(limit), _) => {
                 Err(Stop::failed(format!("its group's {} had passed", limit.span), Vec::new()))
             }
-            (.., Err(problem)) => Err(Stop::unknown(format!(
-                "with the values that were saved: {}",
-                problem.message()
-            ))),
+            (.., Err(problem)) => Err(Stop::unknown(unsaved(&problem))),
             (.., Ok((step, vars))) => {
                 let limit = self.limit(step.timeout).inside(terms.limit.as_ref());
                 let outputs = self.perform(id, &step.body, &vars, &limit).await;
@@ -191,8 +183,11 @@ impl<'a> Runner<'a> {
                     "there is not exactly one object to be `self`; narrow `for`, or use `objects`",
                 ));
             }
-            let value =
-                self.evaluate(expr, step.body.role(), vars, outputs).map_err(|why| cannot(&why))?;
+            let value = self.scope(step.body.role(), vars).and_then(|mut scope| {
+                outputs.iter().for_each(|(name, value)| scope.set(name, Datum::from(value)));
+                expr.eval(&scope)
+            });
+            let value = value.map_err(|why| cannot(&why))?;
             self.saved.borrow_mut().insert(name.clone(), value);
         }
         Ok(())
@@ -247,5 +242,15 @@ impl<'a> Runner<'a> {
         for step in self.running.take() {
             self.end_step(step, Some(Stop { verdict, ..Stop::unknown("the run was stopped") }));
         }
+    }
+}
+
+/// What went wrong when a step was read again, with the values that were saved.
+fn unsaved(problem: &Problem) -> String {
+    match problem.unknown_variable() {
+        Some(name) => format!(
+            "`{name}` was never saved, since its step did not pass; to skip this one then, add `if: has(vars.{name})`"
+        ),
+        None => format!("with the values that were saved: {}", problem.message()),
     }
 }

@@ -53,6 +53,7 @@ impl Runner<'_> {
             .any(|path| patched.at(path) != earlier.at(path))
         {
             self.asked.borrow_mut().remove(&at);
+            self.unawaited.borrow_mut().remove(&at);
             self.retargeted.borrow_mut().insert(at.clone(), earlier.clone());
         }
         let (generation, patch) = (patched.generation(), redact_patch(&kind, &patch.document));

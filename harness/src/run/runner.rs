@@ -12,11 +12,11 @@ use tokio::{task::JoinSet, time::timeout};
 
 use super::{Created, CustomStep, Session, Stop, Survey, last_words};
 use crate::{
-    driver::{Asked, kubeadm::Machines},
+    driver::{Asked, driver_of, kubeadm::Machines},
     journal::{Ending, Event, Fields, Header, Object, StepId, StepVerdict, Vars, World},
     model::{ClusterName, ObjectRef, Role, Span, kinds},
     observe::{Api, Focus, Observer, Prober},
-    plan::{Flow, Plan},
+    plan::{Flow, Plan, UPGRADE_TIMEOUT},
 };
 
 /// How long to wait for a cluster's entries before carrying on without them.
@@ -39,6 +39,10 @@ pub struct Runner<'a> {
     pub(super) paused: RefCell<Vec<ObjectRef>>,
     /// The patches that take back requests that are expected to be refused.
     pub(super) withdrawals: RefCell<BTreeMap<ObjectRef, (StepId, serde_json::Value)>>,
+    /// The objects whose upgrade no step has waited for yet.
+    pub(super) unawaited: RefCell<BTreeSet<ObjectRef>>,
+    /// Why the run cannot pass although its steps did.
+    doubt: RefCell<Option<String>>,
     pub(super) probers: RefCell<Vec<Prober>>,
     pub created: RefCell<Created>,
     pub(super) saved: RefCell<Vars>,
@@ -70,6 +74,8 @@ impl<'a> Runner<'a> {
             retargeted: RefCell::default(),
             paused: RefCell::default(),
             withdrawals: RefCell::default(),
+            unawaited: RefCell::default(),
+            doubt: RefCell::default(),
             probers: RefCell::default(),
             created: RefCell::default(),
             saved: RefCell::default(),
@@ -139,10 +145,28 @@ impl<'a> Runner<'a> {
         let Session { recorder, judged, .. } = self.session;
         self.tasks.spawn(last_words::keep(recorder.clone(), judged.clone(), self.apis()));
         self.follow(&self.plan.flow, Default::default()).await;
-        if !self.failed.get() {
-            self.wait_out_timers().await;
+        self.see_it_through().await;
+        self.doubt.take().map_or(Ending::Finished, Ending::Broken)
+    }
+
+    /// Steps that passed prove nothing of an upgrade that they only began, or of a timer still open.
+    pub(super) async fn see_it_through(&self) {
+        if self.failed.get() {
+            return;
         }
-        Ending::Finished
+        for at in self.unawaited.take() {
+            self.session
+                .console
+                .say(&format!("no step waited for the upgrade of {at}, so the run does"));
+            let limit = self.limit(self.plan.rules.scale.apply(UPGRADE_TIMEOUT));
+            if let Err(stop) = self.settle(&*driver_of(at.clone()), &limit).await {
+                self.doubt
+                    .replace(Some(format!("the upgrade of {at} did not finish: {}", stop.message)));
+                return self.failed.set(true);
+            }
+        }
+        self.catch_up(PATIENCE).await;
+        self.wait_out_timers().await;
     }
 
     async fn observe(&mut self, header: &Header) -> Result<(), String> {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use crate::{
-    driver::{ClusterVersion, Driver, HostedCluster, NodePool},
+    driver::{ClusterVersion, Driver, HostedCluster, NodePool, driver_of},
     journal::{Event, Fields, Object, World},
     model::{ClusterName, ObjectRef, Release, Role, kinds},
     observe::{Api, ApiError, Focus},
@@ -226,14 +226,10 @@ impl Survey {
 
     pub fn drivers(&self, subject: &Subject) -> Vec<Box<dyn Driver>> {
         let Subject::Fleet(fleet) = subject else { return vec![self.driver(subject)] };
-        let driver = |at: ObjectRef| -> Box<dyn Driver> {
-            if at.kind == kinds::NODE_POOL {
-                Box::new(NodePool(at))
-            } else {
-                Box::new(HostedCluster(at))
-            }
-        };
-        self.members(fleet).into_iter().map(|member| driver(member.reference(&self.hub))).collect()
+        self.members(fleet)
+            .into_iter()
+            .map(|member| driver_of(member.reference(&self.hub)))
+            .collect()
     }
 
     /// For a fleet, its first.

@@ -134,6 +134,7 @@ impl Runner<'_> {
             return self.expect_refusal(driver, &asked, &earlier, limit).await;
         }
         self.asked.borrow_mut().insert(at.clone(), asked);
+        self.unawaited.borrow_mut().insert(at.clone());
         if upgrade.wait { self.settle(driver, limit).await } else { Ok(()) }
     }
 
@@ -191,6 +192,7 @@ impl Runner<'_> {
     /// Waits for this run's request or, if it made none, for whatever the object is on its way to.
     pub(super) async fn settle(&self, driver: &dyn Driver, limit: &Limit) -> Result<(), Stop> {
         let (at, object) = (driver.object(), self.read(driver.object(), limit).await?);
+        self.unawaited.borrow_mut().remove(at);
         let generation = object.generation();
         let asked = match self.asked.borrow().get(at) {
             // A pool may have been resized since.

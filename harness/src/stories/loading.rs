@@ -99,6 +99,7 @@ fn load(file: usize, bytes: &[u8]) -> Option<String> {
     let name = path.display().to_string();
     let (profile, suites, added) = match file {
         0 => ("kind".into(), vec![name], Vec::new()),
+        3 => ("retarget".into(), vec![name], Vec::new()),
         5 => (name, Vec::new(), Vec::new()),
         6 => ("hypershift".into(), Vec::new(), vec![path]),
         _ => ("hypershift".into(), vec![name], Vec::new()),

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -55,7 +56,14 @@ fn script(text: &str, spec: &RunSpec, context: &Context) -> Result<String, Strin
     let direct = spec.command.first().is_some_and(|Source(program)| is_shell(program));
     let unescaped = text.replace("$${", "");
     let ours = |name: &&String| {
-        unescaped.contains(&format!("${{{name}}}")) && !(direct && spec.env.contains_key(*name))
+        let has = |pattern: String| {
+            Regex::new(&pattern.replace("NAME", &regex::escape(name)))
+                .is_ok_and(|found| found.is_match(&unescaped))
+        };
+        let the_script_s_own = has(r"\bNAME=|\b(for|read)\b[\w -]* NAME\b".into());
+        has(r"\$\{NAME\}|\$NAME\b".into())
+            && !the_script_s_own
+            && !(direct && spec.env.contains_key(*name))
     };
     match context.vars.keys().find(ours) {
         Some(name) if !direct => Err(format!(
@@ -85,10 +93,15 @@ pub fn check(written: Either<Vec<Source>, RunSpec>, context: &Context) -> Checke
     let Some(program) = words.first().filter(|program| !program.is_empty()) else {
         return refuse(key, "there is no command; write a list such as [oc, get, nodes]");
     };
-    if program.contains(' ') && !program.contains('/') {
+    // After an option, or as a first argument, one of these is more likely a separator or a pattern.
+    let syntax = |pair: &[String]| {
+        ["&&", "||", "|", ">", ">>", "2>&1"].contains(&&*pair[1])
+            && (pair[1].len() > 1 || !pair[0].starts_with('-'))
+    };
+    if (program.contains(' ') && !program.contains('/')) || words[1..].windows(2).any(syntax) {
         return refuse(
             key,
-            "no shell splits this; make each argument an item of the list, or write [sh, -c, SCRIPT]",
+            "no shell reads this; make each argument an item of the list, or write [sh, -c, SCRIPT]",
         );
     }
     if let Some(name) =

@@ -5,8 +5,9 @@ use std::{collections::BTreeSet, path::PathBuf};
 use super::{Checked, refuse};
 use crate::{
     journal::Vars,
-    model::{ClusterName, Role, TimeScale, kinds},
+    model::{ClusterName, Role, Selector, TimeScale, kinds},
     plan::{Probing, Subject},
+    rules::{Selection, Target},
 };
 
 #[derive(Clone, Debug)]
@@ -42,6 +43,32 @@ impl Context {
                 "this profile has no hosted cluster; use one that extends `hypershift`",
             ),
             _ => Ok(written.unwrap_or(Role::Hub)),
+        }
+    }
+
+    /// The objects that a step names. One that writes must also say in which namespace.
+    pub(super) fn select(
+        &self,
+        target: &Target,
+        cluster: Option<Role>,
+        (namespace, selector): (Option<&String>, Option<&Selector>),
+        writes: bool,
+    ) -> Checked<Selection> {
+        let selection = Selection::new(target, Some(self.role(cluster)?), namespace, selector);
+        let (kind, key) = (
+            &target.kind,
+            if target.namespace.is_none() && namespace.is_some() { "namespace" } else { "for" },
+        );
+        let own = [kinds::HOSTED_CLUSTER, kinds::NODE_POOL].iter().any(|own| kind.matches(own));
+        match (kind.namespaced(), selection.target.namespace.as_deref()) {
+            (_, Some("")) => refuse(&[key], "the namespace is empty; name one, or leave it out"),
+            (Some(false), Some(_)) => {
+                refuse(&[key], &format!("a {kind} has no namespace; remove it"))
+            }
+            (Some(true), None) if writes && !own => {
+                refuse(&[key], &format!("a {kind} has a namespace; add `namespace`"))
+            }
+            _ => Ok(selection),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::{
     journal::Fields,
     model::{GroupKind, Role, Selector, Span, kinds},
     plan::{Assertion, Body, Count, Kubeadm, decode::Manifest, fields},
-    rules::{BindingSpec, CompileError, Query, Selection, Source, Target},
+    rules::{BindingSpec, CompileError, Query, Source, Target},
 };
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -91,6 +91,9 @@ impl LookSpec {
     fn count(&self) -> Checked<Count> {
         match (&self.count, self.absent.unwrap_or(false)) {
             (Some(_), true) => refuse(&["count"], "give `count` or `absent`, not both"),
+            (Some(Either::Long(Bounds { min: None, max: None })), _) => {
+                refuse(&["count"], "give `min` or `max`; `min: 0` allows any number")
+            }
             (None, absent) => Ok(Count { min: usize::from(!absent), max: None }),
             (Some(Either::Short(count)), _) => Ok(Count { min: *count, max: Some(*count) }),
             (Some(Either::Long(Bounds { min, max })), _)
@@ -114,9 +117,12 @@ impl LookSpec {
         let Some(target) = self.target.or_else(|| named_by(matches.as_ref()?)) else {
             return refuse(&[], "the key `for` is missing; add the kind to look at");
         };
-        let role = context.role(self.cluster)?;
-        let selection =
-            Selection::new(&target, Some(role), self.namespace.as_ref(), self.selector.as_ref());
+        let selection = context.select(
+            &target,
+            self.cluster,
+            (self.namespace.as_ref(), self.selector.as_ref()),
+            false,
+        )?;
         let query = Query::compile(selection, &self.with, &self.lets, &[], &context.vars)?;
         if let Some(binding) = query.bindings.iter().find(|binding| binding.before) {
             return refuse(
@@ -127,6 +133,21 @@ impl LookSpec {
         let that = self.that.map(|source| query.expr("that", &source)).transpose()?;
         context.fields(|| fields::check_query(&query, that.iter().map(|that| ("that", that))))?;
         if let Some(partial) = &matches {
+            if partial.as_object().is_some_and(Map::is_empty) {
+                return refuse(
+                    &["matches"],
+                    "this is empty, so anything would match; fill it in, or remove it",
+                );
+            }
+            if partial.get("kind").is_some_and(|kind| kind != target.kind.kind()) {
+                return refuse(
+                    &["matches", "kind"],
+                    &format!(
+                        "`for` looks at a {}, which could never match this; change one",
+                        target.kind
+                    ),
+                );
+            }
             context.fields(|| {
                 fields::check_object(&target.kind, partial)
                     .map_err(|error| error.under(&["matches"]))

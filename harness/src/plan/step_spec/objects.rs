@@ -9,7 +9,7 @@ use crate::{
     journal::Fields,
     model::{GroupKind, Role, Selector, Span},
     plan::{Apply, Body, Patch, decode::Manifest, fields, manifests},
-    rules::{CompileError, Selection, Target},
+    rules::{CompileError, Target},
 };
 
 const APPLY_TIMEOUT: Span = Span::minutes(10);
@@ -115,6 +115,7 @@ impl PatchSpec {
                 );
             }
         }
+        context.select(&self.target, self.cluster, (self.namespace.as_ref(), None), true)?;
         let title = format!("patch {}", self.target);
         let namespace = self.target.namespace.or(self.namespace).unwrap_or_default();
         let patch = Patch {
@@ -145,12 +146,12 @@ impl DeleteSpec {
         if self.target.name.is_none() && selector.is_none() {
             return refuse(&["for"], "this would delete every one; add a name, or a `selector`");
         }
-        let objects = Selection::new(
+        let objects = context.select(
             &self.target,
-            Some(context.role(self.cluster)?),
-            self.namespace.as_ref(),
-            selector.as_ref(),
-        );
+            self.cluster,
+            (self.namespace.as_ref(), selector.as_ref()),
+            true,
+        )?;
         Ok((Body::Delete(objects), format!("delete {}", self.target), WAIT_TIMEOUT))
     }
 }

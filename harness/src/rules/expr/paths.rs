@@ -5,6 +5,8 @@ use cel::{
     common::ast::{EntryExpr, Expr as Node, LiteralValue, operators},
 };
 
+use serde_json::Value;
+
 /// A name and the fields beneath it. Lists are passed through, as if each were its element.
 pub type Path = Vec<String>;
 
@@ -15,14 +17,24 @@ pub const CONDITION: &str = "@condition";
 pub struct Walk {
     /// What each macro's variable stands for, where that is known.
     bound: Vec<(String, Option<Path>)>,
-    pub found: Vec<Path>,
+    /// Each path, and again with each value that it is compared with.
+    pub found: Vec<(Path, Option<Value>)>,
+}
+
+fn literals(tree: &IdedExpr) -> Vec<Value> {
+    match &tree.expr {
+        Node::Literal(LiteralValue::String(text)) => vec![text.inner().into()],
+        Node::Literal(LiteralValue::Boolean(flag)) => vec![(*flag.inner()).into()],
+        Node::List(list) => list.elements.iter().flat_map(literals).collect(),
+        _ => Vec::new(),
+    }
 }
 
 impl Walk {
     fn field(&mut self, operand: &IdedExpr, field: &str) -> Option<Path> {
         let mut path = self.visit(operand)?;
         path.push(field.to_owned());
-        self.found.push(path.clone());
+        self.found.push((path.clone(), None));
         Some(path)
     }
 
@@ -45,11 +57,19 @@ impl Walk {
                     return self.field(&call.args[0], field.inner());
                 }
                 let operands = call.target.as_deref().into_iter().chain(&call.args);
-                let first = operands
-                    .map(|operand| self.visit(operand))
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .next();
+                let paths: Vec<_> = operands.map(|operand| self.visit(operand)).collect();
+                if [operators::EQUALS, operators::NOT_EQUALS, operators::IN]
+                    .contains(&&*call.func_name)
+                {
+                    for (path, other) in paths.iter().zip(call.args.iter().rev()) {
+                        self.found.extend(
+                            literals(other)
+                                .into_iter()
+                                .filter_map(|value| Some((path.clone()?, Some(value)))),
+                        );
+                    }
+                }
+                let first = paths.into_iter().next();
                 return match (&*call.func_name, literal) {
                     ("orValue" | "value", _)
                     | (operators::INDEX | operators::OPT_INDEX, Some(LiteralValue::Int(_))) => {
