@@ -32,6 +32,9 @@ pub struct Args {
     /// Only the cases whose arguments contain this
     #[arg(long, value_name = "TEXT", default_value = "")]
     only: String,
+    /// Leave out the cases whose arguments contain any of these
+    #[arg(long, value_name = "TEXT,…", value_delimiter = ',')]
+    skip: Vec<String>,
     /// How many sandboxes to run at once. Each wants two cores
     #[arg(long, default_value_t = 1)]
     jobs: usize,
@@ -63,7 +66,10 @@ pub fn run(args: &Args) -> Result<bool> {
         () => cases::healthy().into_iter().take(if args.all { usize::MAX } else { 1 }).collect(),
     };
     let seeds = args.first_seed..args.first_seed + args.seeds;
-    let wanted = cases.iter().filter(|case| case.arguments.contains(&args.only));
+    let wanted = cases.iter().filter(|case| {
+        case.arguments.contains(&args.only)
+            && !args.skip.iter().any(|text| case.arguments.contains(text))
+    });
     let runs: Vec<_> = seeds
         .flat_map(|seed| {
             wanted.clone().map(move |case| (format!("e2e {} --seed {seed}", case.arguments), case))
