@@ -7,6 +7,8 @@ vars:
   # How long a cluster's API may be away, for each upgrade of its control plane.
   apiBudget: 5m
   singleNodeApiBudget: 30m
+  # How long a guest may be out of reach before the run goes on without it.
+  guestPatience: 15m
 rules:
   - name: disruption-budget
     description: No probed backend is down for longer than its budget, on new or on reused connections.

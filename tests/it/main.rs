@@ -14,5 +14,7 @@ mod lint;
 mod main_job;
 mod preflight;
 mod probes;
+#[cfg(target_os = "linux")]
+mod real;
 mod steps;
 mod support;

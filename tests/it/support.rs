@@ -23,13 +23,30 @@ pub fn home() -> Home {
 }
 
 /// The right to run a sandbox. One fills two cores, so tests take turns, across processes too.
-pub struct Turn(#[expect(dead_code, reason = "held for its lock")] File);
+pub struct Turn(#[expect(dead_code, reason = "held for their locks")] Vec<File>);
+
+fn lock_file(name: &str) -> File {
+    File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)).unwrap()
+}
 
 #[fixture]
 pub fn turn() -> Turn {
-    let lock = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("sandbox.lock")).unwrap();
+    let lock = lock_file("sandbox.lock");
     lock.lock().unwrap();
-    Turn(lock)
+    Turn(vec![lock])
+}
+
+/// Two can run at once where no time limit is shortened.
+pub fn half_turn() -> Turn {
+    let shared = lock_file("sandbox.lock");
+    shared.lock_shared().unwrap();
+    loop {
+        let mut halves = ["left.lock", "right.lock"].into_iter().map(lock_file);
+        match halves.find(|half| half.try_lock().is_ok()) {
+            Some(half) => return Turn(vec![shared, half]),
+            None => std::thread::sleep(Duration::from_millis(100)),
+        }
+    }
 }
 
 pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
@@ -68,7 +85,7 @@ impl Home {
     pub fn command(&self, arguments: &str) -> duct::Expression {
         let command = duct::cmd(env!("CARGO_BIN_EXE_uplevel"), arguments.split_whitespace());
         // These runs fail on purpose, which a job's summary must not show.
-        let command = command.env_remove("GITHUB_ACTIONS");
+        let command = command.env_remove("GITHUB_ACTIONS").env("NO_PROXY", "127.0.0.0/8");
         command.dir(self.0.path()).env("TMPDIR", self.path("tmp")).env("KUBECONFIG", "/nonexistent")
     }
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use serde_json::Value;
 
-const CHORES: [&str; 4] = ["ci", "corpus", "node-image", "sweep"];
+const CHORES: [&str; 5] = ["ci", "corpus", "node-image", "rough", "sweep"];
 
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
@@ -29,6 +29,16 @@ enum Chore {
     NodeImage {
         /// A Kubernetes version that conda-forge has, such as 1.34.3
         version: String,
+    },
+    /// Run upgrades over a bad connection, and kill and resume them, on many seeds
+    Rough {
+        #[arg(long, default_value_t = 20)]
+        seeds: u64,
+        #[arg(long, default_value_t = 1, value_name = "N")]
+        first_seed: u64,
+        /// Only the tests whose names contain this: `connection` or `killed`
+        #[arg(long, value_name = "TEXT", default_value = "")]
+        only: String,
     },
     /// Run suites on many seeds, or every fault once
     Sweep(sweep::Args),
@@ -54,6 +64,7 @@ fn main() -> ExitCode {
             script("node-image.sh", Some(version.trim_start_matches('v')))
         }
         Chore::Corpus(args) => corpus::run(&args),
+        Chore::Rough { seeds, first_seed, only } => rough(seeds, first_seed, &only),
         Chore::Sweep(args) => sweep::run(&args),
     };
     match outcome {
@@ -70,6 +81,23 @@ fn script(path: &str, argument: Option<&str>) -> Result<bool> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
     let arguments = [path.into_os_string()].into_iter().chain(argument.map(Into::into));
     Ok(duct::cmd("bash", arguments).unchecked().run()?.status.success())
+}
+
+/// These need the tests' proxy, so they are tests that are given more seeds.
+fn rough(seeds: u64, first_seed: u64, only: &str) -> Result<bool> {
+    let tests = ["a_bad_connection", "a_killed_run"].into_iter().filter(|name| name.contains(only));
+    let tests: Vec<_> = tests.map(|name| format!("real::seeded::{name}")).collect();
+    anyhow::ensure!(
+        seeds > 0 && !tests.is_empty(),
+        "nothing matches; correct --only, or raise --seeds"
+    );
+    let arguments =
+        "test --workspace --test it -- --nocapture --test-threads 2".split(' ').map(str::to_owned);
+    let command = duct::cmd(env!("CARGO"), arguments.chain(tests)).dir(env!("CARGO_MANIFEST_DIR"));
+    let command = command
+        .env("UPLEVEL_SEEDS", seeds.to_string())
+        .env("UPLEVEL_FIRST_SEED", first_seed.to_string());
+    Ok(command.unchecked().run()?.status.success())
 }
 
 /// One run of uplevel, in a process of its own as a user would start it.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::{
-    model::{Image, Time, Version, parse_time},
+    model::{Image, Span, Time, Version, parse_time},
     plan::{Options, RuleFiles, Shelf},
     provider::{self, SandboxOptions},
     sandbox::Chosen,
@@ -29,7 +29,13 @@ pub enum Command {
     E2e(Box<E2e>),
     /// Run a profile's clusters in the foreground until interrupted
     Up(Up),
-    /// Judge a capture, an event stream or an earlier run
+    /// Judge an upgrade that something else drives. It only reads
+    #[command(after_help = EXIT_CODES)]
+    Watch(Watch),
+    /// Carry on an interrupted run on a cluster that exists
+    #[command(after_help = EXIT_CODES)]
+    Resume(Resume),
+    /// Judge a capture, an event stream, an earlier run or a live cluster's present state
     #[command(after_help = EXIT_CODES)]
     Check(Check),
     /// Show the suites, profiles, rules and faults that there are
@@ -189,12 +195,70 @@ pub struct E2e {
     /// Upgrade this cluster in place of the profile's own. $KUBECONFIG is never used
     #[arg(long, value_name = "FILE", conflicts_with_all = ["fault", "seed", "keep"])]
     pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context to use
-    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
-    pub context: Option<String>,
+    #[command(flatten)]
+    pub access: Access,
     /// Do not ask before the first write
     #[arg(long)]
     pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Access {
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
+    pub context: Option<String>,
+    /// Reach a hosted cluster with this kubeconfig, in place of its Secret
+    #[arg(long, value_name = "NAME=FILE", value_parser = named_file, requires = "kubeconfig")]
+    pub guest_kubeconfig: Vec<(String, PathBuf)>,
+}
+
+fn named_file(text: &str) -> Result<(String, PathBuf), String> {
+    let (name, file) =
+        text.split_once('=').ok_or("write it as NAME=FILE, with the HostedCluster's name")?;
+    Ok((name.to_owned(), file.into()))
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Until {
+    /// An install or upgrade has been seen, and every cluster, pool and operator is at rest
+    Settled,
+}
+
+#[derive(Args)]
+pub struct Watch {
+    /// The cluster to watch, with its hosted clusters. $KUBECONFIG is never used
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: PathBuf,
+    #[command(flatten)]
+    pub access: Access,
+    /// End after this long [default: on Ctrl-C]
+    #[arg(long = "for", value_name = "DURATION")]
+    pub limit: Option<Span>,
+    /// End at this point; --for is then a time limit
+    #[arg(long, value_name = "STATE")]
+    pub until: Option<Until>,
+    /// How long it must stay settled, in case another stage follows
+    #[arg(long, value_name = "DURATION", default_value = "10s", requires = "until")]
+    pub settled_for: Span,
+    #[command(flatten)]
+    pub settings: Settings,
+    #[command(flatten)]
+    pub judging: Judging,
+}
+
+#[derive(Args)]
+#[command(mut_args(|arg| arg.requires(clap::builder::Resettable::Reset)))]
+pub struct Resume {
+    /// The run's folder
+    #[arg(value_name = "DIR")]
+    pub folder: PathBuf,
+    /// Another kubeconfig for the same cluster [default: the run's own]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    pub access: Access,
+    #[command(flatten)]
+    pub settings: Settings,
 }
 
 #[derive(Args)]
@@ -209,8 +273,13 @@ pub struct Up {
 #[derive(Args)]
 pub struct Check {
     /// Files, folders and .tar.gz archives
-    #[arg(value_name = "PATH", required_unless_present = "log")]
+    #[arg(value_name = "PATH", required_unless_present_any = ["log", "kubeconfig"])]
     pub paths: Vec<PathBuf>,
+    /// Judge this cluster as it is now. It only reads
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "at", "log"])]
+    pub kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    pub access: Access,
     /// When the capture was taken, in RFC 3339 [default: the latest time in it]
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub at: Option<Time>,

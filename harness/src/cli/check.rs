@@ -4,15 +4,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::{Outcome, args::Check, output};
+use super::{Outcome, args::Check, output, watch};
 use crate::{
-    journal::{self, ProviderKind, Reader},
+    journal::{self, ProviderKind, Reader, Task},
     observe::capture::Capture,
     plan::RuleSet,
     report::{self, Console, Digest},
 };
 
-pub fn run(args: &Check, console: &Console) -> Outcome {
+pub async fn run(args: &Check, console: &Console) -> Outcome {
+    if let Some(kubeconfig) = &args.kubeconfig {
+        let cluster = (&**kubeconfig, &args.access);
+        return watch::start(Task::Check, cluster, &args.judging, &args.settings, console).await;
+    }
     let folder = output::folder(args.judging.artifacts.as_deref(), "check")?;
     let (digest, source) = match args.paths.iter().find_map(|path| journal_at(path)) {
         Some(journal) => replay(&journal, args)?,

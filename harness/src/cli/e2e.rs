@@ -5,11 +5,15 @@ use anyhow::anyhow;
 use super::{
     Failure, Outcome, all_faults,
     args::E2e,
-    job::{Consent, Job, check_programs},
+    existing::{self, Existing},
+    job::{Consent, Job},
     output, plan_view,
+    prepare::check_programs,
     signals::Interrupts,
 };
 use crate::{
+    journal::Task,
+    observe::redact_vars,
     plan::{Draft, Goal, Plan},
     provider::Provider,
     report::{Console, Verdict},
@@ -24,12 +28,17 @@ pub fn job<'a>(
 ) -> Result<Job<'a>, Failure> {
     let plan = draft.plan(provider.time_scale())?;
     check_programs(&plan)?;
+    // Secret values must be known before anything is printed.
+    redact_vars(&mut plan.rules.vars.clone(), &plan.rules.rules);
     let (custom, started) = (Default::default(), chrono::Utc::now());
     Ok(Job {
         console,
         interrupts,
         consent: Consent::Given,
         cleans_up: false,
+        guests: Default::default(),
+        invocation: None,
+        past: None,
         custom,
         started,
         draft,
@@ -44,8 +53,12 @@ pub async fn run(args: E2e, console: &Console) -> Outcome {
         return all_faults::run(&args, options, console).await;
     }
     let mut draft = Draft::load(&options)?;
-    let mut provider = match &args.kubeconfig {
-        Some(path) => Provider::kubeconfig(path, args.context.as_deref()).await?,
+    let cluster = match &args.kubeconfig {
+        Some(path) => Some(Existing::open(path, &args.access).await?),
+        None => None,
+    };
+    let mut provider = match &cluster {
+        Some(cluster) => Provider::Kubeconfig(cluster.api.clone()),
         None => Provider::own(&mut draft, &args.clusters.sandbox(), console)?,
     };
     let interrupts = Interrupts::listen().map_err(|error| Failure::Trouble(error.into()))?;
@@ -64,7 +77,11 @@ pub async fn run(args: E2e, console: &Console) -> Outcome {
             return Ok(Verdict::Passed);
         }
     }
-    job.cleans_up = existing;
+    if let Some(cluster) = cluster {
+        let recipe = existing::recipe(&options, &job.draft, &job.plan);
+        job.invocation = Some(cluster.invocation(Task::E2e(recipe.into()))?);
+        (job.cleans_up, job.guests) = (true, cluster.guests);
+    }
     job.consent = match (args.dry_run, args.yes) {
         (true, _) => Consent::DryRun,
         (_, true) => Consent::Given,

@@ -1,18 +1,21 @@
 //! One run on a provider's clusters: start, survey, run, report.
 
-use std::{collections::BTreeMap, io::IsTerminal, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
 use anyhow::anyhow;
 
 use super::{Failure, output, plan_view, signals::Interrupts};
 use crate::{
-    journal::{Ending, Header, ProviderKind, World},
-    model::{ClusterName, Role, Time},
-    observe::{Api, redact_vars},
-    plan::{Body, Draft, Plan, Subject},
+    journal::{Ending, Event, Header, Invocation, World},
+    model::{ClusterName, Time},
+    observe::{Api, redact_vars, scrub_output},
+    plan::{Draft, Plan},
     provider::Provider,
     report::{Console, Report, Verdict},
-    run::{Created, CustomStep, Runner, Session, Survey, SurveyError, find_program, save_evidence},
+    run::{
+        Created, CustomStep, Deeds, GuestFiles, Lease, Past, Runner, Session, Survey, identity,
+        save_evidence,
+    },
 };
 
 /// What to do before the first write to a cluster that exists.
@@ -31,40 +34,37 @@ pub struct Job<'a> {
     /// Whether the clusters will be used again, so that what `apply` made must be taken away.
     pub cleans_up: bool,
     pub custom: BTreeMap<String, CustomStep>,
+    pub guests: GuestFiles,
+    /// On a cluster that exists.
+    pub invocation: Option<Invocation>,
+    /// The run that this carries on.
+    pub past: Option<Past>,
     pub started: Time,
     pub draft: Draft,
     pub plan: Plan,
-}
-
-/// A missing program should not be found two hours in. It is not the linter's business, which
-/// may run on another machine.
-pub fn check_programs(plan: &Plan) -> Result<(), Failure> {
-    let commands = plan.steps.iter().filter_map(|step| {
-        if let Body::Run(command) = &step.body { Some((step, command)) } else { None }
-    });
-    for (index, (step, command)) in commands.enumerate() {
-        let program = &command.words[0];
-        // An earlier command may build it.
-        let certain =
-            !step.conditional && !step.is_late() && (index == 0 || !program.contains('/'));
-        if certain && find_program(command).is_none() {
-            return Err(step
-                .problem(
-                    &["run"],
-                    format!("there is no program `{program}`; install it, or correct its name"),
-                )
-                .into());
-        }
-    }
-    Ok(())
 }
 
 impl Job<'_> {
     fn header(&self, provider: &Provider) -> Header {
         let mut header = self.plan.header(provider.kind(), self.started);
         provider.describe(&mut header);
-        redact_vars(&mut header);
-        header
+        redact_vars(&mut header.vars, &header.rules);
+        header.steps.iter_mut().for_each(|step| step.name = scrub_output(&step.name));
+        Header { invocation: self.invocation.clone(), ..header }
+    }
+
+    /// A suite that only looks needs none, and nor do clusters that nobody else can reach.
+    pub(super) fn lease(&self, survey: &Survey) -> Option<Lease> {
+        let writes = self.plan.steps.iter().any(|step| step.body.writes());
+        self.invocation.as_ref().filter(|_| writes).map(|run| Lease::new(&survey.api, &run.run))
+    }
+
+    fn open(&mut self, provider: &Provider, folder: &Path) -> Result<(Session, Deeds), Failure> {
+        let console = self.console.clone();
+        Ok(match self.past.take() {
+            Some(past) => (Session::resume(past.record, folder, console)?, past.deeds),
+            None => (Session::open(self.header(provider), folder, console)?, Deeds::default()),
+        })
     }
 
     /// A dry run has no report.
@@ -74,30 +74,47 @@ impl Job<'_> {
         folder: &Path,
     ) -> Result<Option<Report>, Failure> {
         let prepared = self.prepare(provider).await?;
-        let header = self.header(provider);
-        let open = || Session::open(header.clone(), folder, self.console.clone());
-        let (mut apis, mut created) = Default::default();
+        let (mut apis, mut created, mut lease) = Default::default();
         let (session, ending) = match prepared {
             Ok(_) if self.consent == Consent::DryRun => {
                 self.console.print(&plan_view::values(&self.plan)?);
                 return Ok(None);
             }
-            Err(Ending::Broken(why)) if self.consent == Consent::DryRun => {
+            Err(Ending::Broken(why)) if self.consent == Consent::DryRun || self.past.is_some() => {
                 return Err(Failure::Trouble(anyhow!(why)));
             }
-            Err(ending) => (open()?, ending),
+            Err(ending) => {
+                // Nobody agreed to a run that ends here, so it must not be resumed.
+                self.invocation = None;
+                (self.open(provider, folder)?.0, ending)
+            }
             Ok(survey) => {
-                let session = open()?;
-                let mut runner =
-                    Runner::new(&self.plan, &survey, &session, provider.machines(), &self.custom);
-                let ending = tokio::select! {
-                    ending = self.interrupts.unless(runner.run(&header)) => ending.unwrap_or(Ending::Interrupted),
-                    why = provider.failure() => Ending::Broken(why),
+                let (session, past) = self.open(provider, folder)?;
+                let mut runner = Runner::new(
+                    &self.plan,
+                    &survey,
+                    &session,
+                    provider.machines(),
+                    &self.custom,
+                    past,
+                );
+                lease = self.lease(&survey);
+                let claimed =
+                    self.interrupts.unless(self.claim(&survey, &session, lease.as_ref())).await;
+                let ending = match claimed {
+                    Some(Ok(id)) => {
+                        let lost = async {
+                            match &lease {
+                                Some(lease) => lease.keep(id.as_deref()).await,
+                                None => provider.failure().await,
+                            }
+                        };
+                        self.drive(&mut runner, lost).await
+                    }
+                    Some(Err(why)) => Ending::Broken(why),
+                    None => Ending::Interrupted,
                 };
-                if ending == Ending::Interrupted {
-                    self.tidy_up(runner.tidy()).await;
-                }
-                (apis, created) = (runner.apis(), runner.created.take());
+                (apis, created) = (runner.clusters.apis(), runner.created.borrow().clone());
                 // A second interrupt gives up on the last entries, but still writes the reports.
                 let ending = tokio::select! {
                     biased;
@@ -107,16 +124,75 @@ impl Job<'_> {
                 (session, ending)
             }
         };
-        let world = session.recorder.world();
-        let report = session.close(ending).await.map_err(Failure::Trouble)?;
+        let (world, resumable) = (session.recorder.world(), session.header.invocation.is_some());
+        let report = session.close(ending.clone()).await.map_err(Failure::Trouble)?;
         let written = output::conclude(&report, folder, self.console);
         self.save(&report, (&world, &apis), provider, folder).await;
-        if self.cleans_up {
-            for why in self.tidy_up(Created::delete(&created, &apis)).await.into_iter().flatten() {
-                self.console.print(&format!("Left on the cluster: {why}"));
-            }
+        self.leave(&created, &apis, lease).await;
+        if resumable && ending == Ending::Interrupted {
+            let folder = folder.display();
+            self.console.print(&format!(
+                "Any upgrade that was begun goes on. To follow it again: uplevel resume {folder}"
+            ));
         }
         written.map(|_| Some(report))
+    }
+
+    /// Journals which cluster this is, and takes its Lease.
+    async fn claim(
+        &self,
+        survey: &Survey,
+        session: &Session,
+        lease: Option<&Lease>,
+    ) -> Result<Option<String>, String> {
+        if self.invocation.is_none() {
+            return Ok(None);
+        }
+        let id = identity(&survey.api)
+            .await
+            .map_err(|error| format!("cannot read the cluster: {error}"))?;
+        if let Some(id) = id.clone() {
+            session.recorder.append(Event::Identity { cluster: survey.hub.clone(), id });
+        }
+        if let Some(lease) = lease {
+            lease.take().await.map_err(|error| error.to_string())?;
+        }
+        Ok(id)
+    }
+
+    /// Runs the steps and, after an interrupt, what is due of `finally`; but nothing once the
+    /// clusters are `lost`.
+    async fn drive(&self, runner: &mut Runner<'_>, lost: impl Future<Output = String>) -> Ending {
+        let steps = async {
+            let ending = self.interrupts.unless(runner.run(&self.guests)).await;
+            if ending.is_none() {
+                self.interrupts.unless_twice(runner.tidy()).await;
+            }
+            ending.unwrap_or(Ending::Interrupted)
+        };
+        tokio::select! {
+            ending = steps => ending,
+            why = lost => Ending::Broken(why),
+        }
+    }
+
+    async fn leave(
+        &self,
+        created: &Created,
+        apis: &BTreeMap<ClusterName, Api>,
+        lease: Option<Lease>,
+    ) {
+        let tidy = async {
+            if self.cleans_up {
+                for why in created.delete(apis).await {
+                    self.console.print(&format!("Left on the cluster: {why}"));
+                }
+            }
+            if let Some(lease) = lease {
+                lease.release(false).await;
+            }
+        };
+        self.interrupts.unless_twice(tidy).await;
     }
 
     /// Saves what will help to explain the verdict.
@@ -128,16 +204,10 @@ impl Job<'_> {
         folder: &Path,
     ) {
         let say = |line: String| self.console.print(&line);
-        match self.interrupts.unless(save_evidence(report, world, apis, folder)).await {
-            Some(Ok(Some(saved))) => say(format!(
-                "The objects, events and logs along the chains are in {}",
-                saved.display()
-            )),
-            Some(Err(error)) => say(format!("The evidence could not be saved: {error}")),
-            _ => {}
-        }
+        let evidence = self.interrupts.unless_twice(save_evidence(report, world, apis, folder));
+        output::mention_evidence(evidence.await, self.console);
         let went_wrong = matches!(report.verdict, Verdict::Failed | Verdict::Inconclusive);
-        match self.tidy_up(provider.save_logs(folder, went_wrong)).await {
+        match self.interrupts.unless_twice(provider.save_logs(folder, went_wrong)).await {
             Some(Ok(Some(saved))) if went_wrong => {
                 say(format!("The logs of kubeadm and of the nodes are in {}", saved.display()))
             }
@@ -147,82 +217,4 @@ impl Job<'_> {
             _ => {}
         }
     }
-
-    /// Runs `work` unless there is a second interrupt: tidying up is what the first one asks for.
-    async fn tidy_up<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            done = work => Some(done),
-            () = self.interrupts.reach(2) => None,
-        }
-    }
-
-    /// Everything up to the first write. The inner error is a run that ends before it begins.
-    async fn prepare(
-        &mut self,
-        provider: &mut Provider,
-    ) -> Result<Result<Survey, Ending>, Failure> {
-        let (draft, plan) = (&mut self.draft, &self.plan);
-        let surveyed = self.interrupts.unless(async {
-            let api = provider
-                .start(draft)
-                .await
-                .map_err(|error| format!("the run could not start: {error:#}"))?;
-            Ok(Survey::take(api, draft, plan).await)
-        });
-        let survey = match surveyed.await {
-            None => return Ok(Err(Ending::Interrupted)),
-            Some(Err(why)) => return Ok(Err(Ending::Broken(why))),
-            Some(Ok(Err(error @ SurveyError::Unreadable { .. }))) => {
-                return Ok(Err(Ending::Broken(error.to_string())));
-            }
-            Some(Ok(survey)) => survey?,
-        };
-        self.console.clear_status();
-        self.plan = self.draft.plan(provider.time_scale())?;
-        let from = self.draft.explicit_from.then(|| self.draft.from()).transpose()?;
-        let releases = survey.vet(&self.plan, from.as_ref())?;
-        if provider.kind() != ProviderKind::Kubeconfig {
-            return Ok(Ok(survey));
-        }
-        let hosted: String = survey
-            .guests
-            .keys()
-            .map(|at| format!("hosted cluster  {}/{}\n", at.namespace, at.name))
-            .collect();
-        let (server, id, steps) =
-            (&survey.api.server, survey.cluster_id(), plan_view::steps(&self.plan, &releases));
-        self.console
-            .print(&format!("server          {server}\ncluster ID      {id}\n{hosted}{steps}"));
-        if self.consent != Consent::Ask || !self.plan.steps.iter().any(|step| step.body.writes()) {
-            return Ok(Ok(survey));
-        }
-        match self.interrupts.unless(confirm(self.console, &self.plan)).await {
-            Some(true) => Ok(Ok(survey)),
-            Some(false) => Err(anyhow!(
-                "nothing was changed; answer `yes`, or pass --yes where nobody can be asked"
-            )
-            .into()),
-            None => Ok(Err(Ending::Interrupted)),
-        }
-    }
-}
-
-async fn confirm(console: &Console, plan: &Plan) -> bool {
-    let hub = plan
-        .steps
-        .iter()
-        .any(|step| step.body.writes() && step.body.subject() == Some(Subject::Cluster(Role::Hub)));
-    let scope = if hub && plan.hosted { ", the hub included," } else { "" };
-    console.print(&format!(
-        "This changes the cluster{scope} and an upgrade cannot be undone. Go ahead? [yes/no]"
-    ));
-    let read = tokio::task::spawn_blocking(|| {
-        let mut answer = String::new();
-        std::io::stdin().read_line(&mut answer).map(|_| answer)
-    });
-    // An open pipe that nobody writes to would otherwise hang a CI job.
-    let patience =
-        std::time::Duration::from_secs(if std::io::stdin().is_terminal() { 3600 } else { 5 });
-    let answer = tokio::time::timeout(patience, read).await;
-    matches!(answer, Ok(Ok(Ok(answer))) if matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
 }

@@ -4,6 +4,7 @@ mod all_faults;
 mod args;
 mod check;
 mod e2e;
+mod existing;
 mod job;
 pub mod library;
 mod lint;
@@ -11,8 +12,11 @@ mod list;
 mod new;
 mod output;
 mod plan_view;
+mod prepare;
+mod resume;
 mod signals;
 mod up;
+mod watch;
 
 use std::{ffi::OsString, io::Write, process::ExitCode};
 
@@ -85,7 +89,9 @@ fn run(command: Command) -> Outcome {
         match command {
             Command::E2e(args) => e2e::run(*args, &console).await,
             Command::Up(args) => up::run(args, &console).await,
-            Command::Check(args) => check::run(&args, &console),
+            Command::Watch(args) => watch::run(&args, &console).await,
+            Command::Resume(args) => resume::run(&args, &console).await,
+            Command::Check(args) => check::run(&args, &console).await,
             Command::Lint(args) => lint::run(&args, &console),
             Command::New { name } => new::run(&name, &console),
             Command::Schema { of } => {

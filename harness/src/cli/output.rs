@@ -34,7 +34,7 @@ pub fn folder(chosen: Option<&Path>, label: &str) -> Result<PathBuf> {
     );
     ensure!(
         !folder.join(journal::FILE_NAME).exists(),
-        "{} holds an earlier run, which is never overwritten; choose another --artifacts",
+        "{} holds an earlier run, which is never overwritten; choose another --artifacts, or use `uplevel resume`",
         folder.display()
     );
     Ok(folder.to_owned())
@@ -48,6 +48,18 @@ pub fn conclude(report: &Report, folder: &Path, console: &Console) -> Outcome {
         .with_context(|| format!("cannot write the reports to {}", folder.display()))
         .map_err(Failure::Trouble)?;
     Ok(report.verdict)
+}
+
+/// `None` is for a saving that was interrupted.
+pub fn mention_evidence(saved: Option<std::io::Result<Option<PathBuf>>>, console: &Console) {
+    match saved {
+        Some(Ok(Some(saved))) => console.print(&format!(
+            "The objects, events and logs along the chains are in {}",
+            saved.display()
+        )),
+        Some(Err(error)) => console.print(&format!("The evidence could not be saved: {error}")),
+        _ => {}
+    }
 }
 
 /// In a GitHub Actions job, adds annotations and the job's summary.

@@ -2,7 +2,7 @@
 
 use crate::{
     model::{Release, Span, TimeScale, brief},
-    observe::scrub_text,
+    observe::{redact_vars, scrub_output},
     plan::{Assertion, Body, Count, Drain, Flow, Goal, Kubeadm, Part, Plan, Subject},
     rules::{Check, Rule, Selection, Severity},
 };
@@ -139,7 +139,7 @@ fn step(plan: &Plan, index: usize, releases: &[Option<Release>]) -> String {
         }
         Body::Delete(objects) | Body::Drain(Drain { nodes: objects, .. }) => selected(objects),
         Body::Run(command) => {
-            scrub_text(&format!("{:?}, with {}", command.words, command.cluster)).into_owned()
+            format!("{:?}, with {}", command.words, command.cluster)
         }
         Body::Custom(_) => "written in Rust".into(),
         Body::Patch(patch) => format!("in {}", patch.cluster),
@@ -151,7 +151,7 @@ fn step(plan: &Plan, index: usize, releases: &[Option<Release>]) -> String {
     } else {
         format!("within {}", step.timeout)
     };
-    format!("{}. {}: {detail} [{limit}]", index + 1, step.name)
+    scrub_output(&format!("{}. {}: {detail} [{limit}]", index + 1, step.name))
 }
 
 /// A rule's severity and its lengths of time.
@@ -187,7 +187,9 @@ pub fn values(plan: &Plan) -> anyhow::Result<String> {
         set.waivers.iter().map(|waiver| format!("  waived {}: {}", waiver.rule, waiver.reason)),
     );
     lines.push("variables".into());
-    for (key, value) in set.vars.iter().filter(|(_, value)| *value != "") {
+    let mut vars = set.vars.clone();
+    redact_vars(&mut vars, &set.rules);
+    for (key, value) in vars.iter().filter(|(_, value)| *value != "") {
         lines
             .push(format!("  {key} = {}", value.as_str().map_or(value.to_string(), str::to_owned)));
     }

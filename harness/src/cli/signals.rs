@@ -45,6 +45,15 @@ impl Interrupts {
         }
     }
 
+    /// Runs `work` unless there is a second interrupt: tidying up is what the first one asks for.
+    pub async fn unless_twice<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.reach(2) => None,
+            done = work => Some(done),
+        }
+    }
+
     /// Runs `work`, unless the run is or gets interrupted.
     pub async fn unless<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {

@@ -8,12 +8,14 @@ mod hosted_cluster;
 pub mod kubeadm;
 mod node_pool;
 pub mod preflight;
+pub mod rest;
 
 use serde_json::Value;
 
 pub use self::{
     cluster_version::ClusterVersion, hosted_cluster::HostedCluster, node_pool::NodePool,
 };
+pub use crate::journal::Asked;
 use crate::{
     journal::{Cluster, Fields, Missing, Object, World},
     model::{GroupKind, ObjectRef, Release, Role, kinds},
@@ -25,23 +27,17 @@ pub enum Progress {
     Waiting(Vec<Missing>),
     /// The cluster says no. It may yet relent: a registry's hiccup looks the same.
     Refused(Vec<Missing>),
-    /// It can no longer be done.
-    Lost(Vec<Missing>),
+    /// Somebody else has changed this field of the spec, so it can no longer be done.
+    Overruled {
+        missing: Box<Missing>,
+        field: &'static str,
+    },
 }
 
 impl From<Vec<Missing>> for Progress {
     fn from(missing: Vec<Missing>) -> Self {
         if missing.is_empty() { Self::Done } else { Self::Waiting(missing) }
     }
-}
-
-/// A request that the API server accepted.
-#[derive(Clone, Debug)]
-pub struct Asked {
-    pub release: Release,
-    pub generation: i64,
-    /// The object as it was just before, if this run made the request.
-    pub earlier: Option<std::sync::Arc<Object>>,
 }
 
 /// Something that can be upgraded.
@@ -182,5 +178,9 @@ fn still_ours(driver: &dyn Driver, object: &Object, asked: &Asked) -> Result<(),
     }
     let now = wanted.map_or("nothing".into(), |image| image.to_string());
     let what = format!("was changed by somebody else, from {} to {now}", asked.release.image);
-    Err(Progress::Lost(vec![Missing { object: driver.object().clone(), what }]))
+    let field = if *object.kind() == kinds::CLUSTER_VERSION { "desiredUpdate" } else { "release" };
+    Err(Progress::Overruled {
+        missing: Missing { object: driver.object().clone(), what }.into(),
+        field,
+    })
 }

@@ -46,10 +46,9 @@ impl NodePool {
             let (hub, pool) = locate(world, &self.0, generation)?;
             if Self::size(pool) != Some(replicas) {
                 let what = format!("was resized by somebody else, away from {replicas} replicas");
-                return Err(Progress::Lost(vec![crate::journal::Missing {
-                    object: self.0.clone(),
-                    what,
-                }]));
+                let missing = crate::journal::Missing { object: self.0.clone(), what };
+                let field = if Self::size(pool).is_some() { "replicas" } else { "autoScaling" };
+                return Err(Progress::Overruled { missing: missing.into(), field });
             }
             refusal(&self.0, pool, generation)?;
             let mut lacks = Lacks::default();
@@ -93,8 +92,8 @@ impl NodePool {
         for machine in leaving {
             lacks.unless(false, &machine.reference(&hub.name), || "is still being deleted".into());
         }
-        // A guest that was never reached leaves its own rules inconclusive; the hub's word must do.
-        let Some(guest) = world.hosted_of(hub, pool).filter(|guest| guest.baselined) else {
+        // A guest that is out of reach leaves its own rules inconclusive; the hub's word must do.
+        let Some(guest) = world.hosted_of(hub, pool).filter(|guest| guest.followed()) else {
             return;
         };
         if let Some(why) = &guest.blind {

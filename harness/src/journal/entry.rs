@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Object, Outage};
+use super::{Backend, Intent, Memory, Object, Outage};
 use crate::{
     model::{ClusterName, GroupKind, KindRef, ObjectRef, Release, Revision, Role, Time},
     rules::RuleName,
@@ -27,6 +27,20 @@ pub enum Event {
         role: Role,
         hosted_by: Option<ObjectRef>,
     },
+    /// What tells the cluster from another at the same address.
+    Identity {
+        cluster: ClusterName,
+        id: String,
+    },
+    /// A hosted cluster is being deleted, and is no longer judged.
+    Left {
+        cluster: ClusterName,
+    },
+    /// The cluster's clock is this far ahead of the journal's.
+    Clock {
+        cluster: ClusterName,
+        ahead_seconds: i32,
+    },
     /// The version that the API server reports.
     Server {
         cluster: ClusterName,
@@ -47,6 +61,9 @@ pub enum Event {
         cluster: ClusterName,
         source: String,
         line: String,
+        /// By its node's clock.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        written: Option<Time>,
     },
     /// The end of the log of a pod's container that crashed.
     LastWords {
@@ -68,10 +85,22 @@ pub enum Event {
         cluster: ClusterName,
         revision: Revision,
     },
+    /// All that had happened by `since` is in the journal.
+    Fresh {
+        cluster: ClusterName,
+        since: Time,
+    },
     /// The cluster stopped answering.
     Blind {
         cluster: ClusterName,
         why: String,
+        /// When it may have, if that was noticed late.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        since: Option<Time>,
+    },
+    /// The cluster's store was restored, so its revisions start afresh.
+    Rewound {
+        cluster: ClusterName,
     },
     /// It answers again, and what could be recovered has been.
     Sighted {
@@ -92,6 +121,7 @@ pub enum Event {
         allowed: bool,
         missing: Missing,
     },
+    Intent(Intent),
     /// A write that the API server accepted.
     Request(Request),
     StepEnd(StepEnd),
@@ -100,6 +130,10 @@ pub enum Event {
         step: StepId,
         why: String,
     },
+    /// The run was interrupted, and the steps from here on are its `finally`s.
+    Tidying {},
+    /// `resume` took the run up again.
+    Resumed {},
     /// Time passed.
     Tick {},
     End {
@@ -123,6 +157,7 @@ pub enum Access {
     /// Watched, but stored apart from the rest, so its revisions say nothing about order.
     Unordered,
     NotServed,
+    /// It may not be read, or the API that serves it is down.
     Denied(String),
 }
 
@@ -205,6 +240,9 @@ pub struct StepEnd {
     pub halted_by: Option<RuleName>,
     /// Whether the missing objects are themselves the causes, as preflight's blockers are.
     pub blamed: bool,
+    /// In a run that can be resumed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Box<Memory>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

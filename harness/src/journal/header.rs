@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Invocation;
 use crate::{
     model::{KindRef, Time, TimeScale},
     rules::{RuleSpec, Waiver},
@@ -39,6 +40,9 @@ pub struct Header {
     pub rules: Vec<RecordedRule>,
     pub waivers: Vec<Waiver>,
     pub steps: Vec<PlannedStep>,
+    /// Only a run on a cluster that exists has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub invocation: Option<Invocation>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

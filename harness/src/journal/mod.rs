@@ -5,6 +5,7 @@ mod entry;
 mod facts;
 mod file;
 mod header;
+mod memory;
 mod object;
 pub mod relations;
 mod world;
@@ -17,5 +18,6 @@ pub use entry::{
 pub use facts::{Facts, Phase};
 pub use file::{FILE_NAME, Reader, Writer};
 pub use header::{FORMAT, Header, PlannedStep, ProviderKind, RecordedRule, Vars};
+pub use memory::{Asked, Intent, Invocation, Memory, Recipe, Task};
 pub use object::{Condition, Fields, Object};
 pub use world::{Cluster, World};

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use chrono::TimeDelta;
+
 use super::{Access, Change, Event, Fields, Object};
-use crate::model::{ClusterName, GroupKind, KindRef, ObjectRef, Role, kinds};
+use crate::model::{ClusterName, GroupKind, KindRef, ObjectRef, Revision, Role, Time, kinds};
 
 /// Keyed by namespace, then name.
 type Objects = BTreeMap<(String, String), Arc<Object>>;
@@ -19,6 +21,16 @@ pub struct Cluster {
     pub baselined: bool,
     /// Why the cluster cannot be seen just now.
     pub blind: Option<String>,
+    /// Whether the run has stopped waiting for it to be seen again.
+    pub given_up: bool,
+    /// Whether it was deleted during the run.
+    pub left: bool,
+    /// How far its clock is ahead of the journal's.
+    pub skew: TimeDelta,
+    /// Every watched kind has been delivered up to this revision.
+    pub mark: Revision,
+    /// When the latest line that was kept of each log was written.
+    pub logged: Arc<BTreeMap<String, Time>>,
     access: BTreeMap<KindRef, Access>,
     /// By pod UID and container.
     last_words: Arc<BTreeMap<(String, String), Vec<String>>>,
@@ -36,10 +48,20 @@ impl Cluster {
             earlier_server: None,
             baselined: false,
             blind: None,
+            given_up: false,
+            left: false,
+            skew: TimeDelta::zero(),
+            mark: Revision::default(),
+            logged: Arc::default(),
             access: BTreeMap::new(),
             last_words: Arc::default(),
             kinds: BTreeMap::new(),
         }
+    }
+
+    /// Whether steps can go by what it says, now or once it is back.
+    pub fn followed(&self) -> bool {
+        self.baselined && !self.given_up && !self.left
     }
 
     /// In order of namespace and name.
@@ -142,8 +164,28 @@ impl World {
                     .insert((pod_uid.clone(), container.clone()), lines.clone());
             }
             Event::Baseline { cluster } => self.cluster_mut(cluster)?.baselined = true,
-            Event::Blind { cluster, why } => self.cluster_mut(cluster)?.blind = Some(why.clone()),
-            Event::Sighted { cluster } => self.cluster_mut(cluster)?.blind = None,
+            Event::Blind { cluster, why, .. } => {
+                self.cluster_mut(cluster)?.blind = Some(why.clone())
+            }
+            Event::Sighted { cluster } => {
+                let cluster = self.cluster_mut(cluster)?;
+                (cluster.blind, cluster.given_up) = (None, false);
+            }
+            Event::Gap { cluster, kind: None, .. } => {
+                let cluster = self.cluster_mut(cluster)?;
+                cluster.given_up = cluster.blind.is_some();
+            }
+            Event::Mark { cluster, revision } => self.cluster_mut(cluster)?.mark = *revision,
+            Event::Log { cluster, source, written: Some(written), .. } => {
+                Arc::make_mut(&mut self.cluster_mut(cluster)?.logged)
+                    .insert(source.clone(), *written);
+            }
+            // The gap that comes with this one is no reason to stop waiting.
+            Event::Rewound { cluster } => self.cluster_mut(cluster)?.given_up = false,
+            Event::Left { cluster } => self.cluster_mut(cluster)?.left = true,
+            Event::Clock { cluster, ahead_seconds } => {
+                self.cluster_mut(cluster)?.skew = TimeDelta::seconds((*ahead_seconds).into());
+            }
             _ => {}
         }
         None
@@ -174,7 +216,8 @@ impl World {
         if home.role == Role::Hosted {
             return Some(home);
         }
-        let mut hosted = self.clusters.iter().filter_map(|c| Some((c, c.hosted_by.as_ref()?)));
+        let present = self.clusters.iter().filter(|cluster| !cluster.left);
+        let mut hosted = present.filter_map(|c| Some((c, c.hosted_by.as_ref()?)));
         let owner = match object.kind() {
             kind if *kind == kinds::HOSTED_CLUSTER => Some(object.name()),
             kind if *kind == kinds::NODE_POOL => Some(object.text("spec.clusterName")),

@@ -30,7 +30,7 @@ pub fn step_scope(home: &Cluster, vars: &Vars, now: Time) -> Scope<'static> {
     let mut scope = Scope::default();
     scope.set("vars", datum(vars));
     scope.set("cluster", datum(&Facts::of(home)));
-    scope.set("now", Datum::time(now));
+    scope.set("now", Datum::time(now + home.skew));
     scope
 }
 

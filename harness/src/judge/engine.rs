@@ -2,23 +2,24 @@
 
 mod lines;
 mod look;
+mod sight;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use self::look::Occasion;
+use self::{look::Occasion, sight::Blindness};
 use super::{
     Finding, RuleResult,
     bind::{self, Read},
     ledger::Ledger,
     setting::Setting,
-    track::Track,
+    track::{Timer, Track},
 };
 use crate::{
-    journal::{Change, Entry, Event, Header, Object, World},
-    model::{ClusterName, GroupKind, ObjectRef, Time, kinds},
+    journal::{Change, Entry, Event, Header, Object, Task, World},
+    model::{ClusterName, ObjectRef, Time, TimeScale},
     rules::{Check, Rule, RuleName},
 };
 
@@ -42,8 +43,11 @@ pub struct Judge {
     readers: BTreeMap<Read, BTreeSet<Key>>,
     /// The cases that have a timer open.
     timed: BTreeSet<Key>,
-    blind_since: BTreeMap<ClusterName, Time>,
+    blind: BTreeMap<ClusterName, Blindness>,
+    scale: TimeScale,
     started: Time,
+    /// Whether the record is one look at a live cluster, which takes a moment.
+    glance: bool,
     /// Whether anything has changed since the baseline.
     moved: bool,
 }
@@ -61,7 +65,9 @@ impl Judge {
             cases: BTreeMap::new(),
             readers: BTreeMap::new(),
             timed: BTreeSet::new(),
-            blind_since: BTreeMap::new(),
+            blind: BTreeMap::new(),
+            scale: header.time_scale,
+            glance: header.invocation.as_ref().is_some_and(|run| matches!(run.task, Task::Check)),
             started: header.started,
             moved: false,
         })
@@ -69,6 +75,10 @@ impl Judge {
 
     pub fn world(&self) -> &World {
         &self.setting.world
+    }
+
+    pub fn now(&self) -> Time {
+        self.setting.now
     }
 
     /// Takes the next entry, in the order that [`super::Sequencer`] gives.
@@ -99,7 +109,7 @@ impl Judge {
                     );
                 }
             }
-            Event::Log { cluster, source, line } => self.line(cluster, source, line, sink),
+            Event::Log { cluster, source, line, .. } => self.line(cluster, source, line, sink),
             Event::Baseline { cluster } => {
                 stale.extend(self.cases.keys().cloned());
                 self.open_cases(cluster, sink);
@@ -108,10 +118,16 @@ impl Judge {
                 stale.extend(self.cases.keys().cloned());
                 self.note_unreadable(cluster);
             }
-            Event::Blind { cluster, .. } => {
-                self.blind_since.entry(cluster.clone()).or_insert(entry.at);
+            Event::Blind { cluster, since, .. } => self.lose_sight(cluster, entry.at, *since),
+            Event::Sighted { cluster } => stale.extend(self.regain_sight(cluster)),
+            Event::Left { cluster } => {
+                self.take_leave(cluster);
+                self.blind.remove(cluster);
+                let (gone, others): (Vec<_>, Vec<_>) =
+                    self.cases.keys().cloned().partition(|key| key.1.cluster == *cluster);
+                gone.iter().for_each(|key| self.close_case(key));
+                stale.extend(others);
             }
-            Event::Sighted { cluster } => self.resume_timers(cluster),
             Event::Gap { cluster, kind, object, why } => {
                 self.lost(cluster, kind.as_ref(), object.as_ref(), why)
             }
@@ -151,6 +167,9 @@ impl Judge {
     }
 
     fn close_case(&mut self, key: &Key) {
+        if let Some(timer) = self.first_timer(key) {
+            self.doubt_cleared(key, &timer);
+        }
         self.set_reads(key, Vec::new());
         self.cases.remove(key);
         self.timed.remove(key);
@@ -216,21 +235,30 @@ impl Judge {
         }
     }
 
-    fn depends_on(key: &Key, case: &Case, cluster: &ClusterName) -> bool {
-        key.1.cluster == *cluster || case.reads.iter().any(|read| read.cluster == *cluster)
+    fn first_timer(&self, key: &Key) -> Option<Timer> {
+        self.cases.get(key)?.track.timers.first().cloned()
+    }
+
+    /// The timers that would run out by then, each with every cluster whose silence could be why.
+    pub(super) fn due(&self, until: Time) -> impl Iterator<Item = (&ClusterName, Time)> {
+        let due = self.timed.iter().filter_map(move |key| {
+            let case = self.cases.get(key)?;
+            let due = case.track.timers.iter().filter(|t| t.deadline <= until && !t.is_instant());
+            let deadline = due.map(|timer| timer.deadline).max().filter(|_| !self.is_blind(key))?;
+            Some(case.clusters(key).map(move |cluster| (cluster, deadline)))
+        });
+        due.flatten().filter(|(name, _)| self.world().cluster(name).is_some_and(|one| !one.left))
     }
 
     fn fire_timers(&mut self, until: Time, sink: Sink) {
         let mut due = Vec::new();
         for key in &self.timed {
+            // Time in which a cluster could not be seen does not count.
+            let blind = !self.blind.is_empty() && self.is_blind(key);
             let Some(case) = self.cases.get_mut(key) else { continue };
-            // Time in which a cluster could not be seen does not count. A timer that allows no
-            // time at all is for something that was seen.
-            let blind = self.blind_since.keys().any(|cluster| Self::depends_on(key, case, cluster));
-            let fired = case
-                .track
-                .timers
-                .extract_if(.., |t| t.deadline <= until && (!blind || t.deadline == t.opened));
+            let timers = &mut case.track.timers;
+            let fired =
+                timers.extract_if(.., |t| t.deadline <= until && (!blind || t.is_instant()));
             due.extend(fired.map(|timer| (key.clone(), timer)));
         }
         due.sort_by_key(|(_, timer)| timer.deadline);
@@ -240,68 +268,13 @@ impl Judge {
         }
     }
 
-    fn resume_timers(&mut self, cluster: &ClusterName) {
-        let Some(since) = self.blind_since.remove(cluster) else { return };
-        for key in &self.timed {
-            let case = self.cases.get_mut(key).filter(|case| Self::depends_on(key, case, cluster));
-            for timer in case.into_iter().flat_map(|case| &mut case.track.timers) {
-                timer.deadline += self.setting.now - since.max(timer.opened);
-            }
-        }
-    }
-
-    fn note_unreadable(&mut self, name: &ClusterName) {
-        let Some(cluster) = self.setting.world.cluster(name).filter(|cluster| cluster.baselined)
-        else {
-            return;
-        };
-        for ledger in
-            self.ledgers.iter_mut().filter(|l| l.rule.query.selection.covers(cluster.role))
-        {
-            let phase = ledger.concerned(cluster, Some(&kinds::CLUSTER_VERSION), None);
-            let needed = [
-                ledger.rule.pattern.is_none().then(|| ledger.rule.spec.target.kind.clone()),
-                phase.then(|| (&kinds::CLUSTER_VERSION).into()),
-            ];
-            if let Some(why) =
-                needed.iter().flatten().find_map(|kind| bind::unreadable(cluster, kind))
-            {
-                ledger.missed(|| why);
-            }
-        }
-    }
-
-    fn lost(
-        &mut self,
-        name: &ClusterName,
-        kind: Option<&GroupKind>,
-        object: Option<&ObjectRef>,
-        why: &str,
-    ) {
-        let Some(cluster) = self.setting.world.cluster(name) else { return };
-        for ledger in
-            self.ledgers.iter_mut().filter(|ledger| ledger.concerned(cluster, kind, object))
-        {
-            ledger.missed(|| format!("{name}: {why}"));
-        }
-    }
-
     fn close(&mut self, sink: Sink) {
+        for cluster in self.setting.world.clusters().to_vec().iter().filter(|one| !one.left) {
+            self.take_leave(&cluster.name);
+        }
         let at_end = |key: &&Key| matches!(self.ledgers[key.0].rule.check, Check::AtEnd(_));
         for key in self.cases.keys().filter(at_end).cloned().collect::<Vec<_>>() {
             self.look(&key, Occasion::End, sink);
-        }
-        for cluster in self.setting.world.clusters().to_vec() {
-            match (&cluster.blind, cluster.baselined) {
-                (None, true) => self.note_unreadable(&cluster.name),
-                (Some(why), _) => self.lost(
-                    &cluster.name,
-                    None,
-                    None,
-                    &format!("it could not be seen at the end: {why}"),
-                ),
-                (None, false) => self.lost(&cluster.name, None, None, "it was never read"),
-            }
         }
     }
 
@@ -314,7 +287,7 @@ impl Judge {
     }
 
     pub fn results(&self) -> Vec<RuleResult> {
-        let instant = !self.moved && self.setting.now == self.started;
+        let instant = self.glance || (!self.moved && self.setting.now == self.started);
         let pending =
             |ledger: &Ledger| self.timers().any(|(name, ..)| *name == ledger.rule.spec.name);
         self.ledgers.iter().map(|ledger| ledger.result(pending(ledger), instant)).collect()

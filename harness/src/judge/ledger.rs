@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Outcome, RuleResult, bind::Read};
 use crate::{
-    journal::{Cluster, RecordedRule},
+    journal::{Access, Cluster, RecordedRule},
     model::{GroupKind, ObjectRef, kinds},
     rules::{Check, Rule},
 };
@@ -64,7 +64,8 @@ impl Ledger {
         let subject = match (object, kind) {
             (Some(object), _) => selection.target.matches(object),
             (None, Some(kind)) => selection.target.kind.matches(kind),
-            (None, None) => self.rule.pattern.is_none() || self.exercised,
+            (None, None) if self.rule.pattern.is_some() => self.exercised,
+            (None, None) => cluster.access(&selection.target.kind) != Some(&Access::NotServed),
         };
         let has_subjects = || super::bind::select(selection, cluster).next().is_some();
         let phase =

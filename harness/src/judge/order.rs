@@ -24,10 +24,18 @@ enum Place {
     Change { cluster: ClusterName, at: Time },
 }
 
+/// Where a change comes in a cluster's history.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Position {
+    /// How often the store had been restored.
+    era: u32,
+    revision: Revision,
+}
+
 #[derive(Default)]
 struct Lane {
-    waiting: BTreeMap<(Revision, u64), Event>,
-    mark: Revision,
+    waiting: BTreeMap<(Position, u64), Event>,
+    mark: Position,
     unordered: Vec<KindRef>,
     /// While the cluster cannot be seen no mark can come, so its changes give up their places
     /// rather than hold up the others. This counts the places that they are owed.
@@ -36,9 +44,9 @@ struct Lane {
 
 impl Sequencer {
     /// Takes the next entry of the journal, and hands on all that can now be judged.
-    pub fn push(&mut self, entry: Entry, judge: &mut impl FnMut(Entry)) {
+    pub fn push(&mut self, mut entry: Entry, judge: &mut impl FnMut(Entry)) {
         let at = entry.at;
-        match &entry.event {
+        match &mut entry.event {
             Event::Object { cluster, object, .. } => {
                 let lane = self.lanes.entry(cluster.clone()).or_default();
                 let ordered = !lane.unordered.iter().any(|kind| kind.matches(object.kind()));
@@ -50,7 +58,8 @@ impl Sequencer {
                         }
                     }
                     self.arrivals += 1;
-                    lane.waiting.insert((revision, self.arrivals), entry.event);
+                    lane.waiting
+                        .insert((Position { revision, ..lane.mark }, self.arrivals), entry.event);
                     return self.release(judge);
                 }
             }
@@ -58,22 +67,35 @@ impl Sequencer {
                 self.lanes.entry(cluster.clone()).or_default().unordered.push(kind.clone());
             }
             Event::Mark { cluster, revision } => {
-                self.lanes.entry(cluster.clone()).or_default().mark = *revision;
+                self.lanes.entry(cluster.clone()).or_default().mark.revision = *revision;
             }
-            Event::Blind { cluster, .. } => {
+            Event::Rewound { cluster } => {
+                let mark = &mut self.lanes.entry(cluster.clone()).or_default().mark;
+                *mark = Position { era: mark.era + 1, revision: Revision::default() };
+            }
+            Event::Blind { cluster, since, .. } => {
                 let places = self.queue.len();
-                self.queue.retain(
-                    |place| !matches!(place, Place::Change { cluster: c, .. } if c == cluster),
-                );
+                self.queue.retain(|place| match place {
+                    Place::Change { cluster: c, at } if c == cluster => {
+                        // The change loses its time along with its place.
+                        *since = Some(since.map_or(*at, |since| since.min(*at)));
+                        false
+                    }
+                    _ => true,
+                });
                 let lane = self.lanes.entry(cluster.clone()).or_default();
                 *lane.owed.get_or_insert(0) += places - self.queue.len();
             }
             Event::Sighted { cluster } => self.repay(cluster, at),
+            Event::Left { cluster } => {
+                self.repay(cluster, at);
+                self.lanes.entry(cluster.clone()).or_default().mark.revision = Revision(u64::MAX);
+            }
             Event::End { .. } => {
                 for cluster in self.lanes.keys().cloned().collect::<Vec<_>>() {
                     self.repay(&cluster, at);
                 }
-                self.lanes.values_mut().for_each(|lane| lane.mark = Revision(u64::MAX));
+                self.lanes.values_mut().for_each(|lane| lane.mark.revision = Revision(u64::MAX));
             }
             _ => {}
         }

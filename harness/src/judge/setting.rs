@@ -1,13 +1,16 @@
 //! Everything that expressions see besides the object itself: clusters, the run, and the past.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::Serialize;
 use serde_json::json;
 
 use crate::{
     journal::{
-        Action, Cluster, Event, Facts, Header, Object, Phase, Request, StepStart, World,
+        Action, Cluster, Event, Facts, Header, Object, Phase, Request, StepId, StepStart, World,
         relations::is_control_plane,
     },
     model::{ClusterName, Role, Time, kinds},
@@ -33,6 +36,7 @@ pub struct Setting {
     /// Whether the run has steps, even if none has begun.
     pub planned: bool,
     pub first_step: Option<Time>,
+    begun: BTreeSet<StepId>,
     requests: Vec<Request>,
     facts: BTreeMap<ClusterName, (Facts, Datum)>,
     befores: BTreeMap<ClusterName, Arc<World>>,
@@ -48,6 +52,7 @@ impl Setting {
             now,
             steps: Vec::new(),
             first_step: None,
+            begun: BTreeSet::new(),
             requests: Vec::new(),
             facts: BTreeMap::new(),
             befores: BTreeMap::new(),
@@ -78,8 +83,10 @@ impl Setting {
             }
             Event::StepStart(start) => {
                 self.first_step.get_or_insert(self.now);
+                self.steps.retain(|active| active.step != start.step);
                 self.steps.push(start.clone());
-                if start.action == Action::Upgrade {
+                // A step that is resumed begins no second upgrade.
+                if self.begun.insert(start.step) && start.action == Action::Upgrade {
                     self.upgrade_begins(&start.cluster, self.world.clone(), &mut changed);
                 }
             }
@@ -144,7 +151,8 @@ impl Setting {
         let mut scope = Scope::default();
         scope.set("vars", self.vars.clone());
         scope.set("run", self.run.clone());
-        scope.set("now", Datum::time(self.now));
+        let skew = self.world.cluster(cluster).map(|cluster| cluster.skew);
+        scope.set("now", Datum::time(self.now + skew.unwrap_or_default()));
         if let Some((_, facts)) = self.facts.get(cluster) {
             scope.set("cluster", facts.clone());
         }

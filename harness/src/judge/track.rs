@@ -1,5 +1,6 @@
 //! What one rule remembers about one object.
 
+use chrono::TimeDelta;
 use serde_json::Value;
 
 use crate::{
@@ -8,11 +9,20 @@ use crate::{
 };
 
 /// Something that becomes a finding at its deadline, unless it is put right first.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Timer {
     pub since: Time,
     pub opened: Time,
     pub deadline: Time,
+    /// For how long a cluster that it depends on could not be seen.
+    pub unseen: TimeDelta,
+}
+
+impl Timer {
+    /// One that allows no time at all is for something that was seen.
+    pub fn is_instant(&self) -> bool {
+        self.deadline == self.opened
+    }
 }
 
 #[derive(Debug, Default)]
@@ -27,6 +37,8 @@ pub struct Track {
 
 pub struct Moment<'a> {
     pub now: Time,
+    /// How far the cluster's clock, which `since` goes by, is ahead of that.
+    pub skew: TimeDelta,
     /// Whether this is the first look at a cluster, where `since` dates what is already so.
     pub first_sight: bool,
     /// The least time to allow, where the order of events is not certain.
@@ -66,6 +78,7 @@ impl Track {
                             since: self.spells[0],
                             opened: moment.now,
                             deadline: moment.now,
+                            unseen: TimeDelta::zero(),
                         });
                     }
                 }
@@ -109,11 +122,13 @@ impl Track {
             Some(since) => latest(&since.eval(moment.scope)?)?,
             None => None,
         };
-        let since = dated.map_or(moment.now, |dated| dated.min(moment.now));
+        let since =
+            dated.map_or(moment.now, |dated| dated.min(moment.now + moment.skew) - moment.skew);
         self.timers.push(Timer {
             since,
             opened: moment.now,
             deadline: (since + allowed.delta()).max(moment.now),
+            unseen: TimeDelta::zero(),
         });
         Ok(())
     }

@@ -42,6 +42,7 @@ const CLUSTER_API: &str = "cluster.x-k8s.io";
 
 pub const NODE: GroupKind = GroupKind::known("Node", "");
 pub const POD: GroupKind = GroupKind::known("Pod", "");
+pub const NAMESPACE: GroupKind = GroupKind::known("Namespace", "");
 pub const SECRET: GroupKind = GroupKind::known("Secret", "");
 pub const CONFIG_MAP: GroupKind = GroupKind::known("ConfigMap", "");
 pub const SERVICE: GroupKind = GroupKind::known("Service", "");

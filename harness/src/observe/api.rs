@@ -1,19 +1,23 @@
 //! One cluster's API, as plain JSON. Every call has a deadline, and nothing is retried here.
 
+mod error;
+mod line;
+mod source;
 mod write;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use futures::{AsyncBufReadExt, Stream, StreamExt};
+use futures::{AsyncBufReadExt, Stream, StreamExt, TryStreamExt, stream};
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 
+pub use self::error::ApiError;
+use self::{line::Line, source::Source};
 use super::discovery::{Discovery, Resource};
 use crate::{
     journal::{Connection, Fields, Object},
-    model::{GroupKind, KindRef, ObjectRef, Revision},
+    model::{GroupKind, KindRef, ObjectRef, Revision, Time},
 };
 
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -22,56 +26,6 @@ const JSON: &str = "application/json";
 const METADATA: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum ApiError {
-    #[error("{message}")]
-    Refused { code: u16, message: String },
-    #[error("{0}")]
-    Unreachable(String),
-}
-
-impl ApiError {
-    pub fn code(&self) -> Option<u16> {
-        match self {
-            Self::Refused { code, .. } => Some(*code),
-            Self::Unreachable(_) => None,
-        }
-    }
-
-    /// Whether the same request may work later, as it will once an API or OAuth server is back.
-    pub fn passing(&self) -> bool {
-        self.code().is_none_or(|code| matches!(code, 401 | 408 | 429 | 500..))
-    }
-
-    pub(super) fn from_status(status: &Value) -> Self {
-        let code = status.number("code").try_into().unwrap_or(500);
-        Self::Refused { code, message: status.text("message").to_owned() }
-    }
-
-    pub(super) fn unreachable(error: &dyn std::error::Error) -> Self {
-        let root =
-            std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-        Self::Unreachable(super::scrub_text(&root.to_string()).into_owned())
-    }
-}
-
-impl From<kube::Error> for ApiError {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            // An apply with a value of the wrong type is answered with a 500, and will never do better.
-            kube::Error::Api(status)
-                if status.message.starts_with("failed to create typed patch") =>
-            {
-                Self::Refused { code: 422, message: status.message }
-            }
-            kube::Error::Api(status) => {
-                Self::Refused { code: status.code, message: status.message }
-            }
-            other => Self::unreachable(&other),
-        }
-    }
-}
-
 pub struct Listing {
     pub revision: Revision,
     pub items: Vec<Value>,
@@ -79,83 +33,80 @@ pub struct Listing {
 
 #[derive(Clone)]
 pub struct Api {
-    client: kube::Client,
-    config: Arc<kube::Config>,
-    /// Only the context in use.
-    kubeconfig: Arc<str>,
-    pub server: String,
+    line: Arc<Line>,
     pub(super) discovery: Arc<Discovery>,
 }
 
-fn minify(kubeconfig: &Kubeconfig, context: Option<&str>) -> String {
-    let mut own = kubeconfig.clone();
-    own.current_context = context.map(str::to_owned).or(own.current_context);
-    own.contexts.retain(|context| Some(&context.name) == own.current_context.as_ref());
-    let used = own.contexts.first().and_then(|named| named.context.clone()).unwrap_or_default();
-    own.clusters.retain(|cluster| cluster.name == used.cluster);
-    own.auth_infos.retain(|user| Some(&user.name) == used.user.as_ref());
-    serde_json::to_string(&own).unwrap_or_default()
-}
-
 impl Api {
+    fn on(line: Line) -> Self {
+        Self { line: line.into(), discovery: Arc::default() }
+    }
+
+    /// Fails only for a kubeconfig that cannot be used. It sends no request.
+    async fn open(source: Source) -> Result<Self, String> {
+        let loaded = source.load(None).await?;
+        let line = Line::new(source, Some(loaded));
+        line.connect().await.map_err(|error| error.to_string())?;
+        Ok(Self::on(line))
+    }
+
     pub async fn from_file(path: &Path, context: Option<&str>) -> Result<Self, String> {
-        let named = |why: String| format!("{}: {why}", path.display());
-        // A parser's error can quote the file, credentials and all.
-        let config = Kubeconfig::read_from(path).map_err(|error| match error {
-            kube::config::KubeconfigError::ReadConfig(why, _) => {
-                named(format!("cannot read it: {why}"))
-            }
-            _ => named(
-                "this is not a kubeconfig; pass the file that `oc login` or the installer wrote"
-                    .into(),
-            ),
-        })?;
-        Self::new(config, context).await.map_err(named)
+        Self::open(Source::File { path: path.to_owned(), context: context.map(str::to_owned) })
+            .await
     }
 
     pub async fn from_text(text: &str) -> Result<Self, String> {
-        Self::new(Kubeconfig::from_yaml(text).map_err(|_| "it is not a kubeconfig")?, None).await
+        Self::open(Source::Text(text.to_owned())).await
     }
 
-    async fn new(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<Self, String> {
-        let contexts = || kubeconfig.contexts.iter().map(|context| context.name.as_str());
-        match context.or(kubeconfig.current_context.as_deref()) {
-            Some(name) if contexts().any(|known| known == name) => {}
-            Some(name) => return Err(crate::model::unknown("context", name, contexts())),
-            None => return Err("it has no current context; choose one with --context".into()),
-        }
-        let text = minify(&kubeconfig, context).into();
-        let options =
-            KubeConfigOptions { context: context.map(str::to_owned), ..Default::default() };
-        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &options)
-            .await
-            .map_err(|e| e.to_string())?;
-        config.default_retry = false;
-        config.connect_timeout = Some(Duration::from_secs(10));
-        if matches!(config.cluster_url.host(), Some("127.0.0.1" | "localhost" | "[::1]")) {
-            config.proxy_url = None;
-        }
-        let server =
-            super::scrub_text(config.cluster_url.to_string().trim_end_matches('/')).into_owned();
-        let client = kube::Client::try_from(config.clone()).map_err(|error| error.to_string())?;
-        Ok(Self {
-            client,
-            config: config.into(),
-            kubeconfig: text,
-            server,
-            discovery: Arc::default(),
-        })
+    /// The guest of one of this cluster's HostedClusters, which may have no kubeconfig yet.
+    pub fn guest(&self, cluster: &ObjectRef) -> Self {
+        Self::on(Line::new(Source::Guest { hub: self.clone(), cluster: cluster.clone() }, None))
+    }
+
+    /// Its address, with no credentials in it.
+    pub fn server(&self) -> String {
+        self.line.loaded().map(|loaded| loaded.server()).unwrap_or_default()
+    }
+
+    pub fn context(&self) -> String {
+        self.line.loaded().map(|loaded| loaded.context).unwrap_or_default()
     }
 
     /// For a step's own program. It holds credentials, and must not reach the run's folder.
-    pub fn kubeconfig(&self) -> &str {
-        &self.kubeconfig
+    pub async fn kubeconfig(&self) -> String {
+        self.line.reread().await.map(|loaded| loaded.kubeconfig).unwrap_or_default()
+    }
+
+    /// The time by the server's clock.
+    pub fn now(&self) -> Time {
+        chrono::Utc::now() + self.line.skew()
     }
 
     /// The same cluster, over connections of its own.
-    pub(super) fn apart(&self) -> Result<Self, String> {
-        let client = kube::Client::try_from((*self.config).clone());
-        Ok(Self { client: client.map_err(|error| error.to_string())?, ..self.clone() })
+    pub(super) fn apart(&self) -> Self {
+        Self { line: self.line.apart().into(), ..self.clone() }
+    }
+
+    /// Ends every call under way; the next gets a new connection.
+    pub(super) fn hang_up(&self) {
+        self.line.hang_up();
+    }
+
+    /// Does all the waiting that comes before a request for this path is sent.
+    pub(super) async fn prepare(&self, path: &str) -> Result<(), ApiError> {
+        self.line.await_turn(path).await;
+        self.in_time(self.line.connect()).await
+    }
+
+    async fn in_time<T>(
+        &self,
+        call: impl Future<Output = Result<T, ApiError>>,
+    ) -> Result<T, ApiError> {
+        tokio::time::timeout(DEADLINE, call).await.unwrap_or_else(|_| {
+            self.line.note_failure();
+            Err(ApiError::Unreachable(format!("no answer in {DEADLINE:?}")))
+        })
     }
 
     /// A probe's request, whose deadline is the caller's. Any status is an answer.
@@ -167,7 +118,7 @@ impl Api {
     ) -> Result<(http::StatusCode, Vec<u8>), ApiError> {
         let manner = if connection == Connection::New { "close" } else { "keep-alive" };
         let request = Self::request(Method::GET, path, (header::CONNECTION, manner), Vec::new())?;
-        let (head, mut frames) = self.client.send(request.map(Into::into)).await?.into_parts();
+        let (head, mut frames) = self.line.send(request).await?.0.into_parts();
         let mut body = Vec::new();
         while body.len() < most_bytes
             && let Some(frame) = frames.frame().await
@@ -191,8 +142,12 @@ impl Api {
     }
 
     async fn send(&self, request: Request<Vec<u8>>) -> Result<String, ApiError> {
-        let answer = tokio::time::timeout(DEADLINE, self.client.request_text(request)).await;
-        Ok(answer.map_err(|_| ApiError::Unreachable(format!("no answer in {DEADLINE:?}")))??)
+        self.line.await_turn(request.uri().path()).await;
+        self.in_time(async {
+            let (body, hung_up) = self.line.ask(request).await?;
+            line::read(body, &hung_up).await
+        })
+        .await
     }
 
     async fn json(&self, request: Request<Vec<u8>>) -> Result<Value, ApiError> {
@@ -268,10 +223,14 @@ impl Api {
         path: &str,
     ) -> Result<impl Stream<Item = Result<String, ApiError>> + use<>, ApiError> {
         let request = Self::request(Method::GET, path, (header::ACCEPT, JSON), Vec::new())?;
-        let started = tokio::time::timeout(DEADLINE, self.client.request_stream(request)).await;
-        let body =
-            started.map_err(|_| ApiError::Unreachable(format!("no answer in {DEADLINE:?}")))??;
-        Ok(body.lines().map(|line| line.map_err(|error| ApiError::unreachable(&error))))
+        self.line.await_turn(request.uri().path()).await;
+        let (body, hung_up) = self.in_time(self.line.ask(request)).await?;
+        let bytes = body.into_data_stream().map_err(std::io::Error::other).into_async_read();
+        let lines = bytes.lines().map(|line| line.map_err(|error| ApiError::unreachable(&error)));
+        let ended = hung_up.clone();
+        let cut =
+            stream::once(async move { ended.is_cancelled().then(ApiError::hung_up).map(Err) });
+        Ok(lines.take_until(hung_up.cancelled_owned()).chain(cut.filter_map(std::future::ready)))
     }
 
     /// Watch events, until the server ends them. A connection that has gone silent ends too.
@@ -301,9 +260,19 @@ impl Api {
         namespace: &str,
         query: &[(&str, &str)],
     ) -> Result<Vec<Arc<Object>>, ApiError> {
-        let Some(resource) = self.resource(kind).await? else { return Ok(Vec::new()) };
-        let listing = self.pages(&resource, namespace, query, false).await?;
-        Ok(listing.items.into_iter().filter_map(|item| resource.object(item)).collect())
+        let list = || async {
+            let Some(resource) = self.resource(kind).await? else { return Ok(Vec::new()) };
+            let listing = self.pages(&resource, namespace, query, false).await?;
+            Ok(listing.items.into_iter().filter_map(|item| resource.object(item)).collect())
+        };
+        match list().await {
+            // The kind has moved to another version, or the pages outlived their revision.
+            Err(ApiError::Refused { code: 404 | 410, .. }) => {
+                self.forget_discovery();
+                list().await
+            }
+            listed => listed,
+        }
     }
 
     fn unserved(at: &ObjectRef) -> ApiError {

@@ -1,10 +1,13 @@
 //! Finds where a cluster serves a kind. Only the groups that matter are asked, because in
 //! mid-upgrade some other group is usually down.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use serde_json::Value;
-use tokio::sync::Mutex;
+use tokio::sync::OnceCell;
 
 use super::{Api, ApiError, redact::redact};
 use crate::{
@@ -53,24 +56,25 @@ fn root(api_version: &str) -> String {
     format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
 }
 
-/// Discovery documents, by path.
+/// By path. Each is fetched by itself, so that a group that hangs holds up no other.
+type Documents = HashMap<String, Arc<OnceCell<Arc<Value>>>>;
+
 #[derive(Default)]
-pub struct Discovery(Mutex<HashMap<String, Arc<Value>>>);
+pub struct Discovery(Mutex<Documents>);
 
 impl Api {
+    fn documents(&self) -> MutexGuard<'_, Documents> {
+        self.discovery.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Kinds come and go with CRDs, so what was learnt is dropped from time to time.
-    pub async fn forget_discovery(&self) {
-        self.discovery.0.lock().await.clear();
+    pub fn forget_discovery(&self) {
+        self.documents().clear();
     }
 
     async fn document(&self, path: &str) -> Result<Arc<Value>, ApiError> {
-        let mut documents = self.discovery.0.lock().await;
-        if let Some(known) = documents.get(path) {
-            return Ok(known.clone());
-        }
-        let document = Arc::new(self.get_path(path).await?);
-        documents.insert(path.to_owned(), document.clone());
-        Ok(document)
+        let document = self.documents().entry(path.to_owned()).or_default().clone();
+        document.get_or_try_init(|| async { Ok(self.get_path(path).await?.into()) }).await.cloned()
     }
 
     /// A kind in the very version that a manifest is written in.

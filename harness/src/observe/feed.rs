@@ -2,6 +2,8 @@
 //!
 //! kube's watcher is not used because it hides bookmarks and gaps, which a history needs.
 
+mod progress;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -12,97 +14,70 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
-use super::{ApiError, discovery::Resource, observer::Link, recover::Missed};
+pub use self::progress::Health;
+use self::progress::{Progress, key};
+use super::{ApiError, discovery::Resource, link::Link, recover::Missed};
 use crate::{
-    journal::{Access, Change, Event, Fields, Object},
+    journal::{Access, Change, Cluster, Event, Fields, Object},
     model::{KindRef, Revision, backoff::Backoff, kinds},
 };
 
 /// A watch from too old a revision is accepted and only then fails, within about this long.
 const PROBATION: Duration = Duration::from_millis(150);
 
-/// A kind that could be read is given up once it has been refused for this long.
-const REFUSAL: Duration = Duration::from_secs(60);
+/// How long a kind may fail by itself before it is given up, so that the others can be judged.
+/// The second is for one that has no place in the order of revisions, or none yet.
+const PATIENCE: [Duration; 2] = [Duration::from_secs(60), Duration::from_secs(10)];
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Health {
-    #[default]
-    Starting,
-    Live,
-    /// There is nothing to follow: the kind is not served, or may not be read.
-    Idle,
-    Broken(String),
-}
-
-#[derive(Default)]
-pub struct Progress {
-    pub health: Health,
-    pub resource: Option<Resource>,
-    access: Option<Access>,
-    /// Everything up to this revision is in the journal.
-    pub delivered: Revision,
-    /// Every object, whether or not the focus admits it, by namespace and name.
-    known: BTreeMap<(String, String), Arc<Object>>,
-}
-
-impl Progress {
-    pub fn ordered(&self) -> bool {
-        self.access == Some(Access::Watched)
-    }
-
-    pub fn unserved(&self) -> bool {
-        self.health == Health::Idle && self.access == Some(Access::NotServed)
-    }
-
-    pub fn agrees_with(&self, listed: &[Value]) -> bool {
-        self.known.len() == listed.len()
-            && listed.iter().all(|item| {
-                let key = (
-                    item.text("metadata.namespace").to_owned(),
-                    item.text("metadata.name").to_owned(),
-                );
-                let version = "metadata.resourceVersion";
-                self.known.get(&key).is_some_and(|known| known.at(version) == item.at(version))
-            })
-    }
-}
-
-fn key(object: &Object) -> (String, String) {
-    (object.namespace().to_owned(), object.name().to_owned())
-}
+/// How often a kind whose API is down is tried.
+const DOWN_RETRY: Duration = Duration::from_secs(5);
 
 enum State {
     List,
     Watch(Resource),
-    /// Nothing to do until asked to look again.
+    /// Nothing to do until woken.
     Idle,
+    /// Given up, but tried again from time to time.
+    Down,
 }
 
 pub struct Feed {
     pub kind: KindRef,
     pub progress: watch::Sender<Progress>,
-    /// Asks for a new connection, or for another look at an idle kind.
-    pub restart: Notify,
+    woken: Notify,
 }
 
 impl Feed {
-    pub fn new(kind: KindRef) -> Self {
-        Self { kind, progress: watch::Sender::default(), restart: Notify::new() }
+    pub fn new(kind: KindRef, recorded: Option<&Cluster>) -> Self {
+        let progress = recorded.map(|cluster| Progress::of(&kind, cluster)).unwrap_or_default();
+        Self { kind, progress: watch::Sender::new(progress), woken: Notify::new() }
+    }
+
+    /// Has it look again at a kind that was not served.
+    pub fn wake(&self) {
+        self.progress.send_if_modified(|progress| {
+            let asleep = progress.unserved();
+            if asleep {
+                progress.health = Health::Starting;
+                self.woken.notify_one();
+            }
+            asleep
+        });
+    }
+
+    /// Has it list again, because a list failed although its watch has not.
+    pub fn shake(&self) {
+        self.woken.notify_one();
     }
 
     pub async fn run(&self, link: &Link) {
         let mut backoff = Backoff::new(Duration::from_millis(50), link.retry_ceiling);
-        let (mut state, mut refused_since) = (State::List, None);
+        let (mut state, mut failing_since, mut era) = (State::List, None, link.era.subscribe());
         loop {
-            let outcome = match &state {
-                State::List => self.list(link).await,
-                State::Watch(resource) => {
-                    self.watch(link, resource).await.map(|()| State::Watch(resource.clone()))
-                }
-                State::Idle => {
-                    self.restart.notified().await;
-                    Ok(State::List)
-                }
+            let outcome = tokio::select! {
+                biased;
+                _ = era.changed(), if !matches!(state, State::Idle | State::Down) => Ok(State::List),
+                outcome = self.advance(link, &state) => outcome,
             };
             let error = match outcome {
                 Ok(next) => {
@@ -111,23 +86,36 @@ impl Feed {
                 }
                 Err(error) => error,
             };
-            let health = self.progress.borrow().health.clone();
-            let (was_live, starting) = (health == Health::Live, health == Health::Starting);
-            if was_live {
+            if error.code() == Some(404) {
+                link.api.forget_discovery();
+            }
+            if matches!(state, State::Down) {
+                continue;
+            }
+            let (health, ordered) = {
+                let progress = self.progress.borrow();
+                (progress.health, progress.ordered())
+            };
+            if health == Health::Live {
                 backoff.reset();
             }
             // A restarting API server refuses everyone for a moment, until its RBAC is loaded.
             let refused = matches!(error.code(), Some(400 | 403 | 405));
-            refused_since =
-                refused_since.filter(|_| !was_live).or(Some(Instant::now())).filter(|_| refused);
-            if refused_since.is_some_and(|since| starting || since.elapsed() > REFUSAL) {
-                state = self.idle(link, Access::Denied(error.to_string()));
+            let down = matches!(error.code(), Some(404 | 500..)) && link.api.ready().await;
+            failing_since = (failing_since.filter(|_| health != Health::Live))
+                .or(Some(Instant::now()))
+                .filter(|_| refused || down);
+            let spent = |since: Instant| since.elapsed() > PATIENCE[usize::from(!ordered)];
+            if (refused && health == Health::Starting && !link.sight().blind)
+                || failing_since.is_some_and(spent)
+            {
+                self.progress.send_modify(|progress| progress.continuous = false);
+                self.rest(link, Access::Denied(error.to_string()));
+                (state, failing_since) = (if down { State::Down } else { State::Idle }, None);
                 continue;
             }
-            self.set_health(link, Health::Broken(error.to_string()));
-            if error.code() == Some(404) {
-                link.api.forget_discovery().await;
-            }
+            self.set_health(Health::Broken);
+            link.lose_sight(error.to_string(), None);
             // 504 is the answer to a revision that the server has not reached.
             if matches!(error.code(), Some(404 | 410 | 504)) {
                 state = State::List;
@@ -136,12 +124,25 @@ impl Feed {
         }
     }
 
-    fn set_health(&self, link: &Link, health: Health) {
-        if self.progress.send_if_modified(|progress| {
-            std::mem::replace(&mut progress.health, health.clone()) != health
-        }) {
-            link.health_changed.notify_one();
+    async fn advance(&self, link: &Link, state: &State) -> Result<State, ApiError> {
+        match state {
+            State::List => self.list(link).await,
+            State::Watch(resource) => {
+                self.watch(link, resource).await.map(|()| State::Watch(resource.clone()))
+            }
+            State::Idle => {
+                self.woken.notified().await;
+                Ok(State::List)
+            }
+            State::Down => {
+                tokio::time::sleep(DOWN_RETRY).await;
+                self.list(link).await
+            }
         }
+    }
+
+    fn set_health(&self, health: Health) {
+        self.progress.send_if_modified(|now| std::mem::replace(&mut now.health, health) != health);
     }
 
     fn set_access(&self, link: &Link, access: Access) {
@@ -156,16 +157,20 @@ impl Feed {
         }
     }
 
-    fn idle(&self, link: &Link, access: Access) -> State {
+    fn rest(&self, link: &Link, access: Access) {
         self.set_access(link, access);
-        self.set_health(link, Health::Idle);
-        State::Idle
+        self.set_health(Health::Idle);
     }
 
     async fn list(&self, link: &Link) -> Result<State, ApiError> {
+        let era = *link.era.borrow();
         let Some(resource) = link.api.resource(&self.kind).await? else {
             if self.progress.borrow().known.is_empty() {
-                return Ok(self.idle(link, Access::NotServed));
+                // Whatever it comes to hold will be new, and so have a history.
+                self.progress
+                    .send_modify(|progress| (progress.continuous, progress.era) = (true, era));
+                self.rest(link, Access::NotServed);
+                return Ok(State::Idle);
             }
             // Discovery is incomplete just after a restart. A CRD that is really being removed
             // loses its objects first.
@@ -174,14 +179,8 @@ impl Feed {
                 message: format!("{} is no longer served", self.kind),
             });
         };
-        let (opening, access) = {
-            let progress = self.progress.borrow();
-            let settled = progress
-                .access
-                .clone()
-                .filter(|a| matches!(a, Access::Watched | Access::Unordered));
-            (progress.access.is_none(), settled)
-        };
+        let access = self.progress.borrow().access.clone();
+        let access = access.filter(|access| matches!(access, Access::Watched | Access::Unordered));
         let access = match access {
             Some(access) => access,
             None => storage(link, &resource).await?,
@@ -189,32 +188,48 @@ impl Feed {
         let listing = link.api.pages(&resource, "", &[], false).await?;
         let objects: Vec<_> =
             listing.items.into_iter().filter_map(|item| resource.object(item)).collect();
-        let changes = match opening {
-            true => objects.into_iter().map(|object| (Change::Added, object)).collect(),
-            false => self.recover(link, &resource, objects, listing.revision).await?,
-        };
+        let changes = self.recover(link, &resource, era, objects, listing.revision).await?;
+        // Rules must not take up a kind again while they hold what was last seen of it.
+        let returning = matches!(self.progress.borrow().access, Some(Access::Denied(_)));
+        if !returning {
+            self.set_access(link, access.clone());
+        }
+        let ordered = access == Access::Watched;
+        changes.into_iter().for_each(|(change, object)| self.record(link, change, object, ordered));
         self.set_access(link, access);
-        changes.into_iter().for_each(|(change, object)| self.record(link, change, object));
         self.progress.send_modify(|progress| {
-            progress.resource = Some(resource.clone());
-            progress.delivered = listing.revision;
+            (progress.resource, progress.delivered) = (Some(resource.clone()), listing.revision);
+            (progress.continuous, progress.era) = (true, era);
+            if progress.health == Health::Idle {
+                progress.health = Health::Starting;
+            }
         });
         Ok(State::Watch(resource))
     }
 
+    /// The changes that lead from what is known to what is listed.
     async fn recover(
         &self,
         link: &Link,
         resource: &Resource,
+        era: u32,
         listed: Vec<Arc<Object>>,
         listed_at: Revision,
     ) -> Result<Vec<(Change, Arc<Object>)>, ApiError> {
-        let (known, seen_until) = {
-            let progress = self.progress.borrow();
-            (progress.known.clone(), progress.delivered)
+        let (known, seen_until, continuous, ordered) = {
+            let now = self.progress.borrow();
+            (now.known.clone(), now.delivered, now.continuous && now.era == era, now.ordered())
         };
+        let went_back = listed_at < seen_until
+            || listed.iter().any(|object| {
+                known.get(&key(&**object)).is_some_and(|old| object.revision() < old.revision())
+            });
+        if went_back && continuous && ordered {
+            link.rewind(era);
+            return Err(ApiError::Refused { code: 410, message: "its store was restored".into() });
+        }
         let listed: BTreeMap<_, _> =
-            listed.into_iter().map(|object| (key(&object), object)).collect();
+            listed.into_iter().map(|object| (key(&*object), object)).collect();
         let mut tasks = Vec::new();
         for key in known.keys().chain(listed.keys()).collect::<BTreeSet<_>>() {
             let (last_seen, current) = (known.get(key).cloned(), listed.get(key).cloned());
@@ -227,12 +242,10 @@ impl Feed {
                 Missed { api: &link.api, resource, last_seen, seen_until, current, listed_at };
             tasks.push(async move {
                 let recovered = match () {
-                    () if !link.focus.admits(&object) => {
+                    () if !continuous || !link.focus.admits(&object) => {
                         return Ok((object, missed.give_up("").changes, None));
                     }
-                    () if listed_at < seen_until => {
-                        missed.give_up("the store's revisions went back")
-                    }
+                    () if went_back => missed.give_up("the store's revisions went back"),
                     () => missed.recover().await?,
                 };
                 Ok::<_, ApiError>((object, recovered.changes, recovered.lost))
@@ -253,20 +266,26 @@ impl Feed {
         Ok(all)
     }
 
-    /// Ends well when the server closes the watch, or when asked to restart.
+    /// Ends well when the server closes the watch.
     async fn watch(&self, link: &Link, resource: &Resource) -> Result<(), ApiError> {
-        let from = self.progress.borrow().delivered;
+        let (from, ordered) = {
+            let now = self.progress.borrow();
+            (now.delivered, now.ordered())
+        };
         let mut events = std::pin::pin!(link.api.watch(resource, from).await?);
         let mut probation = std::pin::pin!(tokio::time::sleep(PROBATION));
         if self.progress.borrow().health == Health::Starting {
-            self.set_health(link, Health::Live);
+            self.set_health(Health::Live);
         }
         loop {
             let event = tokio::select! {
                 event = events.next() => event,
-                () = self.restart.notified() => return Ok(()),
+                () = self.woken.notified() => {
+                    return Err(ApiError::Refused { code: 410, message: format!("{} could not be listed", self.kind) });
+                }
+
                 () = &mut probation, if self.progress.borrow().health != Health::Live => {
-                    self.set_health(link, Health::Live);
+                    self.set_health(Health::Live);
                     continue;
                 }
             };
@@ -288,7 +307,7 @@ impl Feed {
                 _ => return Err(ApiError::from_status(&object)),
             };
             if let Some((change, object)) = change.zip(resource.object(object)) {
-                self.record(link, change, object);
+                self.record(link, change, object, ordered);
             }
             self.progress.send_modify(|progress| {
                 progress.delivered = revision.unwrap_or(progress.delivered)
@@ -296,21 +315,21 @@ impl Feed {
         }
     }
 
-    fn record(&self, link: &Link, change: Change, object: Arc<Object>) {
+    fn record(&self, link: &Link, change: Change, object: Arc<Object>, ordered: bool) {
         if link.focus.admits(&object) {
             link.recorder.append(Event::Object {
                 cluster: link.cluster.clone(),
                 change,
                 object: object.clone(),
             });
-            if self.progress.borrow().ordered() {
+            if ordered {
                 link.saw(object.revision().unwrap_or_default());
             }
         }
         self.progress.send_modify(|progress| {
             match change {
-                Change::Deleted => progress.known.remove(&key(&object)),
-                _ => progress.known.insert(key(&object), object),
+                Change::Deleted => progress.known.remove(&key(&*object)),
+                _ => progress.known.insert(key(&*object), object),
             };
         });
     }

@@ -1,11 +1,11 @@
 //! Reads the logs that rules are about, and journals the lines that their patterns match.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use regex::Regex;
 use tokio::sync::Mutex;
 
-use super::{observer::Link, scrub_text};
+use super::{link::Link, scrub_output};
 use crate::{
     journal::{Cluster, Event, Facts, Fields, Header, Phase},
     model::{ObjectRef, Role, Time, kinds, parse_time},
@@ -48,10 +48,7 @@ impl Source {
 
     /// The line as the journal keeps it, if any rule wants it.
     pub fn keep(&self, line: &str) -> Option<String> {
-        self.patterns
-            .iter()
-            .any(|pattern| pattern.is_match(line))
-            .then(|| scrub_text(line).into_owned())
+        self.patterns.iter().any(|pattern| pattern.is_match(line)).then(|| scrub_output(line))
     }
 }
 
@@ -60,6 +57,8 @@ struct Progress {
     began_installing: Option<bool>,
     /// The time of the last line read from each pod.
     read_until: BTreeMap<(String, String), Time>,
+    /// Where each log stood in the journal when reading began.
+    resumed: Arc<BTreeMap<String, Time>>,
     failing: BTreeMap<String, u32>,
 }
 
@@ -83,6 +82,9 @@ impl Tails {
         else {
             return;
         };
+        if progress.began_installing.is_none() {
+            progress.resumed = cluster.logged.clone();
+        }
         let installing = *progress
             .began_installing
             .get_or_insert_with(|| Facts::of(cluster).phase == Phase::Installing);
@@ -121,7 +123,8 @@ impl Tails {
                 .read_until
                 .get(&key)
                 .copied()
-                .or(Some(self.started).filter(|_| !installing));
+                .or(progress.resumed.get(&source.name).copied())
+                .or(Some(self.started + cluster.skew).filter(|_| !installing));
             let since = from.map(|time| time.format("%FT%TZ").to_string()).unwrap_or_default();
             let container = container.as_deref().unwrap_or(pod.text("spec.containers.0.name"));
             let query = [("container", container), ("timestamps", "true"), ("sinceTime", &since)];
@@ -129,8 +132,7 @@ impl Tails {
             let text = match link.api.pod_log(&pod.reference(&cluster.name), &query).await {
                 Ok(text) => text,
                 Err(error) => {
-                    let denied =
-                        matches!(error.code(), Some(401 | 403)) && *failures < MOST_FAILURES;
+                    let denied = error.code() == Some(403) && *failures < MOST_FAILURES;
                     *failures = if denied { MOST_FAILURES } else { *failures + 1 };
                     if *failures == MOST_FAILURES {
                         let object =
@@ -157,6 +159,7 @@ impl Tails {
                         cluster: cluster.name.clone(),
                         source: source.name.clone(),
                         line,
+                        written: Some(time),
                     });
                 }
             }

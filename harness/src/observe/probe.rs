@@ -23,7 +23,7 @@ const WHILE_UP: Duration = Duration::from_secs(30);
 /// Dropping it stops the requests.
 pub struct Prober {
     stopping: CancellationToken,
-    task: AbortOnDropHandle<()>,
+    task: AbortOnDropHandle<Backend>,
 }
 
 impl Prober {
@@ -34,9 +34,9 @@ impl Prober {
     }
 
     /// Returns once the requests under way have ended, and the totals are in the journal.
-    pub async fn finish(self) {
+    pub async fn finish(self) -> Option<Backend> {
         self.stopping.cancel();
-        self.task.await.ok();
+        self.task.await.ok()
     }
 }
 
@@ -45,7 +45,7 @@ async fn measure(
     target: Target,
     recorder: Recorder,
     stopping: CancellationToken,
-) {
+) -> Backend {
     let mut ticks = tokio::time::interval(backend.interval.duration());
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     recorder.append(Event::Backend(backend.clone()));
@@ -80,5 +80,6 @@ async fn measure(
     for outage in CONNECTIONS.into_iter().filter_map(|connection| account.open(connection)) {
         recorder.append(Event::Outage(outage));
     }
-    recorder.append(Event::Backend(account.backend));
+    recorder.append(Event::Backend(account.backend.clone()));
+    account.backend
 }

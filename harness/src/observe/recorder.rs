@@ -17,36 +17,51 @@ use crate::{
 /// state, for waits, which cannot afford to stay behind the marks.
 #[derive(Clone)]
 pub struct Recorder {
-    started: (Time, Instant),
     state: Arc<Mutex<State>>,
     changed: watch::Sender<()>,
+    freshness_wanted: watch::Sender<Option<Time>>,
 }
 
 struct State {
+    /// A time, and the instant at which it was.
+    clock: (Time, Instant),
     writer: Result<Writer, String>,
     world: World,
     /// `None` once the run has ended.
     judge: Option<mpsc::Sender<Entry>>,
 }
 
-impl Recorder {
-    pub fn new(writer: Writer, started: Time, judge: mpsc::Sender<Entry>) -> Self {
-        let state = State { writer: Ok(writer), world: World::default(), judge: Some(judge) };
-        let lag = (chrono::Utc::now() - started).max(chrono::TimeDelta::zero());
-        Self {
-            started: (started + lag, Instant::now()),
-            state: Arc::new(Mutex::new(state)),
-            changed: watch::Sender::new(()),
+impl State {
+    /// It never goes back, whatever the system's clock does. It does follow that clock forwards,
+    /// which alone shows that the machine was asleep.
+    fn now(&mut self) -> Time {
+        let (steady, system) = (self.clock.0 + self.clock.1.elapsed(), chrono::Utc::now());
+        if system > steady {
+            self.clock = (system, Instant::now());
         }
+        steady.max(system).trunc_subsecs(3)
+    }
+}
+
+impl Recorder {
+    /// The journal holds `world` so far, and reaches up to `latest`.
+    pub fn new(writer: Writer, world: World, latest: Time, judge: mpsc::Sender<Entry>) -> Self {
+        let state = State {
+            clock: (latest, Instant::now()),
+            writer: Ok(writer),
+            world,
+            judge: Some(judge),
+        };
+        let (changed, freshness_wanted) = Default::default();
+        Self { state: Arc::new(Mutex::new(state)), changed, freshness_wanted }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Never goes back, whatever the system's clock does.
     pub fn now(&self) -> Time {
-        (self.started.0 + self.started.1.elapsed()).trunc_subsecs(3)
+        self.lock().now()
     }
 
     pub fn append(&self, mut event: Event) {
@@ -58,14 +73,14 @@ impl Recorder {
                 *ending = Ending::Broken(why.clone());
             }
         }
-        let entry = Entry { at: self.now(), event };
+        let entry = Entry { at: state.now(), event };
         if let Ok(writer) = &mut state.writer
             && let Err(error) = writer.append(&entry)
         {
             state.writer = Err(format!("the journal could not be written: {error}"));
         }
         state.world.apply(&entry.event);
-        if !matches!(entry.event, Event::Tick {} | Event::Mark { .. }) {
+        if !matches!(entry.event, Event::Tick {} | Event::Mark { .. } | Event::Fresh { .. }) {
             self.changed.send_replace(());
         }
         // The judge only goes away with the run.
@@ -79,6 +94,28 @@ impl Recorder {
 
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
+    }
+
+    /// Returns once the latest state passes a test.
+    pub async fn until(&self, test: impl Fn(&World) -> bool) {
+        let mut changes = self.changes();
+        while !test(&self.world()) && changes.changed().await.is_ok() {}
+    }
+
+    /// A way to ask every observer to vouch for its cluster up to some time.
+    pub fn freshness_asker(&self) -> impl Fn(Time) + use<> {
+        let wanted = self.freshness_wanted.clone();
+        move |until| {
+            wanted.send_if_modified(|wanted| {
+                let later = *wanted < Some(until);
+                *wanted = (*wanted).max(Some(until));
+                later
+            });
+        }
+    }
+
+    pub(super) fn freshness_wanted(&self) -> watch::Receiver<Option<Time>> {
+        self.freshness_wanted.subscribe()
     }
 
     /// Why the journal is no longer being written, if it is not.

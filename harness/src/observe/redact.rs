@@ -3,19 +3,19 @@
 use std::{
     borrow::Cow,
     hash::{BuildHasher, RandomState},
-    sync::LazyLock,
+    io::Write,
+    path::Path,
+    sync::{LazyLock, OnceLock},
 };
 
 use regex::Regex;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
-use crate::journal::{Fields, Header};
+use super::scrub::{SECRET_NAME, learn_secret, pattern, scrub_text};
+use crate::journal::{Fields, RecordedRule, Vars};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
 
 /// Text that is, or holds, a key, a kubeconfig or an ignition file.
 static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
@@ -23,70 +23,50 @@ static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
         r#"PRIVATE KEY-----|client-key-data|current-context"?:|"ignition"\s*:|\signition:\s*\n|"auths"\s*:"#,
     )
 });
-static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        "(?i)pass(word|wd|phrase|$|_)|pwd|secret|token|credential|[_-]key$|(access|api|private)_?key",
-    )
-});
-static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?x) (?<user>://[^/:@\s]*:) [^/\s]+ (?<host>@)
-              | (?<bearer>Bearer\x20) [A-Za-z0-9._~+/=-]{16,}
-              | (?<key>(?i:password|passwd|pwd|secret|token|(?:api|access|secret)[_-]?key)=) [^\s&;"']+"#,
-    )
-});
 
-/// Stands in for a value. It changes when the value does, but its key dies with the process, so
+static KEY: OnceLock<String> = OnceLock::new();
+
+fn random_key() -> String {
+    // The standard library seeds these from the system.
+    let part = |index: u8| format!("{:016x}", RandomState::new().hash_one(index));
+    (0..2).map(part).collect()
+}
+
+/// Keeps the key of the stand-ins in a file, so that a resumed run makes the same ones.
+pub fn use_key(file: &Path) {
+    KEY.get_or_init(|| {
+        let fresh = random_key();
+        let create = |folder: &Path| {
+            std::fs::create_dir_all(folder)?;
+            let mut private = tempfile::NamedTempFile::new_in(folder)?;
+            private.write_all(fresh.as_bytes())?;
+            private.persist_noclobber(file).map_err(|failure| failure.error)
+        };
+        // If there is a key already, or can be none, this fails.
+        file.parent().map(create);
+        std::fs::read_to_string(file).ok().filter(|key| key.len() == fresh.len()).unwrap_or(fresh)
+    });
+}
+
+/// Stands in for a value. It changes when the value does, and its key is in no run's folder, so
 /// nothing can be guessed from it.
 fn stand_in(value: &Value) -> Value {
-    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    format!("redacted:{:016x}", KEY.hash_one(value.to_string())).into()
-}
-
-/// Masks the passwords in URLs, bearer tokens, and the likes of `--password=…`.
-pub fn scrub_text(text: &str) -> Cow<'_, str> {
-    match text.contains(['@', '=']) || text.contains("Bearer ") {
-        true => CREDENTIAL.replace_all(text, "${user}${bearer}${key}redacted${host}"),
-        false => text.into(),
-    }
-}
-
-/// Masks a program's output a line at a time: besides what [`scrub_text`] does, a kubeconfig's
-/// credentials, bare tokens and private keys.
-#[derive(Default)]
-pub struct Scrubber {
-    in_key: bool,
-}
-
-impl Scrubber {
-    pub fn line(&mut self, line: &str) -> String {
-        static BARE: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r#"(?x) (?<key>(?i:token|password|client-key-data|client-secret|kubeconfig|tls\.key|dockerconfigjson)"?:\s*"?) [^\s",{]+
-                      | sha256~[\w-]{20,} | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+"#,
-            )
-        });
-        let marks = |edge| line.contains(edge) && line.contains("PRIVATE KEY-----");
-        let hidden = self.in_key || marks("-----BEGIN");
-        self.in_key = hidden && !marks("-----END");
-        if hidden {
-            "redacted".into()
-        } else {
-            BARE.replace_all(&scrub_text(line), "${key}redacted").into_owned()
-        }
-    }
+    let hash = Sha256::digest(format!("{}{value}", KEY.get_or_init(random_key)));
+    format!("redacted:{}", hex::encode(&hash[..8])).into()
 }
 
 /// Masks the variables that are named like credentials, unless a rule needs their values.
-pub fn redact_vars(header: &mut Header) {
-    let rules = serde_json::to_string(&header.rules).unwrap_or_default();
-    for (name, value) in &mut header.vars {
+pub fn redact_vars(vars: &mut Vars, rules: &[RecordedRule]) {
+    let rules = serde_json::to_string(rules).unwrap_or_default();
+    for (name, value) in vars {
         match value {
             _ if rules.contains(&format!("vars.{name}"))
                 || rules.contains(&format!("vars.?{name}")) => {}
-            _ if SECRET_NAME.is_match(name) => *value = stand_in(value),
-            Value::String(text) => *text = scrub_text(text).into_owned(),
-            _ => {}
+            _ if SECRET_NAME.is_match(name) => {
+                value.as_str().into_iter().for_each(learn_secret);
+                *value = stand_in(value);
+            }
+            _ => scrub(value),
         }
     }
 }

@@ -187,6 +187,13 @@ impl Draft {
         (self.starts_anywhere, self.explicit_from) = (true, false);
     }
 
+    /// The name and text of each file that the run is read from, but for the built-in rules.
+    pub fn sources(&self) -> impl Iterator<Item = (&str, &str)> {
+        let all =
+            [&self.profiles, &self.suites, &self.attached, &self.rules.given].into_iter().flatten();
+        all.map(|document| (&*document.file.label, &*document.file.text))
+    }
+
     /// Whether a suite has `${name}` in it.
     pub fn uses(&self, name: &str) -> bool {
         self.suites.iter().chain(&self.attached).any(|suite| suite.root.uses(name))
@@ -194,11 +201,7 @@ impl Draft {
 
     /// A variable as text; `None` if it is unset or empty.
     pub fn text(&self, key: &str) -> Option<String> {
-        match self.vars.get(key)? {
-            Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
-            Value::Null => None,
-            other => Some(other.to_string()),
-        }
+        var_text(&self.vars, key)
     }
 
     /// A variable that is a path, relative to the file that set it.
@@ -210,13 +213,7 @@ impl Draft {
         &self,
         key: &str,
     ) -> Result<T, Problem> {
-        let unset = || {
-            Problem::new(format!(
-                "`{key}` is not set; add it to the profile, or pass --set {key}=…"
-            ))
-        };
-        let text = self.text(key).ok_or_else(unset)?;
-        text.parse().map_err(|why| Problem::new(format!("{key}={text}: {why}")))
+        parse_var(&self.vars, key)
     }
 
     pub fn from(&self) -> Result<Version, Problem> {
@@ -299,12 +296,31 @@ impl Draft {
             scale,
             hosted: self.hosted,
             kubeadm: self.provider == Some(ProviderName::Kind),
-            probing: Probing::of(self, scale)?,
+            probing: Probing::of(&self.vars, scale)?,
             checks_fields: self.parse(fields::SWITCH)?,
             custom: self.custom.clone(),
             folder: PathBuf::new(),
         })
     }
+}
+
+fn var_text(vars: &Vars, key: &str) -> Option<String> {
+    match vars.get(key)? {
+        Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
+        Value::Null => None,
+        other => Some(other.to_string()),
+    }
+}
+
+pub(super) fn parse_var<T: std::str::FromStr<Err: std::fmt::Display>>(
+    vars: &Vars,
+    key: &str,
+) -> Result<T, Problem> {
+    let unset = || {
+        Problem::new(format!("`{key}` is not set; add it to the profile, or pass --set {key}=…"))
+    };
+    let text = var_text(vars, key).ok_or_else(unset)?;
+    text.parse().map_err(|why| Problem::new(format!("{key}={text}: {why}")))
 }
 
 /// Whether any step is about a hosted cluster. A kind cluster has a node pool of its own.

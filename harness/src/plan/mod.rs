@@ -69,9 +69,7 @@ impl Plan {
             }
             _ => false,
         });
-        let Probing { api_budget, single_node_api_budget, .. } = self.probing;
-        let each = if single_node { single_node_api_budget } else { api_budget };
-        each.times(upgrades.count().max(1).try_into().unwrap_or(u32::MAX))
+        self.probing.budget_for(single_node, upgrades.count())
     }
 
     /// Its scope adds the kinds that the steps look at.

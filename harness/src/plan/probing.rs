@@ -1,7 +1,10 @@
 //! What is probed for disruption, and how often.
 
-use super::{Draft, Problem};
-use crate::model::{Role, Span, TimeScale};
+use super::{Problem, draft::parse_var};
+use crate::{
+    journal::{Facts, Vars},
+    model::{Role, Span, TimeScale},
+};
 
 const SHORTEST_INTERVAL: Span = Span::millis(50);
 /// However much a sandbox shortens time, its API servers take real seconds to replace.
@@ -15,19 +18,32 @@ pub struct Probing {
     pub apis: bool,
     pub api_budget: Span,
     pub single_node_api_budget: Span,
+    /// How long a guest may be out of reach before the run goes on without it.
+    pub guest_patience: Span,
 }
 
 impl Probing {
-    pub(super) fn of(draft: &Draft, scale: TimeScale) -> Result<Self, Problem> {
+    pub fn of(vars: &Vars, scale: TimeScale) -> Result<Self, Problem> {
         let scale = TimeScale { floor: scale.floor.max(LEAST_API_BUDGET), ..scale };
-        let interval = draft.parse("probeInterval")?;
+        let interval = parse_var(vars, "probeInterval")?;
         Ok(Self {
             interval: Self::interval(interval)
                 .map_err(|why| Problem::new(format!("probeInterval={interval}: {why}")))?,
-            apis: draft.parse("probeApis")?,
-            api_budget: scale.apply(draft.parse("apiBudget")?),
-            single_node_api_budget: scale.apply(draft.parse("singleNodeApiBudget")?),
+            apis: parse_var(vars, "probeApis")?,
+            api_budget: scale.apply(parse_var(vars, "apiBudget")?),
+            single_node_api_budget: scale.apply(parse_var(vars, "singleNodeApiBudget")?),
+            guest_patience: scale.apply(parse_var(vars, "guestPatience")?),
         })
+    }
+
+    /// How long a cluster's API may be away, over so many upgrades of its control plane.
+    pub fn budget(&self, cluster: &Facts, upgrades: usize) -> Span {
+        self.budget_for(cluster.topology == "SingleReplica", upgrades)
+    }
+
+    pub(super) fn budget_for(&self, single_node: bool, upgrades: usize) -> Span {
+        let each = if single_node { self.single_node_api_budget } else { self.api_budget };
+        each.times(upgrades.max(1).try_into().unwrap_or(u32::MAX))
     }
 
     pub(super) fn interval(interval: Span) -> Result<Span, String> {

@@ -309,6 +309,7 @@ impl RuleSet {
             rules: self.rules.clone(),
             waivers: self.waivers.clone(),
             steps: Vec::new(),
+            invocation: None,
         }
     }
 }

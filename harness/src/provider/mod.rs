@@ -160,10 +160,6 @@ impl Provider {
         Ok(())
     }
 
-    pub async fn kubeconfig(path: &Path, context: Option<&str>) -> Result<Self> {
-        Api::from_file(path, context).await.map(Self::Kubeconfig).map_err(|why| anyhow!(why))
-    }
-
     fn owned(&self) -> Option<&Own> {
         if let Self::Own(own) = self { Some(own) } else { None }
     }

@@ -23,7 +23,7 @@ pub fn defaults() -> Value {
     json!({
         "hostedCluster": "", "hostedClusters": 1, "crds": "", "binaries": "", "mirror": "",
         "masters": 3, "workers": 3, "replicas": 2, "spareHosts": 4, "upgradeType": "InPlace",
-        "installing": false, "newestHosted": "4.21", "speedup": 180,
+        "installing": false, "newestHosted": "4.21", "speedup": 180, "apiServerFlags": "",
     })
 }
 
@@ -104,6 +104,7 @@ pub fn configure(
         seed: options.seed,
         fault: options.fault.map(|chosen| chosen.fault),
         api_outage: plan.api_budget(Role::Hub, false).duration() + Duration::from_secs(3),
+        api_server_flags: draft.text("apiServerFlags").unwrap_or_default(),
         outer_hub: None,
         masters: count("masters", 1)?,
         workers: count("workers", 0)?,

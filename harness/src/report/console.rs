@@ -12,7 +12,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::{Reported, text};
 use crate::{
-    journal::{Action, Entry, Event, Outage, Request, StepId, StepVerdict},
+    journal::{Access, Action, Entry, Event, Outage, Request, StepId, StepVerdict},
     model::kinds,
     rules::RuleName,
 };
@@ -128,6 +128,15 @@ impl Console {
         match &entry.event {
             Event::Server { cluster, version } => note(format!("[{cluster}] API server {version}")),
             Event::Gap { cluster, why, .. } => note(format!("[{cluster}] {why}")),
+            Event::Blind { cluster, why, .. } => note(format!("[{cluster}] cannot be seen: {why}")),
+            Event::Sighted { cluster } => note(format!("[{cluster}] can be seen again")),
+            Event::Left { cluster } => note(format!("[{cluster}] is being deleted")),
+            Event::Kind { cluster, kind, access: Access::Denied(why) } => {
+                note(format!("[{cluster}] {kind} cannot be read: {why}"))
+            }
+            Event::Clock { cluster, ahead_seconds } => note(format!(
+                "[{cluster}] its clock is {ahead_seconds:+}s from ours; rules go by its own"
+            )),
             Event::Request(request) => note(asked(request)),
             Event::Outage(Outage { cluster, backend, connection, from, to, error }) => {
                 let seconds = (*to - *from).as_seconds_f64();

@@ -14,7 +14,7 @@ use crate::{
         Action, Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart,
         StepVerdict, World,
     },
-    judge::{Finding, Judge, Sequencer},
+    judge::{Finding, Gate, Judge, Sequencer},
     model::{ClusterName, Time},
     rules::{RuleName, Severity, Waiver},
 };
@@ -26,6 +26,7 @@ pub struct Digest {
 
 struct State {
     header: Header,
+    gate: Gate,
     judge: Judge,
     findings: Vec<Reported>,
     steps: Vec<StepResult>,
@@ -53,6 +54,7 @@ impl Digest {
             started: None,
         });
         let state = State {
+            gate: Gate::default(),
             judge: Judge::new(&header)?,
             findings: Vec::new(),
             steps: steps.collect(),
@@ -70,7 +72,7 @@ impl Digest {
     /// Takes the journal's next entry, and returns the findings that it made possible.
     pub fn feed(&mut self, entry: Entry) -> &[Reported] {
         let known = self.state.findings.len();
-        self.sequencer.push(entry, &mut |entry| self.state.take(&entry));
+        self.sequencer.push(entry, &mut |entry| self.state.admit(entry));
         &self.state.findings[known..]
     }
 
@@ -81,6 +83,11 @@ impl Digest {
 
     pub fn judge(&self) -> &Judge {
         &self.state.judge
+    }
+
+    /// The time that the observers must vouch for, before judging can go on.
+    pub fn awaited(&self) -> Option<Time> {
+        self.state.gate.awaited()
     }
 
     pub fn judged_until(&self) -> Time {
@@ -195,10 +202,16 @@ impl Digest {
 }
 
 impl State {
-    fn take(&mut self, entry: &Entry) {
-        let (header, findings) = (&self.header, &mut self.findings);
-        self.judge
-            .feed(entry, &mut |finding, world| findings.push(explain(finding, world, header)));
+    fn admit(&mut self, entry: Entry) {
+        self.gate.push(entry);
+        while let Some(entry) = self.gate.pass(&mut self.judge, &mut |finding, world| {
+            self.findings.push(explain(finding, world, &self.header));
+        }) {
+            self.note(&entry);
+        }
+    }
+
+    fn note(&mut self, entry: &Entry) {
         self.judged_until = self.judged_until.max(entry.at);
         backends::take(&mut self.backends, &entry.event);
         match &entry.event {
@@ -207,7 +220,9 @@ impl State {
             }
             Event::StepStart(start) => {
                 if let Some(step) = self.steps.get_mut(start.step.0) {
-                    (step.started, step.verdict) = (Some(entry.at), StepVerdict::Interrupted);
+                    // A step that is resumed keeps its start.
+                    step.started = step.started.or(Some(entry.at));
+                    step.verdict = StepVerdict::Interrupted;
                 }
                 self.running.insert(start.step, start.clone());
             }

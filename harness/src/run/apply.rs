@@ -1,13 +1,17 @@
 //! The `apply` step, and the cleaning up after it.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{Runner, Stop, calls::rejected, wait::Limit};
+use super::{
+    Runner, Stop,
+    calls::{insist, rejected},
+    wait::Limit,
+};
 use crate::{
-    journal::{Action, Fields, StepId},
+    journal::{Action, Fields, Object, StepId},
     model::{ClusterName, ObjectRef},
     observe::{Api, ApiError},
     plan::Apply,
@@ -17,8 +21,8 @@ use crate::{
 const NOVELTY: Duration = Duration::from_secs(30);
 
 /// What a run created, oldest first, each with its UID.
-#[derive(Default)]
-pub struct Created(Vec<(ObjectRef, String)>);
+#[derive(Clone, Default)]
+pub struct Created(pub Vec<(ObjectRef, String)>);
 
 impl Created {
     /// Asks for each to be deleted, newest first. Returns what is wrong with those that remain.
@@ -26,7 +30,9 @@ impl Created {
         let mut left = Vec::new();
         for (at, uid) in self.0.iter().rev() {
             let Some(api) = apis.get(&at.cluster) else { continue };
-            left.extend(api.delete(at, uid).await.err().map(|error| format!("{at}: {error}")));
+            left.extend(
+                insist(|| api.delete(at, uid)).await.err().map(|error| format!("{at}: {error}")),
+            );
         }
         left
     }
@@ -42,27 +48,64 @@ impl Runner<'_> {
         let api = self.api(apply.cluster)?.clone();
         for manifest in &apply.objects {
             let at = self.place(&api, apply, manifest, limit).await?;
-            let earlier = match self.persist(limit, || api.get(&at)).await {
-                Err(error) if error.code() != Some(404) => return Err(rejected(&at, &error)),
-                read => read.ok(),
-            };
-            let patience = Instant::now() + NOVELTY;
-            let too_soon = |error: &ApiError| {
-                error.to_string().contains("error looking up service account")
-                    && Instant::now() < patience
-            };
-            let applied = loop {
-                match self.persist(limit, || api.apply(&at, manifest)).await {
-                    Err(error) if too_soon(&error) => sleep(Duration::from_millis(100)).await,
-                    outcome => break outcome.map_err(|error| rejected(&at, &error))?,
+            // A step that has ended is here only to put back what an interrupt deleted.
+            let created = self.created.borrow().0.iter().any(|(made, _)| *made == at);
+            if self.past.ended.contains_key(&step) && !created {
+                continue;
+            }
+            let ours = self.past.intent(step, &at).is_some();
+            let earlier = loop {
+                match self.persist(limit, || api.get(&at)).await {
+                    Err(error) if error.code() != Some(404) => return Err(rejected(&at, &error)),
+                    Ok(going) if ours && going.deleting() && !limit.passed() => {
+                        sleep(Duration::from_millis(250)).await
+                    }
+                    read => break read.ok(),
                 }
             };
-            if earlier.is_none() && apply.cleanup {
-                self.created.borrow_mut().0.push((at.clone(), applied.uid().to_owned()));
+            let creates = ours || earlier.is_none();
+            let accepted = self.past.accepted(step, &at, Action::Apply).next().is_some();
+            let applied = match earlier.clone().filter(|_| ours || accepted) {
+                Some(applied) => applied,
+                None => {
+                    if creates {
+                        self.intend(step, &at, None, None);
+                    }
+                    self.send_manifest(&api, &at, manifest, limit).await?
+                }
+            };
+            if creates && apply.cleanup {
+                let (mut all, uid) = (self.created.borrow_mut(), applied.uid().to_owned());
+                match all.0.iter_mut().find(|(made, _)| *made == at) {
+                    Some(made) => made.1 = uid,
+                    None => all.0.push((at.clone(), uid)),
+                }
             }
-            self.note_write(step, Action::Apply, &at, applied.generation(), Value::Null);
+            if !accepted || earlier.is_none() {
+                self.note_write(step, Action::Apply, &at, applied.generation(), Value::Null);
+            }
         }
         Ok(())
+    }
+
+    async fn send_manifest(
+        &self,
+        api: &Api,
+        at: &ObjectRef,
+        manifest: &Value,
+        limit: &Limit,
+    ) -> Result<Arc<Object>, Stop> {
+        let patience = Instant::now() + NOVELTY;
+        let too_soon = |error: &ApiError| {
+            error.to_string().contains("error looking up service account")
+                && Instant::now() < patience
+        };
+        loop {
+            match self.persist(limit, || api.apply(at, manifest)).await {
+                Err(error) if too_soon(&error) => sleep(Duration::from_millis(100)).await,
+                outcome => return outcome.map_err(|error| rejected(at, &error)),
+            }
+        }
     }
 
     async fn place(
@@ -86,7 +129,7 @@ impl Runner<'_> {
                         Vec::new(),
                     ));
                 }
-                Ok(None) => api.forget_discovery().await,
+                Ok(None) => api.forget_discovery(),
                 Err(error) => return Err(Stop::unknown(error.to_string())),
             }
             sleep(Duration::from_millis(100)).await;

@@ -1,6 +1,6 @@
 //! A step's own reads and writes, which outlast an API server that is away.
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::Cell, sync::Arc, time::Duration};
 
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
@@ -9,8 +9,36 @@ use super::{Runner, Stop, wait::Limit};
 use crate::{
     journal::{Action, Event, Missing, Object, Request, StepId},
     model::{GroupKind, KindRef, ObjectRef, Role, backoff::Backoff, kinds},
-    observe::ApiError,
+    observe::{ApiError, redact_patch},
 };
+
+/// Repeats a call through a hiccup, where there is no step's time to wait in.
+pub(super) async fn insist<T, F>(call: impl Fn() -> F) -> Result<T, ApiError>
+where
+    F: Future<Output = Result<T, ApiError>>,
+{
+    let deadline = Instant::now() + Duration::from_secs(10);
+    let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1));
+    loop {
+        match call().await {
+            Err(error) if error.passing() && Instant::now() < deadline => {
+                sleep(backoff.delay()).await
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Whether a merge patch would change nothing.
+fn holds(object: &Value, patch: &Value) -> bool {
+    match patch {
+        Value::Object(fields) => {
+            fields.iter().all(|(key, field)| holds(&object[key], field))
+                && (object.is_object() || !fields.is_empty())
+        }
+        _ => object == patch,
+    }
+}
 
 impl Runner<'_> {
     /// Repeats a call while the API server is away. Returns the last error once time is up.
@@ -47,7 +75,7 @@ impl Runner<'_> {
         if self.survey.focus().admits(&object) { Ok(object) } else { Err(foreign(at)) }
     }
 
-    /// The patch must be one that does no harm if it arrives twice.
+    /// Sends a merge patch. Where it may have been accepted already, it looks before it sends.
     pub(super) async fn write(
         &self,
         at: &ObjectRef,
@@ -55,7 +83,33 @@ impl Runner<'_> {
         limit: &Limit,
     ) -> Result<Arc<Object>, Stop> {
         let api = self.api_of(&at.cluster)?;
-        self.persist(limit, || api.patch(at, patch)).await.map_err(|error| rejected(at, &error))
+        let doubtful = Cell::new(self.past.resumed);
+        let attempt = || async {
+            if doubtful.get() && holds(&api.get_raw(at).await?, patch) {
+                return api.get(at).await;
+            }
+            api.patch(at, patch)
+                .await
+                .inspect_err(|error| doubtful.set(doubtful.get() || error.ambiguous()))
+        };
+        self.persist(limit, attempt).await.map_err(|error| rejected(at, &error))
+    }
+
+    /// Writes and journals, unless the journal has this very request. Returns the generation.
+    pub(super) async fn request(
+        &self,
+        (step, action): (StepId, Action),
+        at: &ObjectRef,
+        patch: &Value,
+        limit: &Limit,
+    ) -> Result<i64, Stop> {
+        let kept = redact_patch(&at.kind, patch);
+        if let Some(earlier) = self.past.accepted(step, at, action).find(|one| one.patch == kept) {
+            return Ok(earlier.generation);
+        }
+        let generation = self.write(at, patch, limit).await?.generation();
+        self.note_write(step, action, at, generation, kept);
+        Ok(generation)
     }
 
     /// Journals a write that asks for no release.

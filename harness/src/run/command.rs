@@ -103,8 +103,8 @@ pub fn find_program(command: &Command) -> Option<PathBuf> {
 
 impl Runner<'_> {
     /// Only its owner can read it.
-    fn kubeconfig(&self, role: Role) -> Result<NamedTempFile, Stop> {
-        let text = self.api(role)?.kubeconfig();
+    async fn kubeconfig(&self, role: Role) -> Result<NamedTempFile, Stop> {
+        let text = self.api(role)?.kubeconfig().await;
         let written = NamedTempFile::with_prefix("uplevel-kubeconfig-")
             .and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
         written.map_err(|error| {
@@ -118,7 +118,7 @@ impl Runner<'_> {
         command: &Command,
         limit: &Limit,
     ) -> Result<Outputs, Stop> {
-        let (program, kubeconfig) = (&command.words[0], self.kubeconfig(command.cluster)?);
+        let (program, kubeconfig) = (&command.words[0], self.kubeconfig(command.cluster).await?);
         let cannot = |error: io::Error| {
             Stop::unknown(format!("cannot run `{program}` in {}: {error}", command.dir.display()))
         };
@@ -127,6 +127,10 @@ impl Runner<'_> {
         let stem = format!("steps/{:02}", step.0 + 1);
         let transcript = |stream: &str| {
             let kept = self.session.folder.join(format!("{stem}.{stream}"));
+            // The step is being run again, and what it said the first time is worth keeping.
+            let mut earlier =
+                (1..).map(|attempt| kept.with_extension(format!("{attempt}.{stream}")));
+            earlier.find(|path| !path.exists()).map(|path| std::fs::rename(&kept, path));
             NamedTempFile::new().map(|raw| Transcript { raw, kept }).map_err(cannot)
         };
         let (out, err) = (transcript("stdout")?, transcript("stderr")?);
@@ -172,8 +176,9 @@ impl Runner<'_> {
             .get(name)
             .cloned()
             .ok_or_else(|| Stop::unknown(format!("there is no custom step `{name}`")))?;
-        let mut kubeconfigs = BTreeMap::from([(Role::Hub, self.kubeconfig(Role::Hub)?)]);
-        kubeconfigs.extend(self.kubeconfig(Role::Hosted).ok().map(|file| (Role::Hosted, file)));
+        let mut kubeconfigs = BTreeMap::from([(Role::Hub, self.kubeconfig(Role::Hub).await?)]);
+        kubeconfigs
+            .extend(self.kubeconfig(Role::Hosted).await.ok().map(|file| (Role::Hosted, file)));
         let (context, (done, outcome)) =
             (StepContext { kubeconfigs, vars: vars.clone() }, tokio::sync::oneshot::channel());
         // Not one of the runtime's, so that the step may start a runtime of its own.

@@ -28,18 +28,33 @@ impl Runner<'_> {
             target.name.as_ref().map(|name| format!("metadata.name={name}")).unwrap_or_default();
         let query = [("labelSelector", &*labels), ("fieldSelector", &*name)];
         let listed = self.persist(limit, || api.list(&target.kind, &namespace, &query)).await;
-        let doomed =
+        let mut doomed =
             listed.map_err(|error| Stop::unknown(format!("cannot list {target}: {error}")))?;
         if doomed.iter().any(|object| object.namespace() != namespace && namespace.is_empty()) {
             return Err(Stop::unknown(format!(
                 "a {kind} has a namespace, and none is given; add `namespace`"
             )));
         }
+        // When the step is resumed, what it deleted may have successors.
+        if let Some((started, _)) = self.past.unfinished.get(&step) {
+            let started =
+                *started + self.world().cluster(&cluster).map(|one| one.skew).unwrap_or_default();
+            doomed.retain(|object| {
+                let at = object.reference(&cluster);
+                object.deleting()
+                    || (object.time("metadata.creationTimestamp") <= Some(started)
+                        && self.past.accepted(step, &at, Action::Delete).next().is_none())
+            });
+        }
         if doomed.is_empty() {
             self.session.console.note(&format!("there is no {target} to delete"));
         }
         for object in &doomed {
             let at = object.reference(&cluster);
+            self.created.borrow_mut().0.retain(|(made, _)| *made != at);
+            if self.past.resumed && object.deleting() {
+                continue;
+            }
             self.persist(limit, || api.delete(&at, object.uid()))
                 .await
                 .map_err(|error| rejected(&at, &error))?;

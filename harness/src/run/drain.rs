@@ -57,8 +57,7 @@ impl Runner<'_> {
         for node in &found {
             if *undo {
                 let patch = json!({"metadata": {"annotations": {DRAINING: null}}, "spec": {"unschedulable": null}});
-                let generation = self.write(node, &patch, limit).await?.generation();
-                self.note_write(step, Action::Patch, node, generation, patch);
+                self.request((step, Action::Patch), node, &patch, limit).await?;
             } else {
                 self.drain(step, node, limit).await?;
             }
@@ -74,8 +73,7 @@ impl Runner<'_> {
         limit: &Limit,
     ) -> Result<(), Stop> {
         let cordon = json!({"metadata": {"annotations": {DRAINING: "true"}}, "spec": {"unschedulable": true}});
-        let generation = self.write(node, &cordon, limit).await?.generation();
-        self.note_write(step, Action::Drain, node, generation, cordon);
+        self.request((step, Action::Drain), node, &cordon, limit).await?;
         let left = RefCell::new(Vec::new());
         let report = |_: &World| {
             let what = format!("still runs {}", left.borrow().join(", "));

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::{
     journal::{Fields, Object, World},
     model::{ClusterName, ObjectRef, kinds, yaml},
-    observe::{Api, scrub_text},
+    observe::{Api, scrub_output},
     report::Report,
 };
 
@@ -88,7 +88,7 @@ async fn fetch(api: &Api, at: &ObjectRef, object: &Object, folder: &Path) -> io:
                 )
                 .await;
             let text = log.unwrap_or_else(|error| format!("The log could not be read: {error}\n"));
-            std::fs::write(folder.join(format!("{}.{suffix}", safe(name))), &*scrub_text(&text))?;
+            std::fs::write(folder.join(format!("{}.{suffix}", safe(name))), scrub_output(&text))?;
         }
     }
     Ok(())

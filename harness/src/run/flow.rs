@@ -5,11 +5,14 @@ use futures::{
     future::{LocalBoxFuture, join_all},
 };
 
+use serde_json::Value;
+
 use super::{Outputs, Runner, Stop, runner::PATIENCE, wait::Limit};
 use crate::{
     journal::{Action, Event, StepEnd, StepId, StepStart, StepVerdict, Vars},
     judge::step_scope,
     model::{ObjectRef, Role, Span, kinds},
+    observe::{learn_secret, looks_secret, scrub_output},
     plan::{Body, Flow, Guard, Kubeadm, Problem, Step, Subject},
     rules::{Datum, Scope},
 };
@@ -26,7 +29,7 @@ impl<'a> Runner<'a> {
     pub(super) fn follow<'s>(&'s self, flow: &'a Flow, terms: Terms) -> LocalBoxFuture<'s, ()> {
         async move {
             match flow {
-                _ if self.failed.get() && !terms.tidying => {}
+                _ if self.failed.get() && !terms.tidying && !self.was_entered(flow) => {}
                 Flow::Step(id) => self.take(*id, &terms, None).await,
                 Flow::Sequence(parts) => {
                     for part in parts {
@@ -43,6 +46,8 @@ impl<'a> Runner<'a> {
                         .map_or(self.limit(*span), |outer| outer.at_most(*span));
                     self.follow(inner, Terms { limit: Some(limit), ..terms }).await;
                 }
+                // What an `if` has decided stays decided.
+                Flow::If(_, inner) if self.was_entered(inner) => self.follow(inner, terms).await,
                 Flow::If(guard, inner) => match self.excuse(guard) {
                     Ok(None) => self.follow(inner, terms).await,
                     Ok(Some(why)) => self.skip(inner, why),
@@ -59,14 +64,15 @@ impl<'a> Runner<'a> {
                 },
                 Flow::Finally(parts) => {
                     let [steps, finally] = &**parts;
+                    self.credit_tidying(steps, finally);
                     self.owed.borrow_mut().push(finally);
                     self.follow(steps, terms).await;
                     // Tidying up could take away what a rule was about to find.
                     let at_rest =
                         self.running.borrow().is_empty() && self.unawaited.borrow().is_empty();
-                    if at_rest
-                        || self.plan.flow.parts().iter().any(|suite| std::ptr::eq(suite, flow))
-                    {
+                    let whole_suite =
+                        self.plan.flow.parts().iter().any(|suite| std::ptr::eq(suite, flow));
+                    if (at_rest || whole_suite) && !self.was_entered(finally) {
                         self.see_it_through().await;
                     }
                     self.follow(finally, Terms { limit: None, tidying: true }).await;
@@ -85,6 +91,7 @@ impl<'a> Runner<'a> {
             .borrow_mut()
             .retain(|step| !(owed.contains(step) && self.running.borrow().contains(step)));
         self.stop_steps(StepVerdict::Interrupted);
+        self.session.recorder.append(Event::Tidying {});
         self.failed.set(true);
         let asked: Vec<_> = self.withdrawals.borrow().keys().cloned().collect();
         for at in asked {
@@ -116,7 +123,10 @@ impl<'a> Runner<'a> {
     }
 
     fn skip(&self, flow: &Flow, why: String) {
-        for step in flow.steps().into_iter().filter(|step| self.begun.borrow_mut().insert(*step)) {
+        let new = |step: &StepId| {
+            self.begun.borrow_mut().insert(*step) && !self.past.ended.contains_key(step)
+        };
+        for step in flow.steps().into_iter().filter(new) {
             self.session.recorder.append(Event::StepSkip { step, why: why.clone() });
         }
     }
@@ -126,6 +136,11 @@ impl<'a> Runner<'a> {
         if !self.begun.borrow_mut().insert(id) {
             return;
         }
+        let ended = self.ended.borrow().get(&id).copied();
+        if let Some(verdict) = ended {
+            return self.pass_over(id, verdict).await;
+        }
+        self.undone.borrow_mut().remove(&id);
         let planned = &self.plan.steps[id.0];
         let resolved = planned.resolve(&self.saved.borrow());
         self.start_step(id, resolved.as_ref().map_or(planned, |(step, _)| step));
@@ -138,7 +153,7 @@ impl<'a> Runner<'a> {
             }
             (.., Err(problem)) => Err(Stop::unknown(unsaved(&problem))),
             (.., Ok((step, vars))) => {
-                let limit = self.limit(step.timeout).inside(terms.limit.as_ref());
+                let limit = self.limit_left(id, step.timeout).inside(terms.limit.as_ref());
                 let outputs = self.perform(id, &step.body, &vars, &limit).await;
                 // The step's changes belong in the journal before its end does.
                 self.catch_up(PATIENCE).await;
@@ -146,7 +161,7 @@ impl<'a> Runner<'a> {
             }
         };
         self.failed.set(self.failed.get() || outcome.is_err());
-        self.end_step(id, outcome.err());
+        self.end_step(id, outcome.err().map(|stop| self.allow_for_tidying(stop)));
     }
 
     async fn perform(
@@ -188,6 +203,9 @@ impl<'a> Runner<'a> {
                 expr.eval(&scope)
             });
             let value = value.map_err(|why| cannot(&why))?;
+            if looks_secret(name, &Value::Null) {
+                value.as_str().into_iter().for_each(learn_secret);
+            }
             self.saved.borrow_mut().insert(name.clone(), value);
         }
         Ok(())
@@ -209,7 +227,7 @@ impl<'a> Runner<'a> {
             _ => (Vec::new(), false),
         };
         let (name, action, cluster) =
-            (step.name.clone(), step.body.action(), self.name(step.body.role()));
+            (scrub_output(&step.name), step.body.action(), self.name(step.body.role()));
         self.session.recorder.append(Event::StepStart(StepStart {
             step: id,
             name,
@@ -225,7 +243,11 @@ impl<'a> Runner<'a> {
     fn end_step(&self, step: StepId, stop: Option<Stop>) {
         self.running.borrow_mut().remove(&step);
         let passed = || Stop { verdict: StepVerdict::Passed, ..Stop::unknown("") };
-        let Stop { verdict, message, missing, halted_by, blamed, .. } = stop.unwrap_or_else(passed);
+        let Stop { verdict, message, mut missing, halted_by, blamed, .. } =
+            stop.unwrap_or_else(passed);
+        // An assertion quotes what it compared, which may be a variable.
+        let message = scrub_output(&message);
+        missing.iter_mut().for_each(|missing| missing.what = scrub_output(&missing.what));
         self.session.console.clear_status();
         self.session.recorder.append(Event::StepEnd(StepEnd {
             step,
@@ -234,6 +256,7 @@ impl<'a> Runner<'a> {
             missing,
             halted_by,
             blamed,
+            memory: self.memory(),
         }));
     }
 

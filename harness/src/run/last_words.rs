@@ -1,7 +1,7 @@
 //! Journals the end of a crashing container's log, so that a chain can quote it, in a replay too.
 //! Only pods that some rule is timing are read: other people's logs are none of the run's business.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use tokio::sync::watch;
 
@@ -10,7 +10,7 @@ use crate::{
     diagnose::crashing,
     journal::{Event, Fields},
     model::{ClusterName, ObjectRef, kinds},
-    observe::{Api, Recorder, scrub_text},
+    observe::{Api, Recorder, scrub_output},
 };
 
 const LINES: &str = "3";
@@ -19,7 +19,8 @@ const LONGEST_LINE: usize = 300;
 pub async fn keep(
     recorder: Recorder,
     mut judged: watch::Receiver<Judged>,
-    apis: BTreeMap<ClusterName, Api>,
+    cluster: ClusterName,
+    api: Api,
 ) {
     let mut read = BTreeSet::new();
     while judged.changed().await.is_ok() {
@@ -28,12 +29,12 @@ pub async fn keep(
             .timers
             .iter()
             .map(|(_, at, _)| at)
-            .filter(|at| at.kind == kinds::POD)
+            .filter(|at| at.kind == kinds::POD && at.cluster == cluster)
             .cloned()
             .collect();
         let world = recorder.world();
         for at in timed {
-            let Some((pod, api)) = world.get(&at).zip(apis.get(&at.cluster)) else { continue };
+            let Some(pod) = world.get(&at) else { continue };
             let Some(status) = crashing(pod) else { continue };
             let (pod_uid, container) = (pod.uid().to_owned(), status.text("name").to_owned());
             if !read.insert((pod_uid.clone(), container.clone(), status.number("restartCount"))) {
@@ -41,7 +42,7 @@ pub async fn keep(
             }
             // Between two crashes the current log is a fresh one.
             let running = !status.at("state.running").is_null();
-            let lines = tail(api, &at, &container, running).await;
+            let lines = tail(&api, &at, &container, running).await;
             if !lines.is_empty() {
                 recorder.append(Event::LastWords {
                     cluster: at.cluster,
@@ -60,10 +61,10 @@ async fn tail(api: &Api, pod: &ObjectRef, container: &str, previous: bool) -> Ve
         ("tailLines", LINES),
         ("previous", if previous { "true" } else { "" }),
     ];
-    let log = api.pod_log(pod, &query).await.unwrap_or_default();
+    let log = scrub_output(&api.pod_log(pod, &query).await.unwrap_or_default());
     // A kubelet that has removed the container says so with a status of 200.
     let lines = log.lines().filter(|line| {
         !line.trim().is_empty() && !line.starts_with("unable to retrieve container logs")
     });
-    lines.map(|line| scrub_text(line).chars().take(LONGEST_LINE).collect()).collect()
+    lines.map(|line| line.chars().take(LONGEST_LINE).collect()).collect()
 }

@@ -4,6 +4,7 @@
 mod apply;
 mod assert;
 mod calls;
+mod clusters;
 mod command;
 mod delete;
 mod drain;
@@ -11,9 +12,13 @@ mod evidence;
 mod flow;
 mod kubeadm;
 mod last_words;
+mod lease;
+mod meddler;
+mod past;
 mod patch;
 mod preflight;
 mod probe;
+mod resume;
 mod runner;
 mod scale;
 mod session;
@@ -21,13 +26,18 @@ mod survey;
 mod upgrade;
 mod vet;
 mod wait;
+mod watch;
 
 pub use apply::Created;
+pub use clusters::GuestFiles;
 pub use command::{CustomStep, StepContext, find_program};
 pub use evidence::save_evidence;
+pub use lease::{Lease, LeaseError, identity};
+pub use past::{Deeds, Past};
 pub use runner::Runner;
 pub use session::Session;
 pub use survey::{Survey, SurveyError};
+pub use watch::Watch;
 
 use crate::{
     journal::{Missing, StepVerdict},

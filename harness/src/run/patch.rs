@@ -1,10 +1,14 @@
 //! The `patch` step.
 
+use std::sync::Arc;
+
+use serde_json::Value;
+
 use super::{Runner, Stop, calls::rejected, wait::Limit};
 use crate::{
-    journal::{Action, Fields, StepId},
+    journal::{Action, Fields, Object, StepId},
     model::{ObjectRef, kinds},
-    observe::redact_patch,
+    observe::{Api, redact_patch},
     plan::Patch,
 };
 
@@ -31,14 +35,30 @@ impl Runner<'_> {
         let (name, namespace) =
             (own.map_or(&patch.name, |own| &own.name), self.namespace_of(&kind, &patch.namespace));
         let at = ObjectRef::new(&self.name(patch.cluster), &kind, &namespace, name);
-        let earlier =
-            self.persist(limit, || api.get(&at)).await.map_err(|error| rejected(&at, &error))?;
-        let patched = match patch.document.is_array() {
-            // A JSON patch may not be safe to apply twice, so it is sent once.
-            true => api.patch(&at, &patch.document).await.map_err(|error| rejected(&at, &error))?,
-            false => self.write(&at, &patch.document, limit).await?,
+        let read = || async {
+            self.persist(limit, || api.get(&at)).await.map_err(|error| rejected(&at, &error))
         };
-        let paused = |object: &crate::journal::Object| {
+        let (now, intended) =
+            (read().await?, self.past.intent(step, &at).and_then(|i| i.earlier.clone()));
+        let earlier = intended.clone().unwrap_or(now.clone());
+        self.intend(step, &at, Some(&earlier), None);
+        let patched = if self.past.accepted(step, &at, Action::Patch).next().is_some() {
+            now
+        } else {
+            let patched = match patch.document.is_array() {
+                true if intended.is_some_and(|earlier| !same_but_for_status(&earlier, &now)) => {
+                    return Err(Stop::unknown(format!(
+                        "{at} has changed, so the JSON patch may have been applied before the run stopped"
+                    )));
+                }
+                true => self.send_once(api, &at, &patch.document, limit).await?,
+                false => self.write(&at, &patch.document, limit).await?,
+            };
+            let kept = redact_patch(&kind, &patch.document);
+            self.note_write(step, Action::Patch, &at, patched.generation(), kept);
+            patched
+        };
+        let paused = |object: &Object| {
             object.flag("spec.paused") || !matches!(object.text("spec.pausedUntil"), "" | "false")
         };
         let asks = patch.document.to_string().contains("paused");
@@ -56,8 +76,32 @@ impl Runner<'_> {
             self.unawaited.borrow_mut().remove(&at);
             self.retargeted.borrow_mut().insert(at.clone(), earlier.clone());
         }
-        let (generation, patch) = (patched.generation(), redact_patch(&kind, &patch.document));
-        self.note_write(step, Action::Patch, &at, generation, patch);
         Ok(())
     }
+
+    /// A JSON patch may not be safe to apply twice, so it is repeated only if it was turned away.
+    async fn send_once(
+        &self,
+        api: &Api,
+        at: &ObjectRef,
+        patch: &Value,
+        limit: &Limit,
+    ) -> Result<Arc<Object>, Stop> {
+        let attempt = || async {
+            match api.patch(at, patch).await {
+                Err(error) if !error.ambiguous() => Err(error),
+                outcome => Ok(outcome),
+            }
+        };
+        self.persist(limit, attempt).await.flatten().map_err(|error| rejected(at, &error))
+    }
+}
+
+fn same_but_for_status(one: &Object, other: &Object) -> bool {
+    let written = |object: &Object| {
+        let mut json = object.json().clone();
+        (json["status"], json["metadata"]["resourceVersion"]) = Default::default();
+        json
+    };
+    written(one) == written(other)
 }

@@ -192,8 +192,7 @@ impl Runner<'_> {
     ) -> Result<(), Stop> {
         let at = ObjectRef::new(cluster, &kinds::CONFIG_MAP, "openshift-config", "admin-acks");
         let patch = json!({"data": upgrade.acknowledge.iter().map(|gate| (gate.clone(), Value::from("true"))).collect::<serde_json::Map<_, _>>()});
-        let generation = self.write(&at, &patch, limit).await?.generation();
-        self.note_write(step, Action::Patch, &at, generation, patch);
+        self.request((step, Action::Patch), &at, &patch, limit).await?;
         if upgrade.allow.contains(&PreflightCheck::Gates) {
             return Ok(());
         }

@@ -4,46 +4,65 @@ use std::time::Duration;
 
 use futures::future::try_join;
 
-use super::{Runner, Stop, wait::Limit};
+use super::{Deeds, Runner, Session, Stop, wait::Limit};
 use crate::{
-    journal::{Backend, Connection, Facts, Missing, Tally},
+    journal::{Backend, Connection, Event, Facts, Missing, Tally},
     model::{ClusterName, ObjectRef, Span, kinds},
-    observe::{Prober, Target},
+    observe::{Api, Prober, Target},
     plan::{Answer, Probe, Reach},
 };
 
 /// It is read from etcd, so that a server that has lost its store counts as down.
 const API_PATH: &str = "/api/v1/namespaces/default";
 
-impl Runner<'_> {
-    fn start_probe(
+pub(super) async fn api_target(api: &Api) -> Target {
+    let denied = api.get_path(API_PATH).await.is_err_and(|error| !error.passing());
+    Target::api(api, if denied { "/version" } else { API_PATH }, Answer::default())
+}
+
+impl Session {
+    /// It carries on from the totals of an earlier probe of the same backend.
+    pub(super) fn start_probe(
         &self,
-        cluster: ClusterName,
+        past: &Deeds,
+        cluster: &ClusterName,
         name: &str,
         target: Target,
         (interval, budget): (Span, Span),
-    ) {
-        let backend = Backend {
-            cluster,
-            name: name.to_owned(),
-            target: target.description.clone(),
-            interval,
-            budget,
-            new: Tally::default(),
-            reused: Tally::default(),
-        };
-        self.probers.borrow_mut().push(Prober::start(
-            backend,
-            target,
-            self.session.recorder.clone(),
-        ));
+    ) -> Prober {
+        let (cluster, name, description) =
+            (cluster.clone(), name.to_owned(), target.description.clone());
+        let (mut new, mut reused) = (Tally::default(), Tally::default());
+        if let Some((earlier, stopped)) = past.backends.get(&(cluster.clone(), name.clone())) {
+            (new, reused) = (earlier.new.clone(), earlier.reused.clone());
+            let away = Span::between(*stopped, self.recorder.now());
+            if new.down_seconds.max(reused.down_seconds) + away.duration().as_secs_f64()
+                > budget.duration().as_secs_f64()
+            {
+                let object = Some(ObjectRef::new(&cluster, &kinds::BACKEND, "", &name));
+                let why = format!("{name} went unprobed for {away}, which its budget cannot spare");
+                self.recorder.append(Event::Gap {
+                    cluster: cluster.clone(),
+                    kind: Some(kinds::BACKEND),
+                    object,
+                    why,
+                });
+            }
+        }
+        let backend = Backend { cluster, name, target: description, interval, budget, new, reused };
+        Prober::start(backend, target, self.recorder.clone())
+    }
+}
+
+impl Runner<'_> {
+    fn start_probe(&self, cluster: ClusterName, name: &str, target: Target, terms: (Span, Span)) {
+        let prober = self.session.start_probe(&self.past, &cluster, name, target, terms);
+        self.probers.borrow_mut().push(prober);
     }
 
-    pub(super) async fn probe_apis(&self) -> Result<(), String> {
-        for (name, api) in self.apis().into_iter().filter(|_| self.plan.probing.apis) {
-            let denied = api.get_path(API_PATH).await.is_err_and(|error| !error.passing());
-            let target =
-                Target::api(&api, if denied { "/version" } else { API_PATH }, Answer::default())?;
+    pub(super) async fn probe_apis(&self) {
+        for (name, api) in self.clusters.apis().into_iter().filter(|_| self.plan.probing.apis) {
+            let target = api_target(&api).await;
             let single = self
                 .world()
                 .cluster(&name)
@@ -52,7 +71,6 @@ impl Runner<'_> {
                 (self.plan.probing.interval, self.plan.api_budget(self.role(&name), single));
             self.start_probe(name, Backend::API, target, terms);
         }
-        Ok(())
     }
 
     /// Measuring begins with the first good answer, so that a start-up is not taken for an outage.

@@ -6,15 +6,17 @@ use std::{
     sync::Arc,
 };
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::join_all;
-use tokio::{task::JoinSet, time::timeout};
+use tokio::time::timeout;
 
-use super::{Created, CustomStep, Session, Stop, Survey, last_words};
+use super::{
+    Created, CustomStep, Deeds, GuestFiles, Session, Stop, Survey, calls::insist,
+    clusters::Clusters,
+};
 use crate::{
     driver::{Asked, driver_of, kubeadm::Machines},
-    journal::{Ending, Event, Fields, Header, Object, StepId, StepVerdict, Vars, World},
-    model::{ClusterName, ObjectRef, Role, Span, kinds},
+    journal::{Ending, Event, Object, StepId, StepVerdict, Vars, World},
+    model::{ClusterName, ObjectRef, Role, Span},
     observe::{Api, Focus, Observer, Prober},
     plan::{Flow, Plan, UPGRADE_TIMEOUT},
 };
@@ -26,7 +28,9 @@ pub struct Runner<'a> {
     pub(super) plan: &'a Plan,
     pub(super) survey: &'a Survey,
     pub(super) session: &'a Session,
-    pub(super) observers: BTreeMap<ClusterName, Observer>,
+    pub clusters: Clusters,
+    /// What was done before the run was resumed.
+    pub(super) past: Deeds,
     /// Only a kind cluster has them.
     pub(super) machines: Option<&'a dyn Machines>,
     pub(super) custom: &'a BTreeMap<String, CustomStep>,
@@ -42,7 +46,7 @@ pub struct Runner<'a> {
     /// The objects whose upgrade no step has waited for yet.
     pub(super) unawaited: RefCell<BTreeSet<ObjectRef>>,
     /// Why the run cannot pass although its steps did.
-    doubt: RefCell<Option<String>>,
+    pub(super) doubt: RefCell<Option<String>>,
     pub(super) probers: RefCell<Vec<Prober>>,
     pub created: RefCell<Created>,
     pub(super) saved: RefCell<Vars>,
@@ -52,7 +56,10 @@ pub struct Runner<'a> {
     pub(super) owed: RefCell<Vec<&'a Flow>>,
     /// Once a step has not passed, no other begins.
     pub(super) failed: Cell<bool>,
-    tasks: JoinSet<()>,
+    /// The steps that are passed over, having ended before the run was resumed.
+    pub(super) ended: RefCell<BTreeMap<StepId, StepVerdict>>,
+    /// The steps of a `finally` that an interrupt ran early, and that are still to come.
+    pub(super) undone: RefCell<BTreeSet<StepId>>,
 }
 
 impl<'a> Runner<'a> {
@@ -62,12 +69,14 @@ impl<'a> Runner<'a> {
         session: &'a Session,
         machines: Option<&'a dyn Machines>,
         custom: &'a BTreeMap<String, CustomStep>,
+        past: Deeds,
     ) -> Self {
-        Self {
+        let runner = Self {
             plan,
             survey,
             session,
-            observers: BTreeMap::new(),
+            clusters: Clusters::default(),
+            past,
             machines,
             custom,
             asked: RefCell::default(),
@@ -83,8 +92,11 @@ impl<'a> Runner<'a> {
             running: RefCell::default(),
             owed: RefCell::default(),
             failed: Cell::new(false),
-            tasks: JoinSet::new(),
-        }
+            ended: RefCell::default(),
+            undone: RefCell::default(),
+        };
+        runner.recall();
+        runner
     }
 
     pub(super) fn world(&self) -> World {
@@ -120,30 +132,18 @@ impl<'a> Runner<'a> {
     }
 
     pub(super) fn api_of(&self, cluster: &ClusterName) -> Result<&Api, Stop> {
-        let observer = self.observers.get(cluster);
+        let observer = self.clusters.get(cluster);
         observer
             .map(Observer::api)
             .ok_or_else(|| Stop::unknown(format!("the cluster `{cluster}` could not be reached")))
     }
 
-    /// The clusters that were reached.
-    pub fn apis(&self) -> BTreeMap<ClusterName, Api> {
-        self.observers
-            .iter()
-            .map(|(name, observer)| (name.clone(), observer.api().clone()))
-            .collect()
-    }
-
     /// It may be dropped part-way, and [`Self::finish`] must follow either way.
-    pub async fn run(&mut self, header: &Header) -> Ending {
-        if let Err(why) = self.observe(header).await {
+    pub async fn run(&mut self, guest_files: &GuestFiles) -> Ending {
+        if let Err(why) = self.observe(guest_files).await {
             return Ending::Broken(why);
         }
-        if let Err(why) = self.probe_apis().await {
-            return Ending::Broken(format!("the API could not be probed: {why}"));
-        }
-        let Session { recorder, judged, .. } = self.session;
-        self.tasks.spawn(last_words::keep(recorder.clone(), judged.clone(), self.apis()));
+        self.probe_apis().await;
         self.follow(&self.plan.flow, Default::default()).await;
         self.see_it_through().await;
         self.doubt.take().map_or(Ending::Finished, Ending::Broken)
@@ -166,103 +166,64 @@ impl<'a> Runner<'a> {
             }
         }
         self.catch_up(PATIENCE).await;
-        self.wait_out_timers().await;
+        self.session.wait_out_timers().await;
     }
 
-    async fn observe(&mut self, header: &Header) -> Result<(), String> {
-        let Session { recorder, console, .. } = self.session;
-        let start =
-            |cluster, api, focus| Observer::start(cluster, api, header, focus, recorder.clone());
-        let hub = self.name(Role::Hub);
-        recorder.append(Event::Cluster { cluster: hub.clone(), role: Role::Hub, hosted_by: None });
-        let mut observers = BTreeMap::from([(
-            hub.clone(),
-            start(hub.clone(), self.survey.api.clone(), self.survey.focus()),
-        )]);
-        for (cluster, guest) in self.survey.guests.clone() {
-            recorder.append(Event::Cluster {
-                cluster: guest.clone(),
-                role: Role::Hosted,
-                hosted_by: Some(cluster.clone()),
-            });
-            match reach_guest(&self.survey.api, &cluster).await {
+    async fn observe(&mut self, guest_files: &GuestFiles) -> Result<(), String> {
+        let (session, Survey { api, hub, guests, .. }) = (self.session, self.survey);
+        let Session { recorder, console, .. } = session;
+        session.introduce(hub, None);
+        self.clusters.observe(session, hub, (api.clone(), self.survey.focus()), None);
+        guests.iter().for_each(|(at, guest)| session.introduce(guest, Some(at)));
+        let reached = join_all(guests.iter().map(|(at, guest)| async move {
+            let api = guest_files.api(api, at, guest);
+            (
+                guest,
+                insist(|| api.version())
+                    .await
+                    .map(|_| api.clone())
+                    .map_err(|why| (why, api.server())),
+            )
+        }));
+        for (guest, reached) in reached.await {
+            match reached {
                 Ok(api) => {
-                    drop(observers.insert(guest.clone(), start(guest, api, Focus::default())))
+                    let patience = Some(self.plan.probing.guest_patience);
+                    self.clusters.observe(session, guest, (api, Focus::default()), patience);
                 }
-                Err(why) => {
-                    console.say(&format!("the cluster `{guest}` will be driven from the hub, and its own rules cannot be judged: {why}"));
-                    recorder.append(Event::Blind { cluster: guest, why });
+                Err((why, server)) => {
+                    let (cluster, why) =
+                        (guest.clone(), format!("{server} {why}").trim().to_owned());
+                    recorder.append(Event::Blind { cluster: cluster.clone(), why, since: None });
+                    let why = "it is driven from the hub, and its own rules cannot be judged; --guest-kubeconfig gives another way in".into();
+                    recorder.append(Event::Gap { cluster, kind: None, object: None, why });
                 }
             }
         }
-        self.observers = observers;
         console.status("reading the clusters");
-        let whole = |name: &ClusterName| {
-            self.world().cluster(name).is_some_and(|cluster| cluster.baselined)
+        let whole = |world: &World, name: &ClusterName| {
+            world.cluster(name).is_some_and(|cluster| cluster.baselined && cluster.blind.is_none())
         };
-        let mut changes = recorder.changes();
-        let baselines =
-            async { while !self.observers.keys().all(whole) && changes.changed().await.is_ok() {} };
-        timeout(PATIENCE.duration(), baselines).await.ok();
-        let why = || {
-            self.world()
-                .cluster(&hub)
-                .and_then(|hub| hub.blind.clone())
-                .unwrap_or("it is too slow".into())
-        };
-        if whole(&hub) {
-            Ok(())
-        } else {
-            Err(format!("{} could not be read: {}", self.survey.api.server, why()))
+        let all = recorder.until(|world| self.clusters.iter().all(|(name, _)| whole(world, name)));
+        let (late, world) = (timeout(PATIENCE.duration(), all).await.is_err(), self.world());
+        if late && !whole(&world, hub) {
+            let why =
+                world.cluster(hub).and_then(|hub| hub.blind.as_deref()).unwrap_or("it is too slow");
+            return Err(format!("{} could not be read: {why}", api.server()));
         }
+        Ok(())
     }
 
-    /// Returns the clusters whose entries did not all arrive in time.
-    pub(super) async fn catch_up(&self, patience: Span) -> Vec<ClusterName> {
-        // Never under half a minute: a sandbox on a busy machine can take that to restart a server.
-        let patience = self.plan.rules.scale.apply(patience).max(patience.min(Span::seconds(30)));
-        let each = self.observers.iter().map(|(name, observer)| async move {
-            timeout(patience.duration(), observer.catch_up()).await.err().map(|_| name.clone())
-        });
-        join_all(each).await.into_iter().flatten().collect()
+    /// Never under half a minute: a sandbox on a busy machine can take that to restart a server.
+    fn patience(&self, written: Span) -> Span {
+        self.plan.rules.scale.apply(written).max(written.min(Span::seconds(30)))
     }
 
-    /// A timer that is open after the last step may yet turn into a finding.
-    pub(super) async fn wait_out_timers(&self) {
-        let (ended, mut judged) = (self.session.recorder.now(), self.session.judged.clone());
-        self.session.recorder.append(Event::Tick {});
-        let mut unseen_since = None;
-        loop {
-            let now = self.session.recorder.now();
-            // Timers stand still while a cluster cannot be seen, which may be for good.
-            let blind = self
-                .world()
-                .clusters()
-                .iter()
-                .any(|cluster| cluster.baselined && cluster.blind.is_some());
-            unseen_since = unseen_since.or(Some(now)).filter(|_| blind);
-            if unseen_since
-                .is_some_and(|since| now - since > self.plan.rules.scale.apply(PATIENCE).delta())
-            {
-                return;
-            }
-            let open = {
-                let judged = judged.borrow_and_update();
-                let timer = judged.timers.iter().find(|(.., opened)| *opened <= ended);
-                let timer = timer.map(|(rule, object, _)| {
-                    format!("waiting to see whether {rule} holds for {object}")
-                });
-                timer.or((judged.until < ended).then(|| "judging".to_owned()))
-            };
-            let Some(status) = open else { return };
-            self.session.console.status(&status);
-            if judged.changed().await.is_err() {
-                return;
-            }
-        }
+    pub(super) async fn catch_up(&self, patience: Span) {
+        self.clusters.catch_up(&self.session.recorder, self.patience(patience)).await;
     }
 
-    /// Forces the last marks. Whatever may be missing after that is recorded as lost.
+    /// Forces the last marks.
     pub async fn finish(self, ending: &Ending) {
         let verdict = if *ending == Ending::Interrupted {
             StepVerdict::Interrupted
@@ -277,33 +238,7 @@ impl<'a> Runner<'a> {
             Ending::Finished => drop(settled.await),
             _ => drop(timeout(patience.duration(), settled).await),
         }
-        for cluster in self.catch_up(patience).await {
-            let why = "its last changes could not be read".to_owned();
-            self.session.recorder.append(Event::Gap { cluster, kind: None, object: None, why });
-        }
+        self.clusters.finish(&self.session.recorder, self.patience(patience)).await;
         self.stop_steps(verdict);
     }
-}
-
-/// The guest's kubeconfig is only ever held in memory.
-async fn reach_guest(hub: &Api, cluster: &ObjectRef) -> Result<Api, String> {
-    let object = hub.get(cluster).await.map_err(|error| error.to_string())?;
-    let name = Some(object.text("status.kubeconfig.name")).filter(|name| !name.is_empty());
-    let secret = ObjectRef::new(
-        &cluster.cluster,
-        &kinds::SECRET,
-        &cluster.namespace,
-        name.ok_or(format!("{cluster} names no kubeconfig"))?,
-    );
-    let stored =
-        hub.get_raw(&secret).await.map_err(|error| format!("cannot read {secret}: {error}"))?;
-    let text = STANDARD
-        .decode(stored.text("data.kubeconfig"))
-        .ok()
-        .and_then(|bytes| String::from_utf8(bytes).ok());
-    let api = Api::from_text(&text.unwrap_or_default())
-        .await
-        .map_err(|why| format!("{secret}: {why}"))?;
-    api.version().await.map_err(|error| format!("cannot reach {}: {error}", api.server))?;
-    Ok(api)
 }

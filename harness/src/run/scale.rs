@@ -17,12 +17,17 @@ impl Runner<'_> {
         limit: &Limit,
     ) -> Result<(), Stop> {
         let driver = self.survey.node_pool(pool);
-        let (at, now) = (&driver.0, self.read(&driver.0, limit).await?);
+        let at = &driver.0;
+        // `by` counts from the size that the pool had when the step first came to it.
+        let now = match self.past.intent(step, at).and_then(|intent| intent.earlier.clone()) {
+            Some(earlier) => earlier,
+            None => self.read(at, limit).await?,
+        };
         let replicas = NodePool::replicas(NodePool::size(&now), size)
             .map_err(|why| Stop::unknown(format!("{at} {why}")))?;
-        let patch = NodePool::resize(replicas);
-        let generation = self.write(at, &patch, limit).await?.generation();
-        self.note_write(step, Action::Scale, at, generation, patch);
+        self.intend(step, at, Some(&now), None);
+        let generation =
+            self.request((step, Action::Scale), at, &NodePool::resize(replicas), limit).await?;
         if !wait {
             return Ok(());
         }

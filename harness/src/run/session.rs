@@ -12,8 +12,9 @@ use tokio::{
     task::JoinSet,
 };
 
+use super::runner::PATIENCE;
 use crate::{
-    journal::{Ending, Event, Header, Writer},
+    journal::{Ending, Entry, Event, Header, World, Writer},
     model::{ObjectRef, Time, TimeScale},
     observe::Recorder,
     report::{Console, Digest, Report, Reported},
@@ -30,7 +31,35 @@ pub struct Judged {
     pub timers: Vec<(RuleName, ObjectRef, Time)>,
 }
 
+fn halts(found: &[Reported]) -> Vec<Reported> {
+    found.iter().filter(|finding| finding.halts && finding.fails()).cloned().collect()
+}
+
+/// A journal, and what its entries so far add up to.
+pub struct Record {
+    pub header: Header,
+    pub world: World,
+    /// The time of the last entry.
+    pub latest: Time,
+    pub(super) digest: Digest,
+    writer: Writer,
+    halts: Vec<Reported>,
+}
+
+impl Record {
+    pub(super) fn new(header: Header, digest: Digest, writer: Writer) -> Self {
+        let (world, halts) = Default::default();
+        Self { latest: header.started, header, world, digest, writer, halts }
+    }
+
+    pub(super) fn take(&mut self, entry: Entry) {
+        self.world.apply(&entry.event);
+        self.halts.extend(halts(self.digest.feed(entry)));
+    }
+}
+
 pub struct Session {
+    pub header: Header,
     pub recorder: Recorder,
     pub console: Console,
     pub folder: PathBuf,
@@ -41,29 +70,47 @@ pub struct Session {
 
 impl Session {
     pub fn open(header: Header, folder: &Path, console: Console) -> Result<Self> {
-        let mut digest = Digest::new(header.clone()).map_err(|why| anyhow!(why))?;
+        let digest = Digest::new(header.clone()).map_err(|why| anyhow!(why))?;
         let writer = std::fs::create_dir_all(folder).and_then(|()| Writer::create(folder, &header));
         let writer = writer.with_context(|| {
             format!("cannot start a journal in {}; choose another --artifacts", folder.display())
         })?;
+        Self::start(Record::new(header, digest, writer), folder, console, Vec::new())
+    }
+
+    /// The time away is a spell of blindness, from which the observers recover what they can.
+    pub fn resume(mut record: Record, folder: &Path, console: Console) -> Result<Self> {
+        record.writer.mend().with_context(|| format!("cannot write in {}", folder.display()))?;
+        let away = record.world.clusters().iter().filter(|one| !one.left).map(|one| Event::Blind {
+            cluster: one.name.clone(),
+            why: "uplevel was not running".into(),
+            since: Some(record.latest),
+        });
+        let opening = [Event::Resumed {}].into_iter().chain(away).collect();
+        Self::start(record, folder, console, opening)
+    }
+
+    fn start(record: Record, folder: &Path, console: Console, opening: Vec<Event>) -> Result<Self> {
+        let Record { header, world, latest, mut digest, writer, halts: earlier } = record;
         let (entries, received) = mpsc::channel();
-        let recorder = Recorder::new(writer, header.started, entries);
-        let ((progress, judged), (done, report)) =
-            (watch::channel(Judged::default()), oneshot::channel());
-        let printer = console.clone();
+        let recorder = Recorder::new(writer, world, latest, entries);
+        opening.into_iter().for_each(|event| recorder.append(event));
+        let (progress, judged) = watch::channel(Judged { halts: earlier, ..Judged::default() });
+        let ((done, report), printer) = (oneshot::channel(), console.clone());
+        let want_freshness = recorder.freshness_asker();
         console.expect(header.steps.iter().map(|step| step.name.clone()).collect());
         // A thread of its own, so that a slow rule cannot delay a watch or a wait.
         let judge = move || {
             for entry in received {
-                let ticked = matches!(entry.event, Event::Tick {} | Event::Mark { .. });
+                let ticked = matches!(
+                    entry.event,
+                    Event::Tick {} | Event::Mark { .. } | Event::Fresh { .. }
+                );
                 printer.entry(&entry);
                 let found = digest.feed(entry);
                 found.iter().for_each(|finding| printer.finding(finding));
-                let halts: Vec<_> = found
-                    .iter()
-                    .filter(|finding| finding.halts && finding.fails())
-                    .cloned()
-                    .collect();
+                let halts = halts(found);
+                digest.awaited().into_iter().for_each(&want_freshness);
                 if ticked || !halts.is_empty() {
                     progress.send_modify(|judged| {
                         judged.until = digest.judged_until();
@@ -92,7 +139,41 @@ impl Session {
                 ticked.append(Event::Tick {});
             }
         });
-        Ok(Self { recorder, console, folder: folder.to_owned(), judged, report, _ticker: ticker })
+        let folder = folder.to_owned();
+        Ok(Self { header, recorder, console, folder, judged, report, _ticker: ticker })
+    }
+
+    /// A timer that is open now may yet turn into a finding.
+    pub(super) async fn wait_out_timers(&self) {
+        let (ended, mut judged) = (self.recorder.now(), self.judged.clone());
+        self.recorder.append(Event::Tick {});
+        let mut unseen_since = None;
+        loop {
+            let (now, world) = (self.recorder.now(), self.recorder.world());
+            // Timers stand still while a cluster cannot be seen, which may be for good.
+            let mut blind =
+                world.clusters().iter().filter(|c| c.baselined && !c.left && c.blind.is_some());
+            unseen_since = unseen_since.or(Some(now)).filter(|_| blind.clone().next().is_some());
+            let patience = self.header.time_scale.apply(PATIENCE).delta();
+            if blind.any(|one| one.given_up)
+                || unseen_since.is_some_and(|since| now - since > patience)
+            {
+                return;
+            }
+            let open = {
+                let judged = judged.borrow_and_update();
+                let timer = judged.timers.iter().find(|(.., opened)| *opened <= ended);
+                let timer = timer.map(|(rule, object, _)| {
+                    format!("waiting to see whether {rule} holds for {object}")
+                });
+                timer.or((judged.until < ended).then(|| "judging".to_owned()))
+            };
+            let Some(status) = open else { return };
+            self.console.status(&status);
+            if judged.changed().await.is_err() {
+                return;
+            }
+        }
     }
 
     pub async fn close(self, ending: Ending) -> Result<Report> {

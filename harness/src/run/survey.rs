@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use super::calls::insist;
 use crate::{
     driver::{ClusterVersion, Driver, HostedCluster, NodePool, driver_of},
     journal::{Event, Fields, Object, World},
@@ -68,9 +69,10 @@ impl Survey {
         let mut world = World::default();
         world.apply(&Event::Cluster { cluster: hub.clone(), role: Role::Hub, hosted_by: None });
         for kind in [kinds::CLUSTER_VERSION, kinds::HOSTED_CLUSTER, kinds::NODE_POOL] {
-            let listed = api.list(&(&kind).into(), "", &[]).await;
-            let listed = listed
-                .map_err(|error| SurveyError::Unreadable { server: api.server.clone(), error })?;
+            let written = (&kind).into();
+            let listed = insist(|| api.list(&written, "", &[])).await;
+            let listed =
+                listed.map_err(|error| SurveyError::Unreadable { server: api.server(), error })?;
             world
                 .cluster_mut(&hub)
                 .into_iter()

@@ -1,6 +1,6 @@
 //! The `upgrade` step, and the `wait` for one that was started earlier.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, sync::Arc};
 
 use futures::{StreamExt, stream};
 use serde_json::json;
@@ -79,13 +79,14 @@ impl Runner<'_> {
         }
     }
 
-    async fn upgrade_one(
+    /// All that comes before the request. Returns the release, and the object as it is.
+    async fn prepare(
         &self,
         step: StepId,
         upgrade: &Upgrade,
         driver: &dyn Driver,
         limit: &Limit,
-    ) -> Result<(), Stop> {
+    ) -> Result<(Release, Arc<Object>), Stop> {
         let (at, mut release) = (driver.object(), None);
         // Nothing may be written before preflight, and a new channel may be what offers the release.
         if upgrade.channel.is_none() {
@@ -96,8 +97,7 @@ impl Runner<'_> {
         self.preflight(step, upgrade, driver, to, limit).await?;
         if let Some(channel) = &upgrade.channel {
             let patch = json!({"spec": {"channel": channel}});
-            let generation = self.write(at, &patch, limit).await?.generation();
-            self.note_write(step, Action::Patch, at, generation, patch);
+            self.request((step, Action::Patch), at, &patch, limit).await?;
         }
         let release = match release {
             Some(release) => release,
@@ -114,21 +114,67 @@ impl Runner<'_> {
                 "{at} already has {release}, so there is nothing to upgrade"
             )));
         }
+        self.intend(step, at, Some(&earlier), Some(&release));
+        Ok((release, earlier))
+    }
+
+    /// The same, for a request that was accepted before the run was resumed.
+    async fn prepared(
+        &self,
+        step: StepId,
+        upgrade: &Upgrade,
+        driver: &dyn Driver,
+        limit: &Limit,
+    ) -> Result<Option<(Release, Arc<Object>)>, Stop> {
+        let at = driver.object();
+        let intent = self.past.intent(step, at);
+        let Some((release, earlier)) =
+            intent.and_then(|i| i.release.clone().zip(i.earlier.clone()))
+        else {
+            return Ok(None);
+        };
+        let wanted = driver.wanted(&*self.read(at, limit).await?);
+        // One that was to be refused has been taken back, and must be made again.
+        let journalled = !upgrade.expects_refusal
+            && self.past.accepted(step, at, Action::Upgrade).next().is_some();
+        let stands = wanted.is_some_and(|wanted| wanted.image == release.image);
+        Ok((journalled || stands).then_some((release, earlier)))
+    }
+
+    async fn upgrade_one(
+        &self,
+        step: StepId,
+        upgrade: &Upgrade,
+        driver: &dyn Driver,
+        limit: &Limit,
+    ) -> Result<(), Stop> {
+        let (at, prepared) = (driver.object(), self.prepared(step, upgrade, driver, limit).await?);
+        let journalled =
+            self.past.accepted(step, at, Action::Upgrade).next().filter(|_| prepared.is_some());
+        let (release, earlier) = match prepared {
+            Some(prepared) => prepared,
+            None => self.prepare(step, upgrade, driver, limit).await?,
+        };
         if upgrade.expects_refusal {
             self.withdrawals.borrow_mut().insert(at.clone(), (step, driver.withdrawal(&earlier)));
         }
-        let patch = driver.request(&release, upgrade.force);
-        let generation = self.write(at, &patch, limit).await?.generation();
-        let request = Request {
-            step,
-            action: Action::Upgrade,
-            object: at.clone(),
-            generation,
-            release: Some(release.clone()),
-            allow: upgrade.allow.clone(),
-            patch,
+        let generation = match journalled {
+            Some(request) => request.generation,
+            None => {
+                let patch = driver.request(&release, upgrade.force);
+                let generation = self.write(at, &patch, limit).await?.generation();
+                self.session.recorder.append(Event::Request(Request {
+                    step,
+                    action: Action::Upgrade,
+                    object: at.clone(),
+                    generation,
+                    release: Some(release.clone()),
+                    allow: upgrade.allow.clone(),
+                    patch,
+                }));
+                generation
+            }
         };
-        self.session.recorder.append(Event::Request(request));
         let asked = Asked { release, generation, earlier: Some(earlier.clone()) };
         if upgrade.expects_refusal {
             return self.expect_refusal(driver, &asked, &earlier, limit).await;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chrono::TimeDelta;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::{Runner, Stop, outline};
@@ -26,6 +27,12 @@ pub(super) struct Limit {
 impl Limit {
     pub fn passed(&self) -> bool {
         self.deadline <= Instant::now()
+    }
+
+    /// The same limit, for a step that started earlier and has had some of its time.
+    pub fn begun(self, started: Time, had: TimeDelta) -> Self {
+        let left = self.span.duration().saturating_sub(had.to_std().unwrap_or_default());
+        Self { started, deadline: Instant::now() + left, ..self }
     }
 
     /// The same limit, unless a group's ends sooner.
@@ -62,13 +69,14 @@ impl Runner<'_> {
     /// The latest state, with these kinds read afresh.
     pub(super) async fn poll(&self, reads: &Reads) -> Result<World, ApiError> {
         let mut world = self.world();
-        for (name, observer) in &self.observers {
+        for (name, observer) in self.clusters.iter() {
             let kinds: Vec<_> = reads
                 .iter()
                 .filter(|(there, _)| *there == self.role(name))
                 .map(|(_, kind)| kind.clone())
                 .collect();
-            if !kinds.is_empty() {
+            // A guest that was given up would fail the poll of the hub with it.
+            if !kinds.is_empty() && world.cluster(name).is_none_or(|one| !one.given_up) {
                 observer.poll(&kinds, &mut world).await?;
             }
         }
@@ -114,8 +122,8 @@ impl Runner<'_> {
                 .filter(|_| matches!(progress, Some(Progress::Refused(_))));
             let missing = match progress.clone() {
                 Some(Progress::Done) => return Ok(()),
-                Some(Progress::Lost(why)) => {
-                    return Err(Stop::failed("it cannot finish", why));
+                Some(Progress::Overruled { missing, field }) => {
+                    return Err(self.overruled(*missing, field).await);
                 }
                 Some(Progress::Refused(missing) | Progress::Waiting(missing)) => missing,
                 None => Vec::new(),
@@ -139,7 +147,7 @@ impl Runner<'_> {
                 let blind = reads
                     .iter()
                     .flat_map(|(role, _)| self.names(*role))
-                    .find_map(|name| world.cluster(&name).filter(|c| c.baselined)?.blind.clone());
+                    .find_map(|name| world.cluster(&name).filter(|c| c.followed())?.blind.clone());
                 if let Some(why) = blind {
                     return Err(Stop::unknown(format!(
                         "the cluster could not be seen when {} had passed: {why}",

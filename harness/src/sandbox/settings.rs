@@ -17,6 +17,8 @@ pub struct Settings {
     pub fault: Option<Fault>,
     /// How long the `api-outage` fault keeps the hub's API server away.
     pub api_outage: Duration,
+    /// More flags for the hub's API server.
+    pub api_server_flags: String,
     pub outer_hub: Option<OuterHub>,
     pub masters: usize,
     pub workers: usize,

@@ -76,9 +76,16 @@ impl Site {
         let (client, plane) = match settings.outer_hub.as_ref().filter(|_| home.is_empty()) {
             Some(hub) => (plane::connect(&hub.kubeconfig).await?, None),
             None => {
-                let plane =
-                    Plane::start(name, folder, &settings.binaries, release, settings.node_grace())
-                        .await?;
+                let flags = if home.is_empty() { &*settings.api_server_flags } else { "" };
+                let plane = Plane::start(
+                    name,
+                    folder,
+                    &settings.binaries,
+                    release,
+                    settings.node_grace(),
+                    flags,
+                )
+                .await?;
                 (plane.client.clone(), Some(plane))
             }
         };

@@ -40,6 +40,10 @@ fn judge(rules: &RuleSet, given: &str, then: &str) -> Report {
 const READY: &str = r#"for: Node, always: "self.condition('Ready').status == 'True'""#;
 const BLIND: &str = "event: {blind: {cluster: hub, why: away}}";
 const SIGHTED: &str = "event: {sighted: {cluster: hub}}";
+const FRESH: &str = "event: {fresh: {cluster: hub, since: $now}}";
+const LOST: &str =
+    "event: {gap: {cluster: hub, why: x, kind: {group: '', kind: Pod}, object: Pod/n/a}}";
+const SPELL: &str = "Node/a: {Ready: False}, Node/a: {Ready: True}";
 
 #[rstest]
 #[case::each_spell_is_one_finding(
@@ -72,6 +76,15 @@ const SIGHTED: &str = "event: {sighted: {cluster: hub}}";
 #[case::but_the_rest_does(", tolerate: 2m", &format!("Node/a: {{Ready: False}}, 1m, {BLIND}, 1h, {SIGHTED}, 1m"), Violated, 1)]
 #[case::blind_at_the_end("", BLIND, Inconclusive, 0)]
 #[case::recovered_while_blind("", &format!("{BLIND}, Node/a: {{Ready: False}}, Node/a: {{Ready: True}}, {SIGHTED}"), Violated, 1)]
+#[case::a_short_break_hides_nothing(", tolerate: 2m", &format!("{BLIND}, 1m, {SPELL}, {SIGHTED}"), Held, 0)]
+#[case::a_long_one_may(", tolerate: 2m", &format!("{BLIND}, 2m, {SPELL}, {SIGHTED}"), Inconclusive, 0)]
+#[case::but_not_if_nothing_happened(", tolerate: 2m", &format!("{BLIND}, 1h, {SIGHTED}"), Held, 0)]
+#[case::seen_and_unseen_add_up(", tolerate: 2m", &format!("{BLIND}, 1m, Node/a: {{Ready: False}}, {SIGHTED}, 1m, Node/a: {{Ready: True}}"), Inconclusive, 0)]
+#[case::recovered_spells_are_no_flapping(", spells: 1, within: 5m", &format!("{BLIND}, 1h, {SPELL}, {SPELL}, {SIGHTED}"), Inconclusive, 0)]
+#[case::a_timer_waits_for_proof(", tolerate: 2m", &format!("{FRESH}, Node/a: {{Ready: False}}, 3m, {FRESH}, Node/a: {{Ready: True}}"), Violated, 1)]
+#[case::and_silence_is_none(", tolerate: 2m", &format!("{FRESH}, Node/a: {{Ready: False}}, 3m, {BLIND}, Node/a: {{Ready: True}}, {SIGHTED}"), Inconclusive, 0)]
+#[case::lost_history_has_no_states(", with: {p: Pod}", &format!("{BLIND}, {LOST}, {SPELL}, {SIGHTED}"), Inconclusive, 0)]
+#[case::but_its_end_is_judged(", with: {p: Pod}", &format!("{BLIND}, {LOST}, Node/a: {{Ready: False}}, {SIGHTED}"), Violated, 1)]
 #[case::never_applies(", if: 'false'", "Node/a: {Ready: False}", Unexercised, 0)]
 #[case::other_cluster(", cluster: hosted", "Node/a: {Ready: False}", Unexercised, 0)]
 #[case::absent_with(", with: {p: MachineConfigPool/x}", "Node/a: {Ready: False}", Unexercised, 0)]

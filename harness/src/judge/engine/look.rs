@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Judge, Key, Sink};
 use crate::{
-    journal::{Fields, Object, World},
+    journal::{Access, Fields, Object, World},
     judge::{
         Finding,
         bind::{Bound, Subject, bind},
@@ -43,8 +43,14 @@ fn direct<'r>(check: &'r Check, occasion: Occasion) -> Option<&'r Expr> {
 
 impl Judge {
     pub(super) fn look(&mut self, key: &Key, occasion: Occasion, sink: Sink) {
-        let mut bound = Bound::default();
+        if self.is_shaken(key) && !matches!(occasion, Occasion::Expired(_)) {
+            return;
+        }
+        let (mut bound, timer) = (Bound::default(), self.first_timer(key));
         match self.examine(key, occasion, &mut bound) {
+            Ok(Some(finding)) if self.is_mistimed(key) => self.ledgers[key.0].missed(|| {
+                format!("{}: at some time that went unseen, {}", key.1, finding.message)
+            }),
             Ok(Some(finding)) => {
                 self.ledgers[key.0].violated = true;
                 sink(finding, &self.setting.world);
@@ -57,6 +63,9 @@ impl Judge {
                 }
                 self.ledgers[key.0].missed(|| format!("{}: {why}", key.1));
             }
+        }
+        if let Some(timer) = timer.filter(|timer| self.first_timer(key).as_ref() != Some(timer)) {
+            self.doubt_cleared(key, &timer);
         }
         self.set_reads(key, bound.reads);
         match self.cases.get(key).is_some_and(|case| !case.track.timers.is_empty()) {
@@ -78,6 +87,10 @@ impl Judge {
             return Ok(None);
         };
         let (rule, object) = (&ledger.rule, &*case.latest);
+        // The last that was seen of such an object may be long out of date.
+        if let Some(Access::Denied(why)) = home.access(&rule.spec.target.kind) {
+            return Err(why.clone());
+        }
         let before = setting.before(home, object);
         let mut scope = setting.scope(&home.name);
         scope.set("self", object.datum());
@@ -112,7 +125,13 @@ impl Judge {
                 let Some(test) = test else {
                     let first_sight = matches!(occasion, Occasion::FirstSight);
                     let margin = if bound.loosely_ordered { MARGIN } else { Span::ZERO };
-                    let moment = Moment { now: setting.now, first_sight, margin, scope: &scope };
+                    let moment = Moment {
+                        now: setting.now,
+                        skew: home.skew,
+                        first_sight,
+                        margin,
+                        scope: &scope,
+                    };
                     ledger.exercised |= case.track.observe(rule, &moment)?;
                     return Ok(None);
                 };

@@ -36,6 +36,13 @@ impl Api {
         Self::expect_object(&resource, self.write(Method::PATCH, &url, media, patch).await?)
     }
 
+    /// Fails with 409 if there is such an object already.
+    pub async fn create(&self, at: &ObjectRef, manifest: &Value) -> Result<Arc<Object>, ApiError> {
+        let (resource, url) =
+            self.url(&ObjectRef { name: String::new(), ..at.clone() }, &WRITER).await?;
+        Self::expect_object(&resource, self.write(Method::POST, &url, JSON, manifest).await?)
+    }
+
     /// Where a manifest's object would be, or `None` if its kind and version are not served.
     pub async fn place(
         &self,

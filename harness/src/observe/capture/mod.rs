@@ -219,6 +219,7 @@ impl Capture {
             clusters.iter().map(|(cluster, ..)| Event::Baseline { cluster: cluster.clone() }),
         );
         let lines = self.lines.into_iter().map(|(source, line)| Event::Log {
+            written: None,
             cluster: clusters[0].0.clone(),
             source,
             line,

@@ -26,8 +26,15 @@ pub struct Account {
 }
 
 impl Account {
+    /// It adds to the totals that the backend has.
     pub fn new(backend: Backend) -> Self {
-        Self { backend, spells: Default::default() }
+        let length = |seconds: f64| TimeDelta::milliseconds((seconds * 1000.0).round() as i64);
+        let spells = [&backend.new, &backend.reused].map(|tally| Spells {
+            ended: length(tally.down_seconds),
+            longest_ended: length(tally.longest_seconds),
+            open: None,
+        });
+        Self { backend, spells }
     }
 
     pub fn is_down(&self, connection: Connection) -> bool {

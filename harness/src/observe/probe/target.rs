@@ -54,9 +54,9 @@ fn host(address: &str) -> String {
 }
 
 impl Target {
-    pub fn api(api: &Api, path: &str, answer: Answer) -> Result<Self, String> {
-        let way = Way::Api([api.apart()?, api.apart()?], path.to_owned());
-        Ok(Self { description: format!("{}{path}", api.server), way: way.into(), answer })
+    pub fn api(api: &Api, path: &str, answer: Answer) -> Self {
+        let way = Way::Api([api.apart(), api.apart()], path.to_owned());
+        Self { description: format!("{}{path}", api.server()), way: way.into(), answer }
     }
 
     pub fn url(url: &reqwest::Url, answer: Answer) -> Result<Self, String> {
@@ -100,7 +100,7 @@ impl Target {
                     name.namespace, name.name, port["port"]
                 );
                 let description = format!("{name}, through the API server");
-                Ok(Self { description, ..Self::api(api, &path, answer)? })
+                Ok(Self { description, ..Self::api(api, &path, answer) })
             }
             (None, port) => {
                 let (recorder, cluster, service) =
@@ -120,6 +120,10 @@ impl Target {
             .await
             .map_err(|_| format!("no answer in {}", self.answer.within))??;
         match &self.answer.contains {
+            // It is this run's credentials that failed, and the next request has fresh ones.
+            _ if status == http::StatusCode::UNAUTHORIZED && matches!(*self.way, Way::Api(..)) => {
+                Ok(())
+            }
             _ if !(status.is_success() || status.is_redirection()) => {
                 Err(format!("it answered {status}"))
             }

@@ -21,6 +21,7 @@ use crate::{
     driver::kubeadm::{Command, Machines, Work},
     journal::Fields,
     model::{Image, Release, Version, yaml},
+    observe::scrub_output,
     plan::{Draft, Goal},
     report::Console,
     sandbox::{KUBECONFIG_MARK, Scratch},
@@ -201,8 +202,21 @@ impl Kind {
         }
         std::fs::create_dir_all(folder)?;
         if nodes {
+            let raw = self.file("exported");
             // It fails over any one file that a node lacks, having saved the rest.
-            self.shell.kind("export logs --name").arg(&self.name).arg(folder).run().await.ok();
+            self.shell.kind("export logs --name").arg(&self.name).arg(&raw).run().await.ok();
+            for file in walkdir::WalkDir::new(&raw)
+                .into_iter()
+                .flatten()
+                .filter(|one| one.file_type().is_file())
+            {
+                let kept = folder.join(file.path().strip_prefix(&raw)?);
+                kept.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+                std::fs::write(
+                    kept,
+                    scrub_output(&String::from_utf8_lossy(&std::fs::read(file.path())?)),
+                )?;
+            }
         }
         std::fs::copy(self.file(shell::LOG), folder.join(shell::LOG))?;
         Ok(true)

@@ -10,7 +10,10 @@ use std::{
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-use crate::{model::process::Child, observe::scrub_text};
+use crate::{
+    model::process::Child,
+    observe::{scrub_output, scrub_text},
+};
 
 pub const LOG: &str = "commands.log";
 
@@ -185,7 +188,7 @@ impl Drop for Running<'_> {
             "{} $ {}\n{}({status}, {seconds} s)\n",
             self.started.format("%T"),
             self.command,
-            scrub_text(&said)
+            scrub_output(&said)
         );
         let log = File::options().create(true).append(true).open(self.folder.join(LOG));
         log.and_then(|mut log| log.write_all(entry.as_bytes())).ok();

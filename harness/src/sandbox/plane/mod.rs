@@ -34,6 +34,7 @@ pub struct Plane {
     pub client: kube::Client,
     /// How long a node may be silent before the controller manager gives up on it.
     node_grace: Duration,
+    api_server_flags: String,
     api_port: Port,
     etcd_ports: [Port; 2],
     running: Mutex<Running>,
@@ -60,6 +61,7 @@ impl Plane {
         binaries: &Binaries,
         release: &Version,
         node_grace: Duration,
+        api_server_flags: &str,
     ) -> Result<Self> {
         let (folder, authority, api_port) =
             (parent.join(name), Authority::new(&rcgen::PKCS_ECDSA_P256_SHA256)?, Port::reserve()?);
@@ -93,6 +95,7 @@ impl Plane {
             authority,
             client,
             node_grace,
+            api_server_flags: api_server_flags.to_owned(),
             api_port,
             etcd_ports: [Port::reserve()?, Port::reserve()?],
             running: Mutex::default(),
@@ -160,7 +163,8 @@ impl Plane {
              --service-account-issuer=https://kubernetes.default.svc
              --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key
              --kubelet-certificate-authority=ca.crt --kubelet-preferred-address-types=InternalIP
-             --kubelet-client-certificate=server.crt --kubelet-client-key=server.key"
+             --kubelet-client-certificate=server.crt --kubelet-client-key=server.key {}",
+self.api_server_flags
         );
         self.spawn(None, "kube-apiserver", &args)?;
         self.until("the API server", || async {

@@ -1,0 +1,87 @@
+//! A cluster that exists: the ways into it, and what a journal keeps so that `resume` can find them.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow};
+use sha2::{Digest, Sha256};
+
+use super::args::Access;
+use crate::{
+    journal::{Invocation, Recipe, Task},
+    observe::{Api, looks_secret, use_key},
+    plan::{Body, Draft, Options, Plan},
+    run::GuestFiles,
+    sandbox::Binaries,
+};
+
+pub struct Existing {
+    pub api: Api,
+    pub guests: GuestFiles,
+    kubeconfig: PathBuf,
+    guest_kubeconfigs: Vec<(String, PathBuf)>,
+}
+
+impl Existing {
+    /// It reads the files, and sends no request.
+    pub async fn open(kubeconfig: &Path, access: &Access) -> Result<Self> {
+        let api = Api::from_file(kubeconfig, access.context.as_deref()).await;
+        let (api, guests) = (api, GuestFiles::open(&access.guest_kubeconfig).await);
+        let (api, guests) = api.and_then(|api| Ok((api, guests?))).map_err(|why| anyhow!(why))?;
+        use_key(&Binaries::default_cache().join("redaction.key"));
+        let guest_kubeconfigs = access.guest_kubeconfig.clone();
+        Ok(Self { api, guests, kubeconfig: kubeconfig.to_owned(), guest_kubeconfigs })
+    }
+
+    pub fn invocation(&self, task: Task) -> Result<Invocation> {
+        Ok(Invocation {
+            run: format!(
+                "{}-{:08x}",
+                chrono::Utc::now().format("%Y%m%d-%H%M%S"),
+                fastrand::u32(..)
+            ),
+            folder: std::env::current_dir().context("the working folder cannot be read")?,
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.api.context(),
+            guest_kubeconfigs: self.guest_kubeconfigs.clone(),
+            task,
+        })
+    }
+}
+
+/// A hash of each file that the plan is made from. Manifests count as their steps have them.
+pub fn sources(draft: &Draft, plan: &Plan) -> BTreeMap<String, String> {
+    let hash = |text: &str| hex::encode(Sha256::digest(text));
+    let files = draft.sources().map(|(name, text)| (name.to_owned(), hash(text)));
+    let manifests = plan.steps.iter().enumerate().filter_map(|(index, step)| {
+        let Body::Apply(apply) = &step.body else { return None };
+        let mut objects = apply.objects.clone();
+        // A hash of a weak secret could be guessed at.
+        objects.iter_mut().for_each(crate::observe::redact);
+        Some((
+            format!("what step {} applies", index + 1),
+            hash(&serde_json::to_string(&objects).ok()?),
+        ))
+    });
+    files.chain(manifests).collect()
+}
+
+pub fn recipe(options: &Options, draft: &Draft, plan: &Plan) -> Recipe {
+    let kept = |(name, value): &(String, String)| {
+        (
+            name.clone(),
+            Some(value.clone()).filter(|value| !looks_secret(name, &value.as_str().into())),
+        )
+    };
+    Recipe {
+        profile: options.profile.clone(),
+        suites: options.suites.clone(),
+        rules: options.rules.added.clone(),
+        only_rules: options.rules.only.clone(),
+        to_image: options.to_image.clone(),
+        settings: options.settings.iter().map(kept).collect(),
+        sources: sources(draft, plan),
+    }
+}

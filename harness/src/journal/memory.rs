@@ -1,0 +1,85 @@
+//! What a journal holds only so that its run can be resumed.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Object, StepId, Vars};
+use crate::model::{Image, ObjectRef, Release, Span};
+
+/// How a run on a cluster that exists was started.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Invocation {
+    /// Names the run in the cluster's Lease.
+    pub run: String,
+    /// The working folder, from which the other paths start.
+    pub folder: PathBuf,
+    pub kubeconfig: PathBuf,
+    pub context: String,
+    pub guest_kubeconfigs: Vec<(String, PathBuf)>,
+    pub task: Task,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Task {
+    E2e(Box<Recipe>),
+    Watch {
+        /// `--for`.
+        limit: Option<Span>,
+        /// With `--until settled`, for how long.
+        settled_for: Option<Span>,
+    },
+    /// One look at the present state.
+    Check,
+}
+
+/// What makes an `e2e` run's plan again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Recipe {
+    pub profile: String,
+    pub suites: Vec<String>,
+    pub rules: Vec<PathBuf>,
+    pub only_rules: Vec<PathBuf>,
+    pub to_image: Option<Image>,
+    /// One that looks like a credential has no value here.
+    pub settings: Vec<(String, Option<String>)>,
+    /// The SHA-256 of each file.
+    pub sources: BTreeMap<String, String>,
+}
+
+/// A request that the API server accepted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Asked {
+    pub release: Release,
+    pub generation: i64,
+    /// The object as it was just before, if this run made the request.
+    pub earlier: Option<Arc<Object>>,
+}
+
+/// A write that is about to be sent, with what cannot be learnt once it has been.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Intent {
+    pub step: StepId,
+    pub object: ObjectRef,
+    /// `None` for an object that the write creates.
+    pub earlier: Option<Arc<Object>>,
+    pub release: Option<Release>,
+}
+
+/// What the steps so far have left for later ones.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    pub asked: Vec<(ObjectRef, Asked)>,
+    pub retargeted: Vec<(ObjectRef, Arc<Object>)>,
+    pub paused: Vec<ObjectRef>,
+    pub unawaited: Vec<ObjectRef>,
+    /// Each with its UID.
+    pub created: Vec<(ObjectRef, String)>,
+    pub saved: Vars,
+    /// The saved values that look like credentials, by name alone.
+    pub withheld: Vec<String>,
+}

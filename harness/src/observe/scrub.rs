@@ -1,0 +1,102 @@
+//! Keeps secrets out of free text.
+
+use std::{
+    borrow::Cow,
+    collections::BTreeSet,
+    sync::{LazyLock, PoisonError, RwLock},
+};
+
+use regex::Regex;
+use serde_json::Value;
+
+pub(super) fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}
+
+pub(super) static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "(?i)pass(word|wd|phrase|$|_)|pwd|secret|token|credential|[_-]key$|(access|api|private)_?key",
+    )
+});
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?x) (?<user>://[^/:@\s]*:) [^/\s]+ (?<host>@)
+              | (?<bearer>Bearer\x20) [A-Za-z0-9._~+/=-]{16,}
+              | (?<key>(?i:password|passwd|pwd|secret|token|(?:api|access|secret)[_-]?key)=) [^\s&;"']+"#,
+    )
+});
+
+/// The secrets that this process has been handed, which a program may print with no label.
+static KNOWN: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
+
+/// Has a value masked in all output from here on.
+pub fn learn_secret(value: &str) {
+    /// A shorter one would mask ordinary words.
+    const SHORTEST: usize = 8;
+    let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
+    KNOWN.write().unwrap_or_else(PoisonError::into_inner).extend(lines.map(str::to_owned));
+}
+
+pub(super) fn learn_credentials(kubeconfig: &Value) {
+    for key in ["token", "password", "client-key-data"] {
+        kubeconfig["users"][0]["user"][key].as_str().into_iter().for_each(learn_secret);
+    }
+}
+
+/// Whether a variable must stay out of the journal, by its name or by its value.
+pub fn looks_secret(name: &str, value: &Value) -> bool {
+    fn telling(value: &Value) -> bool {
+        match value {
+            Value::String(text) => text.lines().any(|line| scrub_output(line) != line),
+            Value::Array(items) => items.iter().any(telling),
+            Value::Object(fields) => fields.values().any(telling),
+            _ => false,
+        }
+    }
+    SECRET_NAME.is_match(name) || telling(value)
+}
+
+/// What a [`Scrubber`] makes of a whole text.
+pub fn scrub_output(text: &str) -> String {
+    let mut scrubber = Scrubber::default();
+    text.split('\n').map(|line| scrubber.line(line)).collect::<Vec<_>>().join("\n")
+}
+
+/// Masks the passwords in URLs, bearer tokens, and the likes of `--password=…`.
+pub fn scrub_text(text: &str) -> Cow<'_, str> {
+    match text.contains(['@', '=']) || text.contains("Bearer ") {
+        true => CREDENTIAL.replace_all(text, "${user}${bearer}${key}redacted${host}"),
+        false => text.into(),
+    }
+}
+
+/// Masks a program's output a line at a time: besides what [`scrub_text`] does, a kubeconfig's
+/// credentials, bare tokens, private keys, and the secrets that have been learnt.
+#[derive(Default)]
+pub struct Scrubber {
+    in_key: bool,
+}
+
+impl Scrubber {
+    pub fn line(&mut self, line: &str) -> String {
+        static BARE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"(?x) (?<key>(?i:token|password|client-key-data|client-secret|kubeconfig|tls\.key|dockerconfigjson)"?:\s*"?) [^\s",{]+
+                      | sha256~[\w-]{20,} | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+"#,
+            )
+        });
+        let marks = |edge| line.contains(edge) && line.contains("PRIVATE KEY-----");
+        let hidden = self.in_key || marks("-----BEGIN");
+        self.in_key = hidden && !marks("-----END");
+        if hidden {
+            return "redacted".into();
+        }
+        let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+        // Backwards, so that a secret goes before any that it begins with.
+        let line = known
+            .iter()
+            .rev()
+            .fold(line.to_owned(), |line, secret| line.replace(secret, "redacted"));
+        BARE.replace_all(&scrub_text(&line), "${key}redacted").into_owned()
+    }
+}

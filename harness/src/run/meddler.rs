@@ -1,0 +1,27 @@
+//! Finds out who changed a field that the run had set.
+
+use serde_json::Value;
+
+use super::{Runner, Stop, calls::insist};
+use crate::journal::{Fields, Missing};
+
+impl Runner<'_> {
+    /// The journal keeps no managedFields, so the object is read again.
+    pub(super) async fn overruled(&self, mut missing: Missing, field: &str) -> Stop {
+        let stored = insist(|| self.survey.api.get_raw(&missing.object)).await.unwrap_or_default();
+        if let Some(manager) = manager(&stored, field) {
+            missing.what += &format!("; the field manager is `{manager}`");
+        }
+        Stop { blamed: true, ..Stop::failed("it cannot finish", vec![missing]) }
+    }
+}
+
+/// The field manager that last wrote `spec.FIELD`. Nothing records who removed a field.
+fn manager<'a>(object: &'a Value, field: &str) -> Option<&'a str> {
+    let all = object.items("metadata.managedFields").iter();
+    let others = all.filter(|entry| entry["manager"] != "uplevel");
+    let key = format!("f:{field}");
+    let owners = others.filter(|entry| !entry["fieldsV1"]["f:spec"][&key].is_null());
+    let newest = |entry: &&Value| entry.time("time");
+    owners.max_by_key(newest).map(|entry| entry.text("manager"))
+}

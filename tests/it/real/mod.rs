@@ -1,0 +1,10 @@
+//! Runs on a cluster that is somebody's, for hours, over a bad connection.
+
+mod connections;
+mod gaps;
+mod journal;
+mod proxy;
+mod safety;
+mod seeded;
+mod site;
+mod watch;
