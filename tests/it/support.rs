@@ -173,6 +173,12 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!(
+                "a process that was still running had said:\n{}",
+                String::from_utf8_lossy(&std::fs::read(self.log.path()).unwrap_or_default())
+            );
+        }
         self.handle.kill().ok();
         self.handle.wait().ok();
     }

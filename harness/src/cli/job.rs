@@ -1,20 +1,20 @@
 //! One run on a provider's clusters: start, survey, run, report.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use anyhow::anyhow;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Failure, output, plan_view, signals::Interrupts};
 use crate::{
-    journal::{Ending, Event, Header, Invocation, World},
+    journal::{Ending, Header, Invocation, World},
     model::{ClusterName, Time},
     observe::{Api, redact_vars, scrub_output},
     plan::{Draft, Plan},
     provider::Provider,
     report::{Console, Report, Verdict},
     run::{
-        Created, CustomStep, Deeds, GuestFiles, Lease, Past, Runner, Session, Survey, identity,
-        save_evidence,
+        Created, CustomStep, Deeds, GuestFiles, Lease, Past, Runner, Session, Survey, save_evidence,
     },
 };
 
@@ -74,7 +74,7 @@ impl Job<'_> {
         folder: &Path,
     ) -> Result<Option<Report>, Failure> {
         let prepared = self.prepare(provider).await?;
-        let (mut apis, mut created, mut lease) = Default::default();
+        let (mut apis, mut created, mut lease, mut keeper) = Default::default();
         let (session, ending) = match prepared {
             Ok(_) if self.consent == Consent::DryRun => {
                 self.console.print(&plan_view::values(&self.plan)?);
@@ -98,14 +98,22 @@ impl Job<'_> {
                     &self.custom,
                     past,
                 );
-                lease = self.lease(&survey);
+                runner.lease = self.lease(&survey).map(Arc::new);
+                lease = runner.lease.clone();
                 let claimed =
-                    self.interrupts.unless(self.claim(&survey, &session, lease.as_ref())).await;
+                    self.interrupts.unless(self.claim(&survey, &session, lease.as_deref())).await;
                 let ending = match claimed {
                     Some(Ok(id)) => {
+                        let keep =
+                            |lease: Arc<Lease>| async move { lease.keep(id.as_deref()).await };
+                        keeper = lease
+                            .clone()
+                            .map(|lease| AbortOnDropHandle::new(tokio::spawn(keep(lease))));
                         let lost = async {
-                            match &lease {
-                                Some(lease) => lease.keep(id.as_deref()).await,
+                            match &mut keeper {
+                                Some(keeper) => {
+                                    keeper.await.unwrap_or_else(|crash| crash.to_string())
+                                }
                                 None => provider.failure().await,
                             }
                         };
@@ -128,7 +136,7 @@ impl Job<'_> {
         let report = session.close(ending.clone()).await.map_err(Failure::Trouble)?;
         let written = output::conclude(&report, folder, self.console);
         self.save(&report, (&world, &apis), provider, folder).await;
-        self.leave(&created, &apis, lease).await;
+        self.interrupts.unless_twice(self.leave(&created, &apis, lease, keeper)).await;
         if resumable && ending == Ending::Interrupted {
             let folder = folder.display();
             self.console.print(&format!(
@@ -145,15 +153,8 @@ impl Job<'_> {
         session: &Session,
         lease: Option<&Lease>,
     ) -> Result<Option<String>, String> {
-        if self.invocation.is_none() {
-            return Ok(None);
-        }
-        let id = identity(&survey.api)
-            .await
-            .map_err(|error| format!("cannot read the cluster: {error}"))?;
-        if let Some(id) = id.clone() {
-            session.recorder.append(Event::Identity { cluster: survey.hub.clone(), id });
-        }
+        session.introduce(&survey.hub, None);
+        let id = session.identify(&survey.hub, &survey.api).await?;
         if let Some(lease) = lease {
             lease.take().await.map_err(|error| error.to_string())?;
         }
@@ -176,23 +177,28 @@ impl Job<'_> {
         }
     }
 
+    /// The keeper renews the Lease up to here, and has ended if it was lost.
     async fn leave(
         &self,
         created: &Created,
         apis: &BTreeMap<ClusterName, Api>,
-        lease: Option<Lease>,
+        lease: Option<Arc<Lease>>,
+        keeper: Option<AbortOnDropHandle<String>>,
     ) {
-        let tidy = async {
-            if self.cleans_up {
-                for why in created.delete(apis).await {
-                    self.console.print(&format!("Left on the cluster: {why}"));
-                }
-            }
-            if let Some(lease) = lease {
-                lease.release(false).await;
-            }
+        let left = match keeper.as_ref().is_some_and(AbortOnDropHandle::is_finished) {
+            true => created
+                .0
+                .iter()
+                .map(|(at, _)| format!("{at}: another run may be using it"))
+                .collect(),
+            false if self.cleans_up => created.delete(apis).await,
+            false => Vec::new(),
         };
-        self.interrupts.unless_twice(tidy).await;
+        left.iter().for_each(|why| self.console.print(&format!("Left on the cluster: {why}")));
+        drop(keeper);
+        if let Some(lease) = lease {
+            lease.release(false).await;
+        }
     }
 
     /// Saves what will help to explain the verdict.

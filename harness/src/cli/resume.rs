@@ -97,16 +97,16 @@ async fn reach(args: &Resume, invocation: &Invocation) -> Result<Existing> {
 
 async fn refuse_another(existing: &Existing, past: &Past) -> Result<(), Failure> {
     // A run that never reached its cluster has nothing of it to confuse with another.
-    if past.identity.is_none() && past.record.world.hub().is_none() {
+    let Some(hub) = past.record.world.hub().filter(|hub| hub.id.is_some() || hub.baselined) else {
         return Ok(());
-    }
+    };
     let server = existing.api.server();
     let found = identity(&existing.api).await.map_err(|error| {
         Failure::Trouble(anyhow!(
             "cannot read the cluster at {server}: {error}; resume again once it answers"
         ))
     })?;
-    match (&past.identity, found) {
+    match (&hub.id, found) {
         (Some(known), Some(found)) if *known == found => Ok(()),
         (Some(_), Some(_)) => Err(anyhow!("{server} is not the cluster that this run was on; pass that one's --kubeconfig").into()),
         _ => Err(anyhow!("nothing shows that {server} is this run's cluster; a run must be able to get the namespace `default`").into()),

@@ -53,8 +53,14 @@ pub async fn conduct(
     let (console, folder) = (session.console.clone(), session.folder.clone());
     let probing = Probing::of(&session.header.vars, session.header.time_scale)?;
     let mut watch = Watch::new(&session, api, guests, probing, past);
-    // Ctrl-C is one of the ways in which a watch is meant to end.
-    let ending = interrupts.unless(watch.run(task)).await.unwrap_or(Ending::Finished);
+    // Ctrl-C is how a watch is meant to end, unless it was waiting for something.
+    let stopped = match task {
+        Task::Watch { settled_for: Some(_), .. } => {
+            Ending::Broken("it was stopped before it settled".into())
+        }
+        _ => Ending::Finished,
+    };
+    let ending = interrupts.unless(watch.run(task)).await.unwrap_or(stopped);
     let cut_short = || Ending::Broken("it was stopped before its last changes were read".into());
     let ending = interrupts.unless_twice(watch.finish(ending)).await.unwrap_or_else(cut_short);
     let (apis, world, now) =

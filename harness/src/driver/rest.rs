@@ -2,7 +2,7 @@
 
 use super::{Asked, Driver, Lacks, Progress, driver_of};
 use crate::{
-    journal::{Cluster, Facts, Fields, Missing, Object, Phase, World},
+    journal::{Cluster, Facts, Fields, Missing, Object, Phase, World, relations::machine_config},
     model::{ObjectRef, Version, kinds},
 };
 
@@ -29,9 +29,14 @@ fn stragglers(hub: &Cluster) -> impl Iterator<Item = &Object> {
 pub fn under_way(world: &World) -> bool {
     let Some(hub) = world.hub().filter(|hub| hub.baselined) else { return false };
     let plain = hub.cluster_version().is_none();
+    // A pool also rolls for any new MachineConfig, which is no upgrade.
     let rolling = |pool: &Object| {
-        !pool.flag("spec.paused")
-            && pool.at("spec.configuration.name") != pool.at("status.configuration.name")
+        let release = |path| {
+            hub.get(&kinds::MACHINE_CONFIG, "", pool.text(path))
+                .map(|config| machine_config(config, "release-image-version"))
+        };
+        let releases = release("spec.configuration.name").zip(release("status.configuration.name"));
+        !pool.flag("spec.paused") && releases.is_some_and(|(wanted, current)| wanted != current)
     };
     let hosted = |cluster: &Object| {
         cluster.at("status.version.history.0.state") != "Completed"

@@ -15,6 +15,8 @@ pub struct Cluster {
     pub name: ClusterName,
     pub role: Role,
     pub hosted_by: Option<ObjectRef>,
+    /// What tells it from another at the same address.
+    pub id: Option<String>,
     pub server: Option<String>,
     /// What the API server reported before its latest change of version.
     pub earlier_server: Option<String>,
@@ -44,6 +46,7 @@ impl Cluster {
             name,
             role,
             hosted_by,
+            id: None,
             server: None,
             earlier_server: None,
             baselined: false,
@@ -182,6 +185,7 @@ impl World {
             }
             // The gap that comes with this one is no reason to stop waiting.
             Event::Rewound { cluster } => self.cluster_mut(cluster)?.given_up = false,
+            Event::Identity { cluster, id } => self.cluster_mut(cluster)?.id = Some(id.clone()),
             Event::Left { cluster } => self.cluster_mut(cluster)?.left = true,
             Event::Clock { cluster, ahead_seconds } => {
                 self.cluster_mut(cluster)?.skew = TimeDelta::seconds((*ahead_seconds).into());

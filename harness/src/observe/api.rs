@@ -261,7 +261,7 @@ impl Api {
         query: &[(&str, &str)],
     ) -> Result<Vec<Arc<Object>>, ApiError> {
         let list = || async {
-            let Some(resource) = self.resource(kind).await? else { return Ok(Vec::new()) };
+            let Some(resource) = self.lasting_resource(kind).await? else { return Ok(Vec::new()) };
             let listing = self.pages(&resource, namespace, query, false).await?;
             Ok(listing.items.into_iter().filter_map(|item| resource.object(item)).collect())
         };
@@ -285,7 +285,7 @@ impl Api {
         query: &[(&str, &str)],
     ) -> Result<(Resource, String), ApiError> {
         let resource =
-            self.resource(&(&at.kind).into()).await?.ok_or_else(|| Self::unserved(at))?;
+            self.lasting_resource(&(&at.kind).into()).await?.ok_or_else(|| Self::unserved(at))?;
         let url = resource.url(&at.namespace, &at.name, query);
         Ok((resource, url))
     }
@@ -308,6 +308,6 @@ impl Api {
 
     /// The kind that a written one stands for here.
     pub async fn kind(&self, written: &KindRef) -> Result<Option<GroupKind>, ApiError> {
-        Ok(self.resource(written).await?.map(|resource| resource.kind))
+        Ok(self.lasting_resource(written).await?.map(|resource| resource.kind))
     }
 }

@@ -2,7 +2,7 @@
 //! mid-upgrade some other group is usually down.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 use super::{Api, ApiError, redact::redact};
 use crate::{
     journal::{Fields, Object},
-    model::{GroupKind, KindRef},
+    model::{GroupKind, KindRef, kinds},
 };
 
 #[derive(Clone, Debug)]
@@ -60,11 +60,15 @@ fn root(api_version: &str) -> String {
 type Documents = HashMap<String, Arc<OnceCell<Arc<Value>>>>;
 
 #[derive(Default)]
-pub struct Discovery(Mutex<Documents>);
+pub struct Discovery {
+    documents: Mutex<Documents>,
+    /// The platform's kinds that have been seen to be served.
+    served: Mutex<BTreeSet<GroupKind>>,
+}
 
 impl Api {
     fn documents(&self) -> MutexGuard<'_, Documents> {
-        self.discovery.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.discovery.documents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Kinds come and go with CRDs, so what was learnt is dropped from time to time.
@@ -85,6 +89,27 @@ impl Api {
             Err(error) if error.code() == Some(404) => Ok(None),
             document => Ok(find(&*document?, version, &(&kind).into())),
         }
+    }
+
+    /// For a step. A server that has just restarted lists too few kinds, and one of the platform's
+    /// does not go away, so its absence is an error that passes.
+    pub(super) async fn lasting_resource(
+        &self,
+        written: &KindRef,
+    ) -> Result<Option<Resource>, ApiError> {
+        let found = self.resource(written).await?;
+        let mut served = self.discovery.served.lock().unwrap_or_else(PoisonError::into_inner);
+        served.extend(
+            found.iter().map(|one| one.kind.clone()).filter(|kind| kinds::RECORDED.contains(kind)),
+        );
+        if found.is_none() && served.iter().any(|kind| written.matches(kind)) {
+            self.forget_discovery();
+            return Err(ApiError::Refused {
+                code: 503,
+                message: format!("{written} is not served just now"),
+            });
+        }
+        Ok(found)
     }
 
     pub(super) async fn resource(&self, written: &KindRef) -> Result<Option<Resource>, ApiError> {

@@ -2,24 +2,24 @@
 //!
 //! kube's watcher is not used because it hides bookmarks and gaps, which a history needs.
 
+mod list;
 mod progress;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 pub use self::progress::Health;
 use self::progress::{Progress, key};
-use super::{ApiError, discovery::Resource, link::Link, recover::Missed};
+use super::{ApiError, discovery::Resource, link::Link};
 use crate::{
     journal::{Access, Change, Cluster, Event, Fields, Object},
-    model::{KindRef, Revision, backoff::Backoff, kinds},
+    model::{KindRef, Revision, backoff::Backoff},
 };
 
 /// A watch from too old a revision is accepted and only then fails, within about this long.
@@ -162,110 +162,6 @@ impl Feed {
         self.set_health(Health::Idle);
     }
 
-    async fn list(&self, link: &Link) -> Result<State, ApiError> {
-        let era = *link.era.borrow();
-        let Some(resource) = link.api.resource(&self.kind).await? else {
-            if self.progress.borrow().known.is_empty() {
-                // Whatever it comes to hold will be new, and so have a history.
-                self.progress
-                    .send_modify(|progress| (progress.continuous, progress.era) = (true, era));
-                self.rest(link, Access::NotServed);
-                return Ok(State::Idle);
-            }
-            // Discovery is incomplete just after a restart. A CRD that is really being removed
-            // loses its objects first.
-            return Err(ApiError::Refused {
-                code: 404,
-                message: format!("{} is no longer served", self.kind),
-            });
-        };
-        let access = self.progress.borrow().access.clone();
-        let access = access.filter(|access| matches!(access, Access::Watched | Access::Unordered));
-        let access = match access {
-            Some(access) => access,
-            None => storage(link, &resource).await?,
-        };
-        let listing = link.api.pages(&resource, "", &[], false).await?;
-        let objects: Vec<_> =
-            listing.items.into_iter().filter_map(|item| resource.object(item)).collect();
-        let changes = self.recover(link, &resource, era, objects, listing.revision).await?;
-        // Rules must not take up a kind again while they hold what was last seen of it.
-        let returning = matches!(self.progress.borrow().access, Some(Access::Denied(_)));
-        if !returning {
-            self.set_access(link, access.clone());
-        }
-        let ordered = access == Access::Watched;
-        changes.into_iter().for_each(|(change, object)| self.record(link, change, object, ordered));
-        self.set_access(link, access);
-        self.progress.send_modify(|progress| {
-            (progress.resource, progress.delivered) = (Some(resource.clone()), listing.revision);
-            (progress.continuous, progress.era) = (true, era);
-            if progress.health == Health::Idle {
-                progress.health = Health::Starting;
-            }
-        });
-        Ok(State::Watch(resource))
-    }
-
-    /// The changes that lead from what is known to what is listed.
-    async fn recover(
-        &self,
-        link: &Link,
-        resource: &Resource,
-        era: u32,
-        listed: Vec<Arc<Object>>,
-        listed_at: Revision,
-    ) -> Result<Vec<(Change, Arc<Object>)>, ApiError> {
-        let (known, seen_until, continuous, ordered) = {
-            let now = self.progress.borrow();
-            (now.known.clone(), now.delivered, now.continuous && now.era == era, now.ordered())
-        };
-        let went_back = listed_at < seen_until
-            || listed.iter().any(|object| {
-                known.get(&key(&**object)).is_some_and(|old| object.revision() < old.revision())
-            });
-        if went_back && continuous && ordered {
-            link.rewind(era);
-            return Err(ApiError::Refused { code: 410, message: "its store was restored".into() });
-        }
-        let listed: BTreeMap<_, _> =
-            listed.into_iter().map(|object| (key(&*object), object)).collect();
-        let mut tasks = Vec::new();
-        for key in known.keys().chain(listed.keys()).collect::<BTreeSet<_>>() {
-            let (last_seen, current) = (known.get(key).cloned(), listed.get(key).cloned());
-            let identity = |object: &Arc<Object>| (object.uid().to_owned(), object.revision());
-            let changed = last_seen.as_ref().map(identity) != current.as_ref().map(identity);
-            let Some(object) = current.clone().or(last_seen.clone()).filter(|_| changed) else {
-                continue;
-            };
-            let missed =
-                Missed { api: &link.api, resource, last_seen, seen_until, current, listed_at };
-            tasks.push(async move {
-                let recovered = match () {
-                    () if !continuous || !link.focus.admits(&object) => {
-                        return Ok((object, missed.give_up("").changes, None));
-                    }
-                    () if went_back => missed.give_up("the store's revisions went back"),
-                    () => missed.recover().await?,
-                };
-                Ok::<_, ApiError>((object, recovered.changes, recovered.lost))
-            });
-        }
-        let results: Vec<_> = futures::stream::iter(tasks).buffered(8).try_collect().await?;
-        let mut all = Vec::new();
-        for (object, changes, lost) in results {
-            if let Some(why) = lost {
-                let object = object.reference(&link.cluster);
-                let why =
-                    format!("changes to {object} were missed and could not be recovered: {why}");
-                let (cluster, kind) = (link.cluster.clone(), Some(resource.kind.clone()));
-                link.recorder.append(Event::Gap { cluster, kind, object: Some(object), why });
-            }
-            all.extend(changes);
-        }
-        Ok(all)
-    }
-
     /// Ends well when the server closes the watch.
     async fn watch(&self, link: &Link, resource: &Resource) -> Result<(), ApiError> {
         let (from, ordered) = {
@@ -332,22 +228,5 @@ impl Feed {
                 _ => progress.known.insert(key(&*object), object),
             };
         });
-    }
-}
-
-/// A kind shares the main store if its revision falls between two readings of that store's.
-async fn storage(link: &Link, resource: &Resource) -> Result<Access, ApiError> {
-    if kinds::RECORDED.contains(&resource.kind) {
-        return Ok(Access::Watched);
-    }
-    let Some(nodes) = link.api.resource(&(&kinds::NODE).into()).await? else {
-        return Ok(Access::Unordered);
-    };
-    let first = link.api.revision(&nodes).await;
-    let own = link.api.revision(resource).await?;
-    match link.api.revision(&nodes).await.and_then(|last| Ok(first?..=last)) {
-        Ok(readings) if readings.contains(&own) => Ok(Access::Watched),
-        Err(error) if error.passing() => Err(error),
-        _ => Ok(Access::Unordered),
     }
 }

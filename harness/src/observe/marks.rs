@@ -57,12 +57,17 @@ impl Marker {
         for round in 1_u32.. {
             self.tails.read(&self.link).await;
             // Aiming a period behind lets busy kinds prove themselves with no list.
-            let (era, target) = (*self.link.era.borrow(), self.link.sight().newest);
+            // Apart, since a rewind takes these two locks in the other order.
+            let era = *self.link.era.borrow();
+            let target = self.link.sight().newest;
             sleep(period).await;
             if round % HEARTBEAT == 0 {
                 self.catch_up().await;
-            } else if target > self.link.sight().marked && era == *self.link.era.borrow() {
-                self.find_new_kinds().await;
+                continue;
+            }
+            self.find_new_kinds().await;
+            let unmarked = target > self.link.sight().marked;
+            if unmarked && era == *self.link.era.borrow() {
                 // The next round tries again.
                 self.mark(Some(target)).await.ok();
             }

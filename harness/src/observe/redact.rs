@@ -5,24 +5,16 @@ use std::{
     hash::{BuildHasher, RandomState},
     io::Write,
     path::Path,
-    sync::{LazyLock, OnceLock},
+    sync::OnceLock,
 };
 
-use regex::Regex;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::scrub::{SECRET_NAME, learn_secret, pattern, scrub_text};
+use super::scrub::{SECRET_NAME, SECRET_TEXT, learn_secret, looks_secret, scrub_text};
 use crate::journal::{Fields, RecordedRule, Vars};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-
-/// Text that is, or holds, a key, a kubeconfig or an ignition file.
-static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"PRIVATE KEY-----|client-key-data|current-context"?:|"ignition"\s*:|\signition:\s*\n|"auths"\s*:"#,
-    )
-});
 
 static KEY: OnceLock<String> = OnceLock::new();
 
@@ -55,19 +47,17 @@ fn stand_in(value: &Value) -> Value {
     format!("redacted:{}", hex::encode(&hash[..8])).into()
 }
 
-/// Masks the variables that are named like credentials, unless a rule needs their values.
+/// Masks the variables that look like credentials, unless a rule needs their values.
 pub fn redact_vars(vars: &mut Vars, rules: &[RecordedRule]) {
     let rules = serde_json::to_string(rules).unwrap_or_default();
-    for (name, value) in vars {
-        match value {
-            _ if rules.contains(&format!("vars.{name}"))
-                || rules.contains(&format!("vars.?{name}")) => {}
-            _ if SECRET_NAME.is_match(name) => {
-                value.as_str().into_iter().for_each(learn_secret);
-                *value = stand_in(value);
-            }
-            _ => scrub(value),
-        }
+    let read = |name: &str| {
+        rules.contains(&format!("vars.{name}")) || rules.contains(&format!("vars.?{name}"))
+    };
+    for (_, value) in
+        vars.iter_mut().filter(|(name, value)| looks_secret(name, value) && !read(name))
+    {
+        value.as_str().into_iter().for_each(learn_secret);
+        *value = stand_in(value);
     }
 }
 
@@ -184,6 +174,17 @@ mod tests {
     fn removes(#[case] mut object: Value) {
         redact(&mut object);
         assert!(!object.to_string().contains("PLANTED"), "{object}");
+    }
+
+    #[rstest]
+    #[case("adminPassword", "PLANTED")]
+    #[case("registry", r#"{"auths": {"r": {"auth": "PLANTED"}}}"#)]
+    #[case("login", "sha256~PLANTEDPLANTEDPLANTED")]
+    #[case("proxy", "http://me:PLANTED@proxy")]
+    fn a_variable_is_secret_by_its_name_or_its_value(#[case] name: &str, #[case] value: &str) {
+        let mut vars = Vars::from([(name.into(), value.into()), ("to".into(), "4.19.5".into())]);
+        redact_vars(&mut vars, &[]);
+        assert!(vars[name].to_string().starts_with("\"redacted:") && vars["to"] == "4.19.5");
     }
 
     #[test]

@@ -13,6 +13,12 @@ pub(super) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
 }
 
+/// Text that is, or holds, a key, a kubeconfig or an ignition file.
+pub(super) static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"PRIVATE KEY-----|client-key-data|current-context"?:|"ignition"\s*:|\signition:\s*\n|"auths"\s*:"#,
+    )
+});
 pub(super) static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         "(?i)pass(word|wd|phrase|$|_)|pwd|secret|token|credential|[_-]key$|(access|api|private)_?key",
@@ -47,7 +53,7 @@ pub(super) fn learn_credentials(kubeconfig: &Value) {
 pub fn looks_secret(name: &str, value: &Value) -> bool {
     fn telling(value: &Value) -> bool {
         match value {
-            Value::String(text) => text.lines().any(|line| scrub_output(line) != line),
+            Value::String(text) => SECRET_TEXT.is_match(text) || scrub_output(text) != *text,
             Value::Array(items) => items.iter().any(telling),
             Value::Object(fields) => fields.values().any(telling),
             _ => false,

@@ -220,6 +220,15 @@ impl State {
             }
             Event::StepStart(start) => {
                 if let Some(step) = self.steps.get_mut(start.step.0) {
+                    // One of a `finally` may have failed only because an interrupt ran it early.
+                    let its_own = |found: &&mut Reported| {
+                        found.rule.0 == RuleName::STEP
+                            && Some(found.since) == step.started
+                            && found.step.as_ref() == Some(&start.name)
+                    };
+                    for found in self.findings.iter_mut().filter(its_own) {
+                        found.waived = Some("the step was run again".into());
+                    }
                     // A step that is resumed keeps its start.
                     step.started = step.started.or(Some(entry.at));
                     step.verdict = StepVerdict::Interrupted;

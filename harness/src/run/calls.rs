@@ -68,6 +68,13 @@ impl Runner<'_> {
         }
     }
 
+    pub(super) fn may_write(&self) -> Result<(), ApiError> {
+        match self.lease.as_ref().is_none_or(|lease| lease.is_current()) {
+            true => Ok(()),
+            false => Err(ApiError::Unreachable("the cluster's Lease has yet to be renewed".into())),
+        }
+    }
+
     /// Reads something on the hub that a step is about to act on, which must be the run's own.
     pub(super) async fn read(&self, at: &ObjectRef, limit: &Limit) -> Result<Arc<Object>, Stop> {
         let read = self.persist(limit, || self.survey.api.get(at)).await;
@@ -85,6 +92,7 @@ impl Runner<'_> {
         let api = self.api_of(&at.cluster)?;
         let doubtful = Cell::new(self.past.resumed);
         let attempt = || async {
+            self.may_write()?;
             if doubtful.get() && holds(&api.get_raw(at).await?, patch) {
                 return api.get(at).await;
             }

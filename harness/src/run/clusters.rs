@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use futures::future::join_all;
 use tokio::{task::JoinSet, time::timeout};
 
-use super::{Session, last_words};
+use super::{Session, identity, last_words};
 use crate::{
     journal::{Event, World},
     model::{ClusterName, ObjectRef, Role, Span},
@@ -48,12 +48,38 @@ pub struct Clusters(BTreeMap<ClusterName, (Observer, JoinSet<()>)>);
 
 impl Session {
     /// Journals a cluster, unless it is there from before the run was resumed.
-    pub(super) fn introduce(&self, cluster: &ClusterName, hosted_by: Option<&ObjectRef>) {
+    pub fn introduce(&self, cluster: &ClusterName, hosted_by: Option<&ObjectRef>) {
         if self.recorder.world().cluster(cluster).is_none() {
             let role = if hosted_by.is_some() { Role::Hosted } else { Role::Hub };
             let (cluster, hosted_by) = (cluster.clone(), hosted_by.cloned());
             self.recorder.append(Event::Cluster { cluster, role, hosted_by });
         }
+    }
+
+    /// Journals which cluster this is, and fails if the run began on another.
+    pub async fn identify(
+        &self,
+        cluster: &ClusterName,
+        api: &Api,
+    ) -> Result<Option<String>, String> {
+        if self.header.invocation.is_none() {
+            return Ok(None);
+        }
+        let found =
+            identity(api).await.map_err(|error| format!("cannot read `{cluster}`: {error}"))?;
+        match (self.recorder.world().cluster(cluster).and_then(|known| known.id.clone()), &found) {
+            (None, Some(id)) => {
+                self.recorder.append(Event::Identity { cluster: cluster.clone(), id: id.clone() })
+            }
+            (known, _) if known == found => {}
+            _ => {
+                return Err(format!(
+                    "{} is not the cluster that `{cluster}` was; resume with that one's kubeconfig",
+                    api.server()
+                ));
+            }
+        }
+        Ok(found)
     }
 }
 

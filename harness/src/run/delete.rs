@@ -35,17 +35,20 @@ impl Runner<'_> {
                 "a {kind} has a namespace, and none is given; add `namespace`"
             )));
         }
-        // When the step is resumed, what it deleted may have successors.
-        if let Some((started, _)) = self.past.unfinished.get(&step) {
-            let started =
-                *started + self.world().cluster(&cluster).map(|one| one.skew).unwrap_or_default();
-            doomed.retain(|object| {
-                let at = object.reference(&cluster);
-                object.deleting()
-                    || (object.time("metadata.creationTimestamp") <= Some(started)
-                        && self.past.accepted(step, &at, Action::Delete).next().is_none())
-            });
+        // When the step is resumed, what it has deleted may have successors.
+        let meant: Vec<_> = self
+            .past
+            .intents(step)
+            .filter_map(|intent| Some(intent.earlier.as_ref()?.uid()))
+            .collect();
+        let spared =
+            |uid: &&str| doomed.iter().any(|object| object.uid() == *uid && !object.deleting());
+        if self.past.unfinished.contains_key(&step) && !meant.iter().all(spared) {
+            doomed.retain(|object| meant.contains(&object.uid()));
         }
+        doomed
+            .iter()
+            .for_each(|object| self.intend(step, &object.reference(&cluster), Some(object), None));
         if doomed.is_empty() {
             self.session.console.note(&format!("there is no {target} to delete"));
         }

@@ -64,7 +64,7 @@ impl<'a> Runner<'a> {
                 },
                 Flow::Finally(parts) => {
                     let [steps, finally] = &**parts;
-                    self.credit_tidying(steps, finally);
+                    self.credit_tidying(finally);
                     self.owed.borrow_mut().push(finally);
                     self.follow(steps, terms).await;
                     // Tidying up could take away what a rule was about to find.
@@ -171,6 +171,10 @@ impl<'a> Runner<'a> {
         vars: &Vars,
         limit: &Limit,
     ) -> Result<Outputs, Stop> {
+        if body.writes() {
+            let allowed = self.persist(limit, || async { self.may_write() }).await;
+            allowed.map_err(|error| Stop::unknown(error.to_string()))?;
+        }
         match body {
             Body::Wait(assertion) | Body::Assert(assertion) => {
                 return self.assert(assertion, vars, limit).await;

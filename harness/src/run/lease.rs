@@ -1,6 +1,9 @@
 //! Keeps two runs from driving one cluster, and tells one cluster from another.
 
-use std::time::Duration;
+use std::{
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use chrono::TimeDelta;
 use serde_json::{Value, json};
@@ -8,7 +11,7 @@ use serde_json::{Value, json};
 use super::calls::insist;
 use crate::{
     journal::{Fields, Object},
-    model::{ClusterName, GroupKind, ObjectRef, Span, kinds},
+    model::{ClusterName, GroupKind, ObjectRef, Span, Time, kinds},
     observe::{Api, ApiError},
 };
 
@@ -47,6 +50,8 @@ pub struct Lease {
     run: String,
     /// The run, and which of its processes.
     holder: String,
+    /// By this machine's clock, which counts the time that it spends asleep.
+    renewed: Mutex<Time>,
 }
 
 impl Lease {
@@ -56,7 +61,7 @@ impl Lease {
             on_hub(&kinds::LEASE, "default", "uplevel"),
             format!("{run}.{:08x}", fastrand::u32(..)),
         );
-        Self { api: api.clone(), at, run: run.to_owned(), holder }
+        Self { api: api.clone(), at, run: run.to_owned(), holder, renewed: Mutex::default() }
     }
 
     async fn read(&self) -> Result<Option<std::sync::Arc<Object>>, ApiError> {
@@ -102,6 +107,7 @@ impl Lease {
 
     /// It fails with 409 unless the Lease is still as `found`.
     async fn write(&self, found: Option<&Object>) -> Result<(), ApiError> {
+        let sent = chrono::Utc::now();
         let now = self.api.now().format("%FT%T%.6fZ").to_string();
         let mut lease = json!({
             "apiVersion": "coordination.k8s.io/v1",
@@ -120,6 +126,16 @@ impl Lease {
             }
             None => self.api.create(&self.at, &lease).await.map(drop),
         }
+        .inspect(|()| *self.renewed() = sent)
+    }
+
+    fn renewed(&self) -> MutexGuard<'_, Time> {
+        self.renewed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// After a long outage another run may have the cluster, so no write goes before a renewal.
+    pub fn is_current(&self) -> bool {
+        chrono::Utc::now() < *self.renewed() + LIFE.delta()
     }
 
     pub async fn take(&self) -> Result<(), LeaseError> {

@@ -31,6 +31,8 @@ pub struct Deeds {
     pub tidied: BTreeMap<StepId, StepVerdict>,
     /// Whether the run got as far as deleting what it had applied.
     pub swept: bool,
+    /// Whether it tidied up after its journal had been lost.
+    pub unrecorded: bool,
     /// For `watch`: whether an upgrade had begun.
     pub saw_upgrade: bool,
     pub memory: Memory,
@@ -47,6 +49,10 @@ pub struct Deeds {
 impl Deeds {
     pub fn intent(&self, step: StepId, at: &ObjectRef) -> Option<&Intent> {
         self.intents.iter().rfind(|intent| intent.step == step && intent.object == *at)
+    }
+
+    pub fn intents(&self, step: StepId) -> impl Iterator<Item = &Intent> {
+        self.intents.iter().filter(move |intent| intent.step == step)
     }
 
     /// The requests that the API server is known to have accepted.
@@ -92,15 +98,21 @@ impl Deeds {
             }
             Event::StepEnd(end) => {
                 self.running.retain(|step| *step != end.step);
-                self.memory = end.memory.as_deref().cloned().unwrap_or_default();
+                let earlier = std::mem::replace(
+                    &mut self.memory,
+                    end.memory.as_deref().cloned().unwrap_or_default(),
+                );
                 if self.tidying {
+                    // What `finally` deletes early has to be put back too.
+                    self.memory.created.retain(|made| !earlier.created.contains(made));
+                    self.memory.created.splice(..0, earlier.created);
                     self.tidied.insert(end.step, end.verdict);
                 } else if end.verdict != StepVerdict::Interrupted {
                     self.unfinished.remove(&end.step);
                     self.ended.insert(end.step, end.verdict);
                 }
             }
-            Event::Intent(intent) if !self.tidying => self.intents.push(intent.clone()),
+            Event::Intent(intent) => self.intents.push(intent.clone()),
             Event::Request(request) if !self.tidying => self.requests.push(request.clone()),
             Event::Backend(backend) => {
                 let probe = (backend.cluster.clone(), backend.name.clone());
@@ -119,8 +131,7 @@ impl Deeds {
 pub struct Past {
     pub folder: PathBuf,
     pub record: Record,
-    /// The hub's, if it was reached.
-    pub identity: Option<String>,
+
     pub finished: bool,
     pub deeds: Deeds,
 }
@@ -143,7 +154,7 @@ impl Past {
         let mut past = Self {
             folder: folder.to_owned(),
             record: Record::new(header, digest, writer),
-            identity: None,
+
             finished: false,
             deeds: Deeds { resumed: true, ..Deeds::default() },
         };
@@ -154,7 +165,6 @@ impl Past {
             past.deeds.take(&entry, entry.at - past.record.latest);
             past.record.latest = entry.at;
             match &entry.event {
-                Event::Identity { id, .. } => past.identity = Some(id.clone()),
                 Event::End { ending: Ending::Finished } => past.finished = true,
                 Event::End { .. } => {
                     past.deeds.swept = true;
@@ -166,6 +176,9 @@ impl Past {
             past.record.take(entry);
             past.deeds.saw_upgrade |= marked && rest::under_way(&past.record.world);
         }
+        // Only a run that got to its end writes reports.
+        past.deeds.unrecorded = !past.deeds.swept && folder.join("result.json").exists();
+        past.deeds.swept |= past.deeds.unrecorded;
         Ok(past)
     }
 

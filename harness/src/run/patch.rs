@@ -38,8 +38,7 @@ impl Runner<'_> {
         let read = || async {
             self.persist(limit, || api.get(&at)).await.map_err(|error| rejected(&at, &error))
         };
-        let (now, intended) =
-            (read().await?, self.past.intent(step, &at).and_then(|i| i.earlier.clone()));
+        let (now, intended) = (read().await?, self.first_found(step, &at));
         let earlier = intended.clone().unwrap_or(now.clone());
         self.intend(step, &at, Some(&earlier), None);
         let patched = if self.past.accepted(step, &at, Action::Patch).next().is_some() {

@@ -43,7 +43,12 @@ impl Runner<'_> {
         self.ended.replace(self.past.ended.clone());
         let writes =
             |step: &StepId| self.plan.steps.get(step.0).is_some_and(|one| one.body.writes());
-        self.undone.replace(self.past.tidied.keys().copied().filter(writes).collect());
+        let planned = self.session.header.steps.iter().enumerate();
+        let unrecorded = planned
+            .filter(|(_, step)| step.tidies && self.past.unrecorded)
+            .map(|(index, _)| StepId(index));
+        self.undone
+            .replace(self.past.tidied.keys().copied().chain(unrecorded).filter(writes).collect());
     }
 
     pub(super) fn intend(
@@ -53,10 +58,20 @@ impl Runner<'_> {
         earlier: Option<&Arc<Object>>,
         release: Option<&Release>,
     ) {
+        self.intended
+            .borrow_mut()
+            .extend(earlier.map(|earlier| ((step, at.clone()), earlier.clone())));
         if self.resumable() {
             let (object, earlier, release) = (at.clone(), earlier.cloned(), release.cloned());
             self.session.recorder.append(Event::Intent(Intent { step, object, earlier, release }));
         }
+    }
+
+    /// An object as it was when this step first came to write to it, if the step is on its
+    /// second attempt: after `resume`, or in a `finally` that an interrupt cut short.
+    pub(super) fn first_found(&self, step: StepId, at: &ObjectRef) -> Option<Arc<Object>> {
+        let here = self.intended.borrow().get(&(step, at.clone())).cloned();
+        here.or_else(|| self.past.intent(step, at)?.earlier.clone())
     }
 
     /// Whether any of these steps began before the run was resumed.
@@ -64,10 +79,9 @@ impl Runner<'_> {
         self.past.resumed && flow.steps().into_iter().any(|step| self.past.began(step))
     }
 
-    /// A `finally` that an interrupt ran is due again, unless its steps had ended by then.
-    pub(super) fn credit_tidying(&self, steps: &Flow, finally: &Flow) {
-        if self.past.resumed && steps.steps().iter().all(|step| self.past.ended.contains_key(step))
-        {
+    /// A `finally` that an interrupt ran is due again, unless its turn had come by then.
+    pub(super) fn credit_tidying(&self, finally: &Flow) {
+        if self.was_entered(finally) {
             for step in finally.steps() {
                 self.undone.borrow_mut().remove(&step);
                 let done = self.past.tidied.get(&step).filter(|v| **v != StepVerdict::Interrupted);

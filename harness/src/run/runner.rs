@@ -10,7 +10,7 @@ use futures::future::join_all;
 use tokio::time::timeout;
 
 use super::{
-    Created, CustomStep, Deeds, GuestFiles, Session, Stop, Survey, calls::insist,
+    Created, CustomStep, Deeds, GuestFiles, Lease, Session, Stop, Survey, calls::insist,
     clusters::Clusters,
 };
 use crate::{
@@ -29,6 +29,7 @@ pub struct Runner<'a> {
     pub(super) survey: &'a Survey,
     pub(super) session: &'a Session,
     pub clusters: Clusters,
+    pub lease: Option<Arc<Lease>>,
     /// What was done before the run was resumed.
     pub(super) past: Deeds,
     /// Only a kind cluster has them.
@@ -56,6 +57,7 @@ pub struct Runner<'a> {
     pub(super) owed: RefCell<Vec<&'a Flow>>,
     /// Once a step has not passed, no other begins.
     pub(super) failed: Cell<bool>,
+    pub(super) intended: RefCell<BTreeMap<(StepId, ObjectRef), Arc<Object>>>,
     /// The steps that are passed over, having ended before the run was resumed.
     pub(super) ended: RefCell<BTreeMap<StepId, StepVerdict>>,
     /// The steps of a `finally` that an interrupt ran early, and that are still to come.
@@ -92,6 +94,8 @@ impl<'a> Runner<'a> {
             running: RefCell::default(),
             owed: RefCell::default(),
             failed: Cell::new(false),
+            intended: RefCell::default(),
+            lease: None,
             ended: RefCell::default(),
             undone: RefCell::default(),
         };
@@ -154,7 +158,8 @@ impl<'a> Runner<'a> {
         if self.failed.get() {
             return;
         }
-        for at in self.unawaited.take() {
+        let unawaited = self.unawaited.borrow().clone();
+        for at in unawaited {
             self.session
                 .console
                 .say(&format!("no step waited for the upgrade of {at}, so the run does"));
@@ -172,7 +177,7 @@ impl<'a> Runner<'a> {
     async fn observe(&mut self, guest_files: &GuestFiles) -> Result<(), String> {
         let (session, Survey { api, hub, guests, .. }) = (self.session, self.survey);
         let Session { recorder, console, .. } = session;
-        session.introduce(hub, None);
+
         self.clusters.observe(session, hub, (api.clone(), self.survey.focus()), None);
         guests.iter().for_each(|(at, guest)| session.introduce(guest, Some(at)));
         let reached = join_all(guests.iter().map(|(at, guest)| async move {
@@ -188,6 +193,7 @@ impl<'a> Runner<'a> {
         for (guest, reached) in reached.await {
             match reached {
                 Ok(api) => {
+                    session.identify(guest, &api).await?;
                     let patience = Some(self.plan.probing.guest_patience);
                     self.clusters.observe(session, guest, (api, Focus::default()), patience);
                 }

@@ -19,7 +19,7 @@ impl Runner<'_> {
         let driver = self.survey.node_pool(pool);
         let at = &driver.0;
         // `by` counts from the size that the pool had when the step first came to it.
-        let now = match self.past.intent(step, at).and_then(|intent| intent.earlier.clone()) {
+        let now = match self.first_found(step, at) {
             Some(earlier) => earlier,
             None => self.read(at, limit).await?,
         };

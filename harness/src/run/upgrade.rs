@@ -238,7 +238,6 @@ impl Runner<'_> {
     /// Waits for this run's request or, if it made none, for whatever the object is on its way to.
     pub(super) async fn settle(&self, driver: &dyn Driver, limit: &Limit) -> Result<(), Stop> {
         let (at, object) = (driver.object(), self.read(driver.object(), limit).await?);
-        self.unawaited.borrow_mut().remove(at);
         let generation = object.generation();
         let asked = match self.asked.borrow().get(at) {
             // A pool may have been resized since.
@@ -251,6 +250,8 @@ impl Runner<'_> {
                 Asked { release, generation, earlier: self.retargeted.borrow().get(at).cloned() }
             }
         };
-        self.wait(&reads(driver), limit, |world| driver.progress(world, &asked)).await
+        self.wait(&reads(driver), limit, |world| driver.progress(world, &asked)).await?;
+        self.unawaited.borrow_mut().remove(at);
+        Ok(())
     }
 }

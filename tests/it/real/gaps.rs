@@ -61,7 +61,7 @@ fn a_silent_connection_runs_no_timer_out(#[values(false, true)] only_the_watches
     }
     site.put_map("fever", 2);
     watch.until_it_says(if only_the_watches {
-        "the watch of ConfigMap went silent"
+        "cannot be seen: the watch of"
     } else {
         "cannot be seen: no answer"
     });
@@ -160,8 +160,6 @@ fn an_api_that_is_down_and_a_kind_that_appears_and_changes_version() {
         until("it is served", || site.api.try_send("PATCH", &path, &json!({"data": {"n": n}})));
     };
     set("v1", "1");
-    // A change to any other kind has the observer look for new ones.
-    site.api.send("PATCH", "/api/v1/nodes/master-0", json!({"metadata": {"labels": {"a": "b"}}}));
     site.until_seen("w", 1);
     site.api.send("PATCH", &crd, json!({"spec": {"versions": served(&["v2", "v1"])}}));
     ["2", "4"].iter().for_each(|n| set("v2", n));

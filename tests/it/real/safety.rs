@@ -4,7 +4,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::site::{MAPS, Site};
+use super::site::{MAPS, SMALL, Site};
 use crate::support::{VERSION, until};
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/default/leases";
@@ -34,7 +34,7 @@ fn one_run_drives_at_a_time_and_a_meddler_is_named() {
         json!({"spec": {"holderIdentity": "rival", "leaseDurationSeconds": 1}}),
     );
     first.finish().exits(3).says("was taken over by rival");
-    assert!(!home.path("suites/tidied").exists());
+    assert!(!home.path("suites/tidied").exists() && !api.get(&format!("{MAPS}/mine")).is_null());
 
     // The rival dies in its turn.
     api.send("PATCH", &lease, json!({"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}));
@@ -183,4 +183,39 @@ rules:
             .find(|line| line.contains("PLANTED") || line.contains(&STANDARD.encode("PLANTE")));
         assert_eq!(leak, None, "in {name}");
     }
+}
+
+/// The pool is never to end at another size than it began with, nor the run in mid-upgrade.
+#[test]
+fn an_interrupt_costs_a_resumed_run_neither_a_wait_nor_a_node() {
+    let site = Site::start("hypershift", SMALL, "");
+    let Site { home, api, .. } = &site;
+    home.suite(
+        "loose",
+        &format!(
+            "steps:
+- apply: {{objects: [{}]}}
+- scale: {{nodePool: workers, by: 1}}
+- upgrade: {{cluster: hub, to: '${{to}}', wait: false}}
+finally:
+- scale: {{nodePool: workers, by: -1}}
+- assert: {{for: ConfigMap/default/mine}}
+- delete: {{for: ConfigMap/default/mine}}
+- assert: {{for: ConfigMap/default/go}}",
+            map("mine")
+        ),
+    );
+    let e2e =
+        home.start("e2e --profile hypershift --kubeconfig kc --yes --suite loose --artifacts run");
+    e2e.until_it_says("no step waited");
+    e2e.signal(Signal::SIGINT);
+    e2e.finish().exits(1);
+    site.put_map("go", 0);
+    home.run("resume run").exits(0).says("no step waited");
+    let pool =
+        api.get("/apis/hypershift.openshift.io/v1beta1/namespaces/clusters/nodepools/workers");
+    assert_eq!(
+        (&pool["spec"]["replicas"], &pool["metadata"]["generation"]),
+        (&json!(2), &json!(3))
+    );
 }
