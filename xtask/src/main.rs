@@ -80,7 +80,23 @@ fn main() -> ExitCode {
 fn script(path: &str, argument: Option<&str>) -> Result<bool> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
     let arguments = [path.into_os_string()].into_iter().chain(argument.map(Into::into));
-    Ok(duct::cmd("bash", arguments).unchecked().run()?.status.success())
+    run_outside(&duct::cmd("bash", arguments))
+}
+
+/// Build scripts watch the variables that `cargo run` sets, so a cargo that inherited them would
+/// build everything again.
+fn run_outside(command: &duct::Expression) -> Result<bool> {
+    let set_by_cargo = |name: &OsString| {
+        name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        })
+    };
+    let names = std::env::vars_os().map(|(name, _)| name).filter(set_by_cargo);
+    Ok(names
+        .fold(command.unchecked(), |command, name| command.env_remove(name))
+        .run()?
+        .status
+        .success())
 }
 
 /// These need the tests' proxy, so they are tests that are given more seeds.
@@ -97,7 +113,7 @@ fn rough(seeds: u64, first_seed: u64, only: &str) -> Result<bool> {
     let command = command
         .env("UPLEVEL_SEEDS", seeds.to_string())
         .env("UPLEVEL_FIRST_SEED", first_seed.to_string());
-    Ok(command.unchecked().run()?.status.success())
+    run_outside(&command)
 }
 
 /// One run of uplevel, in a process of its own as a user would start it.

@@ -12,6 +12,17 @@ use crate::{
     observe::{ApiError, redact_patch},
 };
 
+/// Tells a denial that lasts from one by a server that has yet to load its RBAC.
+#[derive(Default)]
+struct Denials(Option<Instant>);
+
+impl Denials {
+    fn may_pass(&mut self, error: &ApiError) -> bool {
+        self.0 = self.0.or(Some(Instant::now())).filter(|_| error.denied());
+        self.0.is_some_and(|first| first.elapsed() < Duration::from_secs(10))
+    }
+}
+
 /// Repeats a call through a hiccup, where there is no step's time to wait in.
 pub(super) async fn insist<T, F>(call: impl Fn() -> F) -> Result<T, ApiError>
 where
@@ -19,9 +30,12 @@ where
 {
     let deadline = Instant::now() + Duration::from_secs(10);
     let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1));
+    let mut denials = Denials::default();
     loop {
         match call().await {
-            Err(error) if error.passing() && Instant::now() < deadline => {
+            Err(error)
+                if denials.may_pass(&error) || (error.passing() && Instant::now() < deadline) =>
+            {
                 sleep(backoff.delay()).await
             }
             outcome => return outcome,
@@ -57,9 +71,13 @@ impl Runner<'_> {
             if error.code() == Some(401) { least } else { limit.deadline.max(least) }
         };
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
+        let mut denials = Denials::default();
         loop {
             match call().await {
-                Err(error) if error.passing() && Instant::now() < deadline(&error) => {
+                Err(error)
+                    if denials.may_pass(&error)
+                        || (error.passing() && Instant::now() < deadline(&error)) =>
+                {
                     self.session.console.status(&format!("retrying: {error}"))
                 }
                 outcome => return outcome,

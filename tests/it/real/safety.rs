@@ -194,14 +194,14 @@ fn an_interrupt_costs_a_resumed_run_neither_a_wait_nor_a_node() {
         "loose",
         &format!(
             "steps:
-- apply: {{objects: [{}]}}
+- apply: {{cluster: hub, objects: [{}]}}
 - scale: {{nodePool: workers, by: 1}}
 - upgrade: {{cluster: hub, to: '${{to}}', wait: false}}
 finally:
 - scale: {{nodePool: workers, by: -1}}
-- assert: {{for: ConfigMap/default/mine}}
-- delete: {{for: ConfigMap/default/mine}}
-- assert: {{for: ConfigMap/default/go}}",
+- assert: {{cluster: hub, for: ConfigMap/default/mine}}
+- delete: {{cluster: hub, for: ConfigMap/default/mine}}
+- assert: {{cluster: hub, for: ConfigMap/default/go}}",
             map("mine")
         ),
     );

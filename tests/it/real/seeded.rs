@@ -26,22 +26,23 @@ struct Case {
     site: Site,
     e2e: String,
     faulty: bool,
+    hosted: bool,
 }
 
 impl Case {
-    /// The fault lasts for one write, so a run that misses anything misses it.
-    fn new(faulty: bool) -> Self {
-        let (profile, fault) = if faulty {
-            ("openshift", "--fault master-pool-lags:one-write")
-        } else {
-            ("hypershift", "")
-        };
+    /// The fault lasts for one write, so a run that misses anything misses it. A hosted cluster
+    /// takes three times as long, so only one healthy run in ten has one.
+    fn new(faulty: bool, seed: u64) -> Self {
+        let hosted = !faulty && seed % 10 == 1;
+        let profile = if hosted { "hypershift" } else { "openshift" };
+        let fault = if faulty { "--fault master-pool-lags:one-write" } else { "" };
         let site = Site::start(profile, &format!("{SMALL} {fault}"), "");
         site.add_accounts();
         Self {
             site,
             e2e: format!("e2e --profile {profile} --kubeconfig drive.kc --yes --artifacts run"),
             faulty,
+            hosted,
         }
     }
 
@@ -70,7 +71,7 @@ impl Case {
         let all = ["clusterversions", "hostedclusters", "nodepools", "nodepools", "nodepools"];
         let expected = all
             .iter()
-            .take(if self.faulty { 1 } else { 5 })
+            .take(if self.hosted { 5 } else { 1 })
             .map(|kind| format!("patch {kind} 200"));
         assert_eq!(self.site.writes("drive"), expected.collect::<Vec<_>>(), "{what}");
     }
@@ -102,7 +103,7 @@ fn rage(proxy: &Proxy, seed: u64, stop: &mpsc::Receiver<()>) {
 #[rstest::rstest]
 fn a_bad_connection_changes_no_verdict(#[values(false, true)] faulty: bool) {
     for seed in seeds() {
-        let case = Case::new(faulty);
+        let case = Case::new(faulty, seed);
         let Site { home, proxy, .. } = &case.site;
         proxy.state().loses_answers = seed % 2 == 0;
         let watch = home.start("watch --kubeconfig watch.kc");
@@ -126,7 +127,7 @@ fn a_bad_connection_changes_no_verdict(#[values(false, true)] faulty: bool) {
 #[test]
 fn a_killed_run_is_resumed() {
     for seed in seeds() {
-        let (case, mut random) = (Case::new(seed % 2 == 0), fastrand::Rng::with_seed(seed));
+        let (case, mut random) = (Case::new(seed % 2 == 0, seed), fastrand::Rng::with_seed(seed));
         let Site { home, api, .. } = &case.site;
         let mut running = home.start(&case.e2e);
         until("there is a journal", || home.read("run/journal.jsonl").contains('\n').then_some(()));

@@ -29,6 +29,11 @@ impl ApiError {
         self.code().is_none_or(|code| matches!(code, 401 | 408 | 429 | 500..))
     }
 
+    /// Whether RBAC said no, as it does to everyone for a moment after a restart.
+    pub fn denied(&self) -> bool {
+        matches!(self, Self::Refused { code: 403, message } if message.contains(" cannot "))
+    }
+
     /// Whether a write may have been carried out all the same.
     pub fn ambiguous(&self) -> bool {
         self.code().is_none_or(|code| matches!(code, 408 | 500..))
