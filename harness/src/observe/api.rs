@@ -166,6 +166,17 @@ impl Api {
         matches!(answer, Ok(Ok((status, _))) if status.is_success())
     }
 
+    /// Whether the server has yet to register all its kinds. One that is unready for some other
+    /// reason, which may last, has.
+    pub(super) async fn starting(&self) -> Result<bool, ApiError> {
+        let (_, checks) =
+            self.in_time(self.sample("/readyz", Connection::Reused, usize::MAX)).await?;
+        let checks = String::from_utf8_lossy(&checks);
+        Ok(["[-]poststarthook/", "[-]autoregister-completion"]
+            .iter()
+            .any(|check| checks.contains(check)))
+    }
+
     pub async fn pod_log(
         &self,
         pod: &ObjectRef,

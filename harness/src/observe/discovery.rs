@@ -64,11 +64,17 @@ pub struct Discovery {
     documents: Mutex<Documents>,
     /// The platform's kinds that have been seen to be served.
     served: Mutex<BTreeSet<GroupKind>>,
+    /// The kinds that a server which had finished starting did not serve.
+    absent: Mutex<BTreeSet<KindRef>>,
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Api {
     fn documents(&self) -> MutexGuard<'_, Documents> {
-        self.discovery.documents.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.discovery.documents)
     }
 
     /// Kinds come and go with CRDs, so what was learnt is dropped from time to time.
@@ -91,23 +97,33 @@ impl Api {
         }
     }
 
-    /// For a step. A server that has just restarted lists too few kinds, and one of the platform's
-    /// does not go away, so its absence is an error that passes.
+    /// For a step. A server that has just restarted lists too few kinds, so an absence is believed
+    /// only of one that has finished starting; and one of the platform's kinds never goes away.
     pub(super) async fn lasting_resource(
         &self,
         written: &KindRef,
     ) -> Result<Option<Resource>, ApiError> {
-        let found = self.resource(written).await?;
-        let mut served = self.discovery.served.lock().unwrap_or_else(PoisonError::into_inner);
-        served.extend(
-            found.iter().map(|one| one.kind.clone()).filter(|kind| kinds::RECORDED.contains(kind)),
-        );
-        if found.is_none() && served.iter().any(|kind| written.matches(kind)) {
+        let Discovery { served, absent, .. } = &*self.discovery;
+        let mut found = self.resource(written).await?;
+        if found.is_none() && !lock(absent).contains(written) {
+            let starting = self.starting().await?;
             self.forget_discovery();
-            return Err(ApiError::Refused {
-                code: 503,
-                message: format!("{written} is not served just now"),
-            });
+            if !starting {
+                found = self.resource(written).await?;
+            }
+            if found.is_none()
+                && (starting || lock(served).iter().any(|kind| written.matches(kind)))
+            {
+                let message = format!("{written} is not served just now");
+                return Err(ApiError::Refused { code: 503, message });
+            }
+        }
+        match &found {
+            Some(Resource { kind, .. }) => {
+                lock(absent).remove(written);
+                lock(served).extend(kinds::RECORDED.contains(kind).then(|| kind.clone()));
+            }
+            None => drop(lock(absent).insert(written.clone())),
         }
         Ok(found)
     }

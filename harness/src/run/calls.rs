@@ -23,24 +23,39 @@ impl Denials {
     }
 }
 
+/// Repeats a call whose error may pass, until that error's deadline.
+async fn repeat<T, F>(
+    call: impl Fn() -> F,
+    deadline: impl Fn(&ApiError) -> Instant,
+    longest_pause: Duration,
+    tell: impl Fn(&ApiError),
+) -> Result<T, ApiError>
+where
+    F: Future<Output = Result<T, ApiError>>,
+{
+    let mut backoff = Backoff::new(Duration::from_millis(100), longest_pause);
+    let mut denials = Denials::default();
+    loop {
+        match call().await {
+            Err(error)
+                if denials.may_pass(&error)
+                    || (error.passing() && Instant::now() < deadline(&error)) =>
+            {
+                tell(&error)
+            }
+            outcome => return outcome,
+        }
+        sleep(backoff.delay()).await;
+    }
+}
+
 /// Repeats a call through a hiccup, where there is no step's time to wait in.
 pub(super) async fn insist<T, F>(call: impl Fn() -> F) -> Result<T, ApiError>
 where
     F: Future<Output = Result<T, ApiError>>,
 {
     let deadline = Instant::now() + Duration::from_secs(10);
-    let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(1));
-    let mut denials = Denials::default();
-    loop {
-        match call().await {
-            Err(error)
-                if denials.may_pass(&error) || (error.passing() && Instant::now() < deadline) =>
-            {
-                sleep(backoff.delay()).await
-            }
-            outcome => return outcome,
-        }
-    }
+    repeat(call, |_| deadline, Duration::from_secs(1), |_| {}).await
 }
 
 /// Whether a merge patch would change nothing.
@@ -55,7 +70,8 @@ fn holds(object: &Value, patch: &Value) -> bool {
 }
 
 impl Runner<'_> {
-    /// Repeats a call while the API server is away. Returns the last error once time is up.
+    /// Repeats a call while the API server is away, or the Lease may have expired. Returns the last
+    /// error once time is up.
     pub(super) async fn persist<T, F>(
         &self,
         limit: &Limit,
@@ -70,20 +86,12 @@ impl Runner<'_> {
         let deadline = |error: &ApiError| {
             if error.code() == Some(401) { least } else { limit.deadline.max(least) }
         };
-        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
-        let mut denials = Denials::default();
-        loop {
-            match call().await {
-                Err(error)
-                    if denials.may_pass(&error)
-                        || (error.passing() && Instant::now() < deadline(&error)) =>
-                {
-                    self.session.console.status(&format!("retrying: {error}"))
-                }
-                outcome => return outcome,
-            }
-            sleep(backoff.delay()).await;
-        }
+        let attempt = || async {
+            self.may_write()?;
+            call().await
+        };
+        let tell = |error: &ApiError| self.session.console.status(&format!("retrying: {error}"));
+        repeat(attempt, deadline, Duration::from_secs(5), tell).await
     }
 
     pub(super) fn may_write(&self) -> Result<(), ApiError> {
@@ -110,7 +118,6 @@ impl Runner<'_> {
         let api = self.api_of(&at.cluster)?;
         let doubtful = Cell::new(self.past.resumed);
         let attempt = || async {
-            self.may_write()?;
             if doubtful.get() && holds(&api.get_raw(at).await?, patch) {
                 return api.get(at).await;
             }

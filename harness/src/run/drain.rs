@@ -114,8 +114,10 @@ impl Runner<'_> {
                             .map(|pod| format!("{}/{}", pod.namespace(), pod.name()))
                             .collect(),
                     );
-                    let evictions =
-                        pods.iter().filter(|pod| !pod.deleting()).map(|pod| async move {
+                    let evictions = pods
+                        .iter()
+                        .filter(|pod| !pod.deleting() && self.may_write().is_ok())
+                        .map(|pod| async move {
                             let at = pod.reference(&node.cluster);
                             let error = api.evict(&at, pod.uid()).await.err().filter(lasting);
                             error.map_or(Ok(()), |error| {

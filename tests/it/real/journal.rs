@@ -5,27 +5,29 @@ use std::path::Path;
 use rstest::rstest;
 use serde_json::Value;
 
-use super::site::Site;
+use super::site::{SMALL, Site};
 use crate::support::{Home, Turn, VERSION, home, items, turn, until};
 
-/// A limit on the size of files stands in for the disk.
+/// A limit on the size of files stands in for the disk. A z-stream replaces no API server, which
+/// `resume` would find gone or not by chance.
 #[test]
 fn a_full_disk_ends_the_run_as_inconclusive() {
-    let site = Site::small();
+    let site = Site::start("z-stream", SMALL, "");
     let home = &site.home;
     let size = home.run("check --kubeconfig kc").exits(0).file("journal.jsonl").len() / 512 + 40;
     let limited = format!(
-        "trap '' XFSZ; ulimit -f {size}; exec \"$0\" e2e --profile openshift --kubeconfig kc --yes --artifacts run"
+        "trap '' XFSZ; ulimit -f {size}; exec \"$0\" e2e --profile z-stream --kubeconfig proxied --yes --artifacts run"
     );
     let command = duct::cmd!("sh", "-c", limited, env!("CARGO_BIN_EXE_uplevel")).dir(home.path(""));
     let run = home
-        .spawn(&command.env_remove("GITHUB_ACTIONS"))
+        .spawn(&command.env_remove("GITHUB_ACTIONS").env("NO_PROXY", "127.0.0.0/8"))
         .finish()
         .exits(3)
         .says("the journal could not be written");
     assert_eq!(run.result["verdict"], "inconclusive");
     home.run("check run").exits(3).says("stops before the end");
-    // Once there is room, the run can go on.
+    // Once there is room, the run can go on, even with a server that lists no kinds at first.
+    site.proxy.state().starting = 6;
     home.run("resume run").exits(0);
     assert_eq!(site.api.get(VERSION)["metadata"]["generation"], 2);
 }

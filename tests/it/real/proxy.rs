@@ -40,6 +40,8 @@ pub struct State {
     pub skew: TimeDelta,
     /// Whether the first patch of each body is carried out, and its answer lost.
     pub loses_answers: bool,
+    /// For how many more requests for its groups the server seems to have only just started.
+    pub starting: usize,
     /// Each request, with the trouble that it met.
     pub requests: Vec<(Instant, String, Trouble)>,
     patches: Vec<Bytes>,
@@ -156,9 +158,13 @@ async fn serve(listener: TcpListener, shared: Arc<Shared>) {
 fn refusal(code: u16) -> Answer {
     let status =
         json!({"kind": "Status", "code": code, "message": format!("the proxy says {code}")});
+    answer(code, status.to_string())
+}
+
+fn answer(code: u16, body: String) -> Answer {
     let answer = Response::builder().status(code);
     let answer = if code == 429 { answer.header(header::RETRY_AFTER, 2) } else { answer };
-    Ok(answer.body(Full::from(status.to_string()).map_err(Into::into).boxed_unsync())?)
+    Ok(answer.body(Full::from(body).map_err(Into::into).boxed_unsync())?)
 }
 
 impl Shared {
@@ -176,6 +182,16 @@ impl Shared {
             match trouble {
                 Trouble::Status(code) => return refusal(code),
                 Trouble::Gone if watching => return refusal(410),
+                _ => {}
+            }
+            match head.uri.path() {
+                "/apis" if state.starting > 0 => {
+                    state.starting -= 1;
+                    return answer(200, json!({"kind": "APIGroupList", "groups": []}).to_string());
+                }
+                "/readyz" if state.starting > 0 => {
+                    return answer(500, "[+]ping ok\n[-]autoregister-completion failed".into());
+                }
                 _ => {}
             }
             if let Some(token) = &state.token
