@@ -27,6 +27,9 @@ inputs:
   kind-version:
     description: The kind to install. Empty leaves whatever is on the PATH.
     default: v0.31.0
+  merge:
+    description: A folder of downloaded shards or runs. With it, the action merges those and runs nothing.
+    default: ""
 
 outputs:
   verdict:
@@ -44,37 +47,51 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        digest() { find "$@" -type f -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c-32; }
+        digest() { find "$@" -type f -print0 | sort -z | xargs -0 shasum -a 256 | shasum -a 256 | cut -c-32; }
         echo "program=$(digest Cargo.toml Cargo.lock harness profiles rules suites)" >>"$GITHUB_OUTPUT"
         echo "servers=$(digest harness/src/sandbox/plane/binaries.rs)" >>"$GITHUB_OUTPUT"
 
+    # Only a release's own tag is certain to be the source of its binaries.
+    - id: release
+      name: Fetch the released program
+      shell: bash
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        REF: ${{ github.action_ref }}
+      run: |
+        if [[ $REF =~ ^v[0-9]+\.[0-9]+\.[0-9]+ ]] &&
+          bash "$GITHUB_ACTION_PATH/.github/fetch-release.sh" "$GITHUB_SERVER_URL/$REPOSITORY/releases/download/$REF" "$RUNNER_TEMP/uplevel/bin"; then
+          echo fetched=true >>"$GITHUB_OUTPUT"
+        fi
+
     # Restored and saved apart, so that a run that fails still fills the cache.
     - id: program
+      if: steps.release.outputs.fetched != 'true'
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/uplevel
         key: uplevel-program-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.program }}
     - name: Build uplevel
-      if: steps.program.outputs.cache-hit != 'true'
+      if: steps.release.outputs.fetched != 'true' && steps.program.outputs.cache-hit != 'true'
       shell: bash
       run: |
         rustup toolchain install stable --profile minimal --no-self-update
         cargo +stable install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/uplevel" --target-dir "$RUNNER_TEMP/uplevel-build"
-    - if: steps.program.outputs.cache-hit != 'true'
+    - if: steps.release.outputs.fetched != 'true' && steps.program.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
         path: ${{ runner.temp }}/uplevel
         key: ${{ steps.program.outputs.cache-primary-key }}
 
     - name: Cache the control-plane binaries
-      if: inputs.profile != 'kind'
+      if: inputs.profile != 'kind' && inputs.merge == ''
       uses: actions/cache@v4
       with:
         path: ~/.cache/uplevel
         key: uplevel-servers-${{ runner.os }}-${{ steps.source.outputs.servers }}-${{ inputs.profile }}
 
     - name: Install kind
-      if: inputs.kind-version != ''
+      if: inputs.kind-version != '' && inputs.merge == ''
       uses: helm/kind-action@v1
       with:
         install_only: true
@@ -82,7 +99,7 @@ runs:
 
     # Inputs go through the environment, so that none of them can become shell syntax.
     - id: run
-      name: uplevel e2e
+      name: Run uplevel
       shell: bash
       env:
         PROFILE: ${{ inputs.profile }}
@@ -91,6 +108,7 @@ runs:
         TO: ${{ inputs.to }}
         SET: ${{ inputs.set }}
         ARGS: ${{ inputs.args }}
+        MERGE: ${{ inputs.merge }}
       run: PATH="$RUNNER_TEMP/uplevel/bin:$PATH" exec bash "$GITHUB_ACTION_PATH/.github/run-action.sh"
 
     - name: Upload the reports

@@ -8,6 +8,11 @@ echo "artifacts=$folder" >>"$GITHUB_OUTPUT"
 arguments=(e2e "--profile=$PROFILE" "--artifacts=$folder" ${SUITE:+"--suite=$SUITE"} ${FROM:+"--from=$FROM"} ${TO:+"--to=$TO"})
 while read -r line; do arguments+=(${line:+"--set=$line"}); done <<<"${SET:-}"
 while read -r line; do arguments+=(${line:+"$line"}); done <<<"${ARGS:-}"
+if [ -n "${MERGE:-}" ]; then
+  # The runs go along, so that the merged page's links work in the artifact.
+  cp -R "$MERGE" "$folder/runs"
+  arguments=(report "$folder/runs" "--artifacts=$folder")
+fi
 
 # A cancelled job signals this shell alone. uplevel must hear of it to write its reports.
 uplevel "${arguments[@]}" &

@@ -28,6 +28,7 @@ jobs:
       - run: cargo fmt --all --check
       - run: cargo clippy --workspace --all-targets --locked -- --deny warnings
       - run: cargo test --workspace --locked
+        env: { UPLEVEL_CHROMIUM: google-chrome }
 
   upgrade:
     runs-on: ubuntu-24.04

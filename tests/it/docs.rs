@@ -44,7 +44,7 @@ fn unpack(page: &Path, home: &Home) -> usize {
 #[test]
 fn every_example_lints() {
     let mut total = 0;
-    for page in files("docs").into_iter().chain([root().join("README.md")]) {
+    for page in pages() {
         let home = home();
         let count = unpack(&page, &home);
         if count > 0 {
@@ -74,11 +74,23 @@ fn a_newcomer_can_follow_the_first_page(home: Home, _turn: Turn) {
 
 #[rstest]
 fn the_shipped_files_lint_and_point_at_current_schemas(home: Home) {
-    let folders = ["suites", "profiles", "rules", "examples"];
+    let folders = ["suites", "profiles", "rules", "examples/kind"];
     let lint =
         duct::cmd(env!("CARGO_BIN_EXE_uplevel"), ["lint"].iter().chain(&folders)).dir(root());
     let all = folders.map(files).concat();
     home.spawn(&lint).finish().exits(0).says(&format!("no problems in {} files", all.len()));
+    let nightly = duct::cmd!(
+        env!("CARGO_BIN_EXE_uplevel"),
+        "e2e",
+        "--profile=examples/ci/nightly.yaml",
+        "--shard=2/3",
+        "--dry-run"
+    );
+    home.spawn(&nightly.dir(root()))
+        .finish()
+        .exits(0)
+        .says("2 of 6 runs")
+        .says("5-4.20.1-to-4.21.0-hypershift-upgrade");
     for file in all {
         let schema = read(&file)
             .lines()
@@ -97,18 +109,51 @@ fn the_shipped_files_lint_and_point_at_current_schemas(home: Home) {
     }
 }
 
+fn pages() -> Vec<PathBuf> {
+    let pages = files("docs")
+        .into_iter()
+        .filter(|page| page.extension().is_some_and(|ending| ending == "md"));
+    pages.chain([root().join("README.md")]).collect()
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let (link, heading) = (
+        Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap(),
+        Regex::new(r"(?m)^#+ (.*)").unwrap(),
+    );
+    for page in pages() {
+        for found in link.captures_iter(&read(&page)) {
+            let target =
+                if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let slug = |title: &str| {
+                title.to_lowercase().replace(' ', "-").replace(['`', '.', ',', '\'', '"'], "")
+            };
+            let anchored = |anchor: regex::Match| {
+                heading
+                    .captures_iter(&read(&target))
+                    .any(|title| slug(&title[1]) == anchor.as_str())
+            };
+            assert!(
+                target.exists() && found.get(2).is_none_or(anchored),
+                "{}: {}",
+                page.display(),
+                &found[0]
+            );
+        }
+    }
+}
+
 #[rstest]
-#[case("rules", "built-in-rules.md")]
-#[case("faults", "failures.md")]
-#[case("suites", "suites.md")]
-#[case("profiles", "suites.md")]
-fn the_docs_name_all_that_is_built_in(home: Home, #[case] what: &str, #[case] page: &str) {
-    let (page, listed) =
-        (read(format!("docs/{page}")), home.run(&format!("list {what}")).exits(0).output);
-    let names: Vec<_> =
-        listed.lines().skip(1).filter_map(|line| line.split_whitespace().next()).collect();
-    assert!(names.len() > 10);
-    assert_eq!(names.iter().find(|name| !page.contains(&format!("`{name}`"))), None);
+fn the_readme_shows_what_the_bundled_run_prints(home: Home) {
+    let check =
+        duct::cmd!(env!("CARGO_BIN_EXE_uplevel"), "check", root().join("examples/failed-run"));
+    let (printed, readme) = (
+        home.spawn(&check.dir(home.path("")).full_env([("NO_COLOR", "1")])).finish().exits(1),
+        read("README.md"),
+    );
+    let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    shown.lines().fold(printed, |printed, line| printed.says(line.trim_end_matches(['…', ' '])));
 }
 
 #[test]

@@ -5,6 +5,8 @@ mod docs;
 mod existing;
 mod faults;
 mod input;
+#[cfg(target_os = "linux")]
+mod install;
 mod kind;
 mod layers;
 mod library;
@@ -16,5 +18,7 @@ mod preflight;
 mod probes;
 #[cfg(target_os = "linux")]
 mod real;
+#[cfg(unix)]
+mod reports;
 mod steps;
 mod support;

@@ -107,6 +107,13 @@ fn a_staged_outage_is_measured_to_within_two_intervals(home: Home, _turn: Turn) 
         "half are reused"
     );
     assert_eq!(run.journal().iter().filter(|entry| entry.get("outage").is_some()).count(), 4);
+    let intervals = run.intervals();
+    let outages = items(&intervals["items"]).iter().filter(|item| {
+        item["source"] == "Disruption" && item["message"]["reason"] == "DisruptionBegan"
+    });
+    let names: Vec<_> =
+        outages.map(|item| &item["locator"]["keys"]["backend-disruption-name"]).collect();
+    assert!(names.len() == 4 && names.contains(&&json!("hangs-reused-connections")), "{names:?}");
     let replay = home.run(&format!("check {}", run.folder.display())).exits(1);
     assert_eq!(replay.result["backends"], run.result["backends"]);
 }

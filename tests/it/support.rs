@@ -85,7 +85,10 @@ impl Home {
     pub fn command(&self, arguments: &str) -> duct::Expression {
         let command = duct::cmd(env!("CARGO_BIN_EXE_uplevel"), arguments.split_whitespace());
         // These runs fail on purpose, which a job's summary must not show.
-        let command = command.env_remove("GITHUB_ACTIONS").env("NO_PROXY", "127.0.0.0/8");
+        let command = ["GITHUB_ACTIONS", "ARTIFACT_DIR", "ARTIFACTS"]
+            .iter()
+            .fold(command, |command, name| command.env_remove(name))
+            .env("NO_PROXY", "127.0.0.0/8");
         command.dir(self.0.path()).env("TMPDIR", self.path("tmp")).env("KUBECONFIG", "/nonexistent")
     }
 
@@ -223,6 +226,18 @@ impl Ran {
 
     pub fn file(&self, name: &str) -> String {
         std::fs::read_to_string(self.folder.join(name)).unwrap()
+    }
+
+    pub fn intervals(&self) -> Value {
+        let mut names = self
+            .folder
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        serde_json::from_str(
+            &self.file(&names.find(|name| name.starts_with("e2e-events_2")).unwrap()),
+        )
+        .unwrap()
     }
 
     pub fn journal(&self) -> Vec<Value> {

@@ -4,12 +4,18 @@ use std::{collections::BTreeSet, path::Path};
 
 use anyhow::anyhow;
 
-use super::{Failure, Outcome, args::E2e, e2e, output, signals::Interrupts};
+use super::{
+    Failure, Outcome,
+    args::E2e,
+    e2e::{Company, Ready},
+    output,
+    signals::Interrupts,
+};
 use crate::{
     model::{Role, kinds},
     plan::{Body, Draft, Goal, Options, Plan, Size, Subject},
     provider::{Provider, SandboxOptions},
-    report::{Console, Report, Verdict},
+    report::{Console, Report, Reports, Verdict},
     sandbox::{CATALOGUE, Chosen, Trigger},
 };
 
@@ -49,10 +55,11 @@ fn catch(report: &Report) -> String {
 }
 
 struct Sweep<'a> {
+    args: &'a E2e,
     options: Options,
     seed: u64,
     folder: &'a Path,
-    interrupts: Interrupts,
+    interrupts: &'a Interrupts,
 }
 
 impl Sweep<'_> {
@@ -63,20 +70,23 @@ impl Sweep<'_> {
             .flat_map(|fault| fault.known.vars)
             .map(|(key, value)| ((*key).to_owned(), (*value).to_owned()));
         options.settings.splice(..0, needed);
-        let (mut draft, quiet) = (Draft::load(&options)?, Console::quiet());
-        let mut provider =
-            Provider::own(&mut draft, &SandboxOptions { seed: self.seed, fault }, &quiet)?;
+        let (silent, sandbox) = (Console::silent(), SandboxOptions { seed: self.seed, fault });
+        let ready =
+            Ready::new(self.args, &options, (&sandbox, Company::Batch), &silent, self.interrupts)
+                .await?;
         let folder = output::folder(Some(&self.folder.join(name.replace(':', "-"))), name)?;
-        let report = e2e::job(draft, &provider, &quiet, &self.interrupts)?
-            .conduct(&mut provider, &folder)
-            .await;
-        provider.stop().await;
+        let report = ready.conduct(&folder, false).await;
         report?.ok_or_else(|| Failure::Trouble(anyhow!("the run left no report")))
     }
 }
 
 /// It fails if the suite passes under a fault that applies to it.
-pub async fn run(args: &E2e, options: Options, console: &Console) -> Outcome {
+pub async fn run(
+    args: &E2e,
+    options: Options,
+    console: &Console,
+    interrupts: &Interrupts,
+) -> Outcome {
     let (mut draft, sandbox) = (Draft::load(&options)?, args.clusters.sandbox());
     let provider = Provider::own(&mut draft, &sandbox, console)?;
     if provider.kind() != crate::journal::ProviderKind::Sandbox {
@@ -104,14 +114,14 @@ pub async fn run(args: &E2e, options: Options, console: &Console) -> Outcome {
         return Ok(Verdict::Passed);
     }
     let folder = output::folder(args.judging.artifacts.as_deref(), &plan.profile)?;
-    let interrupts = Interrupts::listen().map_err(|error| Failure::Trouble(error.into()))?;
-    let sweep = Sweep { options, seed: sandbox.seed, folder: &folder, interrupts };
+
+    let sweep = Sweep { args, options, seed: sandbox.seed, folder: &folder, interrupts };
     console.status("running with no fault");
     let healthy = sweep.run("healthy", None).await?;
     if healthy.verdict != Verdict::Passed {
         console.print(&format!(
             "{}\nIt must pass with no fault, or its failures would prove nothing.",
-            crate::report::summary(&healthy)
+            healthy.summary()
         ));
         return Ok(healthy.verdict);
     }

@@ -4,48 +4,104 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::help;
 use crate::{
-    model::{Image, Span, Time, Version, parse_time},
+    model::{Image, Shard, Span, Time, Version, parse_time},
     plan::{Options, RuleFiles, Shelf},
     provider::{self, SandboxOptions},
     sandbox::Chosen,
 };
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 inconclusive, 130 interrupted.";
-
 /// End-to-end upgrade tests for OpenShift, HyperShift and Kubernetes.
 #[derive(Parser)]
-#[command(name = "uplevel", version, after_help = EXIT_CODES)]
+#[command(name = "uplevel", version, after_help = help::UPLEVEL)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// Print results, and no progress
+    #[arg(short, long, global = true, display_order = 900)]
+    pub quiet: bool,
+    /// Also print each change of state, and all that a step waits for
+    #[arg(short, long, global = true, display_order = 900, conflicts_with = "quiet")]
+    pub verbose: bool,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a profile's suites, in a sandbox, on kind or on a cluster that exists
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = help::E2E)]
     E2e(Box<E2e>),
     /// Run a profile's clusters in the foreground until interrupted
+    #[command(after_help = help::UP)]
     Up(Up),
     /// Judge an upgrade that something else drives. It only reads
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = help::WATCH)]
     Watch(Watch),
     /// Carry on an interrupted run on a cluster that exists
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = help::RESUME)]
     Resume(Resume),
     /// Judge a capture, an event stream, an earlier run or a live cluster's present state
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = help::CHECK)]
     Check(Check),
+    /// Rebuild the reports of one run, or merge those of several
+    #[command(after_help = help::REPORT)]
+    Report(Report),
     /// Show the suites, profiles, rules and faults that there are
-    List { what: Option<Listing> },
+    List {
+        /// Only these
+        what: Option<Listing>,
+    },
     /// Find the mistakes in suites, profiles and rules, with no cluster
+    #[command(after_help = help::LINT)]
     Lint(Lint),
     /// Write suites/NAME.yaml, a suite that passes, to start from
-    New { name: String },
+    New {
+        /// The suite's name
+        name: String,
+    },
     /// Print the JSON Schema of one kind of file, or of all three
-    Schema { of: Option<FileKind> },
+    Schema {
+        /// The kind of file
+        of: Option<FileKind>,
+    },
+    /// Say what each provider still needs on this machine
+    #[command(after_help = help::DOCTOR)]
+    Doctor(Doctor),
+    /// Print a shell's completions
+    #[command(after_help = help::COMPLETIONS)]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// Runs, shards, or folders that hold them
+    #[arg(value_name = "DIR", required = true)]
+    pub folders: Vec<PathBuf>,
+    /// The folder to write to [default: a single DIR itself, or else as for `e2e`]
+    #[arg(long, value_name = "DIR")]
+    pub artifacts: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Doctor {
+    /// Only this one; it then exits 3 if anything is lacking
+    pub provider: Option<Place>,
+    /// Try this cluster. It only reads
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
+    pub context: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Place {
+    Sandbox,
+    Kind,
+    Kubeconfig,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -114,8 +170,8 @@ pub struct Clusters {
     pub to_image: Option<Image>,
     #[command(flatten)]
     pub settings: Settings,
-    /// Reproduce a known failure in the sandbox; `list faults` shows them
-    #[arg(long, value_name = "NAME[:VARIANT]")]
+    /// Reproduce a known failure in the sandbox; `list faults` shows them. With @0.4, 40% of seeds have it
+    #[arg(long, value_name = "NAME[:VARIANT][@P]")]
     pub fault: Option<Chosen>,
     /// Vary the sandbox's timing [default: random]
     #[arg(long, value_name = "N")]
@@ -163,7 +219,7 @@ pub struct Judging {
     /// Use these rules in place of the built-in ones
     #[arg(long, value_name = "FILE")]
     pub only_rules: Vec<PathBuf>,
-    /// The folder to write to [default: a new one under artifacts/]
+    /// The folder to write to [default: $ARTIFACT_DIR, $ARTIFACTS, or a new one under artifacts/]
     #[arg(long, value_name = "DIR")]
     pub artifacts: Option<PathBuf>,
 }
@@ -187,8 +243,17 @@ pub struct E2e {
     #[arg(long)]
     pub dry_run: bool,
     /// Run the suite under each fault that applies to it, and say which it caught
-    #[arg(long, conflicts_with_all = ["fault", "kubeconfig", "keep"])]
+    #[arg(long, conflicts_with_all = ["fault", "kubeconfig", "keep", "repeat", "shard", "jobs"])]
     pub all_faults: bool,
+    /// Make each run this many times, on seeds counted up from --seed, and give each finding's rate
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    pub repeat: Option<u16>,
+    /// Make only this machine's share of the runs, counted from 1; `report` merges the shards
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// How many runs to make at once. A sandbox wants two cores
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub jobs: u16,
     /// Leave the clusters running after the verdict, until interrupted
     #[arg(long)]
     pub keep: bool,

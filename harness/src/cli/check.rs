@@ -1,10 +1,10 @@
 //! `check`: the same judge, on a capture, a stream or an earlier run.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::{Outcome, args::Check, output, watch};
+use super::{Outcome, args::Check, output, reproduce, watch};
 use crate::{
     journal::{self, ProviderKind, Reader, Task},
     observe::capture::Capture,
@@ -18,7 +18,7 @@ pub async fn run(args: &Check, console: &Console) -> Outcome {
         return watch::start(Task::Check, cluster, &args.judging, &args.settings, console).await;
     }
     let folder = output::folder(args.judging.artifacts.as_deref(), "check")?;
-    let (digest, source) = match args.paths.iter().find_map(|path| journal_at(path)) {
+    let (digest, source) = match args.paths.iter().find_map(|path| journal::find(path)) {
         Some(journal) => replay(&journal, args)?,
         None => capture(args)?,
     };
@@ -27,12 +27,6 @@ pub async fn run(args: &Check, console: &Console) -> Outcome {
         report::status(digest.judge().world(), digest.judged_until())
     ));
     output::conclude(&digest.report(), &folder, console)
-}
-
-fn journal_at(path: &Path) -> Option<PathBuf> {
-    [path.join(journal::FILE_NAME), path.to_owned()]
-        .into_iter()
-        .find(|file| file.ends_with(journal::FILE_NAME) && file.is_file())
 }
 
 fn replay(path: &Path, args: &Check) -> Result<(Digest, String)> {
@@ -44,24 +38,15 @@ fn replay(path: &Path, args: &Check) -> Result<(Digest, String)> {
     );
     let (mut header, entries) = Reader::open(path)?;
     RuleSet::amend(&mut header, &args.judging.files(), &args.settings.pairs)?;
-    let (mut last, mut count) = (header.started, 0);
-    let mut digest = Digest::new(header).map_err(|why| anyhow!("{}: {why}", path.display()))?;
-    for entry in entries {
-        match entry {
-            Ok(entry) => {
-                (last, count) = (entry.at, count + 1);
-                digest.feed(entry);
-            }
-            Err(damage) => digest.doubt(damage.to_string()),
-        }
-    }
-    digest.cut_short(last);
+    let (digest, count) =
+        Digest::replay(header, entries).map_err(|why| anyhow!("{}: {why}", path.display()))?;
     Ok((digest, format!("Replayed {count} entries of {}.", path.display())))
 }
 
 fn capture(args: &Check) -> Result<(Digest, String)> {
     let mut header = RuleSet::load(&args.judging.files(), &args.settings.pairs)?
         .header(ProviderKind::Capture, Default::default());
+    header.command = Some(reproduce::check(args));
     let mut capture = Capture::read(&args.paths, &header.scope).map_err(|why| anyhow!(why))?;
     for (name, file) in &args.log {
         capture.read_log(name, Path::new(file), &header).map_err(|why| anyhow!(why))?;

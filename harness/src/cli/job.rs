@@ -39,6 +39,8 @@ pub struct Job<'a> {
     pub invocation: Option<Invocation>,
     /// The run that this carries on.
     pub past: Option<Past>,
+    /// The one that makes this run again.
+    pub command: Option<String>,
     pub started: Time,
     pub draft: Draft,
     pub plan: Plan,
@@ -50,7 +52,7 @@ impl Job<'_> {
         provider.describe(&mut header);
         redact_vars(&mut header.vars, &header.rules);
         header.steps.iter_mut().for_each(|step| step.name = scrub_output(&step.name));
-        Header { invocation: self.invocation.clone(), ..header }
+        Header { invocation: self.invocation.clone(), command: self.command.clone(), ..header }
     }
 
     /// A suite that only looks needs none, and nor do clusters that nobody else can reach.
@@ -73,6 +75,7 @@ impl Job<'_> {
         provider: &mut Provider,
         folder: &Path,
     ) -> Result<Option<Report>, Failure> {
+        provider.log_into(folder);
         let prepared = self.prepare(provider).await?;
         let (mut apis, mut created, mut lease, mut keeper) = Default::default();
         let (session, ending) = match prepared {
@@ -167,6 +170,7 @@ impl Job<'_> {
         let steps = async {
             let ending = self.interrupts.unless(runner.run(&self.guests)).await;
             if ending.is_none() {
+                runner.session.report_early(Ending::Interrupted);
                 self.interrupts.unless_twice(runner.tidy()).await;
             }
             ending.unwrap_or(Ending::Interrupted)

@@ -14,7 +14,7 @@ use super::{Failure, e2e, output, signals::Interrupts};
 use crate::{
     plan::{Draft, Options, RuleFiles},
     provider::{self, Provider, SandboxOptions},
-    report::{self, Console, Report, Verdict},
+    report::{Console, Report, Reports, Verdict},
     run::{CustomStep, StepContext},
 };
 
@@ -59,7 +59,7 @@ impl Sandbox {
             let provider = Provider::own(
                 &mut draft,
                 &SandboxOptions { seed, fault: None },
-                &Console::quiet(),
+                &Console::silent(),
             )?;
             let mut sandbox = Self { options, kubeconfig: PathBuf::new(), running: None };
             let (runtime, provider) = sandbox.running.insert((Runtime::new()?, provider));
@@ -138,9 +138,12 @@ impl Run<'_> {
         let (runtime, provider) = sandbox.running.as_mut().context("the sandbox has stopped")?;
         apart(|| {
             let (mut draft, console, interrupts) =
-                (Draft::load(&options)?, Console::quiet(), Interrupts::never());
+                (Draft::load(&options)?, Console::silent(), Interrupts::never());
             provider.admit(&mut draft)?;
-            let folder = output::folder(artifacts.as_deref(), &draft.name)?;
+            // Tests run side by side, so none may take a CI system's folder for itself.
+            let folder = artifacts
+                .unwrap_or_else(|| output::new_folder(Path::new("artifacts"), &draft.name));
+            let folder = output::folder(Some(&folder), &draft.name)?;
             let report = e2e::job(draft, provider, &console, &interrupts).and_then(|mut job| {
                 (job.custom, job.cleans_up) = (custom, true);
                 runtime.block_on(job.conduct(provider, &folder))
@@ -179,7 +182,7 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}; reports are in {}", report::summary(&self.report), self.folder.display())
+        write!(f, "{}; reports are in {}", self.report.summary(), self.folder.display())
     }
 }
 

@@ -10,7 +10,7 @@ use anyhow::anyhow;
 use super::{Failure, Outcome, args::Lint};
 use crate::{
     model::TimeScale,
-    plan::{Draft, Options, Problem, Problems, RuleFiles, Shelf},
+    plan::{self, Draft, Options, Problem, Problems, RuleFiles, Shelf},
     provider,
     report::{Console, Verdict},
 };
@@ -84,7 +84,15 @@ fn check(
         existing: false,
         custom: None,
     };
-    let mut draft = Draft::load(&options)?;
+    let mut problems = Problems::default();
+    for cell in plan::cells(&options)? {
+        problems.note(check_cell(&cell));
+    }
+    problems.or(())
+}
+
+fn check_cell(options: &Options) -> Result<(), Problems> {
+    let mut draft = Draft::load(options)?;
     // Whoever runs it may say where to start and to go, as they must on a cluster of their own.
     draft.leave_versions_open();
     let plan = draft.plan(TimeScale::REAL)?;
@@ -107,7 +115,7 @@ fn check_file(
         }
         Shelf::Suite => {
             let naming =
-                profiles.iter().map(String::as_str).filter(|profile| Draft::runs(profile, &name));
+                profiles.iter().map(String::as_str).filter(|profile| plan::runs(profile, &name));
             let mut candidates: Vec<_> =
                 args.profile.as_deref().map_or_else(|| naming.collect(), |profile| vec![profile]);
             candidates

@@ -8,7 +8,7 @@ use crate::{
     sandbox::{CATALOGUE, Known},
 };
 
-fn fault(known: &Known) -> (String, String) {
+pub fn fault(known: &Known) -> (String, String) {
     let variants: Vec<_> =
         known.variants.iter().map(|(name, _)| *name).filter(|name| !name.is_empty()).collect();
     let mut notes: Vec<_> =

@@ -2,9 +2,12 @@
 
 mod all_faults;
 mod args;
+mod batch;
 mod check;
+mod doctor;
 mod e2e;
 mod existing;
+mod help;
 mod job;
 pub mod library;
 mod lint;
@@ -13,6 +16,10 @@ mod new;
 mod output;
 mod plan_view;
 mod prepare;
+#[cfg(test)]
+mod reference;
+mod report;
+mod reproduce;
 mod resume;
 mod signals;
 mod up;
@@ -20,11 +27,11 @@ mod watch;
 
 use std::{ffi::OsString, io::Write, process::ExitCode};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use console::style;
 
 use self::args::{Cli, Command};
-use crate::report::{Console, Verdict};
+use crate::report::{Console, Verbosity, Verdict, inert};
 
 const BAD_INPUT: u8 = 2;
 
@@ -64,9 +71,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             .ok();
     }
     // A panic is a bug in uplevel, and says nothing about a cluster.
-    let worker = std::thread::Builder::new()
-        .stack_size(crate::rules::STACK_SIZE)
-        .spawn(move || run(cli.command));
+    let worker =
+        std::thread::Builder::new().stack_size(crate::rules::STACK_SIZE).spawn(move || run(cli));
     let outcome = worker.ok().and_then(|worker| worker.join().ok());
     let (error, code) = match outcome.unwrap_or_else(|| {
         Err(Failure::Trouble(anyhow::anyhow!("uplevel crashed; please report this")))
@@ -75,16 +81,21 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Err(Failure::Input(error)) => (error, BAD_INPUT),
         Err(Failure::Trouble(error)) => (error, Verdict::Inconclusive.exit_code()),
     };
-    writeln!(std::io::stderr(), "{}: {error:#}", style("error").for_stderr().red().bold()).ok();
+    let error = inert(&format!("{error:#}"));
+    writeln!(std::io::stderr(), "{}: {error}", style("error").for_stderr().red().bold()).ok();
     code.into()
 }
 
-fn run(command: Command) -> Outcome {
+fn run(Cli { command, quiet, verbose }: Cli) -> Outcome {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .build()
         .map_err(|e| Failure::Trouble(e.into()))?;
-    let console = Console::default();
+    let console = Console::new(match (quiet, verbose) {
+        (true, _) => Verbosity::Quiet,
+        (_, true) => Verbosity::Verbose,
+        _ => Verbosity::Normal,
+    });
     let outcome = runtime.block_on(async {
         match command {
             Command::E2e(args) => e2e::run(*args, &console).await,
@@ -92,6 +103,14 @@ fn run(command: Command) -> Outcome {
             Command::Watch(args) => watch::run(&args, &console).await,
             Command::Resume(args) => resume::run(&args, &console).await,
             Command::Check(args) => check::run(&args, &console).await,
+            Command::Report(args) => report::run(&args, &console),
+            Command::Doctor(args) => doctor::run(&args, &console).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "uplevel", &mut script);
+                console.command(&String::from_utf8_lossy(&script));
+                Ok(Verdict::Passed)
+            }
             Command::Lint(args) => lint::run(&args, &console),
             Command::New { name } => new::run(&name, &console),
             Command::Schema { of } => {

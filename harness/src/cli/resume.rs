@@ -71,7 +71,11 @@ pub async fn run(args: &Resume, console: &Console) -> Outcome {
 }
 
 fn gone(header: &Header, args: &Resume) -> String {
-    let what = if header.provider == ProviderKind::Kind { "kind cluster" } else { "sandbox" };
+    let what = match header.provider {
+        ProviderKind::Kind => "kind cluster",
+        ProviderKind::Sandbox => "sandbox",
+        _ => "way into its cluster",
+    };
     let seed = header.seed.map(|seed| format!(" with --seed {seed}")).unwrap_or_default();
     format!(
         "this run's {what} died with it, so it cannot be resumed; `uplevel check {}` judges what was recorded, or run it again{seed}",

@@ -38,6 +38,10 @@ impl Interrupts {
         Ok(Self(counted))
     }
 
+    pub fn came(&self) -> bool {
+        *self.0.borrow() > 0
+    }
+
     /// Resolves once there have been this many.
     pub async fn reach(&self, count: usize) {
         if self.0.clone().wait_for(|seen| *seen >= count).await.is_err() {

@@ -6,7 +6,7 @@ use super::{
     Failure, Outcome,
     args::{Access, Judging, Settings, Until, Watch as Args},
     existing::Existing,
-    output,
+    output, reproduce,
     signals::Interrupts,
 };
 use crate::{
@@ -38,6 +38,7 @@ pub async fn start(
     let mut header = rules.header(ProviderKind::Kubeconfig, chrono::Utc::now());
     header.invocation = Some(existing.invocation(task.clone())?);
     redact_vars(&mut header.vars, &header.rules);
+    header.command = Some(reproduce::live(&task, kubeconfig, access, judging, settings));
     let interrupts = Interrupts::listen().map_err(|error| Failure::Trouble(error.into()))?;
     let session = Session::open(header, &folder, console.clone())?;
     conduct(session, existing, &task, Deeds::default(), &interrupts).await
@@ -60,8 +61,11 @@ pub async fn conduct(
         }
         _ => Ending::Finished,
     };
-    let ending = interrupts.unless(watch.run(task)).await.unwrap_or(stopped);
     let cut_short = || Ending::Broken("it was stopped before its last changes were read".into());
+    let ending = interrupts.unless(watch.run(task)).await.unwrap_or_else(|| {
+        session.report_early(cut_short());
+        stopped
+    });
     let ending = interrupts.unless_twice(watch.finish(ending)).await.unwrap_or_else(cut_short);
     let (apis, world, now) =
         (watch.clusters.apis(), session.recorder.world(), session.recorder.now());

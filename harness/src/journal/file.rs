@@ -1,20 +1,45 @@
-//! The journal on disk: JSON Lines, a header and then one entry a line.
+//! The journal on disk: JSON Lines, a header and then one entry a line. A long one is packed.
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Seek, SeekFrom, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 
 use serde::Serialize;
 
-use super::{Entry, Event, FORMAT, Header};
+use super::{
+    Entry, Event, Header,
+    reader::{open_text, read_line},
+};
 
-pub const FILE_NAME: &str = "journal.jsonl";
+const PLAIN_NAME: &str = "journal.jsonl";
+pub(super) const PACKED_NAME: &str = "journal.jsonl.zst";
+/// Up to this size, a journal stays easy to follow with `tail` and `jq`.
+const MOST_PLAIN_BYTES: usize = 32 << 20;
+
+/// What a run that cannot write its journal says.
+pub const UNWRITTEN: &str = "the journal could not be written";
+
+/// The journal that a path is, or holds. A run that died while packing leaves both, each whole.
+pub fn find(path: &Path) -> Option<PathBuf> {
+    let itself =
+        [PACKED_NAME, PLAIN_NAME].iter().any(|name| path.ends_with(name)).then(|| path.to_owned());
+    [path.join(PACKED_NAME), path.join(PLAIN_NAME)]
+        .into_iter()
+        .chain(itself)
+        .find(|file| file.is_file())
+}
+
+type Packer = zstd::Encoder<'static, File>;
 
 /// It holds a lock on the file, so that a run that is alive cannot be resumed.
 pub struct Writer {
+    path: PathBuf,
     file: File,
+    packer: Option<Packer>,
+    /// How much more it takes before it is packed.
+    room: Option<usize>,
     /// Whether the run can be resumed, and so must outlast a loss of power.
     durable: bool,
 }
@@ -22,131 +47,169 @@ pub struct Writer {
 impl Writer {
     /// Fails if the folder already holds a journal.
     pub fn create(folder: &Path, header: &Header) -> io::Result<Self> {
-        let file = File::create_new(folder.join(FILE_NAME))?;
+        if find(folder).is_some() {
+            return Err(io::ErrorKind::AlreadyExists.into());
+        }
+        let path = folder.join(PLAIN_NAME);
+        let file = File::create_new(&path)?;
         // Some network file systems have no locks, which is no reason not to run.
         file.try_lock().ok();
-        let mut writer = Self { file, durable: header.invocation.is_some() };
+        let mut writer = Self {
+            path,
+            file,
+            packer: None,
+            room: Some(MOST_PLAIN_BYTES),
+            durable: header.invocation.is_some(),
+        };
         writer.line(header)?;
         Ok(writer)
     }
 
-    /// Opens a journal to carry it on, and changes nothing yet. The error for one that is being
-    /// written is `WouldBlock`.
-    pub fn reopen(folder: &Path) -> io::Result<Self> {
-        let file = File::options().read(true).append(true).open(folder.join(FILE_NAME))?;
+    /// Opens a journal to carry it on, and changes nothing until [`Self::mend`]. The error for one
+    /// that is being written is `WouldBlock`.
+    pub fn reopen(path: &Path) -> io::Result<Self> {
+        let file = File::options().read(true).append(true).open(path)?;
         match file.try_lock() {
             Err(busy @ std::fs::TryLockError::WouldBlock) => Err(busy.into()),
-            _ => Ok(Self { file, durable: true }),
+            _ => Ok(Self { path: path.to_owned(), file, packer: None, room: None, durable: true }),
+        }
+    }
+
+    /// Hands on each line with its ending, but for a last one that is torn. Returns their length.
+    fn whole_lines(&self, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<usize> {
+        let (mut text, mut length) = (open_text(&self.path)?, 0);
+        loop {
+            let mut line = read_line(&mut text)?;
+            if !line.ends_with(b"\n") {
+                if line.is_empty()
+                    || (length > 0 && serde_json::from_slice::<Entry>(&line).is_err())
+                {
+                    return Ok(length);
+                }
+                line.push(b'\n');
+            }
+            take(&line)?;
+            length += line.len();
         }
     }
 
     /// Ends a last line that is whole, and cuts off one that is torn.
     pub fn mend(&mut self) -> io::Result<()> {
-        self.file.seek(SeekFrom::Start(0))?;
-        let (mut lines, mut line, mut whole) = (BufReader::new(&self.file), Vec::new(), 0);
-        while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            whole += line.len() as u64;
-            line.clear();
+        // A frame that was left open cannot be carried on.
+        if self.path.ends_with(PACKED_NAME) {
+            return self.pack();
         }
-        match whole == 0 || serde_json::from_slice::<Entry>(&line).is_ok() {
+        let length = self.whole_lines(|_| Ok(()))?;
+        self.room = Some(MOST_PLAIN_BYTES.saturating_sub(length));
+        match length as u64 > self.file.metadata()?.len() {
             true => self.file.write_all(b"\n"),
-            false => self.file.set_len(whole),
+            false => self.file.set_len(length as u64),
         }
+    }
+
+    /// The new file takes the old one's place only once it holds everything.
+    fn pack(&mut self) -> io::Result<()> {
+        let [partial, packed, plain] = [".journal.partial", PACKED_NAME, PLAIN_NAME]
+            .map(|name| self.path.with_file_name(name));
+        let copy = || {
+            let file = File::create(&partial)?;
+            file.try_lock().ok();
+            let mut packer = Packer::new(file.try_clone()?, 1)?;
+            packer.include_checksum(true)?;
+            self.whole_lines(|line| packer.write_all(line))?;
+            packer.flush()?;
+            file.sync_all()?;
+            std::fs::rename(&partial, &packed).map(|()| (file, Some(packer)))
+        };
+        (self.file, self.packer) = copy().inspect_err(|_| drop(std::fs::remove_file(&partial)))?;
+        self.path = packed;
+        std::fs::remove_file(plain).ok();
+        Ok(())
     }
 
     pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
         self.line(entry)?;
-        let binding = matches!(
-            entry.event,
+        match entry.event {
             Event::StepStart(_) | Event::Intent(_) | Event::Request(_) | Event::StepEnd(_)
-        );
-        if self.durable && binding { self.file.sync_data() } else { Ok(()) }
+                if self.durable =>
+            {
+                self.file.sync_data()
+            }
+            Event::End { .. } => self.packer.as_mut().map_or(Ok(()), Packer::do_finish),
+            _ => Ok(()),
+        }
     }
 
-    /// One unbuffered write a line, so that a killed run loses at most its last line.
+    /// Nothing is held back, so that a killed run loses at most its last line.
     fn line(&mut self, value: &impl Serialize) -> io::Result<()> {
-        let mut line = serde_json::to_vec(value)?;
+        let mut line = Vec::with_capacity(8192);
+        serde_json::to_writer(&mut line, value)?;
         line.push(b'\n');
-        self.file.write_all(&line)
+        if self.room.take_if(|room| *room < line.len()).is_some() {
+            // If there is no space for a copy, it carries on as it is.
+            self.pack().ok();
+        }
+        self.room = self.room.map(|room| room - line.len());
+        match &mut self.packer {
+            Some(packer) => packer.write_all(&line).and_then(|()| packer.flush()),
+            None => self.file.write_all(&line),
+        }
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum ReadError {
-    #[error("{}: {source}", path.display())]
-    Io { path: PathBuf, source: io::Error },
-    #[error("{}:{line}: this line is damaged ({why})", path.display())]
-    Damaged { path: PathBuf, line: usize, why: String },
-    #[error("{}: this journal has format {found}, and this uplevel reads up to {FORMAT}; use a newer uplevel", path.display())]
-    TooNew { path: PathBuf, found: u64 },
-}
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
 
-/// Yields the entries. It carries on past a damaged line, drops a torn last one, and passes
-/// over the end of a run that was then resumed.
-pub struct Reader {
-    path: PathBuf,
-    file: Option<BufReader<File>>,
-    line: usize,
-    ahead: Option<Result<Entry, ReadError>>,
-}
+    use super::{
+        super::{Ending, Reader},
+        *,
+    };
 
-impl Reader {
-    pub fn open(path: &Path) -> Result<(Header, Self), ReadError> {
-        let file =
-            File::open(path).map_err(|source| ReadError::Io { path: path.into(), source })?;
-        let mut reader =
-            Self { path: path.into(), file: Some(BufReader::new(file)), line: 0, ahead: None };
-        let first = reader.next_line().transpose()?.unwrap_or_default();
-        let loose: serde_json::Value = reader.parse(&first)?;
-        match loose["format"].as_u64() {
-            Some(found) if found > FORMAT.into() => {
-                Err(ReadError::TooNew { path: path.into(), found })
-            }
-            _ => Ok((reader.parse(&first)?, reader)),
-        }
+    fn entry(event: Event) -> Entry {
+        Entry { at: Default::default(), event }
     }
 
-    fn next_line(&mut self) -> Option<Result<Vec<u8>, ReadError>> {
-        let mut line = Vec::new();
-        self.line += 1;
-        match self.file.as_mut()?.read_until(b'\n', &mut line) {
-            Ok(0) => None,
-            Ok(_) => Some(Ok(line)),
-            Err(source) => {
-                self.file = None;
-                Some(Err(ReadError::Io { path: self.path.clone(), source }))
-            }
-        }
+    fn count(path: &Path) -> usize {
+        Reader::open(path).unwrap().1.map(Result::unwrap).count()
     }
 
-    fn next_entry(&mut self) -> Option<Result<Entry, ReadError>> {
-        match self.next_line()? {
-            Ok(line) if line.ends_with(b"\n") => Some(self.parse(&line)),
-            Ok(unfinished) => self.parse(&unfinished).ok().map(Ok),
-            Err(error) => Some(Err(error)),
+    #[rstest]
+    fn a_journal_outlasts_a_crash_at_any_byte(#[values(false, true)] packed: bool) {
+        let header = json!({
+            "format": 1, "uplevel": "0", "started": "2025-07-01T00:00:00Z", "provider": "kind", "modelled": [],
+            "timeScale": {"factor": 1, "floor": "0s"}, "scope": [], "vars": {}, "rules": [], "waivers": [], "steps": [],
+        });
+        let folder = tempfile::tempdir().unwrap();
+        let mut writer =
+            Writer::create(folder.path(), &serde_json::from_value(header).unwrap()).unwrap();
+        writer.room = packed.then_some(100);
+        let mut sizes = Vec::new();
+        for _ in 0..6 {
+            writer.append(&entry(Event::Tick {})).unwrap();
+            sizes.push(writer.file.metadata().unwrap().len() as usize);
         }
-    }
-
-    fn parse<T: serde::de::DeserializeOwned>(&self, line: &[u8]) -> Result<T, ReadError> {
-        serde_json::from_slice(line).map_err(|error| ReadError::Damaged {
-            path: self.path.clone(),
-            line: self.line,
-            why: error.to_string(),
-        })
-    }
-}
-
-impl Iterator for Reader {
-    type Item = Result<Entry, ReadError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let next = self.ahead.take().or_else(|| self.next_entry())?;
-        if let Ok(Entry { event: Event::End { .. }, .. }) = next {
-            self.ahead = self.next_entry();
-            if let Some(Ok(Entry { event: Event::Resumed {}, .. })) = self.ahead {
-                return self.ahead.take();
-            }
+        let path = find(folder.path()).unwrap();
+        assert_eq!(
+            (path.ends_with(PACKED_NAME), folder.path().read_dir().unwrap().count()),
+            (packed, 1)
+        );
+        assert!(Writer::reopen(&path).is_err(), "the lock was lost");
+        drop(writer);
+        let bytes = std::fs::read(&path).unwrap();
+        for cut in sizes[3]..=bytes.len() {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join(path.file_name().unwrap());
+            std::fs::write(&path, &bytes[..cut]).unwrap();
+            let (kept, whole) =
+                (count(&path), 4 + sizes[4..].iter().filter(|size| **size <= cut).count());
+            assert!(kept == whole || kept == whole + 1, "{kept} entries at byte {cut}");
+            let mut writer = Writer::reopen(&path).unwrap();
+            writer.mend().unwrap();
+            writer.append(&entry(Event::End { ending: Ending::Finished })).unwrap();
+            assert_eq!(count(&path), kept + 1);
+            assert!(!packed || zstd::decode_all(File::open(&path).unwrap()).is_ok());
         }
-        Some(next)
     }
 }

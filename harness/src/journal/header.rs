@@ -40,6 +40,11 @@ pub struct Header {
     pub rules: Vec<RecordedRule>,
     pub waivers: Vec<Waiver>,
     pub steps: Vec<PlannedStep>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<String>,
+    /// The shell command that makes such a run again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
     /// Only a run on a cluster that exists has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub invocation: Option<Invocation>,

@@ -7,6 +7,7 @@ mod file;
 mod header;
 mod memory;
 mod object;
+mod reader;
 pub mod relations;
 mod world;
 
@@ -16,8 +17,9 @@ pub use entry::{
     StepId, StepStart, StepVerdict,
 };
 pub use facts::{Facts, Phase};
-pub use file::{FILE_NAME, Reader, Writer};
+pub use file::{UNWRITTEN, Writer, find};
 pub use header::{FORMAT, Header, PlannedStep, ProviderKind, RecordedRule, Vars};
 pub use memory::{Asked, Intent, Invocation, Memory, Recipe, Task};
 pub use object::{Condition, Fields, Object};
+pub use reader::Reader;
 pub use world::{Cluster, World};

@@ -151,6 +151,10 @@ pub struct Condition<'a> {
 }
 
 impl<'a> Condition<'a> {
+    pub fn kind(self) -> &'a str {
+        self.kind
+    }
+
     pub fn status(self) -> &'a str {
         self.json.text("status")
     }

@@ -11,7 +11,7 @@ use std::{
 
 use self::{look::Occasion, sight::Blindness};
 use super::{
-    Finding, RuleResult,
+    Finding, RuleResult, Trigger,
     bind::{self, Read},
     ledger::Ledger,
     setting::Setting,
@@ -50,6 +50,8 @@ pub struct Judge {
     glance: bool,
     /// Whether anything has changed since the baseline.
     moved: bool,
+    /// The change that is being judged.
+    trigger: Option<Arc<Trigger>>,
 }
 
 impl Judge {
@@ -70,6 +72,7 @@ impl Judge {
             glance: header.invocation.as_ref().is_some_and(|run| matches!(run.task, Task::Check)),
             started: header.started,
             moved: false,
+            trigger: None,
         })
     }
 
@@ -136,6 +139,7 @@ impl Judge {
         for key in stale {
             self.look(&key, Occasion::Again, sink);
         }
+        self.trigger = None;
         self.fire_timers(entry.at, sink);
         if let Event::End { .. } = entry.event {
             self.close(sink);
@@ -193,6 +197,13 @@ impl Judge {
             Read::touching(&at).iter().filter_map(|read| self.readers.get(read)).flatten().cloned(),
         );
         let old = replaced.filter(|old| old.uid() == object.uid());
+        let new = (change != Change::Deleted).then(|| object.clone());
+        self.trigger = Some(Arc::new(Trigger {
+            at: self.setting.now,
+            object: at.clone(),
+            old: old.clone(),
+            new,
+        }));
         for index in 0..self.ledgers.len() {
             let selection = &self.ledgers[index].rule.query.selection;
             if !selection.target.matches(&at) {
@@ -264,8 +275,10 @@ impl Judge {
         due.sort_by_key(|(_, timer)| timer.deadline);
         for (key, timer) in due {
             self.setting.now = self.setting.now.max(timer.deadline);
+            self.trigger = timer.trigger;
             self.look(&key, Occasion::Expired(timer.since), sink);
         }
+        self.trigger = None;
     }
 
     fn close(&mut self, sink: Sink) {

@@ -1,9 +1,29 @@
-use serde::Serialize;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use crate::{
+    journal::Object,
     model::{ClusterName, ObjectRef, Time},
     rules::{RuleName, Severity},
 };
+
+/// The change to an object at which a finding's trouble began.
+#[derive(Debug)]
+pub struct Trigger {
+    pub at: Time,
+    pub object: ObjectRef,
+    /// `None` if it was created.
+    pub old: Option<Arc<Object>>,
+    /// `None` if it was deleted.
+    pub new: Option<Arc<Object>>,
+}
+
+impl PartialEq for Trigger {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
 
 /// One firing of `when`, one spell of `always`, or one change that broke a rule.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,9 +43,12 @@ pub struct Finding {
     /// It was there before the first step.
     pub preexisting: bool,
     pub halts: bool,
+    /// For a stall, it is the last progress.
+    pub trigger: Option<Arc<Trigger>>,
+    pub stall: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Held,
@@ -37,10 +60,12 @@ pub enum Outcome {
     Inconclusive,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RuleResult {
     pub name: RuleName,
+    #[serde(default)]
+    pub description: String,
     pub outcome: Outcome,
     pub severity: Severity,
     pub built_in: bool,

@@ -90,6 +90,14 @@ impl Ledger {
         };
         RuleResult {
             name: self.rule.spec.name.clone(),
+            description: self
+                .rule
+                .spec
+                .description
+                .as_deref()
+                .unwrap_or_default()
+                .trim()
+                .to_owned(),
             outcome,
             severity: self.rule.spec.severity,
             built_in: self.built_in,

@@ -15,6 +15,6 @@ mod track;
 pub use assertion::{Asserted, check_assertion, step_scope};
 pub use bind::select;
 pub use engine::Judge;
-pub use finding::{Finding, Outcome, RuleResult};
+pub use finding::{Finding, Outcome, RuleResult, Trigger};
 pub use gate::Gate;
 pub use order::Sequencer;

@@ -1,8 +1,11 @@
 //! What one rule remembers about one object.
 
+use std::sync::Arc;
+
 use chrono::TimeDelta;
 use serde_json::Value;
 
+use super::Trigger;
 use crate::{
     model::{Span, Time, parse_time},
     rules::{Check, Rule, Scope},
@@ -16,6 +19,7 @@ pub struct Timer {
     pub deadline: Time,
     /// For how long a cluster that it depends on could not be seen.
     pub unseen: TimeDelta,
+    pub trigger: Option<Arc<Trigger>>,
 }
 
 impl Timer {
@@ -44,6 +48,7 @@ pub struct Moment<'a> {
     /// The least time to allow, where the order of events is not certain.
     pub margin: Span,
     pub scope: &'a Scope<'a>,
+    pub trigger: &'a Option<Arc<Trigger>>,
 }
 
 impl Track {
@@ -79,6 +84,7 @@ impl Track {
                             opened: moment.now,
                             deadline: moment.now,
                             unseen: TimeDelta::zero(),
+                            trigger: moment.trigger.clone(),
                         });
                     }
                 }
@@ -129,6 +135,7 @@ impl Track {
             opened: moment.now,
             deadline: (since + allowed.delta()).max(moment.now),
             unseen: TimeDelta::zero(),
+            trigger: moment.trigger.clone(),
         });
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::{
     io,
+    path::{Path, PathBuf},
     process::ExitStatus,
     sync::{Arc, LazyLock, mpsc},
 };
@@ -19,6 +20,18 @@ static SPAWNER: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
     });
     sender
 });
+
+/// Where a program is, if it is anywhere. One with a slash starts from `folder`.
+pub fn find_program(program: &str, folder: &Path, path: Option<&str>) -> Option<PathBuf> {
+    let path = path.map(Into::into).or(std::env::var_os("PATH")).unwrap_or_default();
+    let folders = if program.contains('/') {
+        vec![folder.to_owned()]
+    } else {
+        std::env::split_paths(&path).collect()
+    };
+    let found = folders.into_iter().map(|folder| folder.join(program)).find(|path| path.is_file());
+    std::path::absolute(found?).ok()
+}
 
 /// Dropping it kills the command, and whatever the command started.
 pub struct Child(Arc<duct::Handle>);

@@ -264,6 +264,12 @@ impl Api {
         Ok(events.take_until(tokio::time::sleep(Duration::from_secs(WATCH_SECONDS + 10))))
     }
 
+    /// Finds out whether a kind may be listed and watched. One that is not served need not be.
+    pub async fn try_watching(&self, kind: &GroupKind) -> Result<(), ApiError> {
+        let Some(resource) = self.lasting_resource(&kind.into()).await? else { return Ok(()) };
+        self.watch(&resource, self.revision(&resource).await?).await.map(drop)
+    }
+
     /// A kind that is not served has no objects. An empty namespace means all of them.
     pub async fn list(
         &self,

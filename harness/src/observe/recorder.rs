@@ -9,7 +9,7 @@ use chrono::SubsecRound;
 use tokio::sync::watch;
 
 use crate::{
-    journal::{Ending, Entry, Event, World, Writer},
+    journal::{Ending, Entry, Event, UNWRITTEN, World, Writer},
     model::Time,
 };
 
@@ -69,15 +69,19 @@ impl Recorder {
         let Some(judge) = state.judge.clone() else { return };
         if let Event::End { ending } = &mut event {
             state.judge = None;
-            if let (Err(why), Ending::Finished) = (&state.writer, &ending) {
-                *ending = Ending::Broken(why.clone());
+            match (&state.writer, &ending) {
+                (Err(why), Ending::Broken(other)) if other != why => {
+                    *ending = Ending::Broken(format!("{other}; {why}"))
+                }
+                (Err(why), _) => *ending = Ending::Broken(why.clone()),
+                _ => {}
             }
         }
         let entry = Entry { at: state.now(), event };
         if let Ok(writer) = &mut state.writer
             && let Err(error) = writer.append(&entry)
         {
-            state.writer = Err(format!("the journal could not be written: {error}"));
+            state.writer = Err(format!("{UNWRITTEN}: {error}"));
         }
         state.world.apply(&entry.event);
         if !matches!(entry.event, Event::Tick {} | Event::Mark { .. } | Event::Fresh { .. }) {

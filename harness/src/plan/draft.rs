@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde_json::{Value, json};
 
 use super::{
-    Body, Flow, Goal, Plan, Probing, Problem, Problems, ProviderName, RuleFiles, RuleSet, Shelf,
+    Body, Flow, Goal, Plan, Probing, Problem, Problems, ProviderName, RuleFiles, RuleSet, Scripts,
+    Shelf,
     catalog::{Document, File},
-    fields,
+    fields, matrix,
     node::Node,
     order, profile,
     ruleset::{RuleSources, apply_settings},
@@ -42,6 +43,7 @@ pub struct Draft {
     pub name: String,
     /// `None` where the clusters exist already.
     pub provider: Option<ProviderName>,
+    pub scripts: Option<Scripts>,
     pub hosted: bool,
     pub vars: Vars,
     pub releases: BTreeMap<Version, Image>,
@@ -73,7 +75,10 @@ impl Draft {
 
     fn read(options: &Options, mended: &mut Problems) -> Result<Self, Problems> {
         let lineage = profile::lineage(&options.profile, mended)?;
-        let mut problems = Problems::default();
+        // Where one run is wanted of a matrix, it is the first.
+        let options = &matrix::cells_of(options, &lineage)?[0];
+        let (scripts, mut problems) = (profile::scripts(&lineage), Problems::default());
+        let existing = options.existing || scripts.is_some();
         let listed = lineage.iter().rev().find(|(_, spec)| spec.suites.is_some());
         let opened: Vec<_> = match listed.filter(|_| options.suites.is_empty()) {
             Some((document, _)) => (document.root.list("suites").iter())
@@ -97,7 +102,8 @@ impl Draft {
         let needed = suites.iter().chain(&included).any(|suite| needs_hosted(suite, provider));
         let mut draft = Self {
             name: last.name.clone(),
-            provider: Some(provider).filter(|_| !options.existing),
+            provider: Some(provider).filter(|_| !existing),
+            scripts,
             hosted: clusters.map_or(needed, |clusters| clusters.contains(&Role::Hosted)),
             vars: (options.defaults)(provider),
             releases: lineage.iter().flat_map(|(_, spec)| spec.releases.clone()).collect(),
@@ -107,13 +113,14 @@ impl Draft {
             suites,
             attached: [included, beside.clone()].concat(),
             custom: options.custom.clone(),
-            starts_anywhere: options.existing,
+            starts_anywhere: existing,
             problems: Problems::default(),
             rules,
         };
         let documents: Vec<_> =
             draft.rules.all().chain(&beside).chain(&draft.suites).cloned().collect();
         draft.vars.insert(fields::SWITCH.into(), true.into());
+        draft.vars.extend(draft.scripts.is_some().then(|| ("setupTimeout".into(), "2h".into())));
         documents.iter().try_for_each(|document| draft.declare(document))?;
         for (document, spec) in &lineage {
             for (key, value) in spec.as_vars() {
@@ -139,24 +146,6 @@ impl Draft {
             }
         }
         Ok(draft)
-    }
-
-    /// Whether a profile lists a suite, given by name or as a file.
-    pub fn runs(profile: &str, suite: &str) -> bool {
-        let lineage = profile::lineage(profile, &mut Problems::default()).unwrap_or_default();
-        let Some((document, _)) = lineage.iter().rev().find(|(_, spec)| spec.suites.is_some())
-        else {
-            return false;
-        };
-        let open = |node: &Node| Shelf::Suite.open(node.text()?, Some((document, node))).ok();
-        let wanted = Shelf::Suite.open(suite, None).unwrap_or_default();
-        document
-            .root
-            .list("suites")
-            .iter()
-            .filter_map(open)
-            .flatten()
-            .any(|listed| wanted.iter().any(|one| one.same_file(&listed)))
     }
 
     /// For the linter: the command line may yet say where to start and where to go.

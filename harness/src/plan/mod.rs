@@ -6,6 +6,7 @@ mod draft;
 mod fields;
 mod flow;
 mod manifests;
+mod matrix;
 mod mend;
 mod node;
 mod order;
@@ -24,9 +25,10 @@ use std::collections::BTreeMap;
 pub use catalog::Shelf;
 pub use draft::{Draft, Options};
 pub use flow::{Flow, Guard};
+pub use matrix::cells;
 pub use probing::{Answer, Probe, Probing, Reach, ServicePort};
 pub use problem::{Problem, Problems};
-pub use profile::ProviderName;
+pub use profile::{ProviderName, Scripts, runs};
 pub use ruleset::{RuleFiles, RuleSet};
 pub use schema::schema;
 pub use step::{
@@ -75,6 +77,7 @@ impl Plan {
     /// Its scope adds the kinds that the steps look at.
     pub fn header(&self, provider: ProviderKind, started: Time) -> Header {
         let mut header = self.rules.header(provider, started);
+        header.profile = Some(self.profile.clone());
         let tidying = self.flow.steps_where(|flow| {
             if let Flow::Finally(parts) = flow { Some(&parts[1]) } else { None }
         });

@@ -1,15 +1,18 @@
 //! Profiles: where to run, and with what.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Problems, Shelf, catalog::Document, mend::read_through, ruleset::Tuning};
+use super::{
+    Problem, Problems, Shelf, catalog::Document, matrix::Matrix, mend::read_through,
+    ruleset::Tuning,
+};
 use crate::{
     journal::Vars,
     model::{Image, Role, Version},
-    rules::{RuleSpec, Waiver},
+    rules::{RuleSpec, Source, Waiver},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -44,6 +47,12 @@ pub struct ProfileSpec {
     pub from: Option<Version>,
     pub to: Option<Version>,
     #[serde(default)]
+    pub matrix: Matrix,
+    /// A program and its arguments, which makes a cluster and writes its kubeconfig to $KUBECONFIG.
+    setup: Option<Vec<Source>>,
+    /// Takes that cluster away, however the run ended.
+    teardown: Option<Vec<Source>>,
+    #[serde(default)]
     pub releases: BTreeMap<Version, Image>,
     #[serde(rename = "vars")]
     #[schemars(with = "Option<Vars>")]
@@ -59,7 +68,69 @@ pub struct ProfileSpec {
     _waivers: Option<Vec<IgnoredAny>>,
 }
 
+/// The commands that give each run a cluster of its own.
+#[derive(Clone, Debug)]
+pub struct Scripts {
+    pub setup: Vec<String>,
+    pub teardown: Option<Vec<String>>,
+    /// The profile's folder, in which they run.
+    pub folder: PathBuf,
+}
+
+/// Those of the nearest profile that says where clusters come from.
+pub fn scripts(lineage: &[(Document, ProfileSpec)]) -> Option<Scripts> {
+    let (document, spec) =
+        lineage.iter().rfind(|(_, spec)| spec.setup.is_some() || spec.provider.is_some())?;
+    let words = |command: &Vec<Source>| command.iter().map(|word| word.0.clone()).collect();
+    let (setup, teardown) = (words(spec.setup.as_ref()?), spec.teardown.as_ref().map(words));
+    Some(Scripts { setup, teardown, folder: document.folder().join(".") })
+}
+
 impl ProfileSpec {
+    fn check(&self, document: &Document) -> Result<(), Problem> {
+        let hollow = |command: &Option<Vec<Source>>| {
+            command.as_ref().is_some_and(|words| {
+                words.first().is_none_or(|Source(program)| {
+                    program.is_empty() || (program.contains(' ') && !program.contains('/'))
+                })
+            })
+        };
+        let list = "write the program and each argument as an item of a list, or [sh, -c, SCRIPT]";
+        let Matrix { versions, suites } = &self.matrix;
+        let slips: [(&[&str], _, _); 8] = [
+            (&["setup"], hollow(&self.setup), list),
+            (&["teardown"], hollow(&self.teardown), list),
+            (
+                &["teardown"],
+                self.teardown.is_some() && self.setup.is_none(),
+                "`teardown` needs `setup` beside it",
+            ),
+            (
+                &["provider"],
+                self.provider.is_some() && self.setup.is_some(),
+                "`setup` provides the cluster; remove `provider`",
+            ),
+            (
+                &["matrix", "versions"],
+                versions.is_some() && (self.from.is_some() || self.to.is_some()),
+                "the matrix gives the versions; remove `from` and `to`",
+            ),
+            (
+                &["matrix", "suites"],
+                suites.is_some() && self.suites.is_some(),
+                "the matrix gives the suites; remove the other `suites`",
+            ),
+            (
+                &["matrix", "versions"],
+                versions.as_ref().is_some_and(Vec::is_empty),
+                "list a pair, such as { from: 4.18.0, to: 4.19.5 }",
+            ),
+            (&["matrix", "suites"], suites.as_ref().is_some_and(Vec::is_empty), "list a suite"),
+        ];
+        let slip = slips.into_iter().find(|(_, made, _)| *made);
+        slip.map_or(Ok(()), |(path, _, why)| Err(document.problem(document.root.toward(path), why)))
+    }
+
     /// The keys that are variables too, so that `--set` can override them.
     pub fn as_vars(&self) -> impl Iterator<Item = (&'static str, String)> {
         let text = |version: &Option<Version>| version.as_ref().map(Version::to_string);
@@ -103,9 +174,24 @@ pub fn lineage(
             document.decode::<ProfileSpec>(mended, None)
         });
         let (spec, document) = (spec.ok_or_else(Problems::default)?, document.part(&root));
+        spec.check(&document)?;
         next = spec.extends.clone();
         lineage.push((document, spec));
     }
     lineage.reverse();
     Ok(lineage)
+}
+
+/// Whether a profile lists a suite, given by name or as a file.
+pub fn runs(profile: &str, suite: &str) -> bool {
+    let lineage = lineage(profile, &mut Problems::default()).unwrap_or_default();
+    let lists =
+        |(_, spec): &&(_, ProfileSpec)| spec.suites.is_some() || spec.matrix.suites.is_some();
+    let Some((document, _)) = lineage.iter().rfind(lists) else { return false };
+    let places = [Some(&document.root), document.root.get("matrix")];
+    let nodes = places.into_iter().flatten().flat_map(|place| place.list("suites"));
+    let listed =
+        nodes.filter_map(|node| Shelf::Suite.open(node.text()?, Some((document, node))).ok());
+    let wanted = Shelf::Suite.open(suite, None).unwrap_or_default();
+    listed.flatten().any(|listed| wanted.iter().any(|one| one.same_file(&listed)))
 }

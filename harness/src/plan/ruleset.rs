@@ -309,6 +309,8 @@ impl RuleSet {
             rules: self.rules.clone(),
             waivers: self.waivers.clone(),
             steps: Vec::new(),
+            profile: None,
+            command: None,
             invocation: None,
         }
     }

@@ -3,15 +3,16 @@
 
 mod kind;
 mod sandbox;
+mod scripted;
 
 use std::{
     ops::RangeInclusive,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use self::kind::Kind;
+use self::{kind::Kind, scripted::Scripted};
 use crate::{
     driver::kubeadm::Machines,
     journal::{Header, ProviderKind, Vars},
@@ -25,6 +26,16 @@ use crate::{
 pub struct SandboxOptions {
     pub seed: u64,
     pub fault: Option<Chosen>,
+}
+
+/// Something that a provider needs: what there is of it, or else what to do about it.
+pub type Need = Result<String, String>;
+
+pub async fn examine(provider: ProviderName) -> Vec<Need> {
+    match provider {
+        ProviderName::Sandbox => sandbox::examine(),
+        ProviderName::Kind => kind::examine().await,
+    }
 }
 
 /// The variables that a provider reads.
@@ -61,6 +72,7 @@ pub enum Provider {
     Own(Box<Own>),
     /// A cluster that already exists.
     Kubeconfig(Api),
+    Scripted(Box<Scripted>),
 }
 
 /// Clusters that the run creates: a sandbox, a kind cluster, or a sandbox with a kind cluster for
@@ -113,6 +125,13 @@ impl Own {
 impl Provider {
     /// The profile's provider. It checks the settings, and starts nothing.
     pub fn own(draft: &mut Draft, options: &SandboxOptions, console: &Console) -> Result<Self> {
+        if draft.scripts.is_some() {
+            ensure!(
+                options.fault.is_none(),
+                "faults are the sandbox's, and this profile's `setup` provides a real cluster; use --profile hypershift"
+            );
+            return Self::scripted(draft, None, console);
+        }
         let on_kind = draft.provider == Some(ProviderName::Kind);
         if let Some(Chosen { known, .. }) = options.fault.filter(|_| on_kind) {
             bail!(
@@ -141,6 +160,18 @@ impl Provider {
             kind: None,
             kubeconfig: None,
         })))
+    }
+
+    /// The cluster that the profile's `setup` makes. `named` is a kubeconfig for it to write, with a context.
+    pub fn scripted(
+        draft: &Draft,
+        named: Option<(PathBuf, Option<String>)>,
+        console: &Console,
+    ) -> Result<Self> {
+        let scripts = draft.scripts.clone().context(
+            "a cluster cannot be upgraded twice, so --kubeconfig takes one run; give the profile `setup` and `teardown` commands that make a cluster for each, or choose one run with --from, --to and --suite",
+        )?;
+        Ok(Self::Scripted(Box::new(Scripted::new(draft, scripts, named, console)?)))
     }
 
     /// Readies a draft for another run on clusters that have been started.
@@ -172,14 +203,19 @@ impl Provider {
         match self {
             Self::Own(own) if own.kind_settings.is_some() => ProviderKind::Kind,
             Self::Own(_) => ProviderKind::Sandbox,
-            Self::Kubeconfig(_) => ProviderKind::Kubeconfig,
+            Self::Kubeconfig(_) | Self::Scripted(_) => ProviderKind::Kubeconfig,
         }
     }
 
     /// Where a run would take place, for a dry run to say.
     pub fn place(&self) -> String {
         let Some(settings) = self.owned().and_then(|own| own.kind_settings.as_ref()) else {
-            return "in a sandbox".into();
+            return if self.owned().is_some() {
+                "in a sandbox"
+            } else {
+                "on the cluster that `setup` makes"
+            }
+            .into();
         };
         let images: Vec<_> = [&settings.first]
             .into_iter()
@@ -202,6 +238,7 @@ impl Provider {
         match self {
             Self::Kubeconfig(api) => Ok(api.clone()),
             Self::Own(own) => own.start(draft).await,
+            Self::Scripted(scripted) => scripted.start().await,
         }
     }
 
@@ -212,15 +249,25 @@ impl Provider {
     /// Writes the kubeconfig of the clusters that this provider started, by default beside their
     /// other files. Returns where.
     pub fn export(&self, path: Option<PathBuf>) -> Result<Option<PathBuf>> {
-        let Some(Own { sandbox, kind, kubeconfig: Some(kubeconfig), .. }) = self.owned() else {
-            return Ok(None);
+        let (text, beside) = match self {
+            Self::Own(own) => {
+                let beside =
+                    own.sandbox.as_ref().map(|sandbox| sandbox.folder().join("kubeconfig"));
+                (
+                    own.kubeconfig.clone(),
+                    beside.or(own.kind.as_ref().map(|kind| kind.file("kubeconfig"))),
+                )
+            }
+            Self::Scripted(scripted) if path.is_none() => {
+                return Ok(scripted.kubeconfig().map(Path::to_owned));
+            }
+            Self::Scripted(scripted) => {
+                (scripted.kubeconfig().map(std::fs::read_to_string).transpose()?, None)
+            }
+            Self::Kubeconfig(_) => (None, None),
         };
-        let beside = sandbox.as_ref().map(|sandbox| sandbox.folder().join("kubeconfig"));
-        let Some(path) = path.or(beside).or(kind.as_ref().map(|kind| kind.file("kubeconfig")))
-        else {
-            return Ok(None);
-        };
-        crate::sandbox::write_private(&path, kubeconfig)
+        let Some((text, path)) = text.zip(path.or(beside)) else { return Ok(None) };
+        crate::sandbox::write_private(&path, &text)
             .map_err(|error| anyhow!("cannot write {}: {error}", path.display()))?;
         Ok(Some(path))
     }
@@ -233,6 +280,13 @@ impl Provider {
         Ok(kind.save_logs(&folder, went_wrong).await?.then_some(folder))
     }
 
+    /// Says where to keep what it has yet to write when the run has ended.
+    pub fn log_into(&mut self, run: &Path) {
+        if let Self::Scripted(scripted) = self {
+            scripted.logs = Some(run.to_owned());
+        }
+    }
+
     /// Resolves only if the provider itself breaks.
     pub async fn failure(&self) -> String {
         match self.owned().and_then(|own| own.sandbox.as_ref()) {
@@ -242,7 +296,11 @@ impl Provider {
     }
 
     pub async fn stop(self) {
-        let Self::Own(own) = self else { return };
+        let own = match self {
+            Self::Own(own) => own,
+            Self::Scripted(scripted) => return scripted.stop().await,
+            Self::Kubeconfig(_) => return,
+        };
         if let Some(sandbox) = own.sandbox {
             sandbox.stop().await;
         }

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::SandboxOptions;
+use super::{Need, SandboxOptions};
 use crate::{
     model::{Role, Span, TimeScale, Version},
     plan::{Draft, Goal},
@@ -29,6 +29,24 @@ pub fn defaults() -> Value {
 
 pub fn time_scale(draft: &Draft) -> Result<TimeScale> {
     Ok(TimeScale { factor: draft.parse::<std::num::NonZeroU32>("speedup")?.get(), floor: FLOOR })
+}
+
+fn environment(key: &str) -> Option<String> {
+    std::env::var(key).ok().filter(|value| !value.is_empty())
+}
+
+pub fn examine() -> Vec<Need> {
+    let binaries = Binaries {
+        folder: environment("UPLEVEL_BINARIES").map(PathBuf::from),
+        mirror: None,
+        cache: Binaries::default_cache(),
+        progress: Default::default(),
+    };
+    let scratch = sandbox::Scratch::new().map(|_| "a temporary folder".to_owned());
+    vec![
+        binaries.examine().map_err(|why| format!("{why:#}")),
+        scratch.map_err(|error| format!("no temporary folder can be made ({error}): set TMPDIR")),
+    ]
 }
 
 fn runnable(version: Version) -> Result<Version> {
@@ -86,7 +104,7 @@ pub fn configure(
         releases.offered.push(version);
     }
     let count = |key, least| super::count(draft, key, least..=MOST_NODES);
-    let environment = |key| std::env::var(key).ok().filter(|value| !value.is_empty());
+
     let settings = Settings {
         from,
         releases,
@@ -102,7 +120,10 @@ pub fn configure(
             .transpose()?
             .unwrap_or_default(),
         seed: options.seed,
-        fault: options.fault.map(|chosen| chosen.fault),
+        fault: options
+            .fault
+            .filter(|chosen| chosen.strikes(options.seed))
+            .map(|chosen| chosen.fault),
         api_outage: plan.api_budget(Role::Hub, false).duration() + Duration::from_secs(3),
         api_server_flags: draft.text("apiServerFlags").unwrap_or_default(),
         outer_hub: None,

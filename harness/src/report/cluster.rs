@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::text::{plain, versions};
 use crate::{
     journal::{Cluster, Facts, Fields, Object, Phase, World, relations::ailment},
     model::{ClusterName, kinds},
@@ -134,5 +135,20 @@ pub fn summarise(world: &World, cluster: &Cluster, first_server: Option<String>)
             .map(|pool| (pool.name().to_owned(), node_pool(pool)))
             .chain(config_pools)
             .collect(),
+    }
+}
+
+impl ClusterSummary {
+    pub fn outline(&self) -> String {
+        let mut line = format!("{}, {}", versions(&self.from, &self.to), self.phase);
+        if self.plain {
+            let kubelets =
+                self.kubelets.iter().map(|(version, nodes)| format!("{nodes} on {version}"));
+            line += &format!("; kubelets: {}", kubelets.collect::<Vec<_>>().join(", "));
+        } else if self.kubernetes.to.is_some() {
+            line +=
+                &format!("; API server {}", versions(&self.kubernetes.from, &self.kubernetes.to));
+        }
+        plain(&line, 300)
     }
 }

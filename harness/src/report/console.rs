@@ -10,10 +10,10 @@ use std::{
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::{Reported, text};
+use super::{Reported, signs::signs, text};
 use crate::{
-    journal::{Access, Action, Entry, Event, Outage, Request, StepId, StepVerdict},
-    model::kinds,
+    journal::{Access, Action, Change, Entry, Event, Outage, Request, StepId, StepVerdict},
+    model::{ObjectRef, kinds},
     rules::RuleName,
 };
 
@@ -22,11 +22,23 @@ const QUIET: Duration = Duration::from_secs(3);
 
 const MOST_MISSING: usize = 30;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    Silent,
+    /// Results, and no progress.
+    Quiet,
+    Normal,
+    /// Also each change of state, and everything that a step waits for.
+    Verbose,
+}
+
 #[derive(Clone)]
 pub struct Console {
     bars: MultiProgress,
     started: Instant,
-    quiet: bool,
+    verbosity: Verbosity,
+    /// For one run of many, what its lines begin with.
+    label: Option<String>,
     state: Arc<Mutex<State>>,
 }
 
@@ -36,31 +48,42 @@ struct State {
     names: Vec<String>,
     running: BTreeMap<StepId, Instant>,
     last_status: (String, Instant),
-}
-
-impl Default for Console {
-    fn default() -> Self {
-        let last_status = (String::new(), Instant::now());
-        let state =
-            State { spinner: None, names: Vec::new(), running: BTreeMap::new(), last_status };
-        Self {
-            bars: MultiProgress::new(),
-            started: Instant::now(),
-            quiet: false,
-            state: Arc::new(Mutex::new(state)),
-        }
-    }
+    /// The state that was last shown of each object.
+    shown: BTreeMap<ObjectRef, String>,
 }
 
 impl Console {
-    /// One that shows nothing.
-    pub fn quiet() -> Self {
-        let bars = MultiProgress::with_draw_target(indicatif::ProgressDrawTarget::hidden());
-        Self { bars, quiet: true, ..Self::default() }
+    pub fn new(verbosity: Verbosity) -> Self {
+        let bars = match verbosity {
+            Verbosity::Silent | Verbosity::Quiet => {
+                MultiProgress::with_draw_target(indicatif::ProgressDrawTarget::hidden())
+            }
+            _ => MultiProgress::new(),
+        };
+        let ((spinner, names, running, shown), started) = (Default::default(), Instant::now());
+        let state = State { spinner, names, running, shown, last_status: (String::new(), started) };
+        Self { bars, started, verbosity, label: None, state: Arc::new(Mutex::new(state)) }
     }
 
-    pub fn is_quiet(&self) -> bool {
-        self.quiet
+    pub fn silent() -> Self {
+        Self::new(Verbosity::Silent)
+    }
+
+    /// For one run of many, which shares the screen with the others.
+    pub fn part(&self, label: &str) -> Self {
+        let verbosity =
+            if self.verbosity == Verbosity::Quiet { Verbosity::Silent } else { self.verbosity };
+        Self {
+            bars: self.bars(),
+            started: self.started,
+            label: Some(format!("{label} ")),
+            ..Self::new(verbosity)
+        }
+    }
+
+    /// Whether its run speaks for the whole job. One of many may even be meant to fail.
+    pub fn is_main(&self) -> bool {
+        self.label.is_none() && self.verbosity != Verbosity::Silent
     }
 
     /// Tells it the names of a run's steps.
@@ -81,17 +104,38 @@ impl Console {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A closed pipe must not end a run, so errors are dropped.
-    pub fn print(&self, text: &str) {
-        if !self.quiet {
-            self.bars.suspend(|| writeln!(std::io::stdout(), "{text}").ok());
+    /// Prints a line as it is, for a CI runner to obey. A closed pipe must not end a run, so errors
+    /// are dropped.
+    pub fn command(&self, line: &str) {
+        if self.verbosity != Verbosity::Silent {
+            self.bars.suspend(|| writeln!(std::io::stdout(), "{line}").ok());
         }
     }
 
+    pub fn print(&self, text: &str) {
+        let label = style(self.label.as_deref().unwrap_or_default()).dim();
+        match self.label {
+            None => self.command(&text::inert(text)),
+            Some(_) => self.command(&format!(
+                "{label}{}",
+                text::inert(text).replace('\n', &format!("\n{label}"))
+            )),
+        }
+    }
+
+    /// Something that somebody must see to, however quiet the run.
+    pub fn warn(&self, line: &str) {
+        let line = text::inert(&format!("{}{line}", self.label.as_deref().unwrap_or_default()));
+        self.bars.suspend(|| writeln!(std::io::stderr(), "warning: {line}").ok());
+    }
+
+    /// A line of progress.
     pub fn say(&self, line: &str) {
         let seconds = self.started.elapsed().as_secs();
         let clock = format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
-        self.print(&format!("{} {line}", style(clock).dim()));
+        if self.verbosity >= Verbosity::Normal {
+            self.print(&format!("{} {line}", style(clock).dim()));
+        }
     }
 
     /// A detail of the step that is running.
@@ -102,7 +146,8 @@ impl Console {
     /// What is being waited for just now.
     pub fn status(&self, status: &str) {
         let (status, mut state) = (text::plain(status, 240), self.state());
-        if !self.bars.is_hidden() {
+        let verbose = self.verbosity == Verbosity::Verbose;
+        if !self.bars.is_hidden() && !verbose {
             let spinner = state.spinner.get_or_insert_with(|| {
                 let style = ProgressStyle::with_template("{spinner} {wide_msg}")
                     .unwrap_or(ProgressStyle::default_spinner());
@@ -110,8 +155,10 @@ impl Console {
                 spinner.enable_steady_tick(Duration::from_millis(120));
                 spinner
             });
-            spinner.set_message(status);
-        } else if state.last_status.0 != status && state.last_status.1.elapsed() >= QUIET {
+            spinner.set_message(format!("{}{status}", self.label.as_deref().unwrap_or_default()));
+        } else if state.last_status.0 != status
+            && (verbose || state.last_status.1.elapsed() >= QUIET)
+        {
             self.say(&format!("      {status}"));
             state.last_status = (status, Instant::now());
         }
@@ -127,6 +174,16 @@ impl Console {
         let note = |line: String| self.note(&line);
         match &entry.event {
             Event::Server { cluster, version } => note(format!("[{cluster}] API server {version}")),
+            Event::Object { cluster, change, object } if self.verbosity == Verbosity::Verbose => {
+                let Some((_, signs)) = signs(object) else { return };
+                let labels = signs.iter().map(|sign| &*sign.label).collect::<Vec<_>>().join(", ");
+                let now = if *change == Change::Deleted { "deleted".into() } else { labels };
+                let at = object.reference(cluster);
+                let earlier = self.state().shown.insert(at.clone(), now.clone());
+                if earlier.is_some_and(|earlier| earlier != now) {
+                    note(format!("[{cluster}] {at}: {now}"));
+                }
+            }
             Event::Gap { cluster, why, .. } => note(format!("[{cluster}] {why}")),
             Event::Blind { cluster, why, .. } => note(format!("[{cluster}] cannot be seen: {why}")),
             Event::Sighted { cluster } => note(format!("[{cluster}] can be seen again")),

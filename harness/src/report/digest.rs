@@ -3,24 +3,27 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Report, Reported, Verdict,
+    Report, Reported,
     backends::{self, BackendResult},
     cluster,
-    result::{self, StepResult, SuiteResult},
+    explain::explain,
+    result::{self, StepResult},
+    suites::suites,
+    timeline::Timeline,
 };
 use crate::{
-    diagnose::diagnose,
     journal::{
-        Action, Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart,
-        StepVerdict, World,
+        Action, Ending, Entry, Event, Header, Missing, PreflightCheck, Reader, StepEnd, StepId,
+        StepStart, StepVerdict,
     },
     judge::{Finding, Gate, Judge, Sequencer},
-    model::{ClusterName, Time},
-    rules::{RuleName, Severity, Waiver},
+    model::{ClusterName, Time, Version},
+    rules::{RuleName, Severity},
 };
 
 pub struct Digest {
     sequencer: Sequencer,
+    timeline: Timeline,
     state: State,
 }
 
@@ -61,17 +64,35 @@ impl Digest {
             running: BTreeMap::new(),
             first_servers: BTreeMap::new(),
             backends: Vec::new(),
+
             doubts: Vec::new(),
             ending: None,
             judged_until: header.started,
             header,
         };
-        Ok(Self { sequencer: Sequencer::default(), state })
+        Ok(Self { sequencer: Sequencer::default(), timeline: Timeline::new(&state.header), state })
+    }
+
+    /// Judges a stored journal, and counts its entries.
+    pub fn replay(header: Header, entries: Reader) -> Result<(Self, usize), String> {
+        let (mut last, mut count, mut digest) = (header.started, 0, Self::new(header)?);
+        for entry in entries {
+            match entry {
+                Ok(entry) => {
+                    (last, count) = (entry.at, count + 1);
+                    digest.feed(entry);
+                }
+                Err(damage) => digest.doubt(damage.to_string()),
+            }
+        }
+        digest.cut_short(last);
+        Ok((digest, count))
     }
 
     /// Takes the journal's next entry, and returns the findings that it made possible.
     pub fn feed(&mut self, entry: Entry) -> &[Reported] {
         let known = self.state.findings.len();
+        self.timeline.take(&entry);
         self.sequencer.push(entry, &mut |entry| self.state.admit(entry));
         &self.state.findings[known..]
     }
@@ -103,9 +124,13 @@ impl Digest {
     }
 
     pub fn report(&self) -> Report {
+        self.report_as_if(Ending::Broken("the run has not ended".into()))
+    }
+
+    /// `ending` stands in until the run has its own.
+    pub fn report_as_if(&self, ending: Ending) -> Report {
         let State { header, judge, findings, steps, .. } = &self.state;
-        let ending =
-            self.state.ending.clone().unwrap_or(Ending::Broken("the run has not ended".into()));
+        let ending = self.state.ending.clone().unwrap_or(ending);
         let rules = judge.results();
         let mut doubts = self.state.doubts.clone();
         if let Ending::Broken(why) = &ending {
@@ -136,10 +161,21 @@ impl Digest {
         backends.sort_by_key(|backend| {
             world.clusters().iter().position(|one| one.name == backend.totals.cluster)
         });
+        let clusters: Vec<_> =
+            world.clusters().iter().filter(|one| one.baselined).map(summarise).collect();
+        let planned = |key| {
+            let version = header.vars.get(key)?.as_str()?.parse::<Version>().ok()?;
+            (!steps.is_empty()).then(|| version.to_string())
+        };
         Report {
             format: 1,
+            uplevel: header.uplevel.clone(),
+            profile: header.profile.clone(),
+            from: planned("from").or_else(|| clusters.first()?.from.clone()),
+            to: planned("to").or_else(|| clusters.first()?.to.clone()),
+            command: header.command.clone(),
             verdict,
-            suites: self.suites(&ending, &doubts),
+            suites: suites(header, steps, findings, &ending, &doubts),
             doubts,
             provider: header.provider,
             modelled: header.modelled.clone(),
@@ -151,53 +187,9 @@ impl Digest {
             findings: findings.clone(),
             waivers: header.waivers.clone(),
             backends,
-            clusters: world.clusters().iter().filter(|one| one.baselined).map(summarise).collect(),
+            clusters,
+            timeline: self.timeline.clone(),
         }
-    }
-
-    /// A finding counts against the suite that was running, or that ran last.
-    fn suites(&self, ending: &Ending, doubts: &[String]) -> Vec<SuiteResult> {
-        let mut suites: Vec<SuiteResult> = Vec::new();
-        for (planned, step) in self.state.header.steps.iter().zip(&self.state.steps) {
-            match suites.last_mut().filter(|suite| suite.name == planned.suite) {
-                Some(suite) => suite.steps.push(step.clone()),
-                None => suites.push(SuiteResult {
-                    name: planned.suite.clone(),
-                    verdict: Verdict::Passed,
-                    steps: vec![step.clone()],
-                }),
-            }
-        }
-        let starts: Vec<_> = suites
-            .iter()
-            .map(|suite| suite.steps.iter().filter_map(|step| step.started).min())
-            .collect();
-        let during = |finding: &Reported| {
-            starts
-                .iter()
-                .rposition(|start| start.is_some_and(|start| start <= finding.since))
-                .unwrap_or(0)
-        };
-        for (index, suite) in suites.iter_mut().enumerate() {
-            let failed = suite.steps.iter().any(|step| step.verdict == StepVerdict::Failed)
-                || self
-                    .state
-                    .findings
-                    .iter()
-                    .any(|finding| finding.fails() && during(finding) == index);
-            suite.verdict = match result::verdict(failed, ending, doubts) {
-                Verdict::Passed
-                    if suite
-                        .steps
-                        .iter()
-                        .any(|step| step.verdict != StepVerdict::Passed && !step.excused) =>
-                {
-                    Verdict::Inconclusive
-                }
-                verdict => verdict,
-            };
-        }
-        suites
     }
 }
 
@@ -214,6 +206,7 @@ impl State {
     fn note(&mut self, entry: &Entry) {
         self.judged_until = self.judged_until.max(entry.at);
         backends::take(&mut self.backends, &entry.event);
+
         match &entry.event {
             Event::Server { cluster, version } => {
                 self.first_servers.entry(cluster.clone()).or_insert(version.clone());
@@ -270,6 +263,8 @@ impl State {
             blamed: true,
             preexisting: false,
             halts: false,
+            trigger: None,
+            stall: false,
         };
         let waived = allowed.then(|| format!("the step allows `{check}`"));
         self.findings
@@ -305,6 +300,8 @@ impl State {
             blamed: end.blamed,
             preexisting: false,
             halts: false,
+            trigger: None,
+            stall: false,
         };
         let mut reported = explain(finding, self.judge.world(), &self.header);
         for link in reported.chain.iter_mut().filter(|link| link.depth == 0) {
@@ -326,39 +323,5 @@ impl State {
             (reported.blame, reported.chain) = (cause.blame.clone(), cause.chain.clone());
         }
         self.findings.push(reported);
-    }
-}
-
-fn explain(finding: Finding, world: &World, header: &Header) -> Reported {
-    let diagnosis = diagnose(&finding, world, header.time_scale);
-    let covers = |waiver: &&Waiver| {
-        // A waiver for one cause must not hide a second one beside it.
-        let named = |objects: &[_]| {
-            waiver
-                .target
-                .as_ref()
-                .is_none_or(|target| objects.iter().all(|object| target.matches(object)))
-        };
-        waiver.rule == finding.rule
-            && (named(&finding.objects) || named(&diagnosis.blame))
-            && waiver.cluster.is_none_or(|role| {
-                world.cluster(&finding.cluster).is_some_and(|cluster| cluster.role == role)
-            })
-            && waiver.message.as_ref().is_none_or(|text| finding.message.contains(text))
-    };
-    let waived = header.waivers.iter().find(covers).map(|waiver| waiver.reason.clone());
-    Reported {
-        rule: finding.rule,
-        severity: finding.severity,
-        cluster: finding.cluster,
-        step: finding.step,
-        at: finding.at,
-        since: finding.since,
-        message: finding.message,
-        blame: diagnosis.blame,
-        chain: diagnosis.chain,
-        preexisting: finding.preexisting,
-        waived,
-        halts: finding.halts,
     }
 }

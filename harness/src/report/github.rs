@@ -2,7 +2,7 @@
 
 use super::{Report, Verdict, text};
 
-fn command(level: &str, title: &str, message: &str) -> String {
+pub(super) fn command(level: &str, title: &str, message: &str) -> String {
     let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let title = escape(&text::plain(title, 200)).replace(':', "%3A").replace(',', "%2C");
     format!("::{level} title={title}::{}", escape(message.trim_end()))
@@ -18,12 +18,12 @@ pub fn annotations(report: &Report) -> Vec<String> {
         let message = format!("{}\n{}", text::headline(finding), text::chain(finding, report, ""));
         command(text::grade(finding), &title, &message)
     });
-    let level = if report.verdict == Verdict::Inconclusive { "error" } else { "warning" };
-    let doubts = report
-        .doubts
-        .iter()
-        .map(|doubt| command(level, "could not be judged", &text::plain(doubt, 700)));
-    findings.chain(doubts).collect()
+    findings.chain(doubts(report.verdict, &report.doubts)).collect()
+}
+
+pub(super) fn doubts(verdict: Verdict, doubts: &[String]) -> impl Iterator<Item = String> {
+    let level = if verdict == Verdict::Inconclusive { "error" } else { "warning" };
+    doubts.iter().map(move |doubt| command(level, "could not be judged", &text::plain(doubt, 700)))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! junit.xml: a case for each step and each rule, and one for the run as a whole.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
@@ -21,32 +21,54 @@ fn describe<'a>(report: &Report, findings: impl Iterator<Item = &'a Reported>) -
     findings.take(MOST).map(one).collect::<Vec<_>>().join("\n")
 }
 
-fn case(
+pub(super) fn case(
     class: &str,
     name: &str,
     mut status: TestCaseStatus,
     message: &str,
     details: String,
 ) -> TestCase {
+    let details = text::inert(&details);
     let passed = matches!(status, TestCaseStatus::Success { .. });
     status.set_message(text::plain(message, 700));
     if !details.is_empty() {
         status.set_description(&details);
     }
-    let mut case = TestCase::new(name, status);
-    case.set_classname(class);
+    let mut case = TestCase::new(text::plain(name, 300), status);
+    case.set_classname(text::plain(class, 300));
     if passed && !details.is_empty() {
         case.set_system_out(details);
     }
     case
 }
 
-fn failure() -> TestCaseStatus {
+pub(super) fn failure() -> TestCaseStatus {
     TestCaseStatus::non_success(NonSuccessKind::Failure)
 }
 
-fn error() -> TestCaseStatus {
+pub(super) fn error() -> TestCaseStatus {
     TestCaseStatus::non_success(NonSuccessKind::Error)
+}
+
+/// To OpenShift CI, a failing case and a passing one of the same name are only a flake.
+#[derive(Default)]
+pub(super) struct Names(BTreeSet<String>);
+
+impl Names {
+    pub(super) fn unique(&mut self, name: &str) -> String {
+        let name = text::plain(name, 280);
+        let mut numbered =
+            std::iter::once(name.clone()).chain((2..).map(|number| format!("{name} ({number})")));
+        numbered.find(|candidate| self.0.insert(candidate.clone())).unwrap_or_default()
+    }
+}
+
+/// Without this case, a run that never started would show as nothing but skipped ones.
+pub(super) fn wholeness(name: &str, verdict: Verdict, doubts: &[String]) -> TestCase {
+    let whole = doubts.is_empty() && verdict != Verdict::Interrupted;
+    let status = if whole { TestCaseStatus::success() } else { error() };
+    let doubts: Vec<_> = doubts.iter().map(|doubt| text::plain(doubt, 700)).collect();
+    case("run", name, status, &verdict.to_string(), doubts.join("\n"))
 }
 
 pub fn render(report: &Report) -> Result<String, SerializeError> {
@@ -54,8 +76,11 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
     document
         .set_timestamp(report.started)
         .set_time(Duration::from_secs_f64(report.seconds.max(0.0)));
+    let mut titles = Names::default();
+    let rules_title = titles.unique("uplevel rules");
     for suite in &report.suites {
-        let mut cases = TestSuite::new(&suite.name);
+        let (title, mut names) = (titles.unique(&suite.name), Names::default());
+        let mut cases = TestSuite::new(&title);
         for step in &suite.steps {
             let status = match step.verdict {
                 StepVerdict::Passed => TestCaseStatus::success(),
@@ -69,8 +94,8 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
                     && Some(f.since) == step.started
             };
             let mut case = case(
-                &suite.name,
-                &step.name,
+                &title,
+                &names.unique(&step.name),
                 status,
                 &step.message,
                 describe(report, report.findings.iter().filter(own)),
@@ -80,7 +105,7 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
         }
         document.add_test_suite(cases);
     }
-    let mut cases = TestSuite::new("uplevel rules");
+    let mut cases = TestSuite::new(rules_title);
     for rule in &report.rules {
         let findings = || report.findings.iter().filter(|finding| finding.rule == rule.name);
         let (status, message) =
@@ -90,7 +115,7 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
                 (.., Outcome::Held | Outcome::Violated) => {
                     (TestCaseStatus::success(), String::new())
                 }
-                (.., outcome) => (TestCaseStatus::skipped(), format!("{outcome:?}").to_lowercase()),
+                (.., outcome) => (TestCaseStatus::skipped(), text::word(outcome)),
             };
         cases.add_test_case(case(
             "rules",
@@ -100,16 +125,7 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
             describe(report, findings()),
         ));
     }
-    // Without this, a run that never started would show as nothing but skipped cases.
-    let whole = report.doubts.is_empty() && report.verdict != Verdict::Interrupted;
-    let status = if whole { TestCaseStatus::success() } else { error() };
-    cases.add_test_case(case(
-        "run",
-        "the run was judged in full",
-        status,
-        &report.verdict.to_string(),
-        report.doubts.join("\n"),
-    ));
+    cases.add_test_case(wholeness("the run was judged in full", report.verdict, &report.doubts));
     cases.add_property(("modelled", &*report.modelled.join(", ")));
     document.add_test_suite(cases);
     document.to_string()

@@ -1,43 +1,131 @@
-//! summary.md, which is also a GitHub job's summary.
+//! summary.md: a bug report ready to paste, which is also a GitHub job's summary.
 
 use std::fmt::Write;
 
-use super::{Report, summary, text};
+use super::{
+    Report,
+    causes::{Cause, causes, repeats},
+    summary, text,
+};
 
-/// A cluster's text in a table cell, with nothing in it that Markdown or HTML would obey.
-fn cell(words: &str) -> String {
+/// Trackers limit the length of a report.
+const MOST: usize = 10;
+
+/// A cluster's text in a line or a table's cell, with nothing in it that Markdown or HTML would obey.
+pub(super) fn cell(words: &str) -> String {
+    // A backslash keeps the source readable; an entity also stops mentions, emoji and bare links.
     let escape = |c: char| match c {
-        '&' | '<' | '>' | '|' | '\\' | '`' | '*' | '_' | '[' | ']' | '~' | '$' | '@' | '#'
-        | ':' => format!("&#{};", u32::from(c)),
+        '|' | '\\' | '`' | '*' | '_' | '[' | ']' | '~' | '$' | '#' => format!("\\{c}"),
+        '&' | '<' | '>' => format!("&#{};", u32::from(c)),
+        '@' => "@&#8203;".into(),
         _ => c.to_string(),
     };
-    text::plain(words, 400).chars().map(escape).collect()
+    let line: String = text::plain(words, 700).chars().map(escape).collect();
+    line.replace("://", "&#58;//").replace("::", "&#58;&#58;")
 }
 
 /// The fence is longer than any run of backticks inside it.
-fn block(text: &str) -> String {
+pub(super) fn block(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}text\n{}\n{fence}\n", console::strip_ansi_codes(text).trim())
+    format!("{fence}text\n{}\n{fence}\n", text::inert(&console::strip_ansi_codes(text)).trim())
+}
+
+pub(super) fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let line =
+        |cells: [String; N]| format!("| {} |\n", cells.map(|words| cell(&words)).join(" | "));
+    let rows: String = rows.into_iter().map(line).collect();
+    format!("{}{}|\n{rows}", line(headings.map(str::to_owned)), "|---".repeat(N))
+}
+
+pub(super) fn doubts(doubts: &[String]) -> String {
+    let items: String =
+        doubts.iter().take(MOST).map(|doubt| format!("- Unknown: {}\n", cell(doubt))).collect();
+    if doubts.is_empty() {
+        items
+    } else {
+        format!("\n### What could not be judged\n\n{items}{}", rest(doubts.len()))
+    }
+}
+
+fn rest(count: usize) -> String {
+    if count > MOST {
+        format!("\n… and {} more, in result.json.\n", count - MOST)
+    } else {
+        String::new()
+    }
+}
+
+fn cause(cause: &Cause, report: &Report, out: &mut String) -> std::fmt::Result {
+    writeln!(out, "\n### {}: {}", text::grade(cause.gravest()), cell(&cause.title()))?;
+    let symptoms = cause.symptoms();
+    for (finding, count) in symptoms.iter().take(MOST) {
+        writeln!(out, "\n- **Expected:** {}", cell(&report.expected(finding)))?;
+        writeln!(
+            out,
+            "- **Actual**, at {}: {}{}",
+            finding.at.format("%FT%TZ"),
+            cell(&text::headline(finding)),
+            repeats(*count)
+        )?;
+    }
+    write!(
+        out,
+        "{}\n**Cause:**\n\n{}",
+        rest(symptoms.len()),
+        block(&text::chain(cause.fullest(), report, ""))
+    )
+}
+
+fn body(report: &Report, out: &mut String) -> std::fmt::Result {
+    let clusters = report.clusters.iter().map(|one| [one.name.to_string(), one.outline()]);
+    writeln!(
+        out,
+        "## uplevel: {}\n\n### Versions\n\n{}",
+        report.verdict,
+        table(["Cluster", "Last seen"], clusters)
+    )?;
+    let (started, provider) = (report.started.format("%FT%TZ"), text::word(report.provider));
+    writeln!(
+        out,
+        "Recorded from {started} by uplevel {}; provider: {provider}.",
+        cell(&report.uplevel)
+    )?;
+    let causes = causes(&report.findings);
+    causes.iter().take(MOST).try_for_each(|one| cause(one, report, out))?;
+    write!(out, "{}{}", rest(causes.len()), doubts(&report.doubts))?;
+    if let Some(command) = &report.command {
+        write!(out, "\n### Steps to reproduce\n\n{}", block(command))?;
+    }
+    for suite in &report.suites {
+        let rows = suite.steps.iter().map(|step| {
+            [
+                step.name.clone(),
+                text::word(step.verdict),
+                format!("{:.1}", step.seconds),
+                step.message.clone(),
+            ]
+        });
+        write!(out, "\n{}", table([&suite.name, "Verdict", "Seconds", "Why"], rows))?;
+    }
+    writeln!(out, "\n### Also\n\n- Rules: {}", summary::outcomes(&report.rules))?;
+    report
+        .backends
+        .iter()
+        .try_for_each(|backend| writeln!(out, "- Probe {}", cell(&backend.outline())))?;
+    summary::realism(report).iter().try_for_each(|(label, line)| match *label {
+        "" => writeln!(out, "- {line}"),
+        _ => writeln!(out, "- {}{}: {}", label[..1].to_uppercase(), &label[1..], cell(line)),
+    })
 }
 
 pub fn render(report: &Report) -> String {
-    let mut out = format!("## uplevel: {}\n\n{}", report.verdict, block(&summary(report)));
-    for suite in &report.suites {
-        writeln!(out, "\n| {} | Verdict | Seconds | Why |\n|---|---|--:|---|", cell(&suite.name))
-            .ok();
-        for step in &suite.steps {
-            let verdict = format!("{:?}", step.verdict).to_lowercase();
-            writeln!(
-                out,
-                "| {} | {verdict} | {:.1} | {} |",
-                cell(&step.name),
-                step.seconds,
-                cell(&step.message)
-            )
-            .ok();
-        }
-    }
+    let mut out = String::new();
+    // Writing to a string cannot fail.
+    body(report, &mut out).ok();
     out
 }
 
@@ -47,7 +135,7 @@ mod tests {
 
     #[test]
     fn a_cluster_s_text_stays_text() {
-        assert_eq!(cell("a|b\n<img> [x](y)"), "a&#124;b &#60;img&#62; &#91;x&#93;(y)");
+        assert_eq!(cell("a|b\n<img> [x](y)"), r"a\|b &#60;img&#62; \[x\](y)");
         assert_eq!(block("````\n# no"), "`````text\n````\n# no\n`````\n");
     }
 }

@@ -1,32 +1,91 @@
 //! Turns a journal's entries into a report, and the report into each format.
 
 mod backends;
+mod causes;
+mod change;
 mod cluster;
 mod console;
 mod digest;
+mod explain;
 mod github;
+mod html;
+mod intervals;
 mod junit;
 mod markdown;
+mod merge;
 mod result;
+mod signs;
 mod status;
+mod suites;
 mod summary;
 mod text;
+mod timeline;
 
 use std::{io, path::Path};
 
-pub use console::Console;
+pub use console::{Console, Verbosity};
 pub use digest::Digest;
-pub use github::annotations;
-pub use markdown::render as markdown;
+pub use merge::{Batch, Gathered, Merged, REFUSAL_FILE};
 pub use result::{Report, Reported, Verdict};
 pub use status::status;
-pub use summary::summary;
-pub use text::plain;
+pub use text::{inert, plain};
 
-/// Writes every format straight into the folder.
-pub fn write(report: &Report, folder: &Path) -> io::Result<()> {
+pub const RESULT_FILE: &str = "result.json";
+
+/// One run's result, or that of many.
+pub trait Reports {
+    fn verdict(&self) -> Verdict;
+    /// Writes every format straight into the folder.
+    fn write(&self, folder: &Path) -> io::Result<()>;
+    /// For the terminal.
+    fn summary(&self) -> String;
+    fn markdown(&self) -> String;
+    /// GitHub's workflow commands.
+    fn annotations(&self) -> Vec<String>;
+}
+
+/// Each file appears whole, so that a job that is killed leaves the earlier one.
+fn write_files<const N: usize>(
+    folder: &Path,
+    result: &impl serde::Serialize,
+    others: [(&str, String); N],
+) -> io::Result<()> {
     std::fs::create_dir_all(folder)?;
-    std::fs::write(folder.join("result.json"), serde_json::to_string_pretty(report)? + "\n")?;
-    std::fs::write(folder.join("summary.md"), markdown(report))?;
-    std::fs::write(folder.join("junit.xml"), junit::render(report).map_err(io::Error::other)?)
+    for (name, text) in
+        [(RESULT_FILE, serde_json::to_string_pretty(result)? + "\n")].into_iter().chain(others)
+    {
+        let partial = folder.join(format!(".{name}.partial"));
+        std::fs::write(&partial, text)
+            .and_then(|()| std::fs::rename(&partial, folder.join(name)))
+            .inspect_err(|_| drop(std::fs::remove_file(&partial)))?;
+    }
+    Ok(())
+}
+
+impl Reports for Report {
+    fn verdict(&self) -> Verdict {
+        self.verdict
+    }
+
+    fn write(&self, folder: &Path) -> io::Result<()> {
+        let others = [
+            ("summary.md", self.markdown()),
+            ("junit.xml", junit::render(self).map_err(io::Error::other)?),
+            ("report.html", html::render(self)?),
+            (&intervals::file_name(self), intervals::render(self)?),
+        ];
+        write_files(folder, self, others)
+    }
+
+    fn summary(&self) -> String {
+        summary::summary(self)
+    }
+
+    fn markdown(&self) -> String {
+        markdown::render(self)
+    }
+
+    fn annotations(&self) -> Vec<String> {
+        github::annotations(self)
+    }
 }

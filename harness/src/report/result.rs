@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
-use super::{backends::BackendResult, cluster::ClusterSummary};
+use super::{
+    backends::BackendResult, change::Changed, cluster::ClusterSummary, timeline::Timeline,
+};
 use crate::{
     diagnose::Link,
     journal::{Ending, ProviderKind, StepVerdict},
@@ -14,7 +16,7 @@ use crate::{
 };
 
 /// What a run comes to: the first of failed, interrupted, inconclusive and passed that applies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Passed,
@@ -48,6 +50,13 @@ pub struct Report {
     /// Why the run could not be judged in full. It can be so under any verdict.
     pub doubts: Vec<String>,
     pub provider: ProviderKind,
+    /// The version that wrote the record.
+    pub uplevel: String,
+    pub profile: Option<String>,
+    /// The versions that the run was to go between, or else that its first cluster did.
+    pub from: Option<String>,
+    pub to: Option<String>,
+    pub command: Option<String>,
     pub modelled: Vec<String>,
     pub seed: Option<u64>,
     pub time_scale: TimeScale,
@@ -59,30 +68,66 @@ pub struct Report {
     pub waivers: Vec<Waiver>,
     pub clusters: Vec<ClusterSummary>,
     pub backends: Vec<BackendResult>,
+    #[serde(skip)]
+    pub timeline: Timeline,
 }
 
-#[derive(Clone, Debug, Serialize)]
+impl Report {
+    pub fn ended(&self) -> Time {
+        after(self.started, self.seconds)
+    }
+
+    /// What a finding's rule, or its step, was to show.
+    pub fn expected(&self, finding: &Reported) -> String {
+        match (self.rules.iter().find(|rule| rule.name == finding.rule), &finding.step) {
+            (Some(rule), _) if !rule.description.is_empty() => rule.description.clone(),
+            (Some(rule), _) => format!("The rule {} holds.", rule.name),
+            (None, Some(step)) if finding.rule.0 == RuleName::STEP => {
+                format!("The step \"{step}\" passes.")
+            }
+            (None, _) => "Preflight finds nothing in the way.".into(),
+        }
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &StepResult> {
+        self.suites.iter().flat_map(|suite| &suite.steps)
+    }
+}
+
+fn after(start: Time, seconds: f64) -> Time {
+    start + chrono::TimeDelta::milliseconds((seconds * 1000.0).round() as i64)
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SuiteResult {
     pub name: String,
     pub verdict: Verdict,
     pub steps: Vec<StepResult>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StepResult {
     pub name: String,
     pub verdict: StepVerdict,
     pub seconds: f64,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// All that a step that failed was still waiting for, or found wrong.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<String>,
     /// Whether an `if` left it out, as opposed to the run's ending early.
     #[serde(skip)]
     pub excused: bool,
     #[serde(skip)]
     pub started: Option<Time>,
+}
+
+impl StepResult {
+    /// When it began and ended, if it began. One that was cut off has no end.
+    pub fn during(&self) -> Option<(Time, Option<Time>)> {
+        let open = self.verdict == StepVerdict::Interrupted && self.seconds == 0.0;
+        self.started.map(|start| (start, (!open).then(|| after(start, self.seconds))))
+    }
 }
 
 /// A finding with its diagnosis.
@@ -101,6 +146,7 @@ pub struct Reported {
     pub preexisting: bool,
     /// The waiver's reason.
     pub waived: Option<String>,
+    pub change: Option<Changed>,
     #[serde(skip)]
     pub halts: bool,
 }

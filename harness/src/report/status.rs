@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use console::style;
 
-use super::{cluster::node_pools, text::plain};
+use super::{cluster::node_pools, signs::node_trouble, text::plain};
 use crate::{
     journal::{
         Cluster, Condition, Facts, Fields, Object, Phase, World,
-        relations::{ailment, config_pool_nodes, machine_config, node_pool_nodes},
+        relations::{ailment, config_pool_nodes, node_pool_nodes},
     },
     model::{Span, Time, kinds},
 };
@@ -232,30 +232,14 @@ impl View<'_> {
 
     /// A row for a node that is not simply in service.
     fn node(&self, node: &Object) -> Option<Vec<String>> {
-        let (ready, cordoned) = (node.condition("Ready"), node.flag("spec.unschedulable"));
-        let updating =
-            machine_config(node, "currentConfig") != machine_config(node, "desiredConfig");
-        let (state, message) = match machine_config(node, "state") {
-            state @ ("Degraded" | "Unreconcilable") => {
-                (state, machine_config(node, "reason").to_owned())
-            }
-            _ if !ready.is_true() => (
-                if updating { "Rebooting" } else { "NotReady" },
-                format!("for {}, {ready}", self.age(ready.since())),
-            ),
-            _ if updating
-                && machine_config(node, "desiredDrain")
-                    != machine_config(node, "lastAppliedDrain") =>
-            {
-                ("Draining", String::new())
-            }
-            _ if updating => ("Updating", String::new()),
-            _ if cordoned => ("Cordoned", String::new()),
-            _ => return None,
+        let sign = node_trouble(node)?;
+        let message = match sign.condition {
+            Some(ready) => format!("for {}, {ready}", self.age(sign.since)),
+            None => sign.says.to_owned(),
         };
         Some(vec![
             node.name().to_owned(),
-            state.to_owned(),
+            sign.label.into_owned(),
             node.text("status.nodeInfo.kubeletVersion").to_owned(),
             message,
         ])

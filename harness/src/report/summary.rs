@@ -4,72 +4,36 @@ use std::fmt::Write;
 
 use console::style;
 
-use super::{Report, Reported, Verdict, text};
+use super::{
+    Report, Verdict,
+    causes::{causes, repeats},
+    text,
+};
 use crate::{
     journal::{ProviderKind, StepVerdict},
-    judge::Outcome,
-    model::{ObjectRef, TimeScale},
-    rules::RuleName,
+    judge::{Outcome, RuleResult},
+    model::TimeScale,
 };
 
-/// Findings that share a cause.
-struct Group<'a> {
-    blame: Vec<ObjectRef>,
-    findings: Vec<&'a Reported>,
-}
-
-fn group(findings: &[Reported]) -> Vec<Group<'_>> {
-    let mut sorted: Vec<_> = findings.iter().collect();
-    // Wider findings go first, so that those about one of their causes fold into them.
-    sorted.sort_by_key(|finding| (!finding.fails(), std::cmp::Reverse(finding.blame.len())));
-    let mut groups: Vec<Group> = Vec::new();
-    for finding in sorted {
-        match groups.iter_mut().find(|group| {
-            finding.blame.is_empty() == group.blame.is_empty()
-                && finding.blame.iter().all(|cause| group.blame.contains(cause))
-        }) {
-            Some(group) => group.findings.push(finding),
-            None => groups.push(Group { blame: finding.blame.clone(), findings: vec![finding] }),
-        }
-    }
-    groups
-}
-
-fn causes(report: &Report, out: &mut String) -> std::fmt::Result {
+fn blame(report: &Report, out: &mut String) -> std::fmt::Result {
     const MOST_SYMPTOMS: usize = 8;
-    for Group { blame, findings } in group(&report.findings) {
-        let grade = style(text::grade(findings[0])).bold();
-        let grade = if findings[0].fails() { grade.red() } else { grade.yellow() };
-        match blame.is_empty() {
-            true => writeln!(out, "{grade}: with no object to blame")?,
-            false => writeln!(out, "{grade}: caused by {}", style(text::list(&blame)).bold())?,
-        }
-        let mut symptoms: Vec<(&Reported, usize)> = Vec::new();
-        for finding in &findings {
-            let subject = |finding: &Reported| {
-                let step = finding.step.clone().filter(|_| finding.rule.0 == RuleName::STEP);
-                (finding.rule.clone(), step, finding.chain.first().map(|link| link.object.clone()))
-            };
-            match symptoms.iter_mut().find(|(first, _)| subject(first) == subject(finding)) {
-                Some((_, count)) => *count += 1,
-                None => symptoms.push((finding, 1)),
-            }
-        }
+    for cause in causes(&report.findings) {
+        let grade = style(text::grade(cause.gravest())).bold();
+        let grade = if cause.gravest().fails() { grade.red() } else { grade.yellow() };
+        writeln!(out, "{grade}: {}", style(cause.title()).bold())?;
+        let symptoms = cause.symptoms();
         for (finding, count) in symptoms.iter().take(MOST_SYMPTOMS) {
-            let repeats = if *count > 1 { format!(" ({count} times)") } else { String::new() };
-            writeln!(out, "  - {}{repeats}", text::headline(finding))?;
+            writeln!(out, "  - {}{}", text::headline(finding), repeats(*count))?;
         }
         if symptoms.len() > MOST_SYMPTOMS {
             writeln!(out, "  - … and {} more, in result.json", symptoms.len() - MOST_SYMPTOMS)?;
         }
-        let fullest =
-            findings.iter().rev().max_by_key(|finding| finding.chain.len()).unwrap_or(&findings[0]);
-        writeln!(out, "{}", text::chain(fullest, report, "    "))?;
+        writeln!(out, "{}", text::chain(cause.fullest(), report, "    "))?;
     }
     Ok(())
 }
 
-fn counts<T: PartialEq + std::fmt::Debug>(order: &[T], values: &[T]) -> String {
+pub fn counts<T: PartialEq + std::fmt::Debug>(order: &[T], values: &[T]) -> String {
     let counted =
         order.iter().map(|kind| (values.iter().filter(|value| *value == kind).count(), kind));
     let parts = counted
@@ -89,31 +53,12 @@ fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
         writeln!(out, "… and {} more, in result.json", report.doubts.len() - MOST_DOUBTS)?;
     }
     for cluster in &report.clusters {
-        let change = |from: &Option<String>, to: &Option<String>| match (from, to) {
-            (Some(from), Some(to)) if from != to => format!("{from} → {to}"),
-            (_, to) => to.clone().unwrap_or("no version".into()),
-        };
-        let mut line = format!("{}, {}", change(&cluster.from, &cluster.to), cluster.phase);
-        if cluster.plain {
-            let kubelets: Vec<_> = cluster
-                .kubelets
-                .iter()
-                .map(|(version, nodes)| format!("{nodes} on {version}"))
-                .collect();
-            line += &format!("; kubelets: {}", kubelets.join(", "));
-        } else if cluster.kubernetes.to.is_some() {
-            line += &format!(
-                "; API server {}",
-                change(&cluster.kubernetes.from, &cluster.kubernetes.to)
-            );
-        }
-        writeln!(out, "{:<8} {}", cluster.name.as_str(), text::plain(&line, 300))?;
+        writeln!(out, "{:<8} {}", cluster.name.as_str(), cluster.outline())?;
     }
     for backend in &report.backends {
         writeln!(out, "probe    {}", text::plain(&backend.outline(), 300))?;
     }
-    let steps: Vec<_> =
-        report.suites.iter().flat_map(|suite| &suite.steps).map(|step| step.verdict).collect();
+    let steps: Vec<_> = report.steps().map(|step| step.verdict).collect();
     if !steps.is_empty() {
         use StepVerdict::*;
         writeln!(
@@ -122,17 +67,11 @@ fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
             counts(&[Passed, Failed, Inconclusive, Interrupted, Skipped], &steps)
         )?;
     }
-    let outcomes: Vec<_> = report.rules.iter().map(|rule| rule.outcome).collect();
-    use Outcome::*;
-    writeln!(
-        out,
-        "rules    {}",
-        counts(&[Held, Violated, Pending, Inconclusive, Unexercised], &outcomes)
-    )?;
+    writeln!(out, "rules    {}", outcomes(&report.rules))?;
     let pending: Vec<_> = report
         .rules
         .iter()
-        .filter(|rule| rule.outcome == Pending)
+        .filter(|rule| rule.outcome == Outcome::Pending)
         .map(|rule| &*rule.name.0)
         .collect();
     if !pending.is_empty() && report.verdict == Verdict::Passed {
@@ -148,30 +87,49 @@ fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
             )?;
         }
     }
+    realism(report).iter().try_for_each(|(label, line)| writeln!(out, "{label:<9}{line}"))
+}
+
+pub fn outcomes(rules: &[RuleResult]) -> String {
+    use Outcome::*;
+    let outcomes: Vec<_> = rules.iter().map(|rule| rule.outcome).collect();
+    counts(&[Held, Violated, Pending, Inconclusive, Unexercised], &outcomes)
+}
+
+/// What was not real, each line with its label. It is empty where everything was.
+pub fn realism(report: &Report) -> Vec<(&'static str, String)> {
+    let mut lines = Vec::new();
     if !report.modelled.is_empty() {
         let hub = if report.provider == ProviderKind::Kind { "the whole hub; hosted " } else { "" };
-        writeln!(out, "real     {hub}etcd, API servers, controller managers, schedulers")?;
-        writeln!(out, "modelled {}", report.modelled.join(", "))?;
-        writeln!(out, "         This run tests a suite, and certifies no release.")?;
+        lines.extend([
+            ("real", format!("{hub}etcd, API servers, controller managers, schedulers")),
+            ("modelled", report.modelled.join(", ")),
+            ("", "This run tests a suite, and certifies no release.".into()),
+        ]);
     }
     if report.time_scale != TimeScale::REAL {
         let TimeScale { factor, floor } = report.time_scale;
         let seed = report.seed.map(|seed| format!("; --seed {seed}")).unwrap_or_default();
-        writeln!(out, "time     limits divided by {factor}, down to {floor}{seed}")?;
+        lines.push(("time", format!("limits divided by {factor}, down to {floor}{seed}")));
     }
-    Ok(())
+    lines
+}
+
+pub fn banner(verdict: Verdict) -> String {
+    let word = style(verdict.to_string().to_uppercase()).bold();
+    match verdict {
+        Verdict::Passed => word.green(),
+        Verdict::Failed => word.red(),
+        Verdict::Inconclusive | Verdict::Interrupted => word.yellow(),
+    }
+    .to_string()
 }
 
 pub fn summary(report: &Report) -> String {
     let mut out = String::new();
     // Writing to a string cannot fail.
-    causes(report, &mut out).and_then(|()| tally(report, &mut out)).ok();
-    let verdict = style(report.verdict.to_string().to_uppercase()).bold();
-    let verdict = match report.verdict {
-        Verdict::Passed => verdict.green(),
-        Verdict::Failed => verdict.red(),
-        Verdict::Inconclusive | Verdict::Interrupted => verdict.yellow(),
-    };
+    blame(report, &mut out).and_then(|()| tally(report, &mut out)).ok();
+    let verdict = banner(report.verdict);
     let took = if report.suites.is_empty() {
         String::new()
     } else {

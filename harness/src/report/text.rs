@@ -8,12 +8,54 @@ use crate::{
     rules::Severity,
 };
 
+/// Besides the control characters: those that reorder what is shown, and those that XML forbids.
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FFFE}' | '\u{FFFF}')
+}
+
+/// GitHub's runner obeys `##[…]` anywhere in a line, and Azure's `##vso[…]`.
+fn defuse(line: &str) -> String {
+    line.replace("##[", "## [").replace("##vso[", "## vso[")
+}
+
+/// The last guard on all that is printed: it keeps lines and colours, and nothing else that a
+/// terminal or a CI runner would obey.
+pub fn inert(text: &str) -> String {
+    let line = |line: &str| {
+        let colour = |rest: &str| {
+            let codes = rest
+                .strip_prefix("\x1b[")
+                .map(|codes| codes.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';'));
+            codes.is_some_and(|end| end.starts_with('m')) && console::colors_enabled()
+        };
+        let shown = line
+            .char_indices()
+            .map(|(at, c)| if is_unsafe(c) && !colour(&line[at..]) { ' ' } else { c });
+        let line = defuse(&shown.collect::<String>());
+        if line.trim_start().starts_with("::") { format!("> {line}") } else { line }
+    };
+    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// An enum's variant, as people read it.
+pub fn word(variant: impl std::fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
+}
+
+/// `4.18.0 → 4.19.5`, or as much of that as is known.
+pub fn versions(from: &Option<String>, to: &Option<String>) -> String {
+    match (from, to) {
+        (Some(from), Some(to)) if from != to => plain(&format!("{from} → {to}"), 200),
+        (_, to) => plain(to.as_deref().unwrap_or("no version"), 200),
+    }
+}
+
 /// A cluster's text on one line, with nothing in it that a terminal would obey.
 pub fn plain(text: &str, most: usize) -> String {
     let words =
-        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    // GitHub's runner obeys `##[…]` anywhere in a line.
-    let line = words.collect::<Vec<_>>().join(" ").replace("##[", "## [");
+        text.split(|c: char| c.is_whitespace() || is_unsafe(c)).filter(|word| !word.is_empty());
+    let line = defuse(&words.collect::<Vec<_>>().join(" "));
     match line.char_indices().nth(most) {
         Some((cut, _)) => format!("{}…", &line[..cut]),
         None => line,
@@ -21,7 +63,11 @@ pub fn plain(text: &str, most: usize) -> String {
 }
 
 pub fn grade(finding: &Reported) -> &'static str {
-    match (finding.waived.is_some(), finding.severity) {
+    grade_of(finding.severity, finding.waived.is_some())
+}
+
+pub fn grade_of(severity: Severity, waived: bool) -> &'static str {
+    match (waived, severity) {
         (true, _) => "waived",
         (_, Severity::Error) => "error",
         (_, Severity::Warning) => "warning",
@@ -83,21 +129,30 @@ pub fn chain(finding: &Reported, report: &Report, indent: &str) -> String {
     if let Some(rest) = finding.chain.len().checked_sub(MOST_LINKS).filter(|rest| *rest > 0) {
         writeln!(text, "{indent}… and {rest} more, in result.json").ok();
     }
-    if let Some(cause) = finding.blame.first().filter(|cause| cause.kind != kinds::BACKEND) {
-        let plain_kubernetes =
-            report.clusters.iter().any(|one| one.name == cause.cluster && one.plain);
-        let tool = if plain_kubernetes { "kubectl" } else { "oc" };
-        writeln!(
-            text,
-            "{indent}look further, on {}: {}",
-            cause.cluster,
-            plain(&look_further(cause, tool), 400)
-        )
-        .ok();
+    if let Some((cluster, command)) = next_look(finding, report) {
+        writeln!(text, "{indent}look further, on {cluster}: {command}").ok();
     }
     text
 }
 
+/// The cluster to look further on, and the command.
+pub fn next_look(finding: &Reported, report: &Report) -> Option<(String, String)> {
+    let cause = finding.blame.first().filter(|cause| cause.kind != kinds::BACKEND)?;
+    let plain_kubernetes = report.clusters.iter().any(|one| one.name == cause.cluster && one.plain);
+    let command = look_further(cause, if plain_kubernetes { "kubectl" } else { "oc" });
+    Some((plain(cause.cluster.as_str(), 200), plain(&command, 400)))
+}
+
 pub fn list(objects: &[ObjectRef]) -> String {
     plain(&objects.iter().map(ObjectRef::to_string).collect::<Vec<_>>().join(", "), 700)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_line_is_a_command() {
+        let printed =
+            super::inert("a\r::error::b\n  ::stop-commands::c\n\x1b]0;d\x07 ##[group]\u{202e}");
+        assert_eq!(printed, "a ::error::b\n>   ::stop-commands::c\n ]0;d  ## [group] ");
+    }
 }

@@ -12,7 +12,10 @@ use tempfile::NamedTempFile;
 use super::{Outputs, Runner, Stop, wait::Limit};
 use crate::{
     journal::{StepId, Vars},
-    model::{Role, process::Child},
+    model::{
+        Role,
+        process::{self, Child},
+    },
     observe::{Scrubber, scrub_text},
     plan::Command,
 };
@@ -84,21 +87,12 @@ impl Drop for Transcript {
     }
 }
 
-/// Where a command's program is, if it is anywhere. One with a slash starts from the command's folder.
 pub fn find_program(command: &Command) -> Option<PathBuf> {
-    let program = command.words.first()?;
-    let path =
-        command.env.get("PATH").map(Into::into).or(std::env::var_os("PATH")).unwrap_or_default();
-    let folders = if program.contains('/') {
-        vec![command.dir.clone()]
-    } else {
-        std::env::split_paths(&path).collect()
-    };
-    folders
-        .into_iter()
-        .map(|folder| folder.join(program))
-        .find(|path| path.is_file())
-        .and_then(|path| std::path::absolute(path).ok())
+    process::find_program(
+        command.words.first()?,
+        &command.dir,
+        command.env.get("PATH").map(String::as_str),
+    )
 }
 
 impl Runner<'_> {

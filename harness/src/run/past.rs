@@ -17,7 +17,7 @@ use crate::{
         StepVerdict, Writer,
     },
     model::{ClusterName, ObjectRef, Time},
-    report::{Digest, Report},
+    report::{Digest, RESULT_FILE, Report},
 };
 
 /// What the steps had done. A run that is not resumed has the default.
@@ -139,8 +139,11 @@ pub struct Past {
 impl Past {
     /// Changes nothing.
     pub fn read(folder: &Path) -> Result<Self> {
-        let path = folder.join(journal::FILE_NAME);
-        let writer = match Writer::reopen(folder) {
+        let path = journal::find(folder).filter(|_| folder.is_dir());
+        let path = path.with_context(|| {
+            format!("{} holds no journal; pass the folder of a run", folder.display())
+        })?;
+        let writer = match Writer::reopen(&path) {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 bail!("the run in {} is still going; stop it first", folder.display())
             }
@@ -176,8 +179,9 @@ impl Past {
             past.record.take(entry);
             past.deeds.saw_upgrade |= marked && rest::under_way(&past.record.world);
         }
-        // Only a run that got to its end writes reports.
-        past.deeds.unrecorded = !past.deeds.swept && folder.join("result.json").exists();
+        // Where the journal was lost, only the reports show that the run got to its end.
+        let result = std::fs::read_to_string(folder.join(RESULT_FILE)).unwrap_or_default();
+        past.deeds.unrecorded = !past.deeds.swept && result.contains(journal::UNWRITTEN);
         past.deeds.swept |= past.deeds.unrecorded;
         Ok(past)
     }

@@ -27,7 +27,7 @@ pub(super) const PATIENCE: Span = Span::minutes(10);
 pub struct Runner<'a> {
     pub(super) plan: &'a Plan,
     pub(super) survey: &'a Survey,
-    pub(super) session: &'a Session,
+    pub session: &'a Session,
     pub clusters: Clusters,
     pub lease: Option<Arc<Lease>>,
     /// What was done before the run was resumed.

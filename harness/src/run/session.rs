@@ -17,7 +17,7 @@ use crate::{
     journal::{Ending, Entry, Event, Header, World, Writer},
     model::{ObjectRef, Time, TimeScale},
     observe::Recorder,
-    report::{Console, Digest, Report, Reported},
+    report::{Console, Digest, Report, Reported, Reports},
     rules::RuleName,
 };
 
@@ -65,6 +65,7 @@ pub struct Session {
     pub folder: PathBuf,
     pub(super) judged: watch::Receiver<Judged>,
     report: oneshot::Receiver<Report>,
+    early: mpsc::Sender<Ending>,
     _ticker: JoinSet<()>,
 }
 
@@ -97,6 +98,8 @@ impl Session {
         opening.into_iter().for_each(|event| recorder.append(event));
         let (progress, judged) = watch::channel(Judged { halts: earlier, ..Judged::default() });
         let ((done, report), printer) = (oneshot::channel(), console.clone());
+        let ((early, wanted_early), folder, destination) =
+            (mpsc::channel(), folder.to_owned(), folder.to_owned());
         let want_freshness = recorder.freshness_asker();
         console.expect(header.steps.iter().map(|step| step.name.clone()).collect());
         // A thread of its own, so that a slow rule cannot delay a watch or a wait.
@@ -110,6 +113,10 @@ impl Session {
                 let found = digest.feed(entry);
                 found.iter().for_each(|finding| printer.finding(finding));
                 let halts = halts(found);
+                if let Ok(ending) = wanted_early.try_recv() {
+                    // The last reports say so, if they cannot be written either.
+                    digest.report_as_if(ending).write(&destination).ok();
+                }
                 digest.awaited().into_iter().for_each(&want_freshness);
                 if ticked || !halts.is_empty() {
                     progress.send_modify(|judged| {
@@ -139,8 +146,13 @@ impl Session {
                 ticked.append(Event::Tick {});
             }
         });
-        let folder = folder.to_owned();
-        Ok(Self { header, recorder, console, folder, judged, report, _ticker: ticker })
+        Ok(Self { header, recorder, console, folder, judged, report, early, _ticker: ticker })
+    }
+
+    /// Writes the reports as they stand, since a CI system may not wait for a tidy end.
+    pub fn report_early(&self, ending: Ending) {
+        self.early.send(ending).ok();
+        self.recorder.append(Event::Tick {});
     }
 
     /// A timer that is open now may yet turn into a finding.

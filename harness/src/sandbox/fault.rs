@@ -2,6 +2,8 @@
 
 use std::str::FromStr;
 
+use sha2::{Digest, Sha256};
+
 use crate::model::unknown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -196,17 +198,25 @@ pub const CATALOGUE: &[Known] = &[
     },
 ];
 
-/// A fault as the command line names it: `NAME` or `NAME:VARIANT`.
+/// A fault as the command line names it: `NAME[:VARIANT][@PROBABILITY]`.
 #[derive(Clone, Copy, Debug)]
 pub struct Chosen {
     pub known: &'static Known,
     pub fault: Fault,
+    probability: f64,
 }
 
 impl Chosen {
     /// Every variant of a fault.
     pub fn each(known: &'static Known) -> impl Iterator<Item = Self> {
-        known.variants.iter().map(move |(_, fault)| Self { known, fault: *fault })
+        known.variants.iter().map(move |(_, fault)| Self { known, fault: *fault, probability: 1.0 })
+    }
+
+    /// The seed alone decides, on any machine, and apart from the timing that it also sets.
+    pub fn strikes(self, seed: u64) -> bool {
+        let hash = Sha256::digest(format!("fault {seed}"));
+        f64::from(u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]))
+            < self.probability * (f64::from(u32::MAX) + 1.0)
     }
 }
 
@@ -220,7 +230,8 @@ impl std::fmt::Display for Chosen {
         {
             Some((variant, _)) => write!(f, "{}:{variant}", self.known.name),
             None => f.write_str(self.known.name),
-        }
+        }?;
+        if self.probability < 1.0 { write!(f, "@{}", self.probability) } else { Ok(()) }
     }
 }
 
@@ -228,6 +239,16 @@ impl FromStr for Chosen {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        let (text, chance) = text.split_once('@').unwrap_or((text, "1"));
+        let (number, whole) =
+            chance.strip_suffix('%').map_or((chance, 1.0), |number| (number, 100.0));
+        let probability = number
+            .parse()
+            .ok()
+            .map(|number: f64| number / whole)
+            .filter(|share| (0.0..=1.0).contains(share));
+        let probability = probability
+            .ok_or_else(|| format!("`{chance}` is not a probability; write one like 0.4 or 40%"))?;
         let (name, variant) =
             text.split_once(':').map_or((text, None), |(name, variant)| (name, Some(variant)));
         let known = CATALOGUE.iter().find(|known| known.name == name);
@@ -238,6 +259,26 @@ impl FromStr for Chosen {
             known.variants.iter().find(|(name, _)| variant.is_none_or(|variant| variant == *name));
         let (_, fault) =
             found.ok_or_else(|| unknown("variant", variant.unwrap_or_default(), names))?;
-        Ok(Self { known, fault: *fault })
+        Ok(Self { known, fault: *fault, probability })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("operator-flaps", 1000..=1000)]
+    #[case("operator-flaps@0", 0..=0)]
+    #[case("master-pool-lags:one-write@40%", 360..=440)]
+    fn strikes_as_often_as_asked(
+        #[case] text: &str,
+        #[case] times: std::ops::RangeInclusive<usize>,
+    ) {
+        let chosen: super::Chosen = text.parse().unwrap();
+        let again: super::Chosen = chosen.to_string().parse().unwrap();
+        assert!(times.contains(
+            &(0..1000).filter(|seed| chosen.strikes(*seed) && again.strikes(*seed)).count()
+        ));
     }
 }

@@ -15,7 +15,7 @@ mod store;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use futures::future::try_join_all;
 
 pub use self::{
@@ -75,13 +75,7 @@ impl Settings {
                 .packages()
                 .into_iter()
                 .try_for_each(|package| Binaries::local(folder, package).map(drop)),
-            None => {
-                ensure!(
-                    cfg!(all(target_os = "linux", target_arch = "x86_64")),
-                    "the sandbox's downloads are for Linux on x86-64; here, give it binaries with --set binaries=DIR"
-                );
-                Ok(())
-            }
+            None => Binaries::check_platform(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Runs on a cluster that is somebody's, for hours, over a bad connection.
 
+mod batch;
 mod connections;
 mod gaps;
 mod journal;

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{Judge, Sink, look::Occasion};
 use crate::{
     journal::{Fields, Object},
+    judge::Trigger,
     model::{ClusterName, ObjectRef, kinds},
 };
 
@@ -52,6 +53,13 @@ impl Judge {
                 Some(case) => case.latest = object.clone(),
                 None => self.open_case(&key, &object),
             }
+            let (object_at, new) = (at.clone(), Some(object.clone()));
+            self.trigger = Some(Arc::new(Trigger {
+                at: self.setting.now,
+                object: object_at,
+                old: old.clone(),
+                new,
+            }));
             self.look(&key, Occasion::Changed(old.as_ref().unwrap_or(&object)), sink);
         }
     }

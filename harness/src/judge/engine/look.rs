@@ -131,6 +131,7 @@ impl Judge {
                         first_sight,
                         margin,
                         scope: &scope,
+                        trigger: &self.trigger,
                     };
                     ledger.exercised |= case.track.observe(rule, &moment)?;
                     return Ok(None);
@@ -163,6 +164,8 @@ impl Judge {
             objects: blamed.unwrap_or_else(|| vec![key.1.clone()]),
             preexisting: setting.planned && setting.first_step.is_none_or(|first| since < first),
             halts: rule.halts(),
+            trigger: self.trigger.clone(),
+            stall: matches!(rule.check, Check::Progress { .. }),
         }))
     }
 }

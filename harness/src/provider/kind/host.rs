@@ -6,21 +6,29 @@ use super::{
     settings::Settings,
     shell::{Failed, Shell},
 };
-use crate::{model::Image, report::Console};
+use crate::{model::Image, provider::Need, report::Console};
+
+async fn tools(shell: &Shell) -> Vec<Need> {
+    let kind = shell.kind("version").run().await.map_err(|_| {
+        "kind is not on the PATH: install 0.31 or later (https://kind.sigs.k8s.io, or conda-forge's kubernetes-kind)".to_owned()
+    });
+    let docker = shell.docker("version --format {{.Server.Version}}").run().await;
+    let docker = docker.map_err(|error| match error.downcast_ref::<Failed>() {
+        Some(failed) => format!("the Docker engine does not answer: start it, or get access to it ({})", failed.words),
+        None => "docker is not on the PATH: install Docker Engine (https://docs.docker.com/engine/install)".into(),
+    });
+    vec![kind, docker.map(|version| format!("Docker Engine {version}"))]
+}
+
+pub async fn examine() -> Vec<Need> {
+    match tempfile::tempdir() {
+        Ok(folder) => tools(&Shell::new(folder.path())).await,
+        Err(error) => vec![Err(format!("no temporary folder can be made ({error}): set TMPDIR"))],
+    }
+}
 
 pub async fn check(shell: &Shell, settings: &Settings, console: &Console) -> Result<()> {
-    let mut lacks = Vec::new();
-    if shell.kind("version").run().await.is_err() {
-        lacks.push(
-            "kind is not on the PATH: install 0.31 or later (https://kind.sigs.k8s.io, or conda-forge's kubernetes-kind)".to_owned(),
-        );
-    }
-    if let Err(error) = shell.docker("version --format {{.Server.Version}}").run().await {
-        lacks.push(match error.downcast_ref::<Failed>() {
-            Some(failed) => format!("the Docker engine does not answer: start it, or get access to it ({})", failed.words),
-            None => "docker is not on the PATH: install Docker Engine (https://docs.docker.com/engine/install)".into(),
-        });
-    }
+    let lacks: Vec<_> = tools(shell).await.into_iter().filter_map(Result::err).collect();
     if !lacks.is_empty() {
         bail!(lacks.join("; "));
     }

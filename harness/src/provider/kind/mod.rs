@@ -15,7 +15,10 @@ use std::{
 use anyhow::{Context, Result};
 use futures::{FutureExt, future::try_join_all};
 
-pub use self::settings::{Settings, defaults};
+pub use self::{
+    host::examine,
+    settings::{Settings, defaults},
+};
 use self::{janitor::Janitor, shell::Shell, workers::Template};
 use crate::{
     driver::kubeadm::{Command, Machines, Work},

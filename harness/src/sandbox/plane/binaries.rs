@@ -65,6 +65,14 @@ impl Package {
         KUBERNETES.into_iter().find(ships).filter(|_| release.major() == 4)
     }
 
+    fn stem(&self) -> &'static str {
+        self.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2")
+    }
+
+    fn is_in(&self, folder: &Path) -> bool {
+        self.programs.iter().all(|name| folder.join(name).is_file())
+    }
+
     pub fn version(&self) -> &'static str {
         self.file.rsplit('-').nth(1).unwrap_or_default()
     }
@@ -96,9 +104,7 @@ impl Binaries {
         let places = if package.programs == SERVERS { vec![minor, version] } else { vec![""] };
         let candidates =
             places.iter().flat_map(|place| [folder.join(place), folder.join(place).join("bin")]);
-        let found = candidates
-            .clone()
-            .find(|place| package.programs.iter().all(|name| place.join(name).is_file()));
+        let found = candidates.clone().find(|place| package.is_in(place));
         let wanted = folder.join(places[0]);
         let found = found.with_context(|| {
             format!("{} lacks {}; put them there", wanted.display(), package.programs.join(", "))
@@ -106,20 +112,62 @@ impl Binaries {
         Ok(std::path::absolute(found)?)
     }
 
+    /// Whether there are downloads for this machine.
+    pub fn check_platform() -> Result<()> {
+        ensure!(
+            cfg!(all(target_os = "linux", target_arch = "x86_64")),
+            "the sandbox's downloads are for Linux on x86-64; here, give it binaries with --set binaries=DIR"
+        );
+        Ok(())
+    }
+
+    /// Says what there is already, or what stands in the way. It downloads nothing.
+    pub fn examine(&self) -> Result<String> {
+        let servers = |there: &dyn Fn(Package) -> bool| {
+            let versions: Vec<_> =
+                KUBERNETES.iter().filter(|one| there(**one)).map(Package::version).collect();
+            Some(versions.join(", ")).filter(|list| !list.is_empty())
+        };
+        if let Some(folder) = &self.folder {
+            let found = servers(&|package| Self::local(folder, package).is_ok());
+            Self::local(folder, ETCD)?;
+            let found = found.with_context(|| {
+                format!(
+                    "{} lacks the Kubernetes servers; put them in a subfolder such as 1.32",
+                    folder.display()
+                )
+            })?;
+            return Ok(format!("etcd, and Kubernetes {found}, in {}", folder.display()));
+        }
+        Self::check_platform()?;
+        let nearest = std::path::absolute(&self.cache)?
+            .ancestors()
+            .find(|path| path.exists())
+            .map(tempfile::tempfile_in);
+        nearest.transpose().with_context(|| self.unwritable())?;
+        let found = servers(&|package| package.is_in(&self.cache.join(package.stem())));
+        Ok(format!(
+            "{} in {}; a run downloads what it lacks",
+            found.map_or("nothing yet".into(), |found| format!("Kubernetes {found}")),
+            self.cache.display()
+        ))
+    }
+
+    fn unwritable(&self) -> String {
+        format!("cannot write to {}; set UPLEVEL_CACHE to another folder", self.cache.display())
+    }
+
     /// The folder that holds a package's programs.
     pub async fn fetch(&self, package: Package) -> Result<PathBuf> {
         if let Some(folder) = &self.folder {
             return Self::local(folder, package);
         }
-        let target = std::path::absolute(&self.cache)?
-            .join(package.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"));
-        let whole = || package.programs.iter().all(|name| target.join(name).is_file());
+        let target = std::path::absolute(&self.cache)?.join(package.stem());
+        let whole = || package.is_in(&target);
         if whole() {
             return Ok(target);
         }
-        let unwritable = || {
-            format!("cannot write to {}; set UPLEVEL_CACHE to another folder", self.cache.display())
-        };
+        let unwritable = || self.unwritable();
         fs::create_dir_all(&self.cache).with_context(unwritable)?;
         // Of two runs that start at once, the second waits here and then finds the work done.
         let lock = File::create(self.cache.join(format!("{}.lock", package.file)))

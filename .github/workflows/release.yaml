@@ -1,0 +1,44 @@
+name: Release
+
+on:
+  push: { tags: ["v*"] }
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    strategy:
+      matrix:
+        # The oldest Ubuntu, so that the program runs with an old C library too.
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with: { persist-credentials: false }
+      - run: rustup toolchain install stable --profile minimal --no-self-update
+      - run: cargo +stable build --release --locked --package uplevel
+      - name: Check that it is the tag's version, and that it judges a run
+        run: |
+          test "$(target/release/uplevel --version)" = "uplevel ${GITHUB_REF_NAME#v}"
+          GITHUB_ACTIONS='' target/release/uplevel check examples/failed-run && code=0 || code=$?
+          test "$code" = 1
+      - run: .github/pack-release.sh target/release/uplevel dist
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.runner }}
+          path: dist
+
+  publish:
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with: { path: dist, merge-multiple: true }
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}

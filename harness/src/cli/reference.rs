@@ -1,0 +1,167 @@
+//! The manual's reference tables, made from the code. `UPDATE_DOCS=1` rewrites them.
+
+use std::path::Path;
+
+use clap::{CommandFactory, Parser};
+use regex::{Captures, Regex};
+
+use super::{args::Cli, plan_view};
+use crate::{
+    plan::{RuleFiles, RuleSet, Shelf},
+    rules::Rule,
+    sandbox::CATALOGUE,
+};
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let line = |cells: [String; N]| {
+        format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
+    };
+    let rows: String = rows.into_iter().map(line).collect();
+    format!("{}{}|\n{rows}", line(headings.map(str::to_owned)), "|---".repeat(N))
+}
+
+fn flags(command: &clap::Command) -> String {
+    let row = |arg: &clap::Arg| {
+        let takes = arg.get_action().takes_values();
+        let value = arg
+            .get_value_names()
+            .map_or(arg.get_id().as_str().to_uppercase(), |names| names[0].to_string());
+        let names = [
+            arg.get_short().map(|short| format!("-{short},")),
+            arg.get_long().map(|long| format!("--{long}")),
+            takes.then_some(value),
+        ];
+        let choices: Vec<_> = arg
+            .get_possible_values()
+            .iter()
+            .filter(|_| takes)
+            .map(|one| format!("`{}`", one.get_name()))
+            .collect();
+        let mut meaning = arg.get_help().expect("every argument has help").to_string();
+        meaning.extend((!choices.is_empty()).then(|| format!(" ({})", choices.join(", "))));
+        meaning.extend(
+            arg.get_default_values()
+                .iter()
+                .filter(|_| takes)
+                .map(|value| format!(" [default: {}]", value.display())),
+        );
+        [format!("`{}`", names.into_iter().flatten().collect::<Vec<_>>().join(" ")), meaning]
+    };
+    table(["Argument", "Meaning"], command.get_arguments().map(row))
+}
+
+fn examples(command: &clap::Command) -> Vec<String> {
+    let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    help.lines().filter_map(|line| line.strip_prefix("  ")).map(str::to_owned).collect()
+}
+
+fn commands() -> String {
+    let section = |command: &clap::Command| {
+        let shown = Some(examples(command).join("\n")).filter(|lines| !lines.is_empty());
+        let shown = shown.map(|lines| format!("```sh\n{lines}\n```\n\n")).unwrap_or_default();
+        format!(
+            "\n## {}\n\n{}.\n\n{shown}{}",
+            command.get_name(),
+            command.get_about().unwrap(),
+            flags(command)
+        )
+    };
+    flags(&Cli::command()) + &Cli::command().get_subcommands().map(section).collect::<String>()
+}
+
+/// Those of one file under rules/.
+fn rules(file: &str) -> String {
+    let source = std::fs::read_to_string(root().join(format!("rules/{file}.yaml"))).unwrap();
+    let mut written: serde_yaml::Value = serde_yaml::from_str(&source).unwrap();
+    written.apply_merge().unwrap();
+    let set = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
+    let row = |written: &serde_yaml::Value| {
+        let spec = &set.rules.iter().find(|one| written["name"] == one.rule.name.0).unwrap().rule;
+        let rule = Rule::compile(spec, &set.vars, set.scale).unwrap();
+        let limits = ["tolerate", "within", "spells"]
+            .into_iter()
+            .filter_map(|key| written[key].as_str()?.strip_prefix("${"));
+        [
+            format!("`{}`", spec.name),
+            spec.description.clone().unwrap(),
+            plan_view::terms(&rule) + if rule.halts() { "; halts" } else { "" },
+            limits
+                .map(|name| format!("`{}`", name.trim_end_matches('}')))
+                .collect::<Vec<_>>()
+                .join(", "),
+        ]
+    };
+    table(
+        ["Rule", "What must hold", "Finding", "Variable"],
+        written["rules"].as_sequence().unwrap().iter().map(row),
+    )
+}
+
+fn made(name: &str) -> String {
+    let shelf = |heading, shelf: Shelf| {
+        table(
+            [heading, "Description"],
+            shelf.names().iter().map(|name| [format!("`{name}`"), shelf.describe(name)]),
+        )
+    };
+    match name.split_once(' ') {
+        Some(("rules", file)) => rules(file),
+        _ if name == "commands" => commands(),
+        _ if name == "suites" => shelf("Suite", Shelf::Suite),
+        _ if name == "profiles" => shelf("Profile", Shelf::Profile),
+        _ if name == "faults" => table(
+            ["Fault", "What the cluster shows"],
+            CATALOGUE
+                .iter()
+                .map(super::list::fault)
+                .map(|(name, about)| [format!("`{name}`"), about]),
+        ),
+        _ => panic!("there is no table `{name}`"),
+    }
+}
+
+#[test]
+fn the_manual_s_tables_are_current() {
+    let (marked, mut tables) =
+        (Regex::new(r"(?s)(<!-- table: (.*?) -->\n).*?(<!-- end -->)").unwrap(), 0);
+    for page in root()
+        .join("docs")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_file())
+    {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let current = marked.replace_all(&text, |found: &Captures| {
+            tables += 1;
+            format!("{}\n{}\n{}", &found[1], made(&found[2]), &found[3])
+        });
+        match std::env::var_os("UPDATE_DOCS") {
+            Some(_) => std::fs::write(&page, &*current).unwrap(),
+            None => assert!(
+                current == text,
+                "{} is out of date; run: UPDATE_DOCS=1 cargo test --workspace --lib reference",
+                page.display()
+            ),
+        }
+    }
+    assert_eq!(tables, 4 + root().join("rules").read_dir().unwrap().count());
+}
+
+#[test]
+fn every_example_in_the_help_parses() {
+    let program = Cli::command();
+    let lines: Vec<_> = program.get_subcommands().chain([&program]).flat_map(examples).collect();
+    assert!(lines.len() > 20);
+    for line in lines {
+        let words = line.split(' ').take_while(|word| !word.starts_with('>'));
+        assert_eq!(Cli::try_parse_from(words).err().map(|error| error.to_string()), None, "{line}");
+    }
+}

@@ -1,0 +1,142 @@
+//! The causes at the top of report.html, and each finding's details.
+
+use maud::{Markup, html};
+
+use super::{badge, headings};
+use crate::report::{
+    Report, Reported,
+    causes::{Cause, causes, repeats},
+    change::Changed,
+    text::{self, plain},
+};
+
+const MOST_FINDINGS: usize = 300;
+const MOST_CAUSES: usize = 4;
+const MOST_SYMPTOMS: usize = 6;
+const MOST_LINKS: usize = 24;
+
+/// The findings that the page has room for.
+pub struct Shown<'a> {
+    report: &'a Report,
+    causes: Vec<Cause<'a>>,
+    /// In order of time. A finding's place here is its number on the page.
+    pub findings: Vec<&'a Reported>,
+}
+
+/// `most` is the room for what each object says.
+fn chain(finding: &Reported, most: usize) -> Markup {
+    html! {
+        ol.chain {
+            @for link in finding.chain.iter().take(MOST_LINKS) {
+                @let blamed = finding.blame.contains(&link.object);
+                li style={ "--depth:" (link.depth) } .deeper[link.depth > 0] {
+                    span.dim { (plain(link.object.cluster.as_str(), 100)) " " }
+                    code .blamed[blamed] { (plain(&link.object.to_string(), 300)) }
+                    @if blamed { " " span.tag { "cause" } }
+                    " " (plain(&link.says, most))
+                }
+            }
+            @if finding.chain.len() > MOST_LINKS { li { "… and more, in result.json" } }
+        }
+    }
+}
+
+fn change(change: &Changed) -> Markup {
+    let value = |value: &Option<String>| html! { @match value { Some(text) => (text), None => span.dim { "absent" } } };
+    html! {
+        p { strong { (change.outline()) } }
+        @if !change.fields.is_empty() {
+            table.diff {
+                (headings(&["Field", "Before", "After"]))
+                @for field in &change.fields {
+                    tr { td { code { (field.path) } } td.was { (value(&field.was)) } td.now { (value(&field.now)) } }
+                }
+            }
+        }
+        @if change.more_fields > 0 { p.dim { "… and " (change.more_fields) " more fields, in the journal." } }
+    }
+}
+
+impl<'a> Shown<'a> {
+    pub fn of(report: &'a Report) -> Self {
+        let causes = causes(&report.findings);
+        let leading =
+            causes.iter().flat_map(|cause| cause.symptoms().into_iter().take(MOST_SYMPTOMS));
+        let failing = report.findings.iter().filter(|finding| finding.fails());
+        let mut findings: Vec<&Reported> = Vec::new();
+        for finding in leading.map(|(finding, _)| finding).chain(failing).chain(&report.findings) {
+            if findings.len() < MOST_FINDINGS
+                && !findings.iter().any(|known| std::ptr::eq(*known, finding))
+            {
+                findings.push(finding);
+            }
+        }
+        findings.sort_by_key(|finding| finding.at);
+        Self { report, causes, findings }
+    }
+
+    fn link(&self, finding: &Reported, count: usize) -> Markup {
+        let words = text::headline(finding) + &repeats(count);
+        html! {
+            @match self.findings.iter().position(|known| std::ptr::eq(*known, finding)) {
+                Some(index) => a href={ "#finding-" (index) } data-finding=(index) title=(words) { (words) },
+                None => (words),
+            }
+        }
+    }
+
+    fn cause(&self, cause: &Cause) -> Markup {
+        let (symptoms, fails) = (cause.symptoms(), cause.gravest().fails());
+        html! {
+            section.card .bad[fails] .warn[!fails] {
+                h2 { (badge(text::grade(cause.gravest()))) " " (cause.title()) }
+                (chain(cause.fullest(), 260))
+                ul.symptoms {
+                    @for (finding, count) in symptoms.iter().take(MOST_SYMPTOMS) { li { (self.link(finding, *count)) } }
+                    @if symptoms.len() > MOST_SYMPTOMS { li { "… and " (symptoms.len() - MOST_SYMPTOMS) " more" } }
+                }
+                @if let Some((cluster, command)) = text::next_look(cause.fullest(), self.report) {
+                    p.dim { "Look further, on " (cluster) ": " code.command { (command) } }
+                }
+            }
+        }
+    }
+
+    pub fn causes(&self) -> Markup {
+        let (first, rest) = self.causes.split_at(self.causes.len().min(MOST_CAUSES));
+        html! {
+            @for cause in first { (self.cause(cause)) }
+            @if !rest.is_empty() {
+                details {
+                    summary { (rest.len()) " more causes" }
+                    @for cause in rest.iter().take(MOST_FINDINGS) { (self.cause(cause)) }
+                }
+            }
+        }
+    }
+
+    /// The timeline's panel shows a copy of each.
+    pub fn list(&self) -> Markup {
+        let left_out = self.report.findings.len() - self.findings.len();
+        html! {
+            @if !self.findings.is_empty() { h2 { "Findings" } }
+            @for (index, finding) in self.findings.iter().enumerate() {
+                details.finding {
+                    summary {
+                        (badge(text::grade(finding))) " "
+                        span.dim { (finding.at.format("%T")) } " " (text::headline(finding))
+                    }
+                    div id={ "finding-" (index) } {
+                        p { span.dim { "Expected: " } (plain(&self.report.expected(finding), 700)) }
+                        @match &finding.change {
+                            Some(changed) => (change(changed)),
+                            None => p.dim { "No change to an object set this off: it was so at first sight, or a step or the passing of time showed it." },
+                        }
+                        (chain(finding, 2000))
+                    }
+                }
+            }
+            @if left_out > 0 { p.dim { "… and " (left_out) " more, in result.json." } }
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! The timeline as OpenShift CI's interval file, in its vocabulary wherever it has one.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{
+    Report,
+    signs::{Sort, Tone},
+    text::{self, plain},
+    timeline::{Spell, Subject},
+};
+use crate::{
+    journal::StepVerdict,
+    model::{ClusterName, ObjectRef, Time, kinds},
+};
+
+#[derive(Clone, Copy, Serialize)]
+enum Level {
+    Info,
+    Warning,
+    Error,
+}
+
+type Keys = BTreeMap<String, String>;
+
+#[derive(Clone, Serialize)]
+struct Locator {
+    #[serde(rename = "type")]
+    kind: String,
+    keys: Keys,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Message {
+    reason: String,
+    cause: String,
+    human_message: String,
+    annotations: Keys,
+}
+
+#[derive(Serialize)]
+struct Interval {
+    level: Level,
+    source: &'static str,
+    display: bool,
+    locator: Locator,
+    message: Message,
+    from: String,
+    to: String,
+}
+
+fn keys<const N: usize>(pairs: [(&str, &str); N]) -> Keys {
+    let stated = pairs.into_iter().filter(|(_, value)| !value.is_empty());
+    stated.map(|(key, value)| (key.to_owned(), plain(value, 300))).collect()
+}
+
+fn locate<const N: usize>(kind: &str, cluster: &ClusterName, pairs: [(&str, &str); N]) -> Locator {
+    let mut keys = keys(pairs);
+    keys.insert("cluster".into(), plain(cluster.as_str(), 300));
+    Locator { kind: kind.to_owned(), keys }
+}
+
+fn locate_object(at: &ObjectRef) -> Locator {
+    let own_type =
+        [kinds::OPERATOR, kinds::NODE, kinds::CLUSTER_VERSION, kinds::POD].contains(&at.kind);
+    let name = if at.kind == kinds::CLUSTER_VERSION { "cluster" } else { &at.name };
+    let pairs = [(&*at.kind.kind.to_lowercase(), name), ("namespace", &at.namespace)];
+    locate(if own_type { &at.kind.kind } else { "Kind" }, &at.cluster, pairs)
+}
+
+fn message(reason: &str, words: &str) -> Message {
+    let annotations = keys([("reason", reason)]);
+    Message {
+        reason: plain(reason, 200),
+        human_message: plain(words, 700),
+        annotations,
+        ..Message::default()
+    }
+}
+
+struct Items {
+    all: Vec<Interval>,
+    ended: Time,
+}
+
+impl Items {
+    /// What was still open ends with the record, since the charts draw nothing that has no end.
+    fn add(
+        &mut self,
+        (level, source): (Level, &'static str),
+        locator: Locator,
+        message: Message,
+        (from, to): (Time, Option<Time>),
+    ) {
+        let [from, to] =
+            [from, to.unwrap_or(self.ended).max(from)].map(|at| at.format("%FT%TZ").to_string());
+        self.all.push(Interval { level, source, display: true, locator, message, from, to });
+    }
+
+    fn spell(&mut self, sort: Sort, subject: &Subject, spell: &Spell) {
+        let (level, source) = match (sort, spell.tone) {
+            (_, Tone::Plain) => return,
+            (Sort::Operator, Tone::Busy) => (Level::Warning, "OperatorState"),
+            (Sort::Operator, _) => (Level::Error, "OperatorState"),
+            (Sort::Node, Tone::Busy) => (Level::Info, "NodeState"),
+            (Sort::Node, _) => (Level::Warning, "NodeMonitor"),
+            (Sort::Gaps, _) => (Level::Warning, "UplevelGap"),
+            (_, Tone::Busy) => (Level::Info, "UplevelState"),
+            (_, Tone::Warning) => (Level::Warning, "UplevelState"),
+            (_, Tone::Bad) => (Level::Error, "UplevelState"),
+        };
+        let locator = match subject {
+            Subject::Object(at) => locate_object(at),
+            other => locate("Kind", other.cluster(), []),
+        };
+        let mut words =
+            message(&spell.label, if spell.says.is_empty() { &spell.label } else { &spell.says });
+        match (&spell.condition, sort, spell.tone) {
+            (_, Sort::Node, Tone::Busy) => {
+                let phase = match &*spell.label {
+                    "Draining" => "Drain",
+                    "Rebooting" => "Reboot",
+                    _ => "Update",
+                };
+                words = message("NodeUpdate", &words.human_message);
+                words.annotations.extend(keys([("phase", phase)]));
+            }
+            (_, Sort::Node, _) | (None, ..) => {}
+            (Some(stated), ..) => {
+                words = message(&stated.reason, &spell.says);
+                words
+                    .annotations
+                    .extend(keys([("condition", &stated.kind), ("status", &stated.status)]));
+            }
+        }
+        let of_version =
+            matches!(subject, Subject::Object(at) if at.kind == kinds::CLUSTER_VERSION);
+        if of_version && spell.label.starts_with("Updating") {
+            for (reason, at) in
+                [("UpgradeStarted", Some(spell.from)), ("UpgradeComplete", spell.to)]
+            {
+                at.into_iter().for_each(|at| {
+                    self.add(
+                        (Level::Info, "KubeEvent"),
+                        locator.clone(),
+                        message(reason, &spell.label),
+                        (at, Some(at)),
+                    )
+                });
+            }
+        }
+        self.add((level, source), locator, words, (spell.from, spell.to));
+    }
+}
+
+pub fn file_name(report: &Report) -> String {
+    format!("e2e-events_{}.json", report.started.format("%Y%m%d-%H%M%S"))
+}
+
+pub fn render(report: &Report) -> serde_json::Result<String> {
+    let mut items = Items { all: Vec::new(), ended: report.ended() };
+    for ((sort, subject), lane) in &report.timeline.lanes {
+        lane.spells.iter().for_each(|spell| items.spell(*sort, subject, spell));
+    }
+    for (step, during) in report.steps().filter_map(|step| Some((step, step.during()?))) {
+        let (level, status) = match step.verdict {
+            StepVerdict::Passed => (Level::Info, "Passed"),
+            StepVerdict::Failed => (Level::Error, "Failed"),
+            _ => (Level::Warning, "Unknown"),
+        };
+        let mut words = message("", &format!("e2e test finished As \"{status}\" {}", step.message));
+        words.annotations.extend(keys([("status", status)]));
+        let locator = Locator { kind: "E2ETest".into(), keys: keys([("e2e-test", &step.name)]) };
+        items.add((level, "E2ETest"), locator, words, during);
+    }
+    for (backend, down) in report
+        .backends
+        .iter()
+        .flat_map(|one| one.outages.iter().map(move |down| (&one.totals, down)))
+    {
+        let (connection, name) = (down.connection.to_string(), &backend.name);
+        let whole = format!("{name}-{connection}-connections");
+        let pairs = [
+            ("backend-disruption-name", &*whole),
+            ("disruption", name),
+            ("connection", &connection),
+        ];
+        let locator = locate("Disruption", &backend.cluster, pairs);
+        items.add(
+            (Level::Error, "Disruption"),
+            locator,
+            message("DisruptionBegan", &down.error),
+            (down.from, Some(down.to)),
+        );
+    }
+    for finding in &report.findings {
+        let locator = finding
+            .blame
+            .first()
+            .map_or_else(|| locate("Kind", &finding.cluster, []), locate_object);
+        let level = if finding.fails() { Level::Error } else { Level::Warning };
+        let words = Message {
+            cause: text::list(&finding.blame),
+            ..message(&finding.rule.0, &text::headline(finding))
+        };
+        items.add((level, "UplevelFinding"), locator, words, (finding.since, Some(finding.at)));
+    }
+    items.all.sort_by(|one, other| one.from.cmp(&other.from));
+    serde_json::to_string_pretty(&BTreeMap::from([("items", items.all)]))
+}

@@ -1,0 +1,68 @@
+//! The report.html of many runs, which links to each run's own.
+
+use maud::{Markup, html};
+
+use super::{Merged, Pair, Rate, formats::MODELLED};
+use crate::report::{
+    html::{badge, doubts, headings, page},
+    text::{self, plain, word},
+};
+
+/// Every part is encoded, so that no folder's name can become a scheme or a fragment.
+fn link(folder: &str) -> String {
+    let part = |part: &str| {
+        form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>().replace('+', "%20")
+    };
+    format!("./{}/report.html", folder.split('/').map(part).collect::<Vec<_>>().join("/"))
+}
+
+fn rate(rate: &Rate) -> Markup {
+    let ([low, high], seen) =
+        (rate.interval.map(|bound| bound * 100.0), 100 * rate.count / rate.of.max(1));
+    html! {
+        section.card .bad[rate.fails()] .warn[!rate.fails()] {
+            h3 { (badge(rate.grade())) " " (rate.subject()) }
+            dl {
+                dt { "Rate" }
+                dd {
+                    strong { (rate.frequency()) }
+                    div.interval aria-hidden="true" {
+                        i style={ "left:" (low) "%;width:" (high - low) "%" } {}
+                        b style={ "left:" (seen) "%" } {}
+                    }
+                }
+                dt { "Actual" } dd { (plain(&rate.message, 700)) }
+                dt { "Cause" } dd { code { (rate.culprits()) } }
+                dt { "Seen with" } dd { (rate.showing()) }
+                @if let Some(command) = &rate.command { dt { "Reproduce" } dd { code.command { (text::inert(command)) } } }
+            }
+        }
+    }
+}
+
+fn pair(merged: &Merged, pair: &Pair) -> Markup {
+    html! {
+        h2 { (badge(&word(pair.verdict))) " " (pair.versions()) " " span.dim { (Merged::tally(merged.runs_of(pair))) } }
+        @if let Some(line) = merged.assurance(pair) { p.dim { (line) } }
+        @for one in &pair.rates { (rate(one)) }
+        table {
+            (headings(&["Run", "Verdict", "Suites", "Seed", "Took"]))
+            @for run in merged.runs_of(pair) {
+                tr {
+                    td { a href=(link(&run.folder)) { (plain(&run.name, 200)) } }
+                    td { (badge(&word(run.verdict))) }
+                    td { (plain(&run.work(), 200)) }
+                    td { @if let Some(seed) = run.seed { (seed) } }
+                    td.figure { (format!("{:.0}s", run.seconds)) }
+                }
+            }
+        }
+    }
+}
+
+pub fn render(merged: &Merged) -> String {
+    let modelled = (!merged.modelled.is_empty())
+        .then(|| format!("Modelled: {}. {MODELLED}", merged.modelled.join(", ")));
+    let body = html! { (doubts(&merged.doubts)) @for one in &merged.pairs { (pair(merged, one)) } };
+    page(merged.verdict, &Merged::tally(&merged.runs), modelled.as_slice(), body, None)
+}
