@@ -41,3 +41,6 @@ pub use cli::{
 };
 pub use report::Verdict;
 pub use run::StepContext;
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub use sandbox::BarePlane;

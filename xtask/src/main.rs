@@ -1,5 +1,6 @@
 //! `cargo xtask`: the `uplevel` program, plus the maintainers' chores.
 
+mod bench;
 mod cases;
 mod corpus;
 mod sweep;
@@ -10,7 +11,11 @@ use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use serde_json::Value;
 
-const CHORES: [&str; 5] = ["ci", "corpus", "node-image", "rough", "sweep"];
+/// As in the `uplevel` program.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const CHORES: [&str; 6] = ["bench", "ci", "corpus", "node-image", "rough", "sweep"];
 
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
@@ -21,6 +26,8 @@ struct Chores {
 
 #[derive(Subcommand)]
 enum Chore {
+    /// Measure uplevel beside pollers, kubectl, jq and the bare servers
+    Bench(bench::Args),
     /// Run .ci/run: formatting, lints and every test
     Ci,
     /// Compare `check` with every expected.json under a folder
@@ -59,6 +66,7 @@ fn main() -> ExitCode {
         return code;
     }
     let outcome = match Chores::parse_from(arguments).chore {
+        Chore::Bench(args) => bench::run(&args),
         Chore::Ci => script("../.ci/run", None),
         Chore::NodeImage { version } => {
             script("node-image.sh", Some(version.trim_start_matches('v')))

@@ -18,8 +18,8 @@ use super::{
 };
 use crate::{
     model::Shard,
-    observe::scrub_output,
-    plan::{Draft, Options},
+    observe::{looks_secret, scrub_output},
+    plan::{Draft, Options, Plan},
     provider::SandboxOptions,
     report::{Batch, Console, Gathered, Merged, REFUSAL_FILE, Reports, Verdict},
 };
@@ -58,8 +58,23 @@ fn refuse_what_cannot_be_shared(args: &E2e) -> Result<(), Failure> {
 fn describe(draft: &Draft, suite: &str) -> String {
     let [from, to] = [("from", "any"), ("to", "next")]
         .map(|(key, unset)| draft.text(key).unwrap_or(unset.into()));
+    // What tells one image from another is at its end.
+    let to = to.rsplit(':').next().unwrap_or_default();
     let safe = |c: char| if c.is_ascii_alphanumeric() || c == '.' { c } else { '-' };
     format!("{from:.40}-to-{to:.40}-{suite:.60}").chars().map(safe).collect()
+}
+
+/// What tells one command from another. Paths and credentials may differ between its machines.
+fn substance(options: &Options, plan: &Plan) -> String {
+    let is_local = |(name, value): &&(String, String)| {
+        (name != "to" && value.contains('/')) || looks_secret(name, &value.as_str().into())
+    };
+    let settings: Vec<_> = options.settings.iter().filter(|setting| !is_local(setting)).collect();
+    let steps: Vec<_> = plan.steps.iter().map(|step| (&step.suite, &step.name)).collect();
+    let rules: Vec<_> = plan.rules.rules.iter().map(|recorded| &recorded.rule.name).collect();
+    let versions = ["from", "to"].map(|key| plan.rules.vars.get(key));
+    serde_json::json!([plan.profile, versions, options.to_image, settings, steps, rules])
+        .to_string()
 }
 
 /// Every cell is checked before any runs, in every shard.
@@ -81,10 +96,9 @@ async fn plan<'a>(
             Ready::new(args, options, (&sandbox, Company::Batch), console, interrupts).await?;
         let plan = &ready.job.plan;
         let what = describe(&ready.job.draft, plan.steps.first().map_or("", |step| &step.suite));
-        // Paths, and variables that hold them, may differ between machines.
         id.update(format!(
-            "{} {what} {times} {first_seed} {:?}\n",
-            plan.profile,
+            "{} {times} {first_seed} {:?}\n",
+            substance(options, plan),
             args.clusters.fault.map(|fault| fault.to_string())
         ));
         profile.clone_from(&plan.profile);
@@ -149,6 +163,8 @@ impl Crew<'_> {
                 .ok();
         }
         console.clear_status();
+        // A CI system that collects every junit*.xml would count each case again, and see flakes.
+        std::fs::rename(folder.join("junit.xml"), folder.join("cases.xml")).ok();
         // So that a job which is killed leaves reports of all that it did.
         let mut ended = self.ended.lock().unwrap_or_else(PoisonError::into_inner);
         ended.insert(index);

@@ -1,32 +1,29 @@
 //! `report`: one run's reports again, or those of many as one.
 
+use std::path::Path;
+
 use anyhow::{anyhow, ensure};
 
 use super::{Outcome, args::Report, output};
 use crate::{
     journal::{self, Reader},
-    report::{Batch, Console, Digest, Gathered, Merged},
+    report::{Batch, Console, Digest, Gathered, Merged, RESULT_FILE},
 };
 
 pub fn run(args: &Report, console: &Console) -> Outcome {
     let only = if let [only] = &*args.folders { Some(only) } else { None };
-    let whole = only.filter(|only| {
-        only.is_dir() && (journal::find(only).is_some() || only.join(Batch::FILE).exists())
-    });
-    let is_target = |folder: &std::path::Path| {
-        args.artifacts.as_ref().is_some_and(|to| {
-            to.canonicalize().ok().zip(folder.canonicalize().ok()).is_some_and(|(a, b)| a == b)
-        })
+    let journal = only.filter(|only| !Gathered::nests(only)).and_then(|only| journal::find(only));
+    let whole =
+        only.filter(|only| only.is_dir() && (journal.is_some() || only.join(Batch::FILE).exists()));
+    let is_target = |only: &Path| {
+        args.artifacts.as_ref().is_none_or(|to| to.canonicalize().ok() == only.canonicalize().ok())
     };
-    let folder = match whole.filter(|only| args.artifacts.is_none() || is_target(only)) {
+    let folder = match whole.filter(|only| is_target(only)) {
         Some(itself) => itself.clone(),
-        None => {
-            let folder = output::folder(args.artifacts.as_deref(), "report")?;
-            refuse_to_overwrite(&folder)?;
-            folder
-        }
+        None => output::folder(args.artifacts.as_deref(), "report")
+            .and_then(|folder| refuse_to_overwrite(&folder).map(|()| folder))?,
     };
-    match only.and_then(|only| journal::find(only)) {
+    match journal {
         Some(path) => {
             let (header, entries) = Reader::open(&path)?;
             let (digest, _) = Digest::replay(header, entries)
@@ -41,13 +38,13 @@ pub fn run(args: &Report, console: &Console) -> Outcome {
     }
 }
 
-/// The result of a `check` has no journal from which to make it again.
-fn refuse_to_overwrite(folder: &std::path::Path) -> anyhow::Result<()> {
-    let result = std::fs::read(folder.join(crate::report::RESULT_FILE)).unwrap_or_default();
+/// The result of a `check` has no journal beside it from which to make it again.
+fn refuse_to_overwrite(folder: &Path) -> anyhow::Result<()> {
+    let result = std::fs::read(folder.join(RESULT_FILE)).unwrap_or_default();
     let result: serde_json::Value = serde_json::from_slice(&result).unwrap_or_default();
     ensure!(
-        result["provider"] != "capture" || result.get("runs").is_some(),
-        "{} holds the only result of a `check`; choose another --artifacts",
+        result.is_null() || result.get("runs").is_some(),
+        "{} holds the result of a `check`; choose another --artifacts",
         folder.display()
     );
     Ok(())

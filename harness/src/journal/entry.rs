@@ -85,6 +85,11 @@ pub enum Event {
         cluster: ClusterName,
         revision: Revision,
     },
+    /// What follows came after this revision, though changes up to it may still be on their way.
+    Reached {
+        cluster: ClusterName,
+        revision: Revision,
+    },
     /// All that had happened by `since` is in the journal.
     Fresh {
         cluster: ClusterName,

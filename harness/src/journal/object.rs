@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     model::{ClusterName, GroupKind, ObjectRef, Revision, Time, parse_time},
-    rules::Datum,
+    rules::{Datum, Footprint},
 };
 
 /// Reads JSON by dotted path (`status.history.0.state`). What is absent reads as empty, since
@@ -36,7 +36,7 @@ pub trait Fields {
 
 impl Fields for Value {
     fn at(&self, path: &str) -> &Value {
-        path.split('.').fold(self, |value, key| match value {
+        path.split(['.']).fold(self, |value, key| match value {
             Value::Array(_) => &value[key.parse().unwrap_or(usize::MAX)],
             _ => &value[key],
         })
@@ -49,6 +49,7 @@ pub struct Object {
     kind: GroupKind,
     json: Value,
     datum: OnceLock<Datum>,
+    trimmed: OnceLock<Datum>,
 }
 
 impl Object {
@@ -57,7 +58,7 @@ impl Object {
             return Err("an object needs `kind` and `metadata.name`".into());
         }
         let kind = GroupKind::from_api_version(json.text("apiVersion"), json.text("kind"));
-        Ok(Self { kind, json, datum: OnceLock::new() })
+        Ok(Self { kind, json, datum: OnceLock::new(), trimmed: OnceLock::new() })
     }
 
     pub fn kind(&self) -> &GroupKind {
@@ -71,6 +72,11 @@ impl Object {
     /// The object as expressions see it, converted on first use.
     pub fn datum(&self) -> Datum {
         self.datum.get_or_init(|| Datum::from(&self.json)).clone()
+    }
+
+    /// The same, with only what the rules see. An object belongs to one run, and so to one set of them.
+    pub fn datum_within(&self, footprint: &Footprint) -> Datum {
+        self.trimmed.get_or_init(|| Datum::within(&self.json, footprint)).clone()
     }
 
     pub fn name(&self) -> &str {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     bind::{self, Bound, Subject},
+    lens::Lens,
     partial,
     setting::datum,
 };
@@ -85,21 +86,24 @@ pub fn check_assertion(
     vars: &Vars,
     now: Time,
 ) -> Asserted {
-    let selection = &assertion.query.selection;
+    let (selection, lens) = (&assertion.query.selection, Lens::default());
     if let Some(why) = bind::unreadable(home, &selection.target.kind) {
         return Asserted::Unknown(why);
     }
     let (shared, mut missing) = (step_scope(home, vars, now), Vec::new());
     let objects: Vec<_> = bind::select(selection, home).cloned().collect();
     for object in &objects {
-        let what =
-            match fit(assertion, &Subject { world, before: world, home, object }, shared.clone()) {
-                Err(why) => return Asserted::Unknown(why),
-                Ok(Fit::Fits) if assertion.absent => "is there, and should not be".to_owned(),
-                Ok(Fit::Fits) => continue,
-                Ok(Fit::Misses(_)) if assertion.absent => continue,
-                Ok(Fit::Misses(what) | Fit::Unchecked(what)) => what,
-            };
+        let what = match fit(
+            assertion,
+            &Subject { world, before: world, home, object, lens: &lens },
+            shared.clone(),
+        ) {
+            Err(why) => return Asserted::Unknown(why),
+            Ok(Fit::Fits) if assertion.absent => "is there, and should not be".to_owned(),
+            Ok(Fit::Fits) => continue,
+            Ok(Fit::Misses(_)) if assertion.absent => continue,
+            Ok(Fit::Misses(what) | Fit::Unchecked(what)) => what,
+        };
         missing.push(Missing { object: object.reference(&home.name), what });
     }
     if !assertion.count.allows(objects.len()) {

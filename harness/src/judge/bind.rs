@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::lens::Lens;
 use crate::{
     journal::{Access, Cluster, Object, World},
-    model::{ClusterName, KindRef, ObjectRef, Role},
+    model::{ClusterName, KindRef, ObjectRef, Role, Selector},
     rules::{Binding, Datum, Query, Scope, Selection},
 };
 
@@ -30,17 +31,26 @@ impl Read {
     }
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub binding: usize,
+    pub read: Read,
+    pub selector: Option<Selector>,
+}
+
 pub struct Subject<'a> {
     pub world: &'a World,
     /// The world when the current upgrade began.
     pub before: &'a World,
     pub home: &'a Cluster,
     pub object: &'a Object,
+    pub lens: &'a Lens,
 }
 
 #[derive(Default)]
 pub struct Bound {
-    pub reads: Vec<Read>,
+    /// One for each binding that led to a cluster.
+    pub reads: Vec<Reading>,
     /// Whether revisions cannot order what was read against the object itself.
     pub loosely_ordered: bool,
     /// The binding that named something absent, so that the query does not apply.
@@ -88,8 +98,8 @@ pub fn bind<'q>(
     scope: &mut Scope<'q>,
     bound: &mut Bound,
 ) -> Result<(), String> {
-    for binding in &query.bindings {
-        match look_up(binding, subject, scope, bound)? {
+    for (index, binding) in query.bindings.iter().enumerate() {
+        match look_up((index, binding), subject, scope, bound)? {
             Some(value) => scope.set(&binding.alias, value),
             None if binding.optional => scope.set(&binding.alias, Datum::from(&Value::Null)),
             None => {
@@ -104,12 +114,12 @@ pub fn bind<'q>(
 }
 
 fn look_up(
-    binding: &Binding,
+    (index, binding): (usize, &Binding),
     subject: &Subject,
     scope: &Scope,
     bound: &mut Bound,
 ) -> Result<Option<Datum>, String> {
-    let Subject { world, home, object, .. } = *subject;
+    let Subject { world, home, object, lens, .. } = *subject;
     let there = match binding.cluster {
         None => Some(home),
         Some(Role::Hub) => world.hub(),
@@ -117,11 +127,12 @@ fn look_up(
     };
     let Some(there) = there else { return Ok(None) };
     let name = binding.name.as_ref().map(|name| name.text(scope)).transpose()?;
-    bound.reads.push(Read {
+    let read = Read {
         cluster: there.name.clone(),
         kind: binding.kind.kind().to_owned(),
         name: name.clone(),
-    });
+    };
+    bound.reads.push(Reading { binding: index, read, selector: None });
     if !there.baselined {
         return Ok(None);
     }
@@ -137,6 +148,9 @@ fn look_up(
         binding.namespace.as_ref().map(|namespace| namespace.text(scope)).transpose()?;
     let selector =
         binding.selector.as_ref().map(|selector| selector.selector(scope)).transpose()?;
+    if let Some(reading) = bound.reads.last_mut() {
+        reading.selector = selector.clone().flatten();
+    }
     let wanted = |found: &&Arc<Object>| {
         namespace.as_deref().is_none_or(|namespace| namespace == found.namespace())
             && selector
@@ -146,7 +160,12 @@ fn look_up(
     let kind = there.kinds(&binding.kind).next();
     let all = || kind.into_iter().flat_map(|kind| there.list(kind)).filter(wanted);
     let Some(name) = name else {
-        return Ok(Some(Datum::list(all().map(|found| found.datum()))));
+        let make = || Datum::list(all().map(|found| lens.datum(found)));
+        let lasting = kind.filter(|_| earlier.is_none() && selector != Some(None));
+        let narrowing = (namespace.clone(), selector.clone().flatten());
+        return Ok(Some(
+            lasting.map_or_else(make, |kind| lens.list(&there.name, kind, &narrowing, make)),
+        ));
     };
     // A name alone means the object's own namespace, if it has one here, and otherwise any.
     let own = Some(object.namespace()).filter(|own| !elsewhere && !own.is_empty());
@@ -166,5 +185,5 @@ fn look_up(
             first
         }
     };
-    Ok(found.map(|found| found.datum()))
+    Ok(found.map(|found| lens.datum(found)))
 }

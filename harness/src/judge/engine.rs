@@ -1,5 +1,6 @@
 //! Decides which rules each entry puts to the test, and fires their timers.
 
+mod changes;
 mod lines;
 mod look;
 mod sight;
@@ -9,18 +10,19 @@ use std::{
     sync::Arc,
 };
 
-use self::{look::Occasion, sight::Blindness};
+use self::{changes::Readers, look::Occasion, sight::Blindness};
 use super::{
     Finding, RuleResult, Trigger,
-    bind::{self, Read},
+    bind::{self, Read, Reading},
     ledger::Ledger,
+    lens::Lens,
     setting::Setting,
     track::{Timer, Track},
 };
 use crate::{
     journal::{Change, Entry, Event, Header, Object, Task, World},
-    model::{ClusterName, ObjectRef, Time, TimeScale},
-    rules::{Check, Rule, RuleName},
+    model::{ClusterName, GroupKind, ObjectRef, Time, TimeScale},
+    rules::{Check, Footprint, Rule, RuleName},
 };
 
 /// A rule, by its index, and an object that it selects.
@@ -33,16 +35,21 @@ struct Case {
     first: Arc<Object>,
     latest: Arc<Object>,
     track: Track,
-    reads: Vec<Read>,
+    reads: Vec<Reading>,
+    /// Whether another look would come to nothing, until something that the rule reads changes.
+    calm: bool,
 }
 
 pub struct Judge {
     ledgers: Vec<Ledger>,
     setting: Setting,
     cases: BTreeMap<Key, Case>,
-    readers: BTreeMap<Read, BTreeSet<Key>>,
+    readers: BTreeMap<Read, Readers>,
+    lens: Lens,
     /// The cases that have a timer open.
     timed: BTreeSet<Key>,
+    /// No timer runs out before this.
+    earliest: Time,
     blind: BTreeMap<ClusterName, Blindness>,
     scale: TimeScale,
     started: Time,
@@ -61,8 +68,11 @@ impl Judge {
             let rule = rule.map_err(|error| format!("rule `{}`: {error}", recorded.rule.name))?;
             Ok(Ledger::new(rule, recorded))
         });
+        let ledgers: Vec<_> = ledgers.collect::<Result<_, String>>()?;
         Ok(Self {
-            ledgers: ledgers.collect::<Result<_, String>>()?,
+            lens: Lens::of(ledgers.iter().map(|ledger| &ledger.rule)),
+            ledgers,
+            earliest: Time::MAX_UTC,
             setting: Setting::new(header),
             cases: BTreeMap::new(),
             readers: BTreeMap::new(),
@@ -80,6 +90,11 @@ impl Judge {
         &self.setting.world
     }
 
+    /// What the rules see of any kind.
+    pub fn footprint(&self) -> Footprint {
+        self.lens.footprint()
+    }
+
     pub fn now(&self) -> Time {
         self.setting.now
     }
@@ -90,26 +105,18 @@ impl Judge {
         self.setting.now = self.setting.now.max(entry.at);
         let changed = self.setting.apply(&entry.event);
         let follows =
-            |key: &&Key| changed.names.iter().any(|name| self.ledgers[key.0].follows(name));
-        let mut stale: BTreeSet<Key> = match changed.names.is_empty() {
-            true => BTreeSet::new(),
-            false => self.cases.keys().filter(follows).cloned().collect(),
-        };
+            |index: &usize| changed.names.iter().any(|name| self.ledgers[*index].follows(name));
+        let following = (0..self.ledgers.len()).filter(follows);
+        let mut stale: BTreeSet<Key> =
+            following.flat_map(|index| self.cases_of(index)).cloned().collect();
         match &entry.event {
             Event::Object { cluster, change, object } => {
-                self.object_changed(cluster, *change, object, changed.replaced, &mut stale, sink);
+                self.object_changed((cluster, *change, object), changed.replaced, &mut stale, sink);
             }
             Event::Backend(backend) => {
                 if let Some(object) = backend.object() {
-                    let (cluster, change) = (&backend.cluster, Change::Modified);
-                    self.object_changed(
-                        cluster,
-                        change,
-                        &object,
-                        changed.replaced,
-                        &mut stale,
-                        sink,
-                    );
+                    let change = (&backend.cluster, Change::Modified, &object);
+                    self.object_changed(change, changed.replaced, &mut stale, sink);
                 }
             }
             Event::Log { cluster, source, line, .. } => self.line(cluster, source, line, sink),
@@ -146,6 +153,11 @@ impl Judge {
         }
     }
 
+    fn cases_of(&self, rule: usize) -> impl Iterator<Item = &Key> {
+        let first = |rule| (rule, ObjectRef::new(&"".into(), &GroupKind::new("", ""), "", ""));
+        self.cases.range(first(rule)..first(rule + 1)).map(|(key, _)| key)
+    }
+
     fn open_cases(&mut self, name: &ClusterName, sink: Sink) {
         self.note_unreadable(name);
         for index in 0..self.ledgers.len() {
@@ -166,6 +178,7 @@ impl Judge {
             latest: object.clone(),
             track: Track::default(),
             reads: Vec::new(),
+            calm: false,
         };
         self.cases.insert(key.clone(), case);
     }
@@ -179,90 +192,30 @@ impl Judge {
         self.timed.remove(key);
     }
 
-    fn object_changed(
-        &mut self,
-        name: &ClusterName,
-        change: Change,
-        object: &Arc<Object>,
-        replaced: Option<Arc<Object>>,
-        stale: &mut BTreeSet<Key>,
-        sink: Sink,
-    ) {
-        if !self.setting.world.cluster(name).is_some_and(|cluster| cluster.baselined) {
-            return;
-        }
-        self.moved = true;
-        let at = object.reference(name);
-        stale.extend(
-            Read::touching(&at).iter().filter_map(|read| self.readers.get(read)).flatten().cloned(),
-        );
-        let old = replaced.filter(|old| old.uid() == object.uid());
-        let new = (change != Change::Deleted).then(|| object.clone());
-        self.trigger = Some(Arc::new(Trigger {
-            at: self.setting.now,
-            object: at.clone(),
-            old: old.clone(),
-            new,
-        }));
-        for index in 0..self.ledgers.len() {
-            let selection = &self.ledgers[index].rule.query.selection;
-            if !selection.target.matches(&at) {
-                continue;
-            }
-            let home = self.setting.world.cluster(name);
-            let selected = home.is_some_and(|home| bind::selected(selection, home, object));
-            let key = (index, at.clone());
-            let deleted = change == Change::Deleted;
-            if let Some(case) = self.cases.get(&key) {
-                let same = case.latest.uid() == object.uid();
-                // Another UID under the same name means that the first object is gone.
-                if same == deleted {
-                    self.look(&key, Occasion::Deleted, sink);
-                }
-                if same == deleted || (same && !selected) {
-                    self.close_case(&key);
-                }
-            }
-            if deleted || !selected {
-                continue;
-            }
-            match self.cases.get_mut(&key) {
-                Some(case) => case.latest = object.clone(),
-                None => self.open_case(&key, object),
-            }
-            stale.remove(&key);
-            self.look(&key, old.as_deref().map_or(Occasion::Created, Occasion::Changed), sink);
-        }
-    }
-
-    fn set_reads(&mut self, key: &Key, reads: Vec<Read>) {
-        let Some(case) = self.cases.get_mut(key).filter(|case| case.reads != reads) else { return };
-        for read in std::mem::replace(&mut case.reads, reads) {
-            self.readers.get_mut(&read).map(|keys| keys.remove(key));
-        }
-        for read in &case.reads {
-            self.readers.entry(read.clone()).or_default().insert(key.clone());
-            self.ledgers[key.0].reads.insert(read.clone());
-        }
-    }
-
     fn first_timer(&self, key: &Key) -> Option<Timer> {
         self.cases.get(key)?.track.timers.first().cloned()
     }
 
     /// The timers that would run out by then, each with every cluster whose silence could be why.
     pub(super) fn due(&self, until: Time) -> impl Iterator<Item = (&ClusterName, Time)> {
-        let due = self.timed.iter().filter_map(move |key| {
-            let case = self.cases.get(key)?;
-            let due = case.track.timers.iter().filter(|t| t.deadline <= until && !t.is_instant());
-            let deadline = due.map(|timer| timer.deadline).max().filter(|_| !self.is_blind(key))?;
-            Some(case.clusters(key).map(move |cluster| (cluster, deadline)))
-        });
+        let due =
+            self.timed.iter().take_while(move |_| self.earliest <= until).filter_map(move |key| {
+                let case = self.cases.get(key)?;
+                let due =
+                    case.track.timers.iter().filter(|t| t.deadline <= until && !t.is_instant());
+                let deadline =
+                    due.map(|timer| timer.deadline).max().filter(|_| !self.is_blind(key))?;
+                Some(case.clusters(key).map(move |cluster| (cluster, deadline)))
+            });
         due.flatten().filter(|(name, _)| self.world().cluster(name).is_some_and(|one| !one.left))
     }
 
     fn fire_timers(&mut self, until: Time, sink: Sink) {
+        if until < self.earliest {
+            return;
+        }
         let mut due = Vec::new();
+        self.earliest = Time::MAX_UTC;
         for key in &self.timed {
             // Time in which a cluster could not be seen does not count.
             let blind = !self.blind.is_empty() && self.is_blind(key);
@@ -271,6 +224,8 @@ impl Judge {
             let fired =
                 timers.extract_if(.., |t| t.deadline <= until && (!blind || t.is_instant()));
             due.extend(fired.map(|timer| (key.clone(), timer)));
+            self.earliest =
+                timers.iter().map(|timer| timer.deadline).fold(self.earliest, Time::min);
         }
         due.sort_by_key(|(_, timer)| timer.deadline);
         for (key, timer) in due {

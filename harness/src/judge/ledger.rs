@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Outcome, RuleResult, bind::Read};
+use super::{Outcome, RuleResult, bind::Read, lens::Sight};
 use crate::{
     journal::{Access, Cluster, RecordedRule},
     model::{GroupKind, ObjectRef, kinds},
@@ -14,6 +14,10 @@ const MOVING_NAMES: [&str; 4] = ["cluster", "run", "before", "now"];
 
 pub struct Ledger {
     pub rule: Rule,
+    /// What its findings depend on, though not their wording.
+    pub sight: Sight,
+    /// Whether it may come to another answer on the same objects, because time has passed.
+    pub timely: bool,
     built_in: bool,
     moving: Vec<&'static str>,
     pub exercised: bool,
@@ -32,7 +36,11 @@ impl Ledger {
         // Time alone cannot put a rule about events to the test.
         let moving =
             moving.filter(|name| *name != "now" || !matches!(rule.check, Check::Events { .. }));
+        let at_changes =
+            !matches!(rule.check, Check::AtEnd(_) | Check::Events { change: None, .. });
         Self {
+            sight: Sight::of(&rule, false),
+            timely: at_changes && rule.reads("now"),
             built_in: recorded.built_in,
             moving: moving.collect(),
             exercised: false,

@@ -7,6 +7,7 @@ mod engine;
 mod finding;
 mod gate;
 mod ledger;
+mod lens;
 mod order;
 mod partial;
 mod setting;

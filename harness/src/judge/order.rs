@@ -21,7 +21,16 @@ pub struct Sequencer {
 
 enum Place {
     Fixed(Box<Entry>),
-    Change { cluster: ClusterName, at: Time },
+    Change {
+        cluster: ClusterName,
+        at: Time,
+    },
+    /// Nothing later may go before the cluster's changes up to this position.
+    Barrier {
+        cluster: ClusterName,
+        at: Time,
+        position: Position,
+    },
 }
 
 /// Where a change comes in a cluster's history.
@@ -69,6 +78,13 @@ impl Sequencer {
             Event::Mark { cluster, revision } => {
                 self.lanes.entry(cluster.clone()).or_default().mark.revision = *revision;
             }
+            Event::Reached { cluster, revision } => {
+                let position = Position {
+                    revision: *revision,
+                    ..self.lanes.entry(cluster.clone()).or_default().mark
+                };
+                self.queue.push_back(Place::Barrier { cluster: cluster.clone(), at, position });
+            }
             Event::Rewound { cluster } => {
                 let mark = &mut self.lanes.entry(cluster.clone()).or_default().mark;
                 *mark = Position { era: mark.era + 1, revision: Revision::default() };
@@ -108,6 +124,18 @@ impl Sequencer {
         self.queue.extend((0..owed).map(|_| Place::Change { cluster: cluster.clone(), at }));
     }
 
+    /// Moves the cluster's first few places to the front.
+    fn bring_forward(&mut self, name: &ClusterName, count: usize, at: Time) {
+        for moved in 0..count {
+            let own =
+                |place: &Place| matches!(place, Place::Change { cluster, .. } if cluster == name);
+            if let Some(index) = self.queue.iter().skip(moved).position(own) {
+                self.queue.remove(moved + index);
+                self.queue.push_front(Place::Change { cluster: name.clone(), at });
+            }
+        }
+    }
+
     fn release(&mut self, judge: &mut impl FnMut(Entry)) {
         while let Some(place) = self.queue.pop_front() {
             let (cluster, at) = match place {
@@ -116,6 +144,22 @@ impl Sequencer {
                     continue;
                 }
                 Place::Change { cluster, at } => (cluster, at),
+                Place::Barrier { cluster, at, position } => {
+                    // A cluster that cannot be seen holds nothing up.
+                    let Some(lane) = self.lanes.get(&cluster).filter(|lane| lane.owed.is_none())
+                    else {
+                        continue;
+                    };
+                    let (marked, late) = (
+                        lane.mark >= position,
+                        lane.waiting.keys().take_while(|key| key.0 <= position).count(),
+                    );
+                    if !marked {
+                        return self.queue.push_front(Place::Barrier { cluster, at, position });
+                    }
+                    self.bring_forward(&cluster, late, at);
+                    continue;
+                }
             };
             let oldest = self.lanes.get_mut(&cluster).and_then(|lane| {
                 let mark = lane.mark;

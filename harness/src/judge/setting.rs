@@ -10,8 +10,8 @@ use serde_json::json;
 
 use crate::{
     journal::{
-        Action, Cluster, Event, Facts, Header, Object, Phase, Request, StepId, StepStart, World,
-        relations::is_control_plane,
+        Action, Change, Cluster, Event, Facts, Header, Object, Phase, Request, StepId, StepStart,
+        World, relations::is_control_plane,
     },
     model::{ClusterName, Role, Time, kinds},
     rules::{Datum, Scope},
@@ -44,6 +44,17 @@ pub struct Setting {
     run: Datum,
 }
 
+/// The world before an object's entry.
+fn undone(now: &World, event: &Event, replaced: Option<Arc<Object>>) -> World {
+    let mut world = now.clone();
+    if let Event::Object { cluster, object, .. } = event {
+        let (change, object) =
+            replaced.map_or((Change::Deleted, object.clone()), |old| (Change::Modified, old));
+        world.apply(&Event::Object { cluster: cluster.clone(), change, object });
+    }
+    world
+}
+
 impl Setting {
     pub fn new(header: &Header) -> Self {
         let (vars, now, planned) = (&header.vars, header.started, !header.steps.is_empty());
@@ -72,10 +83,16 @@ impl Setting {
             Event::Cluster { cluster, .. } | Event::Server { cluster, .. } => Some(cluster),
             _ => None,
         };
-        let earlier = describes.map(|_| self.world.clone());
+        let server = matches!(event, Event::Server { .. }).then(|| self.world.clone());
         let mut changed = Changed { names: Vec::new(), replaced: self.world.apply(event) };
-        if let Some((cluster, earlier)) = describes.zip(earlier) {
-            self.describe(cluster, earlier, &mut changed);
+        if let Some(cluster) = describes {
+            // A copy of the world makes its next change dear, so this one is made only when needed.
+            let replaced = changed.replaced.clone();
+            self.describe(
+                cluster,
+                |now| server.unwrap_or_else(|| undone(now, event, replaced)),
+                &mut changed,
+            );
         }
         match event {
             Event::Baseline { cluster } => {
@@ -106,7 +123,12 @@ impl Setting {
         changed
     }
 
-    fn describe(&mut self, name: &ClusterName, earlier: World, changed: &mut Changed) {
+    fn describe(
+        &mut self,
+        name: &ClusterName,
+        earlier: impl FnOnce(&World) -> World,
+        changed: &mut Changed,
+    ) {
         let Some(facts) = self.world.cluster(name).map(Facts::of) else { return };
         let old = self.facts.get(name).map(|(old, _)| old);
         if old == Some(&facts) {
@@ -122,7 +144,7 @@ impl Setting {
                 .iter()
                 .any(|step| step.action == Action::Upgrade && step.cluster == *name)
         {
-            self.upgrade_begins(name, earlier, changed);
+            self.upgrade_begins(name, earlier(&self.world), changed);
         }
         self.facts.insert(name.clone(), (facts.clone(), datum(&facts)));
         changed.names.push("cluster");

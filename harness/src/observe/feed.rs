@@ -213,14 +213,15 @@ impl Feed {
 
     fn record(&self, link: &Link, change: Change, object: Arc<Object>, ordered: bool) {
         if link.focus.admits(&object) {
+            // First, so that a wait which this entry ends finds its revision.
+            if ordered {
+                link.saw(object.revision().unwrap_or_default());
+            }
             link.recorder.append(Event::Object {
                 cluster: link.cluster.clone(),
                 change,
                 object: object.clone(),
             });
-            if ordered {
-                link.saw(object.revision().unwrap_or_default());
-            }
         }
         self.progress.send_modify(|progress| {
             match change {

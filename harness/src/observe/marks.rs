@@ -21,7 +21,9 @@ use crate::{
 /// long, is taken to have gone silent.
 const SILENCE: Duration = Duration::from_secs(8);
 /// On a quiet cluster, one period in this many checks that the watches are still alive.
-const HEARTBEAT: u32 = 12;
+const HEARTBEAT: u32 = 24;
+/// And one in this many looks for kinds that have come to be served.
+const SEARCH: u32 = 4;
 /// Clocks that differ by less are taken to agree.
 const LEAST_SKEW: TimeDelta = TimeDelta::seconds(5);
 
@@ -65,8 +67,11 @@ impl Marker {
                 self.catch_up().await;
                 continue;
             }
-            self.find_new_kinds().await;
             let unmarked = target > self.link.sight().marked;
+            // No mark may pass a kind that has appeared.
+            if unmarked || round % SEARCH == 0 {
+                self.find_new_kinds().await;
+            }
             if unmarked && era == *self.link.era.borrow() {
                 // The next round tries again.
                 self.mark(Some(target)).await.ok();

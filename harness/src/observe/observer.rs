@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 
 use super::{Api, ApiError, Focus, Recorder, feed::Feed, link::Link, logs::Tails, marks::Marker};
 use crate::{
-    journal::{Header, World},
+    journal::{Event, Header, World},
     model::{ClusterName, KindRef, TimeScale},
 };
 
@@ -59,6 +59,13 @@ impl Observer {
     pub async fn catch_up(&self) {
         self.marker.catch_up().await;
         self.marker.tails.read(&self.marker.link).await;
+    }
+
+    /// Has the judge put all that follows after what has been seen so far, with no wait for a mark.
+    pub fn note_reached(&self) {
+        let link = &self.marker.link;
+        let revision = link.sight().newest;
+        link.recorder.append(Event::Reached { cluster: link.cluster.clone(), revision });
     }
 
     /// For a run that cannot wait for [`Self::catch_up`] any longer.

@@ -87,7 +87,9 @@ impl Scrubber {
     pub fn line(&mut self, line: &str) -> String {
         static BARE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r#"(?x) (?<key>(?i:token|password|client-key-data|client-secret|kubeconfig|tls\.key|dockerconfigjson)"?:\s*"?) [^\s",{]+
+                r#"(?x) (?<key>(?i:token|password|client-key-data|client-secret|kubeconfig|tls\.key|dockerconfigjson)\\?"?:\s*\\?["']?
+                            | "auth\\?":\s*\\?" | --(?:password|token)\s+ ["']?
+                            | (?i:password|passwd|secret|token|(?:api|access|secret)[_-]?key)=["']) [^\s"',{]+
                       | sha256~[\w-]{20,} | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+"#,
             )
         });
@@ -104,5 +106,19 @@ impl Scrubber {
             .rev()
             .fold(line.to_owned(), |line, secret| line.replace(secret, "redacted"));
         BARE.replace_all(&scrub_text(&line), "${key}redacted").into_owned()
+    }
+}
+
+#[cfg(test)]
+mod installers {
+    use rstest::rstest;
+
+    #[rstest]
+    #[case("oc login -u kubeadmin --password PLANTED-X")]
+    #[case(r#"msg="Login with user: \"kubeadmin\", and password: \"PLANTED-X\"""#)]
+    #[case(r#"AWS_SECRET_ACCESS_KEY="PLANTED" + PASSWORD='a!PLANTED'"#)]
+    #[case(r#"{"auths":{"registry":{"auth":"PLANTED"}}}"#)]
+    fn what_an_installer_prints_is_masked(#[case] line: &str) {
+        assert!(!super::scrub_output(line).contains("PLANTED"), "{}", super::scrub_output(line));
     }
 }

@@ -175,6 +175,16 @@ pub fn lineage(
         });
         let (spec, document) = (spec.ok_or_else(Problems::default)?, document.part(&root));
         spec.check(&document)?;
+        let heir = lineage.iter().find(|(_, heir)| heir.setup.is_some() || heir.provider.is_some());
+        if let Some((heir, _)) = heir.filter(|(_, heir)| {
+            heir.setup.is_some() && heir.teardown.is_none() && spec.teardown.is_some()
+        }) {
+            let why = format!(
+                "this replaces the `setup` of `{}`, but not its `teardown`; give one here too",
+                spec.name
+            );
+            return Err(heir.problem(heir.root.toward(&["setup"]), why).into());
+        }
         next = spec.extends.clone();
         lineage.push((document, spec));
     }

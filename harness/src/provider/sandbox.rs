@@ -1,6 +1,6 @@
 //! Turns a profile's variables into the sandbox's settings. docs/sandbox.md describes each.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
@@ -31,20 +31,10 @@ pub fn time_scale(draft: &Draft) -> Result<TimeScale> {
     Ok(TimeScale { factor: draft.parse::<std::num::NonZeroU32>("speedup")?.get(), floor: FLOOR })
 }
 
-fn environment(key: &str) -> Option<String> {
-    std::env::var(key).ok().filter(|value| !value.is_empty())
-}
-
 pub fn examine() -> Vec<Need> {
-    let binaries = Binaries {
-        folder: environment("UPLEVEL_BINARIES").map(PathBuf::from),
-        mirror: None,
-        cache: Binaries::default_cache(),
-        progress: Default::default(),
-    };
     let scratch = sandbox::Scratch::new().map(|_| "a temporary folder".to_owned());
     vec![
-        binaries.examine().map_err(|why| format!("{why:#}")),
+        Binaries::of_environment().examine().map_err(|why| format!("{why:#}")),
         scratch.map_err(|error| format!("no temporary folder can be made ({error}): set TMPDIR")),
     ]
 }
@@ -105,13 +95,14 @@ pub fn configure(
     }
     let count = |key, least| super::count(draft, key, least..=MOST_NODES);
 
+    let usual = Binaries::of_environment();
     let settings = Settings {
         from,
         releases,
         binaries: Binaries {
-            folder: draft.path("binaries").or(environment("UPLEVEL_BINARIES").map(PathBuf::from)),
-            mirror: draft.text("mirror").or(environment("UPLEVEL_MIRROR")),
-            cache: Binaries::default_cache(),
+            folder: draft.path("binaries").or(usual.folder),
+            mirror: draft.text("mirror").or(usual.mirror),
+            cache: usual.cache,
             progress: console.bars(),
         },
         crds: draft

@@ -1,15 +1,15 @@
 //! A cluster that a profile's own commands make for one run, and take away.
 
 use std::{
-    io,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::{
     model::{Span, process::Child},
-    observe::{Api, scrub_output},
+    observe::{Api, learn_secret, looks_secret, scrub_output},
     plan::{Draft, Scripts},
     report::{Console, plain},
     sandbox::Scratch,
@@ -31,7 +31,13 @@ struct Begun {
     /// It is kept to the end, with any tunnel or server that it left running.
     setup: Child,
     kubeconfig: PathBuf,
+    /// When that file had last been written, before `setup`. It may then have led to anybody's cluster.
+    earlier: Option<SystemTime>,
     scratch: Scratch,
+}
+
+fn written(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|file| file.modified()).ok()
 }
 
 impl Scripted {
@@ -45,6 +51,14 @@ impl Scripted {
         for words in [&scripts.setup].into_iter().chain(&scripts.teardown) {
             program(words, &scripts.folder)?;
         }
+        let inherited = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        // PWD looks like a password's name.
+        inherited
+            .filter(|(name, value)| {
+                !name.ends_with("PWD") && looks_secret(name, &value.as_str().into())
+            })
+            .for_each(|(_, value)| learn_secret(&value));
         let environment = [
             ("UPLEVEL_FROM", draft.text("from").unwrap_or_default()),
             ("UPLEVEL_TO", draft.text("to").unwrap_or_default()),
@@ -78,7 +92,8 @@ impl Scripted {
     }
 
     async fn attend(&self, name: &str, child: &Child, log: &Path) -> Result<()> {
-        self.console.say(&format!("running {name}"));
+        // Even when quiet, since after a kill nothing else says what was left running.
+        self.console.aside(&format!("running {name} for {}", self.environment[2].1));
         let ended = match tokio::time::timeout(self.limit.duration(), child.wait()).await {
             Ok(Ok(status)) if status.success() => return Ok(()),
             Ok(status) => format!("ended with {}", status?),
@@ -98,13 +113,14 @@ impl Scripted {
                 .map_or(Ok(scratch.path().join("kubeconfig")), |(file, _)| {
                     std::path::absolute(file)
                 })?;
-            let written = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
+
             let (earlier, log) = (written(&kubeconfig), scratch.path().join("setup.log"));
             let setup = self.spawn(&self.scripts.setup, &kubeconfig, &log)?;
-            self.begun = Some(Begun { setup, kubeconfig, scratch });
-            if let Some(Begun { setup, kubeconfig, .. }) = &self.begun {
-                self.attend("setup", setup, &log).await?;
-                // What was there before may be anybody's cluster.
+            self.begun = Some(Begun { setup, kubeconfig, earlier, scratch });
+            if let Some(Begun { setup, kubeconfig, scratch, .. }) = &self.begun {
+                let ended = self.attend("setup", setup, &log).await;
+                self.keep_logs(scratch.path());
+                ended?;
                 ensure!(
                     written(kubeconfig) != earlier,
                     "setup wrote no kubeconfig; have it write one to the file $KUBECONFIG"
@@ -119,7 +135,10 @@ impl Scripted {
 
     /// A setup that failed, or was cut short, may have made half a cluster.
     pub async fn stop(mut self) {
-        let Some(Begun { setup, kubeconfig, scratch }) = self.begun.take() else { return };
+        let Some(Begun { setup, kubeconfig, earlier, scratch }) = self.begun.take() else { return };
+        let kubeconfig =
+            if written(&kubeconfig) == earlier { scratch.path().join("none") } else { kubeconfig };
+        self.keep_logs(scratch.path());
         let _finished = setup.ended().is_some().then_some(setup);
         if let Some(words) = &self.scripts.teardown {
             let log = scratch.path().join("teardown.log");
@@ -133,9 +152,18 @@ impl Scripted {
                 ));
             }
         }
-        if let Err(error) =
-            self.logs.as_ref().map_or(Ok(()), |folder| keep_logs(scratch.path(), folder))
-        {
+        self.keep_logs(scratch.path());
+    }
+
+    fn keep_logs(&self, scratch: &Path) {
+        let keep = |folder: &PathBuf| {
+            std::fs::create_dir_all(folder)?;
+            let mut there = ["setup.log", "teardown.log"]
+                .into_iter()
+                .filter(|name| scratch.join(name).exists());
+            there.try_for_each(|name| std::fs::write(folder.join(name), said(&scratch.join(name))))
+        };
+        if let Some(Err(error)) = self.logs.as_ref().map(keep) {
             self.console.warn(&format!("What setup and teardown said could not be saved: {error}"));
         }
     }
@@ -148,11 +176,4 @@ fn program(words: &[String], folder: &Path) -> Result<PathBuf> {
 
 fn said(log: &Path) -> String {
     scrub_output(&String::from_utf8_lossy(&std::fs::read(log).unwrap_or_default()))
-}
-
-fn keep_logs(scratch: &Path, folder: &Path) -> io::Result<()> {
-    std::fs::create_dir_all(folder)?;
-    let mut there =
-        ["setup.log", "teardown.log"].into_iter().filter(|name| scratch.join(name).exists());
-    there.try_for_each(|name| std::fs::write(folder.join(name), said(&scratch.join(name))))
 }

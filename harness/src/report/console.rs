@@ -125,8 +125,12 @@ impl Console {
 
     /// Something that somebody must see to, however quiet the run.
     pub fn warn(&self, line: &str) {
+        self.aside(&format!("warning: {line}"));
+    }
+
+    pub fn aside(&self, line: &str) {
         let line = text::inert(&format!("{}{line}", self.label.as_deref().unwrap_or_default()));
-        self.bars.suspend(|| writeln!(std::io::stderr(), "warning: {line}").ok());
+        self.bars.suspend(|| writeln!(std::io::stderr(), "{line}").ok());
     }
 
     /// A line of progress.

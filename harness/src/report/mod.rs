@@ -62,6 +62,13 @@ fn write_files<const N: usize>(
     Ok(())
 }
 
+/// For a run that is about to write others, and may be killed before it does.
+pub fn remove_reports(folder: &Path) {
+    for name in [RESULT_FILE, "summary.md", "junit.xml", "report.html"] {
+        std::fs::remove_file(folder.join(name)).ok();
+    }
+}
+
 impl Reports for Report {
     fn verdict(&self) -> Verdict {
         self.verdict

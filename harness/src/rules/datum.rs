@@ -10,12 +10,12 @@ use cel::{
             CelBool, CelDouble, CelDuration, CelInt, CelList, CelMap, CelMapKey, CelNull,
             CelOptional, CelString, CelTimestamp, CelUInt, DYN_TYPE, Type,
         },
-        value::{BuiltinRef, CowVal, Val},
+        value::{Builtin, BuiltinRef, CowVal, StaticVal, Val},
     },
 };
 use serde_json::Value;
 
-use super::version_value::VersionValue;
+use super::{Depth, Footprint, version_value::VersionValue};
 use crate::model::Time;
 
 /// A value that expressions can read. Cloning one is cheap, which matters because `cel` copies
@@ -33,6 +33,26 @@ impl Datum {
         Self(Arc::new(CelTimestamp::from(time.fixed_offset())))
     }
 
+    /// Only what the footprint sees of it.
+    pub fn within(json: &Value, footprint: &Footprint) -> Self {
+        Self(convert(json, Some(footprint)).into())
+    }
+
+    /// Whether the two are the very same, which is quick to tell.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// A result, to outlast its evaluation. `None` is for a type that loops seldom give.
+    pub(super) fn keep(val: &dyn Val) -> Option<Self> {
+        Some(Self(kept(val)?.into()))
+    }
+
+    /// What [`Self::keep`] was given.
+    pub(super) fn operand(&self) -> Box<dyn Val> {
+        self.0.clone_as_boxed()
+    }
+
     pub(super) fn val(&self) -> &dyn Val {
         &*self.0
     }
@@ -40,12 +60,13 @@ impl Datum {
 
 impl From<&Value> for Datum {
     fn from(json: &Value) -> Self {
-        Self(convert(json).into())
+        Self(convert(json, None).into())
     }
 }
 
 /// Follows Kubernetes: whole numbers are `int`, and a null field is an absent one.
-fn convert(json: &Value) -> Box<dyn Val> {
+fn convert(json: &Value, within: Option<&Footprint>) -> Box<dyn Val> {
+    let within = within.filter(|footprint| footprint.depth != Depth::Whole);
     match json {
         Value::Null => Box::new(CelNull),
         Value::Bool(flag) => Box::new(CelBool::from(*flag)),
@@ -55,18 +76,58 @@ fn convert(json: &Value) -> Box<dyn Val> {
         },
         Value::String(text) => Box::new(CelString::from(text.clone())),
         Value::Array(items) => {
-            let items: Vec<_> = items.iter().map(convert).collect();
+            let items: Vec<_> = items.iter().map(|item| convert(item, within)).collect();
             Box::new(Datum(Arc::new(CelList::from(items))))
         }
         Value::Object(fields) => {
-            let fields: HashMap<_, _> = fields
-                .iter()
-                .filter(|(_, value)| !value.is_null())
-                .map(|(key, value)| (CelMapKey::String(key.clone().into()), convert(value)))
-                .collect();
+            let field = |(key, value): (&String, &Value)| {
+                let value =
+                    match within.map(|footprint| (footprint.fields.get(key), footprint.depth)) {
+                        None => convert(value, None),
+                        Some((Some(field), _)) => convert(value, Some(field)),
+                        Some((None, Depth::Keys)) => Box::new(CelNull),
+                        Some((None, _)) => return None,
+                    };
+                Some((CelMapKey::String(key.clone().into()), value))
+            };
+            let fields: HashMap<_, _> =
+                fields.iter().filter(|(_, value)| !value.is_null()).filter_map(field).collect();
             Box::new(Datum(Arc::new(CelMap::from(fields))))
         }
     }
+}
+
+/// A copy that borrows nothing.
+fn kept(val: &dyn Val) -> Option<Box<dyn Val>> {
+    fn copy<T: StaticVal + Clone>(val: &dyn Val) -> Option<Box<dyn Val>> {
+        Some(Box::new(val.downcast_ref::<T>()?.clone()))
+    }
+    let text = |text: &CelString| CelString::from(text.inner().to_owned());
+    let shared = |val: Arc<dyn Val>| Box::new(Datum(val)) as Box<dyn Val>;
+    let owned = [
+        copy::<Datum>,
+        copy::<CelBool>,
+        copy::<CelInt>,
+        copy::<CelDouble>,
+        copy::<CelTimestamp>,
+        copy::<VersionValue>,
+    ];
+    owned.iter().find_map(|copy| copy(val)).or_else(|| match val.as_builtin() {
+        BuiltinRef::String(string) => Some(Box::new(text(string))),
+        BuiltinRef::List(list) => {
+            let items: Option<Vec<_>> = list.inner().iter().map(|item| kept(&**item)).collect();
+            Some(shared(Arc::new(CelList::from(items?))))
+        }
+        BuiltinRef::Map(map) => {
+            let field = |(key, value): (&CelMapKey, &dyn Val)| {
+                Some((CelMapKey::String(text(key.inner().downcast_ref()?)), kept(value)?))
+            };
+            let fields: Option<HashMap<_, _>> =
+                map.inner().iter().map(|(key, value)| field((key, &**value))).collect();
+            Some(shared(Arc::new(CelMap::from(fields?))))
+        }
+        _ => None,
+    })
 }
 
 /// An expression's result. Times, durations and versions become text.
@@ -102,7 +163,13 @@ pub(super) fn to_json(val: &dyn Val) -> Value {
     }
 }
 
+impl StaticVal for Datum {}
+
 impl Val for Datum {
+    fn as_any(&self) -> Option<&dyn std::any::Any> {
+        Some(self)
+    }
+
     fn get_type(&self) -> &Type {
         self.0.get_type()
     }
@@ -167,6 +234,14 @@ impl Val for Datum {
         Self: 'v,
     {
         self.0.as_builtin()
+    }
+
+    /// Functions that take a list by value, such as `sort`, panic without this.
+    fn into_builtin<'v>(self: Box<Self>) -> Option<Builtin<'v>>
+    where
+        Self: 'v,
+    {
+        self.0.clone_as_boxed().into_builtin()
     }
 }
 

@@ -3,17 +3,22 @@
 mod explain;
 mod link;
 mod paths;
+mod shortcut;
+mod trace;
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use indexmap::IndexMap;
 
 use cel::{Context, ExecutionError, IdedExpr, common::value::CowVal, context::VariableResolver};
 use serde_json::Value;
 
-use self::link::Linker;
-pub use self::paths::CONDITION;
-use super::{Datum, datum::to_json, functions::ENV};
+use self::{link::Linker, shortcut::Shortcut, trace::Trace};
+pub use self::{paths::CONDITION, trace::Use};
+use super::{Datum, Footprint, datum::to_json, functions::ENV};
 
 const MAX_LENGTH: usize = 4096;
 const MAX_BRACKETS: usize = 32;
@@ -67,12 +72,15 @@ impl<'a> Scope<'a> {
     pub fn set(&mut self, name: &'a str, value: Datum) {
         self.0.push((name, value));
     }
+
+    fn get(&self, name: &str) -> Option<&Datum> {
+        self.0.iter().rfind(|(known, _)| *known == name).map(|(_, value)| value)
+    }
 }
 
 impl VariableResolver for Scope<'_> {
     fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
-        let (_, value) = self.0.iter().rev().find(|(known, _)| *known == name)?;
-        Some(CowVal::Borrowed(value.val()))
+        Some(CowVal::Borrowed(self.get(name)?.val()))
     }
 }
 
@@ -80,6 +88,7 @@ impl VariableResolver for Scope<'_> {
 pub struct Expr {
     source: String,
     tree: IdedExpr,
+    shortcut: Arc<Shortcut>,
     reads: BTreeSet<String>,
     nodes: usize,
     loops: bool,
@@ -91,7 +100,14 @@ impl Expr {
         let mut linker = Linker::new(names);
         linker.link(&mut tree, 0)?;
         let source = source.split_whitespace().collect::<Vec<_>>().join(" ");
-        Ok(Self { source, tree, reads: linker.reads, nodes: linker.nodes, loops: linker.loops })
+        Ok(Self {
+            source,
+            shortcut: Shortcut::new(tree.clone()).into(),
+            tree,
+            reads: linker.reads,
+            nodes: linker.nodes,
+            loops: linker.loops,
+        })
     }
 
     pub fn source(&self) -> &str {
@@ -109,6 +125,11 @@ impl Expr {
         walk.found
     }
 
+    /// Adds what it sees of each name.
+    pub fn trace(&self, used: Use, seen: &mut BTreeMap<String, Footprint>) {
+        Trace::add(&self.tree, used, seen);
+    }
+
     /// Says that it is false, with the values that make it so.
     pub fn why_false(&self, scope: &Scope) -> String {
         let mut found = Vec::new();
@@ -122,7 +143,7 @@ impl Expr {
     }
 
     pub fn eval(&self, scope: &Scope) -> Result<Value, String> {
-        match resolve(&self.tree, scope) {
+        match self.shortcut.eval(scope, to_json).map_or_else(|| resolve(&self.tree, scope), Ok) {
             Ok(result) => Ok(result),
             Err(ExecutionError::NoSuchKey(key)) => Err(format!(
                 "`{}` reads `{key}`, which is absent; if it may be, write `.?{key}.orValue(…)`",
@@ -230,6 +251,7 @@ mod tests {
     #[case("selects({'matchLabels': {'app': 'web'}}, self) && !selects('app=db', self)", json!(true))]
     #[case("[share('25%', 7), share(2, 7), math.greatest(1, 2)]", json!([1, 2, 2]))]
     #[case("true ? 1 : broken", json!(1))]
+    #[case("self.?spec.ports.orValue([]).reverse()[0].port + ports.sort()[0]", json!(523))]
     #[case("[80, 81, 443].filter(n, n in ports && ports.exists(m, m == n)) + ports", json!([80, 443, 80, 443]))]
     #[case("[ports.max(), ports.sum(), ['b', 'c', 'a'].max()]", json!([443, 523, "c"]))]
     #[case("[ports.min(), 'a1b22'.find('[0-9]+'), 'a1b22'.findAll('[0-9]+'), 'a'.find('b')]", json!([80, "1", ["1", "22"], ""]))]

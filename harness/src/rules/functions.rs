@@ -1,7 +1,9 @@
 //! The functions that uplevel adds to CEL. docs/rules.md describes each.
 
 use std::{
+    cell::RefCell,
     cmp::Ordering,
+    collections::HashMap,
     sync::{Arc, LazyLock},
 };
 
@@ -16,11 +18,16 @@ use cel::{
     },
 };
 
+use regex::Regex;
+
 use super::{datum::to_json, version_value::VersionValue};
 use crate::model::{Selector, Version};
 
 type Args<'b, 'v> = Vec<CowVal<'b, 'v>>;
 type Returned<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
+
+/// CEL's own `matches`, which compiles its pattern at every call, by a name that cannot be written.
+pub(super) const MATCHES: &str = "#matches";
 
 const METHODS: [(&str, Function); 6] = [
     ("find", find),
@@ -42,6 +49,7 @@ fn declare() -> Result<Env, DeclarationError> {
     for (name, function) in METHODS {
         env.add_member_overload(name, name, DYN_TYPE, vec![STRING_TYPE], function)?;
     }
+    env.add_member_overload(MATCHES, MATCHES, STRING_TYPE, vec![STRING_TYPE], is_match)?;
     env.add_overload("version", "version", vec![STRING_TYPE], version)?;
     env.add_overload("isVersion", "isVersion", vec![STRING_TYPE], is_version)?;
     env.add_overload("selects", "selects", vec![DYN_TYPE, DYN_TYPE], selects)?;
@@ -186,10 +194,31 @@ fn sum<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     Ok(CowVal::owned(CelInt::from(total)))
 }
 
+fn with_pattern<T>(args: &Args, take: impl FnOnce(&Regex, &str) -> T) -> Result<T, ExecutionError> {
+    const MOST: usize = 64;
+    thread_local!(static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default());
+    let source = text(Some(&*args[1]));
+    COMPILED.with_borrow_mut(|compiled| {
+        if !compiled.contains_key(source) {
+            let pattern =
+                Regex::new(source).map_err(|why| ExecutionError::function_error("find", why))?;
+            if compiled.len() >= MOST {
+                compiled.clear();
+            }
+            compiled.insert(source.to_owned(), pattern);
+        }
+        Ok(take(&compiled[source], text(Some(&*args[0]))))
+    })
+}
+
+fn is_match<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    Ok(CowVal::owned(CelBool::from(with_pattern(&args, Regex::is_match)?)))
+}
+
 fn matches(args: &Args) -> Result<Vec<String>, ExecutionError> {
-    let pattern = regex::Regex::new(text(Some(&*args[1])));
-    let pattern = pattern.map_err(|why| ExecutionError::function_error("find", why))?;
-    Ok(pattern.find_iter(text(Some(&*args[0]))).map(|found| found.as_str().to_owned()).collect())
+    with_pattern(args, |pattern, text| {
+        pattern.find_iter(text).map(|found| found.as_str().to_owned()).collect()
+    })
 }
 
 fn find<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {

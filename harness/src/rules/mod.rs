@@ -2,6 +2,7 @@
 
 mod datum;
 mod expr;
+mod footprint;
 mod functions;
 mod query;
 mod rule;
@@ -10,7 +11,8 @@ mod template;
 mod version_value;
 
 pub use datum::Datum;
-pub use expr::{CONDITION, Expr, Names, Scope};
+pub use expr::{CONDITION, Expr, Names, Scope, Use};
+pub use footprint::{Depth, Footprint};
 pub use query::{Binding, Query};
 pub use rule::{Check, CompileError, Rule};
 pub use spec::{

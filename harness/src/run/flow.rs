@@ -28,6 +28,10 @@ pub(super) struct Terms {
 impl<'a> Runner<'a> {
     pub(super) fn follow<'s>(&'s self, flow: &'a Flow, terms: Terms) -> LocalBoxFuture<'s, ()> {
         async move {
+            // What comes next must find all that came before the end of a wait.
+            if matches!(flow, Flow::Step(_) | Flow::If(..)) && self.behind.get() {
+                self.catch_up(PATIENCE).await;
+            }
             match flow {
                 _ if self.failed.get() && !terms.tidying && !self.was_entered(flow) => {}
                 Flow::Step(id) => self.take(*id, &terms, None).await,
@@ -155,8 +159,12 @@ impl<'a> Runner<'a> {
             (.., Ok((step, vars))) => {
                 let limit = self.limit_left(id, step.timeout).inside(terms.limit.as_ref());
                 let outputs = self.perform(id, &step.body, &vars, &limit).await;
-                // The step's changes belong in the journal before its end does.
-                self.catch_up(PATIENCE).await;
+                // The step's changes belong before its end. A wait that a watch has ended made
+                // none, and knows the revision that it has reached.
+                match self.behind.get() && outputs.is_ok() && matches!(step.body, Body::Wait(_)) {
+                    true => self.clusters.iter().for_each(|(_, observer)| observer.note_reached()),
+                    false => self.catch_up(PATIENCE).await,
+                }
                 outputs.and_then(|outputs| self.save(&step, &vars, &outputs))
             }
         };

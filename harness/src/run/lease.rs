@@ -1,7 +1,7 @@
 //! Keeps two runs from driving one cluster, and tells one cluster from another.
 
 use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -16,7 +16,7 @@ use crate::{
 };
 
 const LIFE: Span = Span::seconds(60);
-const RENEWAL: Duration = Duration::from_secs(10);
+const RENEWAL: Duration = Duration::from_secs(15);
 
 fn on_hub(kind: &GroupKind, namespace: &str, name: &str) -> ObjectRef {
     ObjectRef::new(&ClusterName::HUB.into(), kind, namespace, name)
@@ -52,6 +52,8 @@ pub struct Lease {
     holder: String,
     /// By this machine's clock, which counts the time that it spends asleep.
     renewed: Mutex<Time>,
+    /// As it was last written, which saves reading it before the next renewal.
+    written: Mutex<Option<Arc<Object>>>,
 }
 
 impl Lease {
@@ -61,10 +63,17 @@ impl Lease {
             on_hub(&kinds::LEASE, "default", "uplevel"),
             format!("{run}.{:08x}", fastrand::u32(..)),
         );
-        Self { api: api.clone(), at, run: run.to_owned(), holder, renewed: Mutex::default() }
+        Self {
+            api: api.clone(),
+            at,
+            run: run.to_owned(),
+            holder,
+            renewed: Mutex::default(),
+            written: Mutex::default(),
+        }
     }
 
-    async fn read(&self) -> Result<Option<std::sync::Arc<Object>>, ApiError> {
+    async fn read(&self) -> Result<Option<Arc<Object>>, ApiError> {
         match self.api.get(&self.at).await {
             Err(error) if error.code() == Some(404) => Ok(None),
             read => read.map(Some),
@@ -122,11 +131,15 @@ impl Lease {
             Some(found) => {
                 lease["metadata"]["resourceVersion"] =
                     Value::clone(found.at("metadata.resourceVersion"));
-                self.api.patch(&self.at, &lease).await.map(drop)
+                self.api.patch(&self.at, &lease).await
             }
-            None => self.api.create(&self.at, &lease).await.map(drop),
+            None => self.api.create(&self.at, &lease).await,
         }
-        .inspect(|()| *self.renewed() = sent)
+        .map(|written| (*self.renewed(), *self.written()) = (sent, Some(written)))
+    }
+
+    fn written(&self) -> MutexGuard<'_, Option<Arc<Object>>> {
+        self.written.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn renewed(&self) -> MutexGuard<'_, Time> {
@@ -158,6 +171,11 @@ impl Lease {
         let mut pause = RENEWAL;
         loop {
             tokio::time::sleep(pause).await;
+            let written = self.written().take();
+            if written.is_some() && self.write(written.as_deref()).await.is_ok() {
+                pause = RENEWAL;
+                continue;
+            }
             let renewed = match self.read().await {
                 Ok(Some(lease)) if lease.text("spec.holderIdentity") != self.holder => {
                     return format!(

@@ -57,6 +57,8 @@ pub struct Runner<'a> {
     pub(super) owed: RefCell<Vec<&'a Flow>>,
     /// Once a step has not passed, no other begins.
     pub(super) failed: Cell<bool>,
+    /// Whether a watch has ended a wait since the journal last caught up.
+    pub(super) behind: Cell<bool>,
     pub(super) intended: RefCell<BTreeMap<(StepId, ObjectRef), Arc<Object>>>,
     /// The steps that are passed over, having ended before the run was resumed.
     pub(super) ended: RefCell<BTreeMap<StepId, StepVerdict>>,
@@ -94,6 +96,7 @@ impl<'a> Runner<'a> {
             running: RefCell::default(),
             owed: RefCell::default(),
             failed: Cell::new(false),
+            behind: Cell::new(false),
             intended: RefCell::default(),
             lease: None,
             ended: RefCell::default(),
@@ -227,6 +230,7 @@ impl<'a> Runner<'a> {
 
     pub(super) async fn catch_up(&self, patience: Span) {
         self.clusters.catch_up(&self.session.recorder, self.patience(patience)).await;
+        self.behind.set(false);
     }
 
     /// Forces the last marks.

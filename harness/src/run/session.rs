@@ -17,7 +17,7 @@ use crate::{
     journal::{Ending, Entry, Event, Header, World, Writer},
     model::{ObjectRef, Time, TimeScale},
     observe::Recorder,
-    report::{Console, Digest, Report, Reported, Reports},
+    report::{Console, Digest, Report, Reported, Reports, remove_reports},
     rules::RuleName,
 };
 
@@ -93,6 +93,7 @@ impl Session {
 
     fn start(record: Record, folder: &Path, console: Console, opening: Vec<Event>) -> Result<Self> {
         let Record { header, world, latest, mut digest, writer, halts: earlier } = record;
+        remove_reports(folder);
         let (entries, received) = mpsc::channel();
         let recorder = Recorder::new(writer, world, latest, entries);
         opening.into_iter().for_each(|event| recorder.append(event));

@@ -113,7 +113,7 @@ impl Runner<'_> {
         let (mut polled, mut progress, mut refused_since, mut trouble) = (None, None, None, None);
         loop {
             changes.mark_unchanged();
-            let latest = self.world();
+            let (latest, by_watch) = (self.world(), polled.is_none());
             if let Some(world) = polled.take().or(watched(&latest).then_some(latest)) {
                 progress = Some(test(&world));
             }
@@ -121,7 +121,10 @@ impl Runner<'_> {
                 .or(Some(Instant::now()))
                 .filter(|_| matches!(progress, Some(Progress::Refused(_))));
             let missing = match progress.clone() {
-                Some(Progress::Done) => return Ok(()),
+                Some(Progress::Done) => {
+                    self.behind.set(by_watch);
+                    return Ok(());
+                }
                 Some(Progress::Overruled { missing, field }) => {
                     return Err(self.overruled(*missing, field).await);
                 }

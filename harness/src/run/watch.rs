@@ -82,9 +82,7 @@ impl<'a> Watch<'a> {
         let read = |world: &World| world.clusters().iter().all(|one| one.baselined);
         timeout(super::runner::PATIENCE.duration(), recorder.until(read)).await.ok();
         self.follow_guests(&recorder.world());
-        let tried =
-            |world: &World| world.clusters().iter().all(|one| one.baselined || one.blind.is_some());
-        timeout(super::runner::PATIENCE.duration(), recorder.until(tried)).await.ok();
+        timeout(super::runner::PATIENCE.duration(), recorder.until(all_tried)).await.ok();
         Ending::Finished
     }
 
@@ -109,9 +107,9 @@ impl<'a> Watch<'a> {
             sleep(Duration::from_secs(1)).await;
         }
         let (mut began, mut resting_since) = (self.past.saw_upgrade, None);
-        let mut announced = false;
+        let (mut announced, mut round) = (false, ROUND);
         loop {
-            sleep(ROUND).await;
+            sleep(round).await;
             if let Some(why) = recorder.lost() {
                 return Ending::Broken(why);
             }
@@ -120,13 +118,15 @@ impl<'a> Watch<'a> {
             }
             self.follow_guests(&recorder.world());
             let world = recorder.world();
-            if !announced && world.clusters().iter().all(|one| one.baselined || one.blind.is_some())
-            {
+            if !announced && all_tried(&world) {
                 console.say(&format!("watching {}", self.hub.server()));
                 announced = true;
             }
             self.adjust_probes(&world).await;
+            let started = Instant::now();
             let (moving, missing) = (rest::under_way(&world), rest::unsettled(&world));
+            // On a large cluster this look is dear, so it gets a fiftieth of the time.
+            round = (started.elapsed() * 50).clamp(ROUND, ROUND * 20);
             began |= moving;
             *lacking = if began { outline(&missing) } else { "no upgrade has begun".into() };
             console.status(if lacking.is_empty() { "settled" } else { lacking });
@@ -245,12 +245,9 @@ impl<'a> Watch<'a> {
         let recorder = &self.session.recorder;
         if recorder.world().hub().is_some() {
             // A short watch must not end before its first read has.
-            let tried = |world: &World| {
-                world.clusters().iter().all(|one| one.baselined || one.blind.is_some())
-            };
-            timeout(PATIENCE.duration(), recorder.until(tried)).await.ok();
+            timeout(PATIENCE.duration(), recorder.until(all_tried)).await.ok();
             self.follow_guests(&recorder.world());
-            timeout(PATIENCE.duration(), recorder.until(tried)).await.ok();
+            timeout(PATIENCE.duration(), recorder.until(all_tried)).await.ok();
         }
         self.clusters.finish(recorder, PATIENCE).await;
         match (recorder.world().hub(), ending) {
@@ -260,6 +257,11 @@ impl<'a> Watch<'a> {
             (_, ending) => ending,
         }
     }
+}
+
+/// Whether every cluster has been read, or found to be out of reach.
+fn all_tried(world: &World) -> bool {
+    world.clusters().iter().all(|one| one.baselined || one.blind.is_some())
 }
 
 /// A HostedCluster's own name, where no other cluster of the run has had it.

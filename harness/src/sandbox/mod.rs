@@ -1,5 +1,7 @@
 //! Real control planes on loopback, with OpenShift's operators modelled on top of them.
 
+#[cfg(feature = "bench")]
+mod bare;
 mod control;
 mod doc;
 mod fault;
@@ -18,6 +20,8 @@ use std::{path::Path, sync::Arc, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use futures::future::try_join_all;
 
+#[cfg(feature = "bench")]
+pub use self::bare::BarePlane;
 pub use self::{
     fault::{CATALOGUE, Chosen, Fault, Known, Trigger},
     plane::{Binaries, KUBECONFIG_MARK, Scratch, write_private},

@@ -18,7 +18,7 @@ matrix:
   versions: [{from: 4.18.0, to: 4.18.5}, {from: 4.18.0, to: 4.19.5}]
   suites: [ready, picky]
 setup: [sh, -c, 'echo "up $UPLEVEL_RUN" >>../calls; test -z "$BROKEN" && cp ../kc "$KUBECONFIG"']
-teardown: [sh, -c, 'echo "down $UPLEVEL_RUN" >>../calls']
+teardown: [sh, -c, 'echo "down $UPLEVEL_RUN" >>../calls; test -z "$BROKEN" || ! test -e "$KUBECONFIG" || echo wrong >>../calls']
 "#;
 
 /// Without times, and without the names of folders.
@@ -72,14 +72,19 @@ fn three_shards_merge_into_the_unsharded_result(home: &Home) {
 }
 
 fn every_setup_has_its_teardown(home: &Home) {
-    let broken = home.command("e2e --profile fresh --suite ready --to 4.18.5").env("BROKEN", "1");
+    home.write("made", "somebody's own");
+    let broken = home
+        .command(
+            "e2e --profile fresh --suite ready --to 4.18.5 --shard 1/1 --kubeconfig made --yes",
+        )
+        .env("BROKEN", "1");
     assert!(
         home.spawn(&broken)
             .finish()
             .exits(3)
             .says("setup ended with exit status: 1")
             .folder
-            .join("teardown.log")
+            .join("1-4.18.0-to-4.18.5-ready/teardown.log")
             .exists()
     );
     home.run("e2e --profile fresh --suite z-stream --from 4.18.1 --to 4.18.5 --repeat 2")
@@ -89,6 +94,7 @@ fn every_setup_has_its_teardown(home: &Home) {
         .exits(0)
         .says("no failure in 2 runs");
     let calls = home.read("calls");
+    assert!(!calls.contains("wrong"), "teardown was led to a cluster that setup did not make");
     let runs = |word| {
         calls
             .lines()
@@ -184,6 +190,25 @@ fn a_fault_that_comes_and_goes_has_a_rate_and_a_seed(home: Home, _turn: Turn) {
         [&json!([8]), &json!(format!("uplevel {e2e} --seed 8"))]
     );
     assert_eq!(run.file("junit.xml").matches(r#"<testcase name="request-accepted""#).count(), 1);
+}
+
+#[rstest]
+fn another_command_is_another_batch(home: Home) {
+    let ids = [
+        "--to 4.19.5",
+        "--to 4.19.6",
+        "--set workers=2",
+        "--set workers=2 --shard 2/2",
+        "--set workers=1",
+    ]
+    .map(|arguments| {
+        let said = home
+            .run(&format!("e2e --profile openshift --repeat 2 --seed 1 --dry-run {arguments}"))
+            .exits(0)
+            .output;
+        said.split_once(" of batch ").unwrap().1[..12].to_owned()
+    });
+    assert_eq!((&ids[2], std::collections::BTreeSet::from_iter(&ids).len()), (&ids[3], 4));
 }
 
 #[rstest]

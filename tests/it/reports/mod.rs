@@ -211,6 +211,14 @@ fn report_rebuilds_one_run_and_refuses_what_is_none(home: Home) {
         items(&home.run("report run copy").exits(1).says("1 of 1 runs").result["runs"]).len(),
         1
     );
+    // The same run under other rules is another result, even in a folder beneath the first.
+    home.write(
+        "lax.yaml",
+        "apiVersion: uplevel/v1\nkind: Rules\nrules: [{name: any, for: Node, always: 'true'}]",
+    );
+    home.run("check run --only-rules lax.yaml --artifacts copy/lax");
+    assert_eq!(items(&home.run("report copy").exits(1).result["runs"]).len(), 2);
+    home.run("report run --artifacts copy/lax").exits(2).says("holds the result of a `check`");
     home.write("torn/result.json", "{");
     home.run("report run torn").exits(1).says("result.json is damaged");
     home.run("report run tmp").exits(2).says("tmp holds no run");

@@ -42,12 +42,19 @@ fn direct<'r>(check: &'r Check, occasion: Occasion) -> Option<&'r Expr> {
 }
 
 impl Judge {
-    pub(super) fn look(&mut self, key: &Key, occasion: Occasion, sink: Sink) {
-        if self.is_shaken(key) && !matches!(occasion, Occasion::Expired(_)) {
-            return;
+    /// Returns whether it looked, and found nothing.
+    pub(super) fn look(&mut self, key: &Key, occasion: Occasion, sink: Sink) -> bool {
+        if !self.blind.is_empty()
+            && self.is_shaken(key)
+            && !matches!(occasion, Occasion::Expired(_))
+        {
+            self.cases.get_mut(key).into_iter().for_each(|case| case.calm = false);
+            return false;
         }
         let (mut bound, timer) = (Bound::default(), self.first_timer(key));
-        match self.examine(key, occasion, &mut bound) {
+        let examined = self.examine(key, occasion, &mut bound);
+        let clean = examined == Ok(None);
+        match examined {
             Ok(Some(finding)) if self.is_mistimed(key) => self.ledgers[key.0].missed(|| {
                 format!("{}: at some time that went unseen, {}", key.1, finding.message)
             }),
@@ -68,10 +75,20 @@ impl Judge {
             self.doubt_cleared(key, &timer);
         }
         self.set_reads(key, bound.reads);
-        match self.cases.get(key).is_some_and(|case| !case.track.timers.is_empty()) {
-            true => self.timed.insert(key.clone()),
-            false => self.timed.remove(key),
+        let (ledger, Some(case)) = (&self.ledgers[key.0], self.cases.get_mut(key)) else {
+            return clean;
         };
+        case.calm = clean
+            && !ledger.timely
+            && !matches!(ledger.rule.check, Check::Events { change: Some(_), .. });
+        match case.track.timers.iter().map(|timer| timer.deadline).min() {
+            Some(deadline) => {
+                self.earliest = self.earliest.min(deadline);
+                self.timed.insert(key.clone())
+            }
+            None => self.timed.remove(key),
+        };
+        clean
     }
 
     fn examine(
@@ -93,18 +110,19 @@ impl Judge {
         }
         let before = setting.before(home, object);
         let mut scope = setting.scope(&home.name);
-        scope.set("self", object.datum());
-        scope.set(
-            "before",
-            before.get(&key.1).filter(|b| b.uid() == object.uid()).unwrap_or(&case.first).datum(),
-        );
-        scope.set(
-            "oldSelf",
-            if let Occasion::Changed(old) = occasion { old } else { object }.datum(),
-        );
+        let (lens, old) =
+            (&self.lens, if let Occasion::Changed(old) = occasion { old } else { object });
+        scope.set("self", lens.datum(object));
+        if ledger.follows("before") {
+            let then = before.get(&key.1).filter(|then| then.uid() == object.uid());
+            scope.set("before", lens.datum(then.unwrap_or(&case.first)));
+        }
+        if rule.spec.on_change.is_some() {
+            scope.set("oldSelf", lens.datum(old));
+        }
         bind(
             &rule.query,
-            &Subject { world: &setting.world, before, home, object },
+            &Subject { world: &setting.world, before, home, object, lens },
             &mut scope,
             bound,
         )?;

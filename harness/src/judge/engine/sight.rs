@@ -28,7 +28,8 @@ impl Blindness {
 
 impl Case {
     pub(super) fn clusters<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a ClusterName> {
-        std::iter::once(&key.1.cluster).chain(self.reads.iter().map(|read| &read.cluster))
+        std::iter::once(&key.1.cluster)
+            .chain(self.reads.iter().map(|reading| &reading.read.cluster))
     }
 }
 

@@ -21,6 +21,9 @@ use super::{
 use crate::model::backoff::Backoff;
 
 const LONGEST_RETRY_AFTER: u64 = 300;
+/// A server that has yet to load its CRDs always asks for five seconds. It needs about one, and is
+/// not overloaded, so the other four would only go unseen.
+const STARTING: &str = "before all known HTTP paths have been installed";
 
 #[derive(Clone)]
 struct Dialled {
@@ -180,14 +183,15 @@ impl Line {
         if head.status.as_u16() < 400 {
             return Ok((body, hung_up));
         }
+        let text = read(body, &hung_up).await.unwrap_or_default();
         let wait = head.headers.get(header::RETRY_AFTER);
         if let Some(seconds) = wait.and_then(|wait| wait.to_str().ok()?.parse::<u64>().ok()) {
             let (now, mut state) = (Instant::now(), self.state());
             state.ask_after.retain(|_, turn| *turn > now);
-            let turn = now + Duration::from_secs(seconds.min(LONGEST_RETRY_AFTER));
-            state.ask_after.insert(path.clone(), turn);
+            let seconds =
+                seconds.min(if text.contains(STARTING) { 1 } else { LONGEST_RETRY_AFTER });
+            state.ask_after.insert(path.clone(), now + Duration::from_secs(seconds));
         }
-        let text = read(body, &hung_up).await.unwrap_or_default();
         Err(ApiError::from_answer(head.status, &text, &format!("{method} {path}")))
     }
 }

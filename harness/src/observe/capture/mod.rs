@@ -1,7 +1,10 @@
 //! Reads captures and event streams into the entries that a live run would have journalled.
 
+mod dating;
 mod files;
 mod parse;
+mod prune;
+mod stream;
 
 use std::{
     collections::BTreeMap,
@@ -10,17 +13,18 @@ use std::{
 };
 
 use self::{
+    dating::date,
     files::Found,
     parse::{Parsed, Watched},
 };
 use super::logs::Source;
 use crate::{
     journal::{Access, Change, Ending, Entry, Event, Fields, Header, Object},
-    model::{ClusterName, GroupKind, KindRef, ObjectRef, Role, Span, Time, kinds, unknown, yaml},
+    model::{ClusterName, GroupKind, KindRef, ObjectRef, Role, Time, kinds, unknown, yaml},
 };
 
-/// Events that arrived this close together are put in the order of their revisions.
-const WINDOW: Span = Span::seconds(2);
+/// A cluster, its role, and its HostedCluster.
+type Named = (ClusterName, Role, Option<ObjectRef>);
 
 /// What was found of one cluster.
 #[derive(Default)]
@@ -187,8 +191,28 @@ impl Capture {
             .min()
             .unwrap_or(end)
             .min(end);
+        let (lines, opening) = (std::mem::take(&mut self.lines), self.opening(&clusters, scope));
+        let lines = lines.into_iter().map(|(source, line)| Event::Log {
+            written: None,
+            cluster: clusters[0].0.clone(),
+            source,
+            line,
+        });
+        let closing = lines
+            .chain([Event::End { ending: Ending::Finished }])
+            .map(|event| Entry { at: end, event });
+        opening
+            .into_iter()
+            .map(|event| Entry { at: start, event })
+            .chain(changes)
+            .chain(closing)
+            .collect()
+    }
+
+    /// The baseline.
+    fn opening(self, clusters: &[Named], scope: &[KindRef]) -> Vec<Event> {
         let mut opening = Vec::new();
-        for (part, (cluster, role, hosted_by)) in self.parts.into_iter().zip(&clusters) {
+        for (part, (cluster, role, hosted_by)) in self.parts.into_iter().zip(clusters) {
             let cluster = || cluster.clone();
             opening.push(Event::Cluster {
                 cluster: cluster(),
@@ -218,28 +242,14 @@ impl Capture {
         opening.extend(
             clusters.iter().map(|(cluster, ..)| Event::Baseline { cluster: cluster.clone() }),
         );
-        let lines = self.lines.into_iter().map(|(source, line)| Event::Log {
-            written: None,
-            cluster: clusters[0].0.clone(),
-            source,
-            line,
-        });
-        let closing = lines
-            .chain([Event::End { ending: Ending::Finished }])
-            .map(|event| Entry { at: end, event });
         opening
-            .into_iter()
-            .map(|event| Entry { at: start, event })
-            .chain(changes)
-            .chain(closing)
-            .collect()
     }
 
-    fn name_clusters(&self) -> Vec<(ClusterName, Role, Option<ObjectRef>)> {
+    fn name_clusters(&self) -> Vec<Named> {
         let hosts = |part: &Part| {
             part.one(&kinds::HOSTED_CLUSTER).or(part.one(&kinds::NODE_POOL)).is_some()
         };
-        let mut named: Vec<(ClusterName, Role, Option<ObjectRef>)> = Vec::new();
+        let mut named: Vec<Named> = Vec::new();
         for part in &self.parts {
             let owns = |hc: &&Arc<Object>| {
                 *hc.kind() == kinds::HOSTED_CLUSTER
@@ -264,38 +274,6 @@ impl Capture {
         }
         named
     }
-}
-
-/// Gives each event a time, and adds the marks that let the judge sort them within the window.
-fn date(mut events: Vec<Watched>, cluster: &ClusterName) -> Vec<Entry> {
-    if events.iter().all(|event| event.at.is_some()) {
-        events.sort_by_key(|event| event.at);
-    } else if events.iter().all(|event| event.object.revision().is_some()) {
-        events.sort_by_key(|event| event.object.revision());
-    }
-    let time = |event: &Watched| event.at.or_else(|| parse::latest_time(event.object.json()));
-    let mut clock = events.iter().find_map(time).unwrap_or_default();
-    let (mut entries, mut recent) = (Vec::new(), std::collections::VecDeque::<(Time, _)>::new());
-    for event in events {
-        clock = clock.max(time(&event).unwrap_or(clock));
-        let settled = recent.iter().take_while(|(at, _)| *at + WINDOW.delta() < clock).count();
-        if let Some(revision) = recent.drain(..settled).map(|(_, revision)| revision).max() {
-            entries.push(Entry {
-                at: clock,
-                event: Event::Mark { cluster: cluster.clone(), revision },
-            });
-        }
-        recent.extend(event.object.revision().map(|revision| (clock, revision)));
-        entries.push(Entry {
-            at: clock,
-            event: Event::Object {
-                cluster: cluster.clone(),
-                change: event.change,
-                object: event.object,
-            },
-        });
-    }
-    entries
 }
 
 fn nothing(path: &Path, damaged: &[String]) -> String {

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use serde::de::DeserializeSeed;
 use serde_json::Value;
 
+use super::prune::Pruning;
 use crate::{
     journal::{Change, Fields, Object},
     model::{GroupKind, Time, kinds, parse_time, yaml},
@@ -28,6 +30,7 @@ pub struct Parsed {
     /// What is wrong with the file. All that came before the damage is kept.
     pub damage: Option<String>,
     names: BTreeSet<(GroupKind, String, String)>,
+    in_stream: bool,
 }
 
 /// The fields that say when something happened, as against when something will expire.
@@ -101,6 +104,10 @@ fn object(mut json: Value, list: &Value) -> Option<Arc<Object>> {
     Object::new(json).ok().map(Arc::new)
 }
 
+fn is_event(document: &Value) -> bool {
+    document.get("object").is_some() && document.get("type").is_some()
+}
+
 impl Parsed {
     pub fn of(bytes: &[u8]) -> Self {
         let mut parsed = Self::default();
@@ -121,6 +128,34 @@ impl Parsed {
         }
         parsed.check_whole();
         parsed
+    }
+
+    /// Part of a long stream, whose ADDED events may be anywhere in it. `None` if it holds anything else.
+    pub fn of_events(text: &str, pruning: &Pruning) -> Option<Self> {
+        let mut parsed = Self { in_stream: true, ..Self::default() };
+        // Only an event's own brace is at the start of a line, however it is laid out.
+        let starts = memchr::memmem::find_iter(text.as_bytes(), "\n{").chain([text.len()]);
+        let mut from = 0;
+        for to in starts {
+            let piece = &text[std::mem::replace(&mut from, to)..to];
+            let mut source = serde_json::Deserializer::from_str(piece);
+            match pruning.deserialize(&mut source) {
+                Ok(event) if source.end().is_ok() && is_event(&event) => parsed.take_event(event),
+                _ if piece.trim().is_empty() => {}
+                // A recording that was cut off, and perhaps carried on.
+                Err(error)
+                    if piece.contains("\"type\"") && !piece.trim().contains('\n')
+                        || error.is_eof() && to == text.len() =>
+                {
+                    parsed.damaged(format!(
+                        "it is not valid JSON: {}",
+                        error.to_string().split(" at line").next()?
+                    ))
+                }
+                _ => return None,
+            }
+        }
+        Some(parsed)
     }
 
     /// The first damage is the one reported.
@@ -168,7 +203,7 @@ impl Parsed {
             ["info.gitVersion", "serverVersion.gitVersion"].map(|path| document.text(path));
         if let Some(server) = servers.into_iter().find(|version| !version.is_empty()) {
             self.server = Some(server.to_owned());
-        } else if document.get("object").is_some() && document.get("type").is_some() {
+        } else if is_event(&document) {
             self.take_event(document);
         } else if let Some(Value::Array(items)) = document.get_mut("items").map(Value::take) {
             self.objects.extend(items.into_iter().filter_map(|item| object(item, &document)));
@@ -221,7 +256,9 @@ impl Parsed {
             _ => return,
         };
         match object(json, &Value::Null) {
-            Some(object) if change == Change::Added && self.events.is_empty() => {
+            Some(object)
+                if change == Change::Added && self.events.is_empty() && !self.in_stream =>
+            {
                 self.opened = self.opened.max(at);
                 self.objects.push(object);
             }

@@ -92,16 +92,25 @@ fn relative(from: &Path, to: &Path) -> String {
 
 impl Gathered {
     fn add(&mut self, run: Run, name: &str, folder: &Path, output: &Path) {
-        // The same artifact is easily downloaded twice.
-        let same = |known: &Run| {
-            (known.started, known.seed, &known.command) == (run.started, run.seed, &run.command)
+        // The same artifact is easily downloaded twice. The same run judged anew is another result.
+        let substance = |run: &Run| {
+            serde_json::to_string(&(
+                run.started,
+                run.seconds,
+                run.seed,
+                &run.command,
+                run.verdict,
+                &run.doubts,
+                &run.findings,
+                &run.rules,
+            ))
+            .ok()
         };
-        if self.runs.iter().any(|known| {
-            same(known)
-                && (known.name == name
-                    || run.provider != journal::ProviderKind::Capture
-                        && known.seconds == run.seconds)
-        }) {
+        if self
+            .runs
+            .iter()
+            .any(|known| known.started == run.started && substance(known) == substance(&run))
+        {
             return;
         }
         let mut names = std::iter::once(name.to_owned())
@@ -136,6 +145,17 @@ impl Gathered {
         gathered
     }
 
+    /// Whether a folder holds another run or batch beneath it, as a CI system's may.
+    pub fn nests(folder: &Path) -> bool {
+        let is_mark = |name: &std::ffi::OsStr| name == RESULT_FILE || name == Batch::FILE;
+        let mut beneath =
+            walkdir::WalkDir::new(folder).min_depth(1).max_depth(DEEPEST).into_iter().flatten();
+        beneath.any(|entry| {
+            entry.depth() > 1
+                && (is_mark(entry.file_name()) || journal::find(entry.path()).is_some())
+        })
+    }
+
     /// `output` is where the merged reports will go.
     pub fn under(folders: &[PathBuf], output: &Path) -> Result<Self> {
         let (mut gathered, mut batches, mut seen) = (Self::default(), Vec::new(), BTreeSet::new());
@@ -145,47 +165,45 @@ impl Gathered {
                 "there is no folder {}; pass the folders of runs",
                 given.display()
             );
-            let (mut walk, mut any) = (
-                walkdir::WalkDir::new(given)
-                    .follow_links(true)
-                    .max_depth(DEEPEST)
-                    .sort_by_file_name()
-                    .into_iter(),
-                false,
-            );
-            while let Some(entry) = walk.next() {
+            let walk = walkdir::WalkDir::new(given)
+                .follow_links(true)
+                .max_depth(DEEPEST)
+                .sort_by_file_name();
+            let mut any = false;
+            for entry in walk.into_iter().filter_entry(|entry| entry.file_name() != "lost+found") {
                 let folder = match entry {
                     Ok(entry) if entry.file_type().is_dir() => entry.into_path(),
-                    Err(error)
-                        if error.io_error().is_some_and(|error| {
-                            error.kind() == std::io::ErrorKind::PermissionDenied
-                        }) =>
-                    {
+                    Err(error) if error.loop_ancestor().is_none() => {
                         gathered.missing.push(error.to_string());
                         continue;
                     }
                     _ => continue,
                 };
-                let (manifest, new) =
-                    (folder.join(Batch::FILE), seen.insert(folder.canonicalize()?));
-                if manifest.exists() {
+                let manifest = folder.join(Batch::FILE);
+                if !seen.insert(folder.canonicalize()?) {
+                    any = true;
+                } else if manifest.exists() {
                     let batch = serde_json::from_slice::<Batch>(&std::fs::read(&manifest)?);
                     let batch = batch.with_context(|| {
                         format!("{} is damaged; download it again", manifest.display())
                     })?;
-                    batches.extend(new.then_some((batch, folder)));
-                } else {
-                    match read(&folder) {
-                        Ok(Some(run)) if new => {
+                    let own = batch
+                        .runs
+                        .iter()
+                        .enumerate()
+                        .filter(|(index, _)| batch.shard.holds(*index));
+                    seen.extend(own.filter_map(|(_, name)| folder.join(name).canonicalize().ok()));
+                    batches.push((batch, folder));
+                    any = true;
+                } else if let Some(read) = read(&folder).transpose() {
+                    match read {
+                        Ok(run) => {
                             gathered.add(run, &folder.display().to_string(), &folder, output)
                         }
-                        Ok(Some(_)) => {}
-                        Ok(None) => continue,
                         Err(error) => gathered.missing.push(format!("{error:#}")),
                     }
+                    any = true;
                 }
-                any = true;
-                walk.skip_current_dir();
             }
             ensure!(
                 any,

@@ -90,6 +90,17 @@ pub struct Binaries {
 }
 
 impl Binaries {
+    /// As they are where no variable says otherwise.
+    pub fn of_environment() -> Self {
+        let set = |key| std::env::var(key).ok().filter(|value| !value.is_empty());
+        Self {
+            folder: set("UPLEVEL_BINARIES").map(PathBuf::from),
+            mirror: set("UPLEVEL_MIRROR"),
+            cache: Self::default_cache(),
+            progress: MultiProgress::new(),
+        }
+    }
+
     pub fn default_cache() -> PathBuf {
         let chosen = std::env::var_os("UPLEVEL_CACHE").filter(|path| !path.is_empty());
         chosen

@@ -1,0 +1,137 @@
+//! Finds the cases that a change to an object puts to the test. Most changes, such as a node's
+//! heartbeat, touch nothing that any rule reads.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use super::{Judge, Key, Sink, look::Occasion};
+use crate::{
+    journal::{Change, Object},
+    judge::{
+        Trigger,
+        bind::{self, Read, Reading},
+    },
+    model::{ClusterName, ObjectRef, Selector},
+    rules::{Check, Footprint},
+};
+
+/// By rule and binding: the objects whose cases make a read, each with its selector.
+pub(super) type Readers = BTreeMap<(usize, usize), BTreeMap<ObjectRef, Option<Selector>>>;
+
+impl Trigger {
+    fn shows_in(&self, footprint: &Footprint) -> bool {
+        let versions = self.old.as_ref().zip(self.new.as_ref());
+        versions.is_none_or(|(old, new)| footprint.tells_apart(old.json(), new.json()))
+    }
+}
+
+impl Judge {
+    pub(super) fn object_changed(
+        &mut self,
+        (name, change, object): (&ClusterName, Change, &Arc<Object>),
+        replaced: Option<Arc<Object>>,
+        stale: &mut BTreeSet<Key>,
+        sink: Sink,
+    ) {
+        self.lens.forget(name, object.kind());
+        if !self.setting.world.cluster(name).is_some_and(|cluster| cluster.baselined) {
+            return;
+        }
+        self.moved = true;
+        let trigger = Arc::new(Trigger {
+            at: self.setting.now,
+            object: object.reference(name),
+            old: replaced.clone().filter(|old| old.uid() == object.uid()),
+            new: (change != Change::Deleted).then(|| object.clone()),
+        });
+        self.trigger = Some(trigger.clone());
+        for readers in
+            Read::touching(&trigger.object).iter().filter_map(|read| self.readers.get(read))
+        {
+            let concerned = readers.iter().filter(|((rule, binding), _)| {
+                trigger.shows_in(&self.ledgers[*rule].sight.bound[*binding])
+            });
+            for ((rule, _), cases) in concerned {
+                let selects = |selector: &Selector| {
+                    replaced
+                        .iter()
+                        .chain([object])
+                        .any(|version| selector.matches(version.labels()))
+                };
+                let selecting =
+                    cases.iter().filter(|(_, selector)| selector.as_ref().is_none_or(selects));
+                stale.extend(selecting.map(|(at, _)| (*rule, at.clone())));
+            }
+        }
+        let mut key = (0, trigger.object.clone());
+        for index in 0..self.ledgers.len() {
+            if self.ledgers[index].rule.query.selection.target.matches(&key.1) {
+                key.0 = index;
+                self.subject_changed(&key, object, &trigger, stale, sink);
+            }
+        }
+    }
+
+    fn subject_changed(
+        &mut self,
+        key: &Key,
+        object: &Arc<Object>,
+        trigger: &Trigger,
+        stale: &mut BTreeSet<Key>,
+        sink: Sink,
+    ) {
+        let (ledger, home) = (&self.ledgers[key.0], self.setting.world.cluster(&key.1.cluster));
+        let selected =
+            home.is_some_and(|home| bind::selected(&ledger.rule.query.selection, home, object));
+        let (deleted, shows) = (trigger.new.is_none(), trigger.shows_in(&ledger.sight.own));
+        let of_changes =
+            !ledger.timely && matches!(ledger.rule.check, Check::Events { change: Some(_), .. });
+        if let Some(case) = self.cases.get_mut(key) {
+            if selected && !shows && case.calm {
+                case.latest = object.clone();
+                return;
+            }
+            let same = case.latest.uid() == object.uid();
+            // Another UID under the same name means that the first object is gone.
+            if same == deleted {
+                self.look(key, Occasion::Deleted, sink);
+            }
+            if same == deleted || (same && !selected) {
+                self.close_case(key);
+            }
+        }
+        if deleted || !selected {
+            return;
+        }
+        match self.cases.get_mut(key) {
+            Some(case) => case.latest = object.clone(),
+            None => self.open_case(key, object),
+        }
+        stale.remove(key);
+        let clean = self.look(
+            key,
+            trigger.old.as_deref().map_or(Occasion::Created, Occasion::Changed),
+            sink,
+        );
+        // `onChange` has now passed a change that it cannot see, and would pass any other.
+        if let Some(case) = self.cases.get_mut(key).filter(|_| of_changes) {
+            case.calm = clean && !shows;
+        }
+    }
+
+    pub(super) fn set_reads(&mut self, key: &Key, reads: Vec<Reading>) {
+        let Some(case) = self.cases.get_mut(key).filter(|case| case.reads != reads) else { return };
+        for Reading { binding, read, .. } in std::mem::replace(&mut case.reads, reads) {
+            self.readers
+                .get_mut(&read)
+                .and_then(|readers| readers.get_mut(&(key.0, binding))?.remove(&key.1));
+        }
+        for Reading { binding, read, selector } in &case.reads {
+            let readers = self.readers.entry(read.clone()).or_default();
+            readers.entry((key.0, *binding)).or_default().insert(key.1.clone(), selector.clone());
+            self.ledgers[key.0].reads.insert(read.clone());
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! What the rules see of objects, so that nothing else is converted, and no list is made twice.
+
+use std::{cell::RefCell, collections::BTreeMap};
+
+use crate::{
+    journal::Object,
+    model::{ClusterName, GroupKind, Selector},
+    rules::{Datum, Depth, Footprint, Rule, Use},
+};
+
+/// What one rule sees: of its own object, and then through each of its bindings.
+pub struct Sight {
+    pub own: Footprint,
+    pub bound: Vec<Footprint>,
+}
+
+impl Sight {
+    /// With `wording`, also what a finding's time, message and blame see. Those decide nothing.
+    pub fn of(rule: &Rule, wording: bool) -> Self {
+        let mut seen = BTreeMap::new();
+        let with = rule.query.exprs().filter(|(keys, _)| keys[0] == "with");
+        for (key, expr) in rule.exprs().chain(with.map(|(_, expr)| ("with", expr))) {
+            match key {
+                "since" | "message" | "blame" if !wording => {}
+                "blame" => expr.trace(Use::Naming, &mut seen),
+                _ => expr.trace(Use::Whole, &mut seen),
+            }
+        }
+        let mut own = Footprint::default();
+        // It says which hosted cluster a NodePool's bindings and `before` are of.
+        own.add(["spec", "clusterName"], Depth::Whole);
+        ["self", "before", "oldSelf"]
+            .iter()
+            .filter_map(|name| seen.get(*name))
+            .for_each(|part| own.merge(part));
+        let bound = rule.query.bindings.iter().map(|binding| {
+            let mut footprint = seen.remove(&binding.alias).unwrap_or_default();
+            binding
+                .selector
+                .iter()
+                .for_each(|_| footprint.add(["metadata", "labels"], Depth::Whole));
+            footprint
+        });
+        Self { own, bound: bound.collect() }
+    }
+}
+
+/// A namespace and a selector.
+pub type Narrowing = (Option<String>, Option<Selector>);
+type Lists = BTreeMap<Narrowing, Datum>;
+
+/// The default sees everything, and is for one state of the world.
+#[derive(Default)]
+pub struct Lens {
+    /// By kind.
+    footprints: BTreeMap<String, Footprint>,
+    lists: RefCell<BTreeMap<(ClusterName, GroupKind), Lists>>,
+}
+
+impl Lens {
+    pub fn of<'r>(rules: impl IntoIterator<Item = &'r Rule>) -> Self {
+        let mut lens = Self::default();
+        for rule in rules {
+            let Sight { own, bound } = Sight::of(rule, true);
+            for (kind, footprint) in rule.query.kinds().zip([own].iter().chain(&bound)) {
+                lens.footprints.entry(kind.kind().to_owned()).or_default().merge(footprint);
+            }
+        }
+        lens
+    }
+
+    /// What is seen of any kind.
+    pub fn footprint(&self) -> Footprint {
+        let mut all = Footprint::default();
+        self.footprints.values().for_each(|footprint| all.merge(footprint));
+        all
+    }
+
+    pub fn datum(&self, object: &Object) -> Datum {
+        self.footprints
+            .get(&*object.kind().kind)
+            .map_or_else(|| object.datum(), |seen| object.datum_within(seen))
+    }
+
+    /// The very same list until its kind changes, by which expressions know that their loops over it stand.
+    pub fn list(
+        &self,
+        cluster: &ClusterName,
+        kind: &GroupKind,
+        narrowing: &Narrowing,
+        make: impl FnOnce() -> Datum,
+    ) -> Datum {
+        let mut lists = self.lists.borrow_mut();
+        let lists = lists.entry((cluster.clone(), kind.clone())).or_default();
+        lists.entry(narrowing.clone()).or_insert_with(make).clone()
+    }
+
+    pub fn forget(&mut self, cluster: &ClusterName, kind: &GroupKind) {
+        self.lists.get_mut().remove(&(cluster.clone(), kind.clone()));
+    }
+}

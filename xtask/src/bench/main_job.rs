@@ -1,0 +1,46 @@
+//! The main job, beside starting and replacing its servers with nothing else.
+
+use std::time::Instant;
+
+use anyhow::Result;
+use uplevel::BarePlane;
+
+use super::{Bench, Findings, process::Process};
+
+/// The hub and the guest start side by side, and are then replaced in turn.
+async fn baseline() -> Result<f64> {
+    let started = Instant::now();
+    let (hub, guest) = futures::try_join!(BarePlane::start("4.18.0"), BarePlane::start("4.18.0"))?;
+    for plane in [&hub, &guest] {
+        plane.start_controllers()?;
+    }
+    for plane in [hub, guest].iter() {
+        plane.replace("4.19.5").await?;
+    }
+    Ok(started.elapsed().as_secs_f64())
+}
+
+pub fn run(bench: &Bench) -> Result<Findings> {
+    let (mut bare, mut whole) = (Vec::new(), Vec::new());
+    // Here it is the dev build that counts, as `cargo xtask` runs it.
+    let program = std::env::current_exe()?;
+    for seed in 1..=bench.size(3, 1) {
+        bare.push(bench.runtime.block_on(baseline())?);
+        let arguments = format!("e2e --profile hypershift --seed {seed} --artifacts main-{seed}");
+        whole.push(
+            Process::start(&program, &arguments, bench.folder.path())?
+                .finish()?
+                .exits(&[0])?
+                .seconds,
+        );
+    }
+    let mut found = Findings::default();
+    found.figure(format!("the servers alone: {bare:.1?} s; the main job: {whole:.1?} s"));
+    let [bare, whole] = [bare, whole].map(|mut runs| {
+        runs.sort_by(f64::total_cmp);
+        runs[runs.len() / 2]
+    });
+    found.figure(format!("by their medians, {:.2} times as long", whole / bare));
+    found.target("at most 2.5 times", whole <= 2.5 * bare);
+    Ok(found)
+}

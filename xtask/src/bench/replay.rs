@@ -1,0 +1,227 @@
+//! `check` of a long stream, beside `jq empty` and beside itself at ten times the size.
+
+use std::{
+    fs::File,
+    io::{BufWriter, Write},
+    path::Path,
+};
+
+use anyhow::{Result, ensure};
+
+use super::{
+    Bench, Findings,
+    objects::{self, Metadata, Stage},
+    process::Process,
+};
+use crate::{items, read_json};
+
+const MASTERS: usize = 3;
+const OPERATORS: usize = 33;
+
+/// A cluster in mid-update, whose worker pool rolls again and again.
+struct Story {
+    out: BufWriter<File>,
+    random: fastrand::Rng,
+    /// Also the revision; and, times 50 ms, the time.
+    written: u64,
+    baseline: u64,
+    nodes: Vec<(u64, Stage)>,
+    /// Each pod's life, and whether it is there.
+    pods: Vec<(u64, bool)>,
+    workloads: usize,
+    rolling: usize,
+    config: u64,
+}
+
+impl Story {
+    fn emit(
+        &mut self,
+        kind: &str,
+        (name, life): (&str, u64),
+        object: impl FnOnce(&Metadata, &str) -> String,
+    ) -> Result<()> {
+        self.written += 1;
+        let at = objects::time(50 * self.written.saturating_sub(self.baseline) as i64);
+        let object = object(&Metadata { name, life, revision: Some(self.written) }, &at);
+        Ok(writeln!(self.out, r#"{{"type":"{kind}","at":"{at}","object":{object}}}"#)?)
+    }
+
+    fn node(&mut self, kind: &str, index: usize, full: bool) -> Result<()> {
+        let (state, role) = (self.nodes[index], if index < MASTERS { "master" } else { "worker" });
+        let ready = state.1 != Stage::Rebooting;
+        self.emit(kind, (&format!("node-{index}"), 0), |metadata, at| {
+            objects::node(metadata, role, state, &objects::node_conditions(ready, full, at))
+        })
+    }
+
+    fn pod(&mut self, kind: &str, index: usize, ready: bool) -> Result<()> {
+        self.emit(kind, (&format!("operand-{index}"), self.pods[index].0), |metadata, _| {
+            objects::pod(metadata, ready)
+        })
+    }
+
+    fn workload(&mut self, kind: &str, index: usize, updated: u64) -> Result<()> {
+        let sort = if index.is_multiple_of(4) { "DaemonSet" } else { "Deployment" };
+        self.emit(kind, (&format!("operand-{index}"), 0), |metadata, _| {
+            objects::workload(sort, metadata, updated)
+        })
+    }
+
+    fn workers(&mut self, kind: &str) -> Result<()> {
+        let (config, counts) = (self.config, [self.rolling - MASTERS, self.nodes.len() - MASTERS]);
+        self.emit(kind, ("worker", 0), |metadata, _| objects::pool(metadata, config, counts))
+    }
+
+    fn open(&mut self) -> Result<()> {
+        self.emit("ADDED", ("version", 0), |metadata, _| objects::version(metadata, 0))?;
+        self.emit("ADDED", ("master", 0), |metadata, _| objects::pool(metadata, 1, [MASTERS; 2]))?;
+        self.workers("ADDED")?;
+        (0..OPERATORS).try_for_each(|index| {
+            self.emit("ADDED", (&format!("operator-{index}"), 0), |metadata, _| {
+                objects::operator(metadata, false, 0)
+            })
+        })?;
+        (0..self.nodes.len()).try_for_each(|index| self.node("ADDED", index, false))?;
+        (0..self.workloads).try_for_each(|index| self.workload("ADDED", index, 0))?;
+        (0..self.pods.len()).try_for_each(|index| self.pod("ADDED", index, true))?;
+        self.baseline = self.written;
+        self.node("MODIFIED", 0, false)
+    }
+
+    fn roll(&mut self) -> Result<()> {
+        let (config, stage) = &mut self.nodes[self.rolling];
+        *stage = match *stage {
+            Stage::Done if *config == self.config => {
+                self.rolling += 1;
+                if self.rolling == self.nodes.len() {
+                    (self.rolling, self.config) = (MASTERS, self.config + 1);
+                }
+                return self.workers("MODIFIED");
+            }
+            Stage::Done => Stage::Asked,
+            Stage::Asked => Stage::Cordoned,
+            Stage::Cordoned => Stage::Rebooting,
+            Stage::Rebooting => Stage::Booted,
+            Stage::Booted => Stage::Done,
+        };
+        *config = self.config;
+        self.node("MODIFIED", self.rolling, false)
+    }
+
+    fn change(&mut self) -> Result<()> {
+        let (pick, flag, turn) = (self.random.usize(..), self.random.bool(), self.written);
+        let pod = pick % self.pods.len();
+        match self.random.u8(..100) {
+            0..60 if !self.pods[pod].1 => {
+                self.pods[pod] = (self.pods[pod].0 + 1, true);
+                self.pod("ADDED", pod, false)
+            }
+            0..6 => {
+                self.pods[pod].1 = false;
+                self.pod("DELETED", pod, false)
+            }
+            6..60 => self.pod("MODIFIED", pod, flag),
+            60..85 => self.node("MODIFIED", pick % self.nodes.len(), false),
+            85..87 => self.roll(),
+            87..93 => self.workload("MODIFIED", pick % self.workloads, turn),
+            93..99 => self.emit(
+                "MODIFIED",
+                (&format!("operator-{}", pick % OPERATORS), 0),
+                |metadata, _| objects::operator(metadata, flag, turn),
+            ),
+            _ => self
+                .emit("MODIFIED", ("version", 0), |metadata, _| objects::version(metadata, turn)),
+        }
+    }
+}
+
+/// Its last event is its only violation. Returns its size in bytes.
+fn write(path: &Path, events: u64, scale: usize) -> Result<u64> {
+    let mut story = Story {
+        out: BufWriter::with_capacity(1 << 20, File::create(path)?),
+        random: fastrand::Rng::with_seed(1),
+        written: 0,
+        baseline: u64::MAX,
+        nodes: vec![(1, Stage::Done); 100 * scale],
+        pods: vec![(0, true); 1500 * scale],
+        workloads: 80 * scale,
+        rolling: MASTERS,
+        config: 2,
+    };
+    story.open()?;
+    while story.written + 1 < events {
+        story.change()?;
+    }
+    story.node("MODIFIED", 0, true)?;
+    let file = story.out.into_inner()?;
+    // Or the kernel would write it out during the measurement.
+    file.sync_all()?;
+    Ok(file.metadata()?.len())
+}
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    seconds: f64,
+    megabytes: f64,
+}
+
+fn check(bench: &Bench, (events, scale): (u64, usize), found: &mut Findings) -> Result<Cost> {
+    let events = events * bench.size(200_000, 3_000);
+    let bytes = write(&bench.path("stream.json"), events.max(2000 * scale as u64), scale)?;
+    let ended = bench.uplevel("check stream.json --artifacts replay")?.finish()?.exits(&[0])?;
+    let result = read_json(&bench.path("replay/result.json"))?;
+    ensure!(
+        items(&result["findings"]).map(|finding| &finding["rule"]).eq(["node-has-disk"]),
+        "it did not find the one violation alone:\n{}",
+        ended.said
+    );
+    found.figure(format!(
+        "{events} events on {} nodes, {:.2} GB: uplevel took {:.1} s and {:.0} MB",
+        100 * scale,
+        bytes as f64 / 1e9,
+        ended.seconds,
+        ended.megabytes
+    ));
+    Ok(Cost { seconds: ended.seconds, megabytes: ended.megabytes })
+}
+
+pub fn against_jq(bench: &Bench, base: &mut Option<Cost>) -> Result<Findings> {
+    let mut found = Findings::default();
+    let own = *base.insert(check(bench, (1, 1), &mut found)?);
+    let jq = |arguments| {
+        Process::start("jq".as_ref(), arguments, bench.folder.path())?.finish()?.exits(&[0])
+    };
+    let (version, theirs) = (jq("--version")?.said, jq("empty stream.json")?.seconds);
+    found.figure(format!(
+        "{} took {theirs:.1} s, which is {:.1} times as long",
+        version.trim(),
+        theirs / own.seconds
+    ));
+    found.target("at least 2 times faster", own.seconds * 2.0 <= theirs);
+    found.target("under 300 MB", own.megabytes < 300.0);
+    Ok(found)
+}
+
+pub fn against_itself(bench: &Bench, base: Option<Cost>) -> Result<Findings> {
+    let mut found = Findings::default();
+    let base = base.map_or_else(|| check(bench, (1, 1), &mut found), Ok)?;
+    let times = bench.size(10, 2);
+    let [events, objects] =
+        [check(bench, (times as u64, 1), &mut found)?, check(bench, (1, times), &mut found)?];
+    for (what, cost) in [("events", events), ("objects", objects)] {
+        found.figure(format!(
+            "{times} times the {what}: {:.1} times the time, {:.1} times the memory",
+            cost.seconds / base.seconds,
+            cost.megabytes / base.megabytes
+        ));
+        found.target(
+            &format!("at most 12 times the time for the {what}"),
+            cost.seconds <= 12.0 * base.seconds,
+        );
+    }
+    found.target(
+        "memory does not follow events: under 1.5 times",
+        events.megabytes < 1.5 * base.megabytes,
+    );
+    Ok(found)
+}
