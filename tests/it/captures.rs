@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::support::{Home, home};
+use crate::support::{Home, home, items};
 
 const STARTED: &str = "2025-07-01T08:00:00Z";
 
@@ -159,4 +159,44 @@ fn a_log_is_judged_from_a_file(home: Home) {
     home.run("check --log cvo=bootstrap.log")
         .exits(2)
         .says("choose from: cluster-version-operator");
+}
+
+/// A file that is named is judged as it is read, and one in a folder is read whole first.
+#[rstest]
+fn a_long_stream_gives_the_same_result_either_way(
+    home: Home,
+    #[values("dated", "undated", "pretty", "shuffled", "torn")] manner: &str,
+) {
+    let event = |index: u32| {
+        let at = chrono::DateTime::from_timestamp(1_751_360_000 + i64::from(index) * 20, 0);
+        let mut object = if index == 0 {
+            version("Completed", 1)
+        } else {
+            operator("4.19.5", ["False", "True"][(index / 100 % 2) as usize], index + 1)
+        };
+        object["status"]["conditions"][0]["lastTransitionTime"] = json!(at);
+        let mut event =
+            json!({"type": if index < 2 { "ADDED" } else { "MODIFIED" }, "object": object});
+        if manner != "undated" {
+            event["at"] = json!(at);
+        }
+        if manner == "pretty" { format!("{event:#}") } else { event.to_string() }
+    };
+    let mut lines: Vec<_> = (0..1000).map(event).collect();
+    match manner {
+        "shuffled" => lines.swap(50, 950),
+        "torn" => lines[999].truncate(70),
+        _ => lines.swap(699, 701),
+    }
+    home.write("whole/stream.json", lines.join("\n"));
+    let [named, whole] = ["check whole/stream.json", "check whole"].map(|arguments| {
+        let mut result = home.run(arguments).exits(1).result;
+        assert_eq!(
+            (items(&result["findings"]).len(), items(&result["doubts"].take()).len()),
+            (5, usize::from(manner == "torn"))
+        );
+        result["command"].take();
+        result
+    });
+    assert_eq!(named, whole);
 }

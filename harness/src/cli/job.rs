@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use anyhow::anyhow;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::{Failure, output, plan_view, signals::Interrupts};
 use crate::{
@@ -14,7 +13,8 @@ use crate::{
     provider::Provider,
     report::{Console, Report, Verdict},
     run::{
-        Created, CustomStep, Deeds, GuestFiles, Lease, Past, Runner, Session, Survey, save_evidence,
+        Created, CustomStep, Deeds, GuestFiles, Lease, Past, Runner, Session, Survey, Tenure,
+        save_evidence,
     },
 };
 
@@ -77,7 +77,8 @@ impl Job<'_> {
     ) -> Result<Option<Report>, Failure> {
         provider.log_into(folder);
         let prepared = self.prepare(provider).await?;
-        let (mut apis, mut created, mut lease, mut keeper) = Default::default();
+        let (mut apis, mut created, mut tenure) =
+            (BTreeMap::new(), Created::default(), Tenure::default());
         let (session, ending) = match prepared {
             Ok(_) if self.consent == Consent::DryRun => {
                 self.console.print(&plan_view::values(&self.plan)?);
@@ -102,26 +103,13 @@ impl Job<'_> {
                     past,
                 );
                 runner.lease = self.lease(&survey).map(Arc::new);
-                lease = runner.lease.clone();
-                let claimed =
-                    self.interrupts.unless(self.claim(&survey, &session, lease.as_deref())).await;
-                let ending = match claimed {
-                    Some(Ok(id)) => {
-                        let keep =
-                            |lease: Arc<Lease>| async move { lease.keep(id.as_deref()).await };
-                        keeper = lease
-                            .clone()
-                            .map(|lease| AbortOnDropHandle::new(tokio::spawn(keep(lease))));
-                        let lost = async {
-                            match &mut keeper {
-                                Some(keeper) => {
-                                    keeper.await.unwrap_or_else(|crash| crash.to_string())
-                                }
-                                None => provider.failure().await,
-                            }
-                        };
-                        self.drive(&mut runner, lost).await
-                    }
+                tenure.lease = runner.lease.clone();
+                let ending = match self
+                    .interrupts
+                    .unless(self.claim(&survey, &session, &mut tenure))
+                    .await
+                {
+                    Some(Ok(())) => self.drive(&mut runner, &mut tenure, provider).await,
                     Some(Err(why)) => Ending::Broken(why),
                     None => Ending::Interrupted,
                 };
@@ -139,7 +127,7 @@ impl Job<'_> {
         let report = session.close(ending.clone()).await.map_err(Failure::Trouble)?;
         let written = output::conclude(&report, folder, self.console);
         self.save(&report, (&world, &apis), provider, folder).await;
-        self.interrupts.unless_twice(self.leave(&created, &apis, lease, keeper)).await;
+        self.interrupts.unless_twice(self.leave(&created, &apis, tenure)).await;
         if resumable && ending == Ending::Interrupted {
             let folder = folder.display();
             self.console.print(&format!(
@@ -154,19 +142,21 @@ impl Job<'_> {
         &self,
         survey: &Survey,
         session: &Session,
-        lease: Option<&Lease>,
-    ) -> Result<Option<String>, String> {
+        tenure: &mut Tenure,
+    ) -> Result<(), String> {
         session.introduce(&survey.hub, None);
         let id = session.identify(&survey.hub, &survey.api).await?;
-        if let Some(lease) = lease {
-            lease.take().await.map_err(|error| error.to_string())?;
-        }
-        Ok(id)
+        tenure.begin(id).await.map_err(|error| error.to_string())
     }
 
     /// Runs the steps and, after an interrupt, what is due of `finally`; but nothing once the
-    /// clusters are `lost`.
-    async fn drive(&self, runner: &mut Runner<'_>, lost: impl Future<Output = String>) -> Ending {
+    /// clusters are lost.
+    async fn drive(
+        &self,
+        runner: &mut Runner<'_>,
+        tenure: &mut Tenure,
+        provider: &Provider,
+    ) -> Ending {
         let steps = async {
             let ending = self.interrupts.unless(runner.run(&self.guests)).await;
             if ending.is_none() {
@@ -176,20 +166,14 @@ impl Job<'_> {
             ending.unwrap_or(Ending::Interrupted)
         };
         tokio::select! {
-            ending = steps => ending,
-            why = lost => Ending::Broken(why),
-        }
+                   ending = steps => ending,
+                   why = tenure.lost() => Ending::Broken(why),
+        why = provider.failure() => Ending::Broken(why),
+               }
     }
 
-    /// The keeper renews the Lease up to here, and has ended if it was lost.
-    async fn leave(
-        &self,
-        created: &Created,
-        apis: &BTreeMap<ClusterName, Api>,
-        lease: Option<Arc<Lease>>,
-        keeper: Option<AbortOnDropHandle<String>>,
-    ) {
-        let left = match keeper.as_ref().is_some_and(AbortOnDropHandle::is_finished) {
+    async fn leave(&self, created: &Created, apis: &BTreeMap<ClusterName, Api>, tenure: Tenure) {
+        let left = match tenure.was_lost() {
             true => created
                 .0
                 .iter()
@@ -199,10 +183,7 @@ impl Job<'_> {
             false => Vec::new(),
         };
         left.iter().for_each(|why| self.console.print(&format!("Left on the cluster: {why}")));
-        drop(keeper);
-        if let Some(lease) = lease {
-            lease.release(false).await;
-        }
+        tenure.end().await;
     }
 
     /// Saves what will help to explain the verdict.

@@ -36,7 +36,15 @@ pub trait Fields {
 
 impl Fields for Value {
     fn at(&self, path: &str) -> &Value {
-        path.split(['.']).fold(self, |value, key| match value {
+        // A search is slow to set up, for keys this short.
+        let mut rest = Some(path);
+        let keys = std::iter::from_fn(|| {
+            let path = rest?;
+            let dot = path.bytes().position(|byte| byte == b'.');
+            rest = dot.map(|dot| &path[dot + 1..]);
+            Some(&path[..dot.unwrap_or(path.len())])
+        });
+        keys.fold(self, |value, key| match value {
             Value::Array(_) => &value[key.parse().unwrap_or(usize::MAX)],
             _ => &value[key],
         })
@@ -77,6 +85,11 @@ impl Object {
     /// The same, with only what the rules see. An object belongs to one run, and so to one set of them.
     pub fn datum_within(&self, footprint: &Footprint) -> Datum {
         self.trimmed.get_or_init(|| Datum::within(&self.json, footprint)).clone()
+    }
+
+    /// Takes over that of an earlier version, which no rule could tell from this one.
+    pub fn inherit_datum(&self, earlier: &Self) {
+        earlier.trimmed.get().map(|datum| self.trimmed.set(datum.clone()));
     }
 
     pub fn name(&self) -> &str {

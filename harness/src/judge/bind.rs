@@ -161,10 +161,11 @@ fn look_up(
     let all = || kind.into_iter().flat_map(|kind| there.list(kind)).filter(wanted);
     let Some(name) = name else {
         let make = || Datum::list(all().map(|found| lens.datum(found)));
-        let lasting = kind.filter(|_| earlier.is_none() && selector != Some(None));
+        let lasting = kind.filter(|_| selector != Some(None));
+        let era = earlier.map(|_| subject.before).filter(|before| !std::ptr::eq(*before, world));
         let narrowing = (namespace.clone(), selector.clone().flatten());
         return Ok(Some(
-            lasting.map_or_else(make, |kind| lens.list(&there.name, kind, &narrowing, make)),
+            lasting.map_or_else(make, |kind| lens.list((era, &there.name), kind, &narrowing, make)),
         ));
     };
     // A name alone means the object's own namespace, if it has one here, and otherwise any.

@@ -38,6 +38,8 @@ struct Case {
     reads: Vec<Reading>,
     /// Whether another look would come to nothing, until something that the rule reads changes.
     calm: bool,
+    /// For a rule that remembers what is harmless: its cluster, and what it sees of `before`.
+    context: Vec<u8>,
 }
 
 pub struct Judge {
@@ -104,6 +106,11 @@ impl Judge {
         self.fire_timers(entry.at, sink);
         self.setting.now = self.setting.now.max(entry.at);
         let changed = self.setting.apply(&entry.event);
+        if changed.names.contains(&"before") || matches!(entry.event, Event::Baseline { .. }) {
+            self.lens.forget_the_past();
+        }
+        let outdated = |ledger: &&mut Ledger| changed.names.iter().any(|name| ledger.follows(name));
+        self.ledgers.iter_mut().filter(outdated).for_each(Ledger::forget_harmless);
         let follows =
             |index: &usize| changed.names.iter().any(|name| self.ledgers[*index].follows(name));
         let following = (0..self.ledgers.len()).filter(follows);
@@ -179,6 +186,7 @@ impl Judge {
             track: Track::default(),
             reads: Vec::new(),
             calm: false,
+            context: Vec::new(),
         };
         self.cases.insert(key.clone(), case);
     }

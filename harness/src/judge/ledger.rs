@@ -1,6 +1,6 @@
 //! Each rule's running account: whether it applied, whether it broke, and what it could not see.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Outcome, RuleResult, bind::Read, lens::Sight};
 use crate::{
@@ -18,6 +18,9 @@ pub struct Ledger {
     pub sight: Sight,
     /// Whether it may come to another answer on the same objects, because time has passed.
     pub timely: bool,
+    /// What it has seen of objects on which it had nothing to do, for a rule that reads no others.
+    /// Replicas look alike, so most of their changes lead to one of these.
+    harmless: Option<HashSet<Vec<u8>>>,
     built_in: bool,
     moving: Vec<&'static str>,
     pub exercised: bool,
@@ -38,7 +41,11 @@ impl Ledger {
             moving.filter(|name| *name != "now" || !matches!(rule.check, Check::Events { .. }));
         let at_changes =
             !matches!(rule.check, Check::AtEnd(_) | Check::Events { change: None, .. });
+        let alone = rule.query.bindings.is_empty()
+            && !rule.reads("now")
+            && !matches!(rule.check, Check::Events { .. } | Check::AtEnd(_));
         Self {
+            harmless: alone.then(HashSet::new),
             sight: Sight::of(&rule, false),
             timely: at_changes && rule.reads("now"),
             built_in: recorded.built_in,
@@ -49,6 +56,30 @@ impl Ledger {
             reads: BTreeSet::new(),
             rule,
         }
+    }
+
+    pub fn remembers(&self) -> bool {
+        self.harmless.is_some()
+    }
+
+    pub fn is_harmless(&self, seen: &[u8]) -> bool {
+        self.harmless.as_ref().is_some_and(|known| known.contains(seen))
+    }
+
+    pub fn note_harmless(&mut self, seen: Vec<u8>) {
+        const MOST: usize = 4096;
+        // A rule that sees this much of an object is unlikely to see the same twice.
+        const LONGEST: usize = 1024;
+        if self.harmless.as_ref().is_some_and(|known| known.len() >= MOST) {
+            self.forget_harmless();
+        }
+        if let Some(known) = self.harmless.as_mut().filter(|_| seen.len() <= LONGEST) {
+            known.insert(seen);
+        }
+    }
+
+    pub fn forget_harmless(&mut self) {
+        self.harmless.iter_mut().for_each(HashSet::clear);
     }
 
     pub fn follows(&self, name: &str) -> bool {

@@ -1,9 +1,12 @@
 //! What the rules see of objects, so that nothing else is converted, and no list is made twice.
 
-use std::{cell::RefCell, collections::BTreeMap};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use crate::{
-    journal::Object,
+    journal::{Object, World},
     model::{ClusterName, GroupKind, Selector},
     rules::{Datum, Depth, Footprint, Rule, Use},
 };
@@ -47,6 +50,8 @@ impl Sight {
 
 /// A namespace and a selector.
 pub type Narrowing = (Option<String>, Option<Selector>);
+/// `None` is now. Otherwise it is the address of the world as an upgrade began.
+type Era = Option<usize>;
 type Lists = BTreeMap<Narrowing, Datum>;
 
 /// The default sees everything, and is for one state of the world.
@@ -54,13 +59,16 @@ type Lists = BTreeMap<Narrowing, Datum>;
 pub struct Lens {
     /// By kind.
     footprints: BTreeMap<String, Footprint>,
-    lists: RefCell<BTreeMap<(ClusterName, GroupKind), Lists>>,
+    bound: BTreeSet<String>,
+    lists: RefCell<BTreeMap<(Era, ClusterName, GroupKind), Lists>>,
 }
 
 impl Lens {
     pub fn of<'r>(rules: impl IntoIterator<Item = &'r Rule>) -> Self {
         let mut lens = Self::default();
         for rule in rules {
+            lens.bound
+                .extend(rule.query.bindings.iter().map(|binding| binding.kind.kind().to_owned()));
             let Sight { own, bound } = Sight::of(rule, true);
             for (kind, footprint) in rule.query.kinds().zip([own].iter().chain(&bound)) {
                 lens.footprints.entry(kind.kind().to_owned()).or_default().merge(footprint);
@@ -76,6 +84,18 @@ impl Lens {
         all
     }
 
+    /// Whether it is known that no rule could tell the two apart, even in its wording. That is worth
+    /// finding out only for a kind that bindings read.
+    pub fn confuses(&self, old: &Object, new: &Object) -> bool {
+        let kind = &*new.kind().kind;
+        let alike =
+            self.bound.contains(kind) && !self.footprints[kind].tells_apart(old.json(), new.json());
+        if alike {
+            new.inherit_datum(old);
+        }
+        alike
+    }
+
     pub fn datum(&self, object: &Object) -> Datum {
         self.footprints
             .get(&*object.kind().kind)
@@ -85,17 +105,28 @@ impl Lens {
     /// The very same list until its kind changes, by which expressions know that their loops over it stand.
     pub fn list(
         &self,
-        cluster: &ClusterName,
+        (era, cluster): (Option<&World>, &ClusterName),
         kind: &GroupKind,
         narrowing: &Narrowing,
         make: impl FnOnce() -> Datum,
     ) -> Datum {
         let mut lists = self.lists.borrow_mut();
-        let lists = lists.entry((cluster.clone(), kind.clone())).or_default();
+        let lists = lists
+            .entry((
+                era.map(|world| std::ptr::from_ref(world).addr()),
+                cluster.clone(),
+                kind.clone(),
+            ))
+            .or_default();
         lists.entry(narrowing.clone()).or_insert_with(make).clone()
     }
 
     pub fn forget(&mut self, cluster: &ClusterName, kind: &GroupKind) {
-        self.lists.get_mut().remove(&(cluster.clone(), kind.clone()));
+        self.lists.get_mut().remove(&(None, cluster.clone(), kind.clone()));
+    }
+
+    /// For when the worlds that `before` means are replaced.
+    pub fn forget_the_past(&mut self) {
+        self.lists.get_mut().retain(|(era, ..), _| era.is_none());
     }
 }

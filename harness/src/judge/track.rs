@@ -59,6 +59,11 @@ impl Track {
         self.high = None;
     }
 
+    /// Whether it remembers nothing that the next look depends on.
+    pub fn is_at_rest(&self) -> bool {
+        self.timers.is_empty() && !self.raised && self.high.is_none()
+    }
+
     /// Looks at the state. Returns whether that put the rule to the test.
     pub fn observe(&mut self, rule: &Rule, moment: &Moment) -> Result<bool, String> {
         match &rule.check {

@@ -116,8 +116,14 @@ pub fn redact_patch(kind: &crate::model::GroupKind, patch: &Value) -> Value {
     kept
 }
 
+fn is_time(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b':' | b'.' | b'T' | b'Z'))
+}
+
 fn scrub(value: &mut Value) {
     match value {
+        // Most of an object's text is times and short words.
+        Value::String(text) if text.len() <= 4 || is_time(text) => {}
         Value::String(text) if text.len() > 12 && SECRET_TEXT.is_match(text) => {
             *value = stand_in(value)
         }

@@ -70,7 +70,7 @@ pub fn scrub_output(text: &str) -> String {
 
 /// Masks the passwords in URLs, bearer tokens, and the likes of `--password=…`.
 pub fn scrub_text(text: &str) -> Cow<'_, str> {
-    match text.contains(['@', '=']) || text.contains("Bearer ") {
+    match text.bytes().any(|byte| matches!(byte, b'@' | b'=' | b'B')) {
         true => CREDENTIAL.replace_all(text, "${user}${bearer}${key}redacted${host}"),
         false => text.into(),
     }

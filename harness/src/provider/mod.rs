@@ -2,6 +2,7 @@
 //! nodes' machines.
 
 mod kind;
+mod own;
 mod sandbox;
 mod scripted;
 
@@ -12,7 +13,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use self::{kind::Kind, scripted::Scripted};
+use self::{own::Own, scripted::Scripted};
 use crate::{
     driver::kubeadm::Machines,
     journal::{Header, ProviderKind, Vars},
@@ -20,7 +21,7 @@ use crate::{
     observe::Api,
     plan::{Draft, Plan, ProviderName},
     report::Console,
-    sandbox::{Chosen, OuterHub, Sandbox},
+    sandbox::Chosen,
 };
 
 pub struct SandboxOptions {
@@ -73,53 +74,6 @@ pub enum Provider {
     /// A cluster that already exists.
     Kubeconfig(Api),
     Scripted(Box<Scripted>),
-}
-
-/// Clusters that the run creates: a sandbox, a kind cluster, or a sandbox with a kind cluster for
-/// its hub.
-pub struct Own {
-    scale: TimeScale,
-    console: Console,
-    sandbox_settings: Option<crate::sandbox::Settings>,
-    kind_settings: Option<kind::Settings>,
-    sandbox: Option<Sandbox>,
-    kind: Option<Kind>,
-    kubeconfig: Option<String>,
-}
-
-impl Own {
-    async fn start(&mut self, draft: &mut Draft) -> Result<Api> {
-        if let Some(kubeconfig) = &self.kubeconfig {
-            return Api::from_text(kubeconfig).await.map_err(|why| anyhow!(why));
-        }
-        let mut outer_hub = None;
-        if let Some(settings) = self.kind_settings.clone() {
-            let kind = self.kind.insert(Kind::new(settings, self.console.clone())?);
-            let kind::Started { kubeconfig, pause } = kind.start(draft).await?;
-            outer_hub = Some(OuterHub { kubeconfig, pause });
-        }
-        let kubeconfig = match self.sandbox_settings.clone() {
-            None => outer_hub.map(|hub| hub.kubeconfig).unwrap_or_default(),
-            Some(settings) => {
-                let (from, seed, modelled) =
-                    (&settings.from, settings.seed, self.modelled().join(", "));
-                self.console.say(&format!(
-                    "starting a sandbox at {from} (seed {seed}); modelled: {modelled}"
-                ));
-                self.console.status("starting the control planes");
-                let settings = crate::sandbox::Settings { outer_hub, ..settings };
-                self.sandbox.insert(Sandbox::new(settings)?).start().await?
-            }
-        };
-        Api::from_text(self.kubeconfig.insert(kubeconfig)).await.map_err(|why| anyhow!(why))
-    }
-
-    fn modelled(&self) -> Vec<String> {
-        let modelled = |settings: &crate::sandbox::Settings| {
-            crate::sandbox::modelled(settings.hosted, self.kind_settings.is_some())
-        };
-        self.sandbox_settings.as_ref().map(modelled).unwrap_or_default()
-    }
 }
 
 impl Provider {

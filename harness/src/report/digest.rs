@@ -1,5 +1,8 @@
 //! Folds a journal into a report. A live run, a replay and a capture all come through here.
 
+mod replay;
+mod steps;
+
 use std::collections::BTreeMap;
 
 use super::{
@@ -12,13 +15,10 @@ use super::{
     timeline::Timeline,
 };
 use crate::{
-    journal::{
-        Action, Ending, Entry, Event, Header, Missing, PreflightCheck, Reader, StepEnd, StepId,
-        StepStart, StepVerdict,
-    },
-    judge::{Finding, Gate, Judge, Sequencer},
+    journal::{Ending, Entry, Event, Header, StepId, StepStart, StepVerdict},
+    judge::{Gate, Judge, Sequencer},
     model::{ClusterName, Time, Version},
-    rules::{RuleName, Severity},
+    rules::RuleName,
 };
 
 pub struct Digest {
@@ -43,19 +43,6 @@ struct State {
 
 fn seconds(start: Time, end: Time) -> f64 {
     (end - start).num_milliseconds() as f64 / 1000.0
-}
-
-/// Parses on one core while `take` judges on another.
-fn read_ahead<T: Send>(mut items: impl Iterator<Item = T> + Send, take: impl FnMut(T)) {
-    let (send, batches) = std::sync::mpsc::sync_channel(4);
-    std::thread::scope(|threads| {
-        let batch = move || {
-            Some(items.by_ref().take(64).collect::<Vec<_>>()).filter(|batch| !batch.is_empty())
-        };
-        threads
-            .spawn(move || std::iter::from_fn(batch).try_for_each(|batch| send.send(batch).ok()));
-        batches.into_iter().flatten().for_each(take);
-    });
 }
 
 impl Digest {
@@ -84,20 +71,6 @@ impl Digest {
             header,
         };
         Ok(Self { sequencer: Sequencer::default(), timeline: Timeline::new(&state.header), state })
-    }
-
-    /// Judges a stored journal, and counts its entries.
-    pub fn replay(header: Header, entries: Reader) -> Result<(Self, usize), String> {
-        let (mut last, mut count, mut digest) = (header.started, 0, Self::new(header)?);
-        read_ahead(entries, |entry| match entry {
-            Ok(entry) => {
-                (last, count) = (entry.at, count + 1);
-                digest.feed(entry);
-            }
-            Err(damage) => digest.doubt(damage.to_string()),
-        });
-        digest.cut_short(last);
-        Ok((digest, count))
     }
 
     /// Takes the journal's next entry, and returns the findings that it made possible.
@@ -251,88 +224,5 @@ impl State {
             Event::End { ending } => self.ending = Some(ending.clone()),
             _ => {}
         }
-    }
-
-    /// A blocker that its step allows is reported as a waived error, so that it stays in sight.
-    fn concern(
-        &mut self,
-        step: StepId,
-        check: PreflightCheck,
-        allowed: bool,
-        missing: &Missing,
-        at: Time,
-    ) {
-        let finding = Finding {
-            rule: RuleName(format!("preflight-{check}")),
-            severity: if allowed { Severity::Error } else { Severity::Warning },
-            cluster: missing.object.cluster.clone(),
-            step: self.running.get(&step).map(|start| start.name.clone()),
-            at,
-            since: at,
-            message: missing.what.clone(),
-            objects: vec![missing.object.clone()],
-            blamed: true,
-            preexisting: false,
-            halts: false,
-            trigger: None,
-            stall: false,
-        };
-        let waived = allowed.then(|| format!("the step allows `{check}`"));
-        self.findings
-            .push(Reported { waived, ..explain(finding, self.judge.world(), &self.header) });
-    }
-
-    /// A step that fails is a finding too.
-    fn end_step(&mut self, end: &StepEnd, at: Time) {
-        let Some((start, step)) =
-            self.running.remove(&end.step).zip(self.steps.get_mut(end.step.0))
-        else {
-            return;
-        };
-        let since = step.started.unwrap_or(at);
-        (step.verdict, step.seconds, step.message) =
-            (end.verdict, seconds(since, at), end.message.clone());
-        step.missing = end.missing.iter().map(Missing::to_string).collect();
-        if end.verdict != StepVerdict::Failed {
-            return;
-        }
-        let mut objects: Vec<_> =
-            end.missing.iter().map(|missing| missing.object.clone()).collect();
-        objects.dedup();
-        let finding = Finding {
-            rule: RuleName(RuleName::STEP.into()),
-            severity: Severity::Error,
-            cluster: start.cluster,
-            step: Some(start.name),
-            at,
-            since,
-            message: end.message.clone(),
-            objects: if objects.is_empty() { start.object.into_iter().collect() } else { objects },
-            blamed: end.blamed,
-            preexisting: false,
-            halts: false,
-            trigger: None,
-            stall: false,
-        };
-        let mut reported = explain(finding, self.judge.world(), &self.header);
-        for link in reported.chain.iter_mut().filter(|link| link.depth == 0) {
-            let unrecorded = self.judge.world().get(&link.object).is_none();
-            if let Some(missing) = end.missing.iter().find(|missing| {
-                missing.object == link.object
-                    && (unrecorded || end.blamed || start.action == Action::Assert)
-            }) {
-                link.says = missing.what.clone();
-            }
-        }
-        // What else the step was still waiting for may be perfectly healthy.
-        if let Some(cause) = self
-            .findings
-            .iter()
-            .rev()
-            .find(|cause| Some(&cause.rule) == end.halted_by.as_ref() && cause.fails())
-        {
-            (reported.blame, reported.chain) = (cause.blame.clone(), cause.chain.clone());
-        }
-        self.findings.push(reported);
     }
 }

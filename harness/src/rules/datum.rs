@@ -38,9 +38,18 @@ impl Datum {
         Self(convert(json, Some(footprint)).into())
     }
 
-    /// Whether the two are the very same, which is quick to tell.
-    pub(super) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+    /// The same for its clones, and for nothing else that is alive.
+    pub(super) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).cast::<()>().addr()
+    }
+
+    /// A list's items.
+    pub(super) fn items(&self) -> Option<impl Iterator<Item = Box<dyn Val>>> {
+        Some(self.0.downcast_ref::<CelList>()?.inner().iter().map(|item| item.clone_as_boxed()))
+    }
+
+    pub(super) fn of_parts(items: Vec<Box<dyn Val>>) -> Self {
+        Self(Arc::new(Self(Arc::new(CelList::from(items)))))
     }
 
     /// A result, to outlast its evaluation. `None` is for a type that loops seldom give.

@@ -303,6 +303,49 @@ mod tests {
         );
     }
 
+    /// One item at a time is replaced, as in a cluster, and now and then what the loops read besides.
+    #[rstest]
+    fn the_shortcut_agrees_with_the_expression_as_written(
+        #[values(
+            "list.filter(x, x.n > self.n).map(x, x.n)",
+            "list.all(x, x.n < 4) || list.exists(x, x.m == self.n)",
+            "list.filter(x, x.n in small).size()",
+            "list.map(x, x.n < 2, [x.n, self.n])",
+            "list.exists_one(x, x.n == 3)",
+            "list.map(x, list.filter(y, y.n < x.n).size()).max()",
+            "list.filter(x, !list.exists(x, x.n == self.n) && x.n > 1)",
+            "list.map(x, string(x.n)).filter(s, s.matches('[12]')).sort()"
+        )]
+        source: &str,
+    ) {
+        let mut names = Names::new(&["self", "list"], []);
+        names
+            .declare(
+                "small",
+                Some(Expr::compile("list.map(x, x.n).filter(n, n < self.n)", &names).unwrap()),
+            )
+            .unwrap();
+        let (expr, mut random) =
+            (Expr::compile(source, &names).unwrap(), fastrand::Rng::with_seed(1));
+        let mut object = || {
+            Datum::from(
+                &json!({"n": random.u8(..5), "m": (random.u8(..9) > 0).then(|| random.u8(..40))}),
+            )
+        };
+        let (mut own, mut items) = (object(), [(); 12].map(|()| object()));
+        for turn in 0..300 {
+            *if turn % 7 == 0 { &mut own } else { &mut items[turn % 12] } = object();
+            let mut scope = Scope::default();
+            scope.set("self", own.clone());
+            scope.set("list", Datum::list(items.clone()));
+            assert_eq!(
+                expr.shortcut.eval(&scope, to_json),
+                resolve(&expr.tree, &scope).ok(),
+                "at turn {turn}"
+            );
+        }
+    }
+
     #[rstest]
     fn refuses_long_chains_without_overflowing(#[values("+1", ".a", "?1:1")] link: &str) {
         assert!(eval(&format!("self{}", link.repeat(1000))).is_err());

@@ -46,6 +46,35 @@ impl Footprint {
         }
     }
 
+    /// Writes down what is seen. Two values that no expression could tell apart give the same bytes.
+    pub fn record(&self, value: &Value, out: &mut Vec<u8>) {
+        match value {
+            Value::Array(items) if self.depth != Depth::Whole => {
+                out.push(b'[');
+                items.iter().for_each(|item| self.record(item, out));
+                out.push(b']');
+            }
+            Value::Object(fields) if self.depth != Depth::Whole => {
+                out.push(b'{');
+                if self.depth == Depth::Keys {
+                    keys(fields).for_each(|key| record_text(key, out));
+                }
+                out.push(b':');
+                self.fields.iter().for_each(|(key, field)| {
+                    field.record(fields.get(key).unwrap_or(&Value::Null), out)
+                });
+            }
+            Value::Null => out.push(b'-'),
+            Value::String(text) => record_text(text, out),
+            // Writing to memory cannot fail.
+            whole => {
+                out.push(b'=');
+                serde_json::to_writer(&mut *out, whole).ok();
+                out.push(b';');
+            }
+        }
+    }
+
     /// Whether an expression could tell the two apart.
     pub fn tells_apart(&self, one: &Value, other: &Value) -> bool {
         match (one, other) {
@@ -55,16 +84,25 @@ impl Footprint {
                     || one.iter().zip(other).any(|(one, other)| self.tells_apart(one, other))
             }
             (Value::Object(ones), Value::Object(others)) => {
-                fn keys(fields: &serde_json::Map<String, Value>) -> impl Iterator<Item = &String> {
-                    fields.iter().filter(|(_, value)| !value.is_null()).map(|(key, _)| key)
-                }
                 (self.depth == Depth::Keys && keys(ones).ne(keys(others)))
                     || self
                         .fields
                         .iter()
+                        .rev()
                         .any(|(key, field)| field.tells_apart(&one[key], &other[key]))
             }
             _ => one != other,
         }
     }
+}
+
+fn keys(fields: &serde_json::Map<String, Value>) -> impl Iterator<Item = &String> {
+    fields.iter().filter(|(_, value)| !value.is_null()).map(|(key, _)| key)
+}
+
+/// No UTF-8 holds the byte that ends it.
+fn record_text(text: &str, out: &mut Vec<u8>) {
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(0xFF);
 }

@@ -23,6 +23,7 @@ mod runner;
 mod scale;
 mod session;
 mod survey;
+mod tenure;
 mod upgrade;
 mod vet;
 mod wait;
@@ -37,6 +38,7 @@ pub use past::{Deeds, Past};
 pub use runner::Runner;
 pub use session::Session;
 pub use survey::{Survey, SurveyError};
+pub use tenure::Tenure;
 pub use watch::Watch;
 
 use crate::{

@@ -16,10 +16,10 @@ impl Runner<'_> {
     }
 
     pub(super) fn memory(&self) -> Option<Box<Memory>> {
-        let saved = self.saved.borrow().clone().into_iter();
-        let (withheld, saved): (Vec<_>, Vec<_>) =
-            saved.partition(|(name, value)| looks_secret(name, value));
         self.resumable().then(|| {
+            let saved = self.saved.borrow().clone().into_iter();
+            let (withheld, saved): (Vec<_>, Vec<_>) =
+                saved.partition(|(name, value)| looks_secret(name, value));
             Box::new(Memory {
                 asked: self.asked.borrow().clone().into_iter().collect(),
                 retargeted: self.retargeted.borrow().clone().into_iter().collect(),

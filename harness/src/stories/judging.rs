@@ -184,6 +184,71 @@ fn other_checks(#[case] keys: &str, #[case] then: &str, #[case] findings: usize)
     assert_eq!((report.findings.len(), &report.rules[0].unseen), (findings, &None), "{report:#?}");
 }
 
+/// None of these may be lost to the changes that the judge passes over.
+#[rstest]
+#[case::a_change_that_it_cannot_see_is_still_one(
+    "for: Node, onChange: self.n == 0",
+    "Node/a: {n: 1}, Node/a: {x: 1}, Node/a: {x: 2}",
+    3
+)]
+#[case::after_harmless_ones(
+    "for: Node, onChange: self.n == oldSelf.n",
+    "Node/a: {x: 1}, Node/a: {x: 2}, Node/a: {n: 1}, Node/a: {x: 3}",
+    1
+)]
+#[case::time_alone(
+    "for: Node, onChange: \"now < timestamp('2025-07-01T00:01:00Z')\"",
+    "Node/a: {x: 1}, Node/a: {x: 2}, 2m, Node/a: {x: 3}",
+    1
+)]
+#[case::harmless_for_one_is_not_for_another(
+    "for: Node, always: self.n <= before.n",
+    "Node/b: {n: 1}, Node/b: {n: 2}, Node/a: {n: 1}",
+    1
+)]
+#[case::harmless_until_the_cluster_changes(
+    "for: Node, always: \"self.n != 1 || cluster.kubernetes == 'v1.31.4'\"",
+    "Node/a: {n: 1}, Node/a: {n: 0}, event: {server: {cluster: hub, version: v1.32.3}}, Node/a: {n: 1}",
+    1
+)]
+#[case::leaving_a_selection(
+    "for: Node/a, with: {same: {kind: Node, selector: x=y}}, always: size(same) == 1",
+    "Node/b: {metadata.labels.x: z}",
+    1
+)]
+fn no_change_that_matters_is_passed_over(
+    #[case] keys: &str,
+    #[case] then: &str,
+    #[case] findings: usize,
+) {
+    let report = judge(&rule(keys), "Node/a: {n: 0}, Node/b: {n: 5, metadata.labels.x: y}", then);
+    assert_eq!(
+        (report.findings.len(), &report.rules[0].unseen),
+        (findings, &None),
+        "{:#?}",
+        report.findings
+    );
+}
+
+#[rstest]
+fn a_wait_ends_after_all_that_came_before_it(#[values(true, false)] barrier: bool) {
+    let mut script = Script::empty();
+    script.play(&beats("Node/a: {n: 0}, Pod/n/b: {n: 0}"));
+    script.baseline();
+    script.play(&beats("event: {stepStart: {step: 0, name: it, action: wait, cluster: hub, allow: [], expectsRefusal: false}}"));
+    let (slow, awaited) =
+        (script.write("Pod/n/b", &json!({"n": 1})), script.write("Node/a", &json!({"n": 1})));
+    script.push(awaited);
+    script.play(&beats(if barrier { "event: {reached: {cluster: hub, revision: 4}}" } else { "" }));
+    script.play(&beats(
+        "event: {stepEnd: {step: 0, verdict: passed, message: '', missing: [], blamed: false}}",
+    ));
+    script.push(slow);
+    script.mark("hub");
+    let report = script.judge(&rule("for: Node, onChange: 'false'"));
+    assert_eq!(report.findings[0].step.is_some(), barrier);
+}
+
 #[test]
 fn since_dates_only_a_spell_that_was_open_at_first_sight() {
     let dated = rule(&format!(r#"{READY}, tolerate: 10m, since: "'2025-06-01T00:00:00Z'""#));

@@ -35,7 +35,12 @@ impl Judge {
         stale: &mut BTreeSet<Key>,
         sink: Sink,
     ) {
-        self.lens.forget(name, object.kind());
+        let old = replaced.clone().filter(|old| old.uid() == object.uid());
+        let unseen = change != Change::Deleted
+            && old.as_ref().is_some_and(|old| self.lens.confuses(old, object));
+        if !unseen {
+            self.lens.forget(name, object.kind());
+        }
         if !self.setting.world.cluster(name).is_some_and(|cluster| cluster.baselined) {
             return;
         }
@@ -43,13 +48,12 @@ impl Judge {
         let trigger = Arc::new(Trigger {
             at: self.setting.now,
             object: object.reference(name),
-            old: replaced.clone().filter(|old| old.uid() == object.uid()),
+            old,
             new: (change != Change::Deleted).then(|| object.clone()),
         });
         self.trigger = Some(trigger.clone());
-        for readers in
-            Read::touching(&trigger.object).iter().filter_map(|read| self.readers.get(read))
-        {
+        let reads = (!unseen).then(|| Read::touching(&trigger.object));
+        for readers in reads.iter().flatten().filter_map(|read| self.readers.get(read)) {
             let concerned = readers.iter().filter(|((rule, binding), _)| {
                 trigger.shows_in(&self.ledgers[*rule].sight.bound[*binding])
             });
@@ -69,7 +73,7 @@ impl Judge {
         for index in 0..self.ledgers.len() {
             if self.ledgers[index].rule.query.selection.target.matches(&key.1) {
                 key.0 = index;
-                self.subject_changed(&key, object, &trigger, stale, sink);
+                self.subject_changed(&key, object, (&trigger, unseen), stale, sink);
             }
         }
     }
@@ -78,22 +82,36 @@ impl Judge {
         &mut self,
         key: &Key,
         object: &Arc<Object>,
-        trigger: &Trigger,
+        (trigger, unseen): (&Trigger, bool),
         stale: &mut BTreeSet<Key>,
         sink: Sink,
     ) {
         let (ledger, home) = (&self.ledgers[key.0], self.setting.world.cluster(&key.1.cluster));
         let selected =
             home.is_some_and(|home| bind::selected(&ledger.rule.query.selection, home, object));
-        let (deleted, shows) = (trigger.new.is_none(), trigger.shows_in(&ledger.sight.own));
+        let (deleted, mut seen) = (trigger.new.is_none(), None);
+        let shows = || !unseen && trigger.shows_in(&ledger.sight.own);
         let of_changes =
             !ledger.timely && matches!(ledger.rule.check, Check::Events { change: Some(_), .. });
         if let Some(case) = self.cases.get_mut(key) {
-            if selected && !shows && case.calm {
+            let steady = selected && case.calm && trigger.old.is_some() && !deleted;
+            if steady && !unseen && ledger.remembers() && case.track.is_at_rest() {
+                let seen = seen.insert(Vec::with_capacity(512));
+                seen.extend_from_slice(&case.context);
+                ledger.sight.own.record(object.json(), seen);
+            }
+            if steady
+                && (seen.as_ref().is_some_and(|seen| ledger.is_harmless(seen))
+                    || (seen.is_none() && !shows()))
+            {
                 case.latest = object.clone();
                 return;
             }
+        }
+        let invisible = of_changes && !shows();
+        if let Some(case) = self.cases.get(key) {
             let same = case.latest.uid() == object.uid();
+
             // Another UID under the same name means that the first object is gone.
             if same == deleted {
                 self.look(key, Occasion::Deleted, sink);
@@ -115,9 +133,11 @@ impl Judge {
             trigger.old.as_deref().map_or(Occasion::Created, Occasion::Changed),
             sink,
         );
+        let Some(case) = self.cases.get_mut(key) else { return };
         // `onChange` has now passed a change that it cannot see, and would pass any other.
-        if let Some(case) = self.cases.get_mut(key).filter(|_| of_changes) {
-            case.calm = clean && !shows;
+        case.calm |= clean && invisible;
+        if let Some(seen) = seen.filter(|_| clean && case.track.is_at_rest()) {
+            self.ledgers[key.0].note_harmless(seen);
         }
     }
 

@@ -113,9 +113,16 @@ impl Judge {
         let (lens, old) =
             (&self.lens, if let Occasion::Changed(old) = occasion { old } else { object });
         scope.set("self", lens.datum(object));
+        case.context.clear();
+        case.context
+            .extend(key.1.cluster.as_str().bytes().chain([0xFF]).filter(|_| ledger.remembers()));
         if ledger.follows("before") {
-            let then = before.get(&key.1).filter(|then| then.uid() == object.uid());
-            scope.set("before", lens.datum(then.unwrap_or(&case.first)));
+            let then =
+                before.get(&key.1).filter(|then| then.uid() == object.uid()).unwrap_or(&case.first);
+            scope.set("before", lens.datum(then));
+            if ledger.remembers() {
+                ledger.sight.own.record(then.json(), &mut case.context);
+            }
         }
         if rule.spec.on_change.is_some() {
             scope.set("oldSelf", lens.datum(old));

@@ -1,6 +1,6 @@
 //! Reads a watch event without the bulk of its object, where no rule looks at that.
 
-use std::{collections::BTreeMap, fmt};
+use std::{borrow::Cow, collections::BTreeMap, fmt};
 
 use serde::de::{self, Deserialize, DeserializeSeed, IgnoredAny};
 use serde_json::{Map, Value};
@@ -8,8 +8,12 @@ use serde_json::{Map, Value};
 use crate::rules::Footprint;
 
 /// Most of an object's bytes are here, and neither diagnosis nor the reports read any of it.
-const BULK: &str = "status.images spec.template spec.volumes spec.tolerations spec.affinity";
-const CONTAINER_BULK: &str = "args command env lifecycle livenessProbe ports readinessProbe resources securityContext startupProbe volumeMounts";
+const BULK: &str = "spec.affinity spec.dnsPolicy spec.priorityClassName spec.restartPolicy spec.schedulerName \
+    spec.securityContext spec.serviceAccountName spec.template spec.terminationGracePeriodSeconds spec.tolerations spec.volumes \
+    status.addresses status.allocatable status.capacity status.hostIP status.images status.podIP status.qosClass \
+    status.containerStatuses.containerID status.containerStatuses.image status.containerStatuses.imageID";
+const CONTAINER_BULK: &str = "args command env image imagePullPolicy lifecycle livenessProbe ports readinessProbe resources \
+    securityContext startupProbe terminationMessagePath terminationMessagePolicy volumeMounts";
 
 /// The fields to pass over, or to look into. A field with nothing under it is passed over.
 #[derive(Default)]
@@ -49,6 +53,10 @@ impl<'de> DeserializeSeed<'de> for &Pruning {
     }
 }
 
+/// One that is passed over is never copied.
+#[derive(serde::Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
 /// Whatever is not a map or a list is taken as it is.
 macro_rules! scalars {
     ($($visit:ident: $type:ty),*) => {
@@ -77,11 +85,11 @@ impl<'de> de::Visitor<'de> for &Pruning {
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
         let mut kept = Map::new();
-        while let Some(key) = fields.next_key::<String>()? {
+        while let Some(Key(key)) = fields.next_key()? {
             match self.0.get(&*key) {
                 Some(under) if under.0.is_empty() => drop(fields.next_value::<IgnoredAny>()?),
-                Some(under) => drop(kept.insert(key, fields.next_value_seed(under)?)),
-                None => drop(kept.insert(key, fields.next_value()?)),
+                Some(under) => drop(kept.insert(key.into_owned(), fields.next_value_seed(under)?)),
+                None => drop(kept.insert(key.into_owned(), fields.next_value()?)),
             }
         }
         Ok(kept.into())

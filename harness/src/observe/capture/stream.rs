@@ -20,11 +20,16 @@ use crate::{
     rules::Footprint,
 };
 
-const CHUNK: u64 = 1 << 20;
+const CHUNK: u64 = 1 << 17;
 /// No object is this large, so a file with no break in this much is not one event after another.
 const LONGEST_CHUNK: usize = 16 << 20;
-/// How far out of its place an event may be.
-const SLACK: usize = 512;
+/// A stream with fewer changes than this is read whole.
+const LEAST: usize = 512;
+
+/// How far out of its place an event may be. Times are those of arrival, so they seldom are.
+fn slack(order: Order) -> usize {
+    if order == Order::Time { 64 } else { 2048 }
+}
 
 /// What else was found in a stream.
 #[derive(Default)]
@@ -135,7 +140,7 @@ impl Flow<'_> {
             self.sort(event)?;
         } else if wanted {
             self.first.push(event);
-            if self.first.len() == SLACK {
+            if self.first.len() == LEAST {
                 self.begin()?;
             }
         }
@@ -171,7 +176,8 @@ impl Flow<'_> {
         let key = sorting.order.key(&event).filter(|key| *key >= sorting.passed)?;
         sorting.arrivals += 1;
         sorting.waiting.insert((key, sorting.arrivals), event);
-        self.release(SLACK)
+        let keep = slack(sorting.order);
+        self.release(keep)
     }
 
     fn release(&mut self, keep: usize) -> Option<()> {

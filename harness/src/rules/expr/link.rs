@@ -13,6 +13,8 @@ use crate::{
     rules::functions,
 };
 
+/// The variable of the loop that gives a hoisted `let` its name.
+pub(super) const UNUSED: &str = "@unused";
 const MAX_DEPTH: usize = 96;
 const MAX_NODES: usize = 20_000;
 const TYPE_NAMES: [&str; 10] =
@@ -35,7 +37,7 @@ fn bind(name: String, value: IdedExpr, body: &mut IdedExpr) {
     let node = |expr| IdedExpr { id: 0, expr };
     *body = node(Node::Comprehension(Box::new(ComprehensionExpr {
         iter_range: node(Node::List(ListExpr::new(Vec::new()))),
-        iter_var: "@unused".into(),
+        iter_var: UNUSED.into(),
         iter_var2: None,
         accu_init: value,
         loop_cond: node(Node::Literal(LiteralValue::Boolean(false.into()))),

@@ -1,21 +1,23 @@
 //! A quicker form of an expression. Each loop that stands by itself is worked out once for the
-//! values that it reads, however many objects it is asked for; and patterns are compiled once.
+//! values that it reads, however many objects it is asked for. Over a long list, it is worked out
+//! again only for the items that have changed. And patterns are compiled once.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap, hash_map::Entry},
     sync::{Mutex, PoisonError},
 };
 
 use cel::{
     Context, IdedExpr,
     common::{
-        ast::{EntryExpr, Expr as Node},
+        ast::{ComprehensionExpr, EntryExpr, Expr as Node, LiteralValue},
+        types::{CelBool, CelList},
         value::{CowVal, Val},
     },
     context::VariableResolver,
 };
 
-use super::Scope;
+use super::{Scope, link::UNUSED};
 use crate::rules::{
     Datum,
     functions::{ENV, MATCHES},
@@ -23,6 +25,10 @@ use crate::rules::{
 
 /// Begins a loop's stand-in, and cannot be written in an expression.
 const STAND_IN: char = '#';
+/// A list of one item.
+const ITEM: &str = "@item";
+/// A shorter list is quicker to go through again.
+const LONG: usize = 8;
 
 #[derive(Debug)]
 struct Loop {
@@ -30,6 +36,63 @@ struct Loop {
     reads: BTreeSet<String>,
     /// What it last read, and what it gave.
     last: Mutex<Option<(Vec<Datum>, Datum)>>,
+    each: Option<Each>,
+}
+
+/// A loop whose result is put together from its results for single items.
+#[derive(Debug)]
+struct Each {
+    range: IdedExpr,
+    /// The same loop, over [`ITEM`].
+    body: IdedExpr,
+    /// What `all` or `exists` gives unless an item says otherwise. `None` is for `map` and `filter`.
+    unless: Option<bool>,
+    /// What it reads besides its range.
+    reads: BTreeSet<String>,
+    known: Mutex<Known>,
+}
+
+#[derive(Debug, Default)]
+struct Known {
+    read: Vec<Datum>,
+    /// By each item's address, which the item is kept alive to hold.
+    results: HashMap<usize, (Datum, Datum)>,
+}
+
+impl Each {
+    fn of(tree: &IdedExpr, reads: BTreeSet<String>) -> Option<Self> {
+        let Node::Comprehension(whole) = &tree.expr else { return None };
+        let unless = match &whole.accu_init.expr {
+            _ if !whole.accu_var.starts_with('@')
+                || whole.iter_var2.is_some()
+                || whole.result.expr != Node::Ident(whole.accu_var.clone()) =>
+            {
+                return None;
+            }
+            Node::List(list) if list.elements.is_empty() => None,
+            Node::Literal(LiteralValue::Boolean(start)) => Some(*start.inner()),
+            _ => return None,
+        };
+        let node = |expr| IdedExpr { id: 0, expr };
+        let body =
+            ComprehensionExpr { iter_range: node(Node::Ident(ITEM.into())), ..(**whole).clone() };
+        Some(Self {
+            range: whole.iter_range.clone(),
+            body: node(Node::Comprehension(body.into())),
+            unless,
+            reads,
+            known: Mutex::default(),
+        })
+    }
+}
+
+fn paste(tree: &mut IdedExpr, name: &str, value: &IdedExpr) {
+    match &tree.expr {
+        Node::Ident(own) if own == name => *tree = value.clone(),
+        // These give the name a meaning of their own.
+        Node::Comprehension(each) if each.iter_var == name || each.accu_var == name => {}
+        _ => children(tree).into_iter().for_each(|child| paste(child, name, value)),
+    }
 }
 
 #[derive(Debug)]
@@ -69,6 +132,13 @@ fn rewrite(
     bound: &mut Vec<String>,
     loops: &mut Vec<Loop>,
 ) -> BTreeSet<String> {
+    // A `let` that was hoisted out of a loop is as quick inside it here, and frees it to stand alone.
+    if let Node::Comprehension(hoist) = &mut tree.expr
+        && hoist.iter_var == UNUSED
+    {
+        let ComprehensionExpr { result, accu_var, accu_init, .. } = &mut **hoist;
+        paste(result, accu_var, accu_init);
+    }
     let own: Vec<_> = match &mut tree.expr {
         Node::Ident(name) => return [name.clone()].into(),
         Node::Call(call) if call.func_name == "matches" && call.target.is_some() => {
@@ -80,18 +150,18 @@ fn rewrite(
         }
         _ => Vec::new(),
     };
-    let (outer, mut reads) = (bound.len(), BTreeSet::new());
+    let (outer, mut reads, mut inner) = (bound.len(), BTreeSet::new(), BTreeSet::new());
     for (index, child) in children(tree).into_iter().enumerate() {
         // A loop's range and first value are outside the reach of its own names.
         if index == 2 {
             bound.extend(own.clone());
         }
-        reads.extend(
-            rewrite(child, bound, loops)
-                .into_iter()
-                .filter(|name| index < 2 || !own.contains(name)),
-        );
+        let read = rewrite(child, bound, loops)
+            .into_iter()
+            .filter(|name| index < 2 || !own.contains(name));
+        if index == 0 { reads.extend(read) } else { inner.extend(read) }
     }
+    reads.extend(inner.iter().cloned());
     bound.truncate(outer);
     if !own.is_empty() && !bound.iter().any(|name| reads.contains(name)) {
         let index = loops.iter().position(|known| known.tree == *tree).unwrap_or(loops.len());
@@ -100,6 +170,7 @@ fn rewrite(
             IdedExpr { id: 0, expr: Node::Ident(format!("{STAND_IN}{index}")) },
         );
         loops.extend((index == loops.len()).then(|| Loop {
+            each: Each::of(&whole, inner),
             tree: whole,
             reads: reads.clone(),
             last: Mutex::default(),
@@ -133,17 +204,69 @@ impl Values<'_> {
         cel::Value::resolve_val(tree, &context).ok().map(|result| take(&*result))
     }
 
+    fn read<'r>(&'r self, names: &'r BTreeSet<String>) -> impl Iterator<Item = &'r Datum> {
+        names.iter().filter_map(|name| self.scope.get(name))
+    }
+
+    fn reads_the_same(&self, names: &BTreeSet<String>, then: &[Datum]) -> bool {
+        self.read(names).map(Datum::address).eq(then.iter().map(Datum::address))
+    }
+
     fn result_of(&self, one: &Loop) -> Option<Datum> {
-        let read = || one.reads.iter().filter_map(|name| self.scope.get(name));
         let last = || one.last.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, result)) = last().as_ref().filter(|(then, _)| {
-            then.len() == read().count() && then.iter().zip(read()).all(|(then, now)| then.is(now))
-        }) {
+        if let Some((_, result)) =
+            last().as_ref().filter(|(then, _)| self.reads_the_same(&one.reads, then))
+        {
             return Some(result.clone());
         }
-        let result = self.eval(&one.tree, Datum::keep)??;
-        *last() = Some((read().cloned().collect(), result.clone()));
+        let pieced = one.each.as_ref().and_then(|each| self.piece_together(each));
+        let result = pieced.or_else(|| self.eval(&one.tree, Datum::keep)?)?;
+        *last() = Some((self.read(&one.reads).cloned().collect(), result.clone()));
         Some(result)
+    }
+
+    /// `None` unless the range is a long list of objects, on none of which the loop fails.
+    fn piece_together(&self, each: &Each) -> Option<Datum> {
+        let long = |range: &dyn Val| {
+            let items = range.downcast_ref::<CelList>()?.inner();
+            items.get(LONG)?;
+            items
+                .iter()
+                .map(|item| item.downcast_ref::<Datum>().cloned())
+                .collect::<Option<Vec<_>>>()
+        };
+        // Only a name or another loop is worth working out twice.
+        let items = matches!(each.range.expr, Node::Ident(_))
+            .then(|| self.eval(&each.range, long))???;
+        let mut known = each.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if known.results.len() > 4 * items.len() + 256
+            || !self.reads_the_same(&each.reads, &known.read)
+        {
+            *known =
+                Known { read: self.read(&each.reads).cloned().collect(), results: HashMap::new() };
+        }
+        let mut parts = Vec::new();
+        for item in items {
+            let (_, result) = match known.results.entry(item.address()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let mut scope = self.scope.clone();
+                    scope.set(ITEM, Datum::list([item.clone()]));
+                    new.insert((
+                        item,
+                        Values { scope: &scope, ..*self }.eval(&each.body, Datum::keep)??,
+                    ))
+                }
+            };
+            match each.unless {
+                Some(usual) if *result.val().downcast_ref::<CelBool>()?.inner() != usual => {
+                    return Some(result.clone());
+                }
+                Some(_) => {}
+                None => parts.extend(result.items()?),
+            }
+        }
+        Some(each.unless.map_or_else(|| Datum::of_parts(parts), |usual| Datum::from(&usual.into())))
     }
 }
 

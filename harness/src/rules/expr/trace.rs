@@ -278,8 +278,14 @@ mod tests {
                         "{}",
                         expr.source()
                     );
+                    let [first, second] = [&one, &other].map(|value| {
+                        let mut bytes = Vec::new();
+                        seen.record(value, &mut bytes);
+                        bytes
+                    });
+                    prop_assert_eq!(first != second, seen.tells_apart(&one, &other));
                     prop_assert!(
-                        seen.tells_apart(&one, &other) || eval(expr, Datum::from(&other)) == whole,
+                        first != second || eval(expr, Datum::from(&other)) == whole,
                         "{}",
                         expr.source()
                     );

@@ -1,0 +1,59 @@
+//! Starts the clusters that are a run's own.
+
+use anyhow::{Result, anyhow};
+
+use super::kind::{self, Kind};
+use crate::{
+    model::TimeScale,
+    observe::Api,
+    plan::Draft,
+    report::Console,
+    sandbox::{OuterHub, Sandbox},
+};
+
+/// Clusters that the run creates: a sandbox, a kind cluster, or a sandbox with a kind cluster for
+/// its hub.
+pub struct Own {
+    pub(super) scale: TimeScale,
+    pub(super) console: Console,
+    pub(super) sandbox_settings: Option<crate::sandbox::Settings>,
+    pub(super) kind_settings: Option<kind::Settings>,
+    pub(super) sandbox: Option<Sandbox>,
+    pub(super) kind: Option<Kind>,
+    pub(super) kubeconfig: Option<String>,
+}
+
+impl Own {
+    pub(super) async fn start(&mut self, draft: &mut Draft) -> Result<Api> {
+        if let Some(kubeconfig) = &self.kubeconfig {
+            return Api::from_text(kubeconfig).await.map_err(|why| anyhow!(why));
+        }
+        let mut outer_hub = None;
+        if let Some(settings) = self.kind_settings.clone() {
+            let kind = self.kind.insert(Kind::new(settings, self.console.clone())?);
+            let kind::Started { kubeconfig, pause } = kind.start(draft).await?;
+            outer_hub = Some(OuterHub { kubeconfig, pause });
+        }
+        let kubeconfig = match self.sandbox_settings.clone() {
+            None => outer_hub.map(|hub| hub.kubeconfig).unwrap_or_default(),
+            Some(settings) => {
+                let (from, seed, modelled) =
+                    (&settings.from, settings.seed, self.modelled().join(", "));
+                self.console.say(&format!(
+                    "starting a sandbox at {from} (seed {seed}); modelled: {modelled}"
+                ));
+                self.console.status("starting the control planes");
+                let settings = crate::sandbox::Settings { outer_hub, ..settings };
+                self.sandbox.insert(Sandbox::new(settings)?).start().await?
+            }
+        };
+        Api::from_text(self.kubeconfig.insert(kubeconfig)).await.map_err(|why| anyhow!(why))
+    }
+
+    pub(super) fn modelled(&self) -> Vec<String> {
+        let modelled = |settings: &crate::sandbox::Settings| {
+            crate::sandbox::modelled(settings.hosted, self.kind_settings.is_some())
+        };
+        self.sandbox_settings.as_ref().map(modelled).unwrap_or_default()
+    }
+}
