@@ -55,6 +55,9 @@ impl Fields for Value {
 #[derive(Debug)]
 pub struct Object {
     kind: GroupKind,
+    /// Its namespace, name and UID, which are read too often to be looked up.
+    identity: [Box<str>; 3],
+    revision: Option<Revision>,
     json: Value,
     datum: OnceLock<Datum>,
     trimmed: OnceLock<Datum>,
@@ -66,7 +69,19 @@ impl Object {
             return Err("an object needs `kind` and `metadata.name`".into());
         }
         let kind = GroupKind::from_api_version(json.text("apiVersion"), json.text("kind"));
-        Ok(Self { kind, json, datum: OnceLock::new(), trimmed: OnceLock::new() })
+        let metadata = json.at("metadata");
+        let (identity, revision) = (
+            ["namespace", "name", "uid"].map(|key| metadata.text(key).into()),
+            Revision::parse(metadata.text("resourceVersion")),
+        );
+        Ok(Self {
+            kind,
+            identity,
+            revision,
+            json,
+            datum: OnceLock::new(),
+            trimmed: OnceLock::new(),
+        })
     }
 
     pub fn kind(&self) -> &GroupKind {
@@ -93,15 +108,15 @@ impl Object {
     }
 
     pub fn name(&self) -> &str {
-        self.text("metadata.name")
+        &self.identity[1]
     }
 
     pub fn namespace(&self) -> &str {
-        self.text("metadata.namespace")
+        &self.identity[0]
     }
 
     pub fn uid(&self) -> &str {
-        self.text("metadata.uid")
+        &self.identity[2]
     }
 
     pub fn generation(&self) -> i64 {
@@ -109,7 +124,7 @@ impl Object {
     }
 
     pub fn revision(&self) -> Option<Revision> {
-        Revision::parse(self.text("metadata.resourceVersion"))
+        self.revision
     }
 
     pub fn deleting(&self) -> bool {

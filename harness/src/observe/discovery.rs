@@ -82,6 +82,15 @@ impl Api {
         self.documents().clear();
     }
 
+    /// Drops only what could say that one of these kinds is not served.
+    pub(super) fn forget_absence<'k>(&self, kinds: impl IntoIterator<Item = &'k KindRef>) {
+        for kind in kinds {
+            let could_hold =
+                |path: &str| kind.group().is_none_or(|group| path.split('/').nth(2) == Some(group));
+            self.documents().retain(|path, _| path != "/apis" && !could_hold(path));
+        }
+    }
+
     async fn document(&self, path: &str) -> Result<Arc<Value>, ApiError> {
         let document = self.documents().entry(path.to_owned()).or_default().clone();
         document.get_or_try_init(|| async { Ok(self.get_path(path).await?.into()) }).await.cloned()

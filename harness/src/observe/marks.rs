@@ -145,9 +145,7 @@ impl Marker {
         join_all(self.feeds.iter().map(|feed| self.settled(feed))).await;
         let unserved: Vec<_> =
             self.feeds.iter().filter(|feed| feed.progress.borrow().unserved()).collect();
-        if !unserved.is_empty() {
-            self.link.api.forget_discovery();
-        }
+        self.link.api.forget_absence(unserved.iter().map(|feed| &feed.kind));
         let looks = unserved.into_iter().map(|feed| async move {
             // A group that is down cannot hold up the rest; its kind is looked for again later.
             if let Ok(Ok(Some(_))) = timeout(SILENCE, self.link.api.resource(&feed.kind)).await {

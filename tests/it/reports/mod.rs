@@ -11,7 +11,8 @@ use self::chromium::Page;
 use crate::support::{Home, home, items};
 
 const NONE: [&Value; 0] = [];
-const TICKS: &str = "#axis .tick";
+/// It shows the times that are in view, and where.
+const AXIS: &str = "document.getElementById('axis').innerHTML";
 const LANES: &str = "#rows .row:not(.group) .name";
 
 fn bundled(home: &Home, name: &str) {
@@ -27,22 +28,22 @@ fn a_failed_run_s_page_is_clicked_zoomed_and_filtered(home: Home) {
     let Some(mut page) = Page::open(&run.folder.join("report.html")) else { return };
     assert!(page.text("h1").contains("failed"));
     assert!(page.text("main > :first-child h2").contains("PodDisruptionBudget/shop/ledger"));
-    let whole = page.text(TICKS);
+    let whole = page.eval(AXIS);
 
     page.click(".symptoms a");
     assert!(page.text("#panel .diff").contains("desiredDrain"), "{}", page.text("#panel"));
     assert!(page.text("[aria-selected=true] .name").contains("worker-"));
-    assert_ne!(page.text(TICKS), whole);
+    assert_ne!(page.eval(AXIS), whole);
     page.press("0");
-    assert_eq!(page.text(TICKS), whole);
+    assert_eq!(page.eval(AXIS), whole);
     page.press("ArrowRight");
     assert!(page.text("#panel").contains("v1.31.4 from"), "{}", page.text("#panel"));
 
     page.click("#zoom-in");
-    assert_ne!(page.text(TICKS), whole);
+    assert_ne!(page.eval(AXIS), whole);
     page.click("#reset");
     page.drag("#axis .track", 60.0);
-    assert_ne!(page.text(TICKS), whole);
+    assert_ne!(page.eval(AXIS), whole);
 
     page.click("#filter");
     page.call("Input.insertText", json!({"text": "hub node master"}));

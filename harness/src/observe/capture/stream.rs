@@ -5,7 +5,7 @@ use std::{
     fs::File,
     io::{self, BufRead, BufReader, Read},
     path::Path,
-    sync::{Mutex, mpsc},
+    sync::{Arc, Mutex, mpsc},
 };
 
 use super::{
@@ -15,7 +15,7 @@ use super::{
     prune::Pruning,
 };
 use crate::{
-    journal::{Change, Ending, Entry, Event},
+    journal::{Change, Ending, Entry, Event, Object},
     model::{KindRef, Revision, Time},
     rules::Footprint,
 };
@@ -70,6 +70,25 @@ impl Chunks {
     }
 }
 
+/// The objects that one thread has parsed. It frees them too, which spares the judge's thread a
+/// sixth of its work.
+#[derive(Default)]
+struct Made {
+    objects: Vec<Arc<Object>>,
+    /// How many were in use at the last count.
+    live: usize,
+}
+
+impl Made {
+    fn keep<'a>(&mut self, events: impl Iterator<Item = &'a Watched>) {
+        self.objects.extend(events.map(|event| event.object.clone()));
+        if self.objects.len() > self.live + self.live / 16 {
+            self.objects.retain(|object| Arc::strong_count(object) > 1);
+            self.live = self.objects.len();
+        }
+    }
+}
+
 /// Hands `take` each chunk's events in the file's order, until either gives `None`.
 fn parse_ahead(
     chunks: Chunks,
@@ -80,6 +99,7 @@ fn parse_ahead(
     let (queue, queued) = mpsc::sync_channel(2 * workers);
     let shared = Mutex::new(Some((chunks, queue)));
     let work = || -> Option<()> {
+        let mut made = Made::default();
         loop {
             let (done, result) = mpsc::channel();
             let chunk = {
@@ -91,10 +111,10 @@ fn parse_ahead(
                 *shared = chunk.is_ok().then_some((chunks, queue));
                 chunk.ok()?
             };
-            done.send(
-                std::str::from_utf8(&chunk).ok().and_then(|text| Parsed::of_events(text, pruning)),
-            )
-            .ok();
+            let parsed =
+                std::str::from_utf8(&chunk).ok().and_then(|text| Parsed::of_events(text, pruning));
+            made.keep(parsed.iter().flat_map(|parsed| &parsed.events));
+            done.send(parsed).ok();
         }
     };
     std::thread::scope(|threads| {

@@ -89,7 +89,7 @@ function jump(index) {
   const heading = element("h3", "", "");
   heading.append(...details.previousElementSibling.cloneNode(true).childNodes);
   $("panel").replaceChildren(heading, ...details.cloneNode(true).childNodes);
-  const room = Math.max((finding.at - finding.since) * 0.3, (whole.to - whole.from) * 0.08);
+  const room = Math.max((finding.at - finding.since) * 0.15, (whole.to - whole.from) * 0.05);
   show(finding.since - room, finding.at + room);
   choose(lane, null);
   scroller.focus({ preventScroll: true });
