@@ -77,7 +77,10 @@ pub fn run(bench: &Bench, cluster: &Cluster) -> Result<Findings> {
         let delays = writes.iter().enumerate().filter_map(|(index, written)| {
             Some(seen.iter().find(|(_, n)| *n > index)?.0 - *written)
         });
-        note(&format!("a poller at {interval:?}"), delays.collect());
+        let delays: Vec<_> = delays.collect();
+        if !delays.is_empty() {
+            note(&format!("a poller at {interval:?}"), delays);
+        }
     }
     found.target("99th percentile under 50 ms", own < 50.0);
     found.target("within 2 times kubectl wait", own <= 2.0 * theirs);

@@ -166,8 +166,8 @@ pub struct Cost {
 }
 
 fn check(bench: &Bench, (events, scale): (u64, usize), found: &mut Findings) -> Result<Cost> {
-    let events = events * bench.size(200_000, 3_000);
-    let bytes = write(&bench.path("stream.json"), events.max(2000 * scale as u64), scale)?;
+    let events = events * bench.size(200_000, 4_000);
+    let bytes = write(&bench.path("stream.json"), events, scale)?;
     let ended = bench.uplevel("check stream.json --artifacts replay")?.finish()?.exits(&[0])?;
     let result = read_json(&bench.path("replay/result.json"))?;
     ensure!(

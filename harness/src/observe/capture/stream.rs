@@ -96,7 +96,8 @@ fn parse_ahead(
     mut take: impl FnMut(Parsed) -> Option<()>,
 ) -> Option<()> {
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(4);
-    let (queue, queued) = mpsc::sync_channel(2 * workers);
+    // Deep enough to keep the parsers busy while the judge is at a dear change.
+    let (queue, queued) = mpsc::sync_channel(24);
     let shared = Mutex::new(Some((chunks, queue)));
     let work = || -> Option<()> {
         let mut made = Made::default();
