@@ -165,7 +165,7 @@ fn a_log_is_judged_from_a_file(home: Home) {
 #[rstest]
 fn a_long_stream_gives_the_same_result_either_way(
     home: Home,
-    #[values("dated", "undated", "pretty", "shuffled", "torn")] manner: &str,
+    #[values("dated", "undated", "undated-late", "pretty", "shuffled", "torn")] manner: &str,
 ) {
     let event = |index: u32| {
         let at = chrono::DateTime::from_timestamp(1_751_360_000 + i64::from(index) * 20, 0);
@@ -177,7 +177,7 @@ fn a_long_stream_gives_the_same_result_either_way(
         object["status"]["conditions"][0]["lastTransitionTime"] = json!(at);
         let mut event =
             json!({"type": if index < 2 { "ADDED" } else { "MODIFIED" }, "object": object});
-        if manner != "undated" {
+        if !manner.starts_with("undated") {
             event["at"] = json!(at);
         }
         if manner == "pretty" { format!("{event:#}") } else { event.to_string() }
@@ -185,6 +185,7 @@ fn a_long_stream_gives_the_same_result_either_way(
     let mut lines: Vec<_> = (0..1000).map(event).collect();
     match manner {
         "shuffled" => lines.swap(50, 950),
+        "undated-late" => lines[2..].rotate_left(250),
         "torn" => lines[999].truncate(70),
         _ => lines.swap(699, 701),
     }

@@ -89,7 +89,7 @@ impl Scrubber {
             pattern(
                 r#"(?x) (?<key>(?i:token|password|client-key-data|client-secret|kubeconfig|tls\.key|dockerconfigjson)\\?"?:\s*\\?["']?
                             | "auth\\?":\s*\\?" | --(?:password|token)\s+ ["']?
-                            | (?i:password|passwd|secret|token|(?:api|access|secret)[_-]?key)=["']) [^\s"',{]+
+                            | (?i:password|passwd|secret|token|(?:api|access|secret)[_-]?key)=["']) [^\s",{]+
                       | sha256~[\w-]{20,} | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+"#,
             )
         });
@@ -118,6 +118,7 @@ mod installers {
     #[case(r#"msg="Login with user: \"kubeadmin\", and password: \"PLANTED-X\"""#)]
     #[case(r#"AWS_SECRET_ACCESS_KEY="PLANTED" + PASSWORD='a!PLANTED'"#)]
     #[case(r#"{"auths":{"registry":{"auth":"PLANTED"}}}"#)]
+    #[case("password: a'PLANTED")]
     fn what_an_installer_prints_is_masked(#[case] line: &str) {
         assert!(!super::scrub_output(line).contains("PLANTED"), "{}", super::scrub_output(line));
     }

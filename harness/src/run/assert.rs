@@ -89,6 +89,7 @@ impl Runner<'_> {
             .map_err(|error| Stop::unknown(error.to_string()))?;
         let latest = RefCell::new(self.check(assertion, vars, &world));
         let mut waited = Ok(());
+        self.watched.set(false);
         if matches!(*latest.borrow(), Asserted::Fails(_)) && limit.span != Span::ZERO {
             let test = |world: &World| {
                 latest.replace(self.check(assertion, vars, world));

@@ -29,7 +29,7 @@ impl<'a> Runner<'a> {
     pub(super) fn follow<'s>(&'s self, flow: &'a Flow, terms: Terms) -> LocalBoxFuture<'s, ()> {
         async move {
             // What comes next must find all that came before the end of a wait.
-            if matches!(flow, Flow::Step(_) | Flow::If(..)) && self.behind.get() {
+            if matches!(flow, Flow::Step(_) | Flow::If(..)) && self.behind.get() > 0 {
                 self.catch_up(PATIENCE).await;
             }
             match flow {
@@ -161,8 +161,11 @@ impl<'a> Runner<'a> {
                 let outputs = self.perform(id, &step.body, &vars, &limit).await;
                 // The step's changes belong before its end. A wait that a watch has ended made
                 // none, and knows the revision that it has reached.
-                match self.behind.get() && outputs.is_ok() && matches!(step.body, Body::Wait(_)) {
-                    true => self.clusters.iter().for_each(|(_, observer)| observer.note_reached()),
+                match self.watched.take() && outputs.is_ok() && matches!(step.body, Body::Wait(_)) {
+                    true => {
+                        self.behind.set(self.behind.get() + 1);
+                        self.clusters.iter().for_each(|(_, observer)| observer.note_reached())
+                    }
                     false => self.catch_up(PATIENCE).await,
                 }
                 outputs.and_then(|outputs| self.save(&step, &vars, &outputs))

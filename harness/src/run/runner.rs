@@ -57,8 +57,10 @@ pub struct Runner<'a> {
     pub(super) owed: RefCell<Vec<&'a Flow>>,
     /// Once a step has not passed, no other begins.
     pub(super) failed: Cell<bool>,
-    /// Whether a watch has ended a wait since the journal last caught up.
-    pub(super) behind: Cell<bool>,
+    /// How many waits have ended with no catching up since.
+    pub(super) behind: Cell<usize>,
+    /// Whether the wait that has just ended was ended by a watch, and not by a poll.
+    pub(super) watched: Cell<bool>,
     pub(super) intended: RefCell<BTreeMap<(StepId, ObjectRef), Arc<Object>>>,
     /// The steps that are passed over, having ended before the run was resumed.
     pub(super) ended: RefCell<BTreeMap<StepId, StepVerdict>>,
@@ -96,7 +98,8 @@ impl<'a> Runner<'a> {
             running: RefCell::default(),
             owed: RefCell::default(),
             failed: Cell::new(false),
-            behind: Cell::new(false),
+            behind: Cell::new(0),
+            watched: Cell::new(false),
             intended: RefCell::default(),
             lease: None,
             ended: RefCell::default(),
@@ -229,8 +232,12 @@ impl<'a> Runner<'a> {
     }
 
     pub(super) async fn catch_up(&self, patience: Span) {
+        let before = self.behind.get();
         self.clusters.catch_up(&self.session.recorder, self.patience(patience)).await;
-        self.behind.set(false);
+        // Another branch's wait may have ended meanwhile.
+        if self.behind.get() == before {
+            self.behind.set(0);
+        }
     }
 
     /// Forces the last marks.

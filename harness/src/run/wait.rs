@@ -122,7 +122,7 @@ impl Runner<'_> {
                 .filter(|_| matches!(progress, Some(Progress::Refused(_))));
             let missing = match progress.clone() {
                 Some(Progress::Done) => {
-                    self.behind.set(by_watch);
+                    self.watched.set(by_watch);
                     return Ok(());
                 }
                 Some(Progress::Overruled { missing, field }) => {

@@ -211,6 +211,11 @@ fn other_checks(#[case] keys: &str, #[case] then: &str, #[case] findings: usize)
     "Node/a: {n: 1}, Node/a: {n: 0}, event: {server: {cluster: hub, version: v1.32.3}}, Node/a: {n: 1}",
     1
 )]
+#[case::by_way_of_a_binding(
+    "for: Node, with: {all: Node}, onChange: 'all.filter(one, has(one.down)).size() < 2'",
+    "Node/a: {down: true}, Node/b: {x: 1}, Node/b: {down: true}",
+    1
+)]
 #[case::leaving_a_selection(
     "for: Node/a, with: {same: {kind: Node, selector: x=y}}, always: size(same) == 1",
     "Node/b: {metadata.labels.x: z}",
@@ -228,6 +233,19 @@ fn no_change_that_matters_is_passed_over(
         "{:#?}",
         report.findings
     );
+}
+
+#[test]
+fn with_no_ticks_a_binding_s_heartbeat_shows_that_time_has_passed() {
+    let mut script = Script::empty();
+    script.play(&beats("Node/a: {n: 0}, Node/b: {n: 0}"));
+    script.baseline();
+    script.now += chrono::TimeDelta::minutes(2);
+    script.play(&beats("Node/b: {beat: 1}, Node/a: {n: 1}"));
+    let late = rule(
+        "for: Node/a, with: {b: Node/b}, always: \"now < timestamp('2025-07-01T00:01:00Z') || self.n > b.n\"",
+    );
+    assert_eq!(script.judge(&late).findings.len(), 1);
 }
 
 #[rstest]

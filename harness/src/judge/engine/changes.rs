@@ -12,6 +12,7 @@ use crate::{
     judge::{
         Trigger,
         bind::{self, Read, Reading},
+        ledger::Ledger,
     },
     model::{ClusterName, ObjectRef, Selector},
     rules::{Check, Footprint},
@@ -52,17 +53,21 @@ impl Judge {
             new: (change != Change::Deleted).then(|| object.clone()),
         });
         self.trigger = Some(trigger.clone());
-        let reads = (!unseen).then(|| Read::touching(&trigger.object));
-        for readers in reads.iter().flatten().filter_map(|read| self.readers.get(read)) {
-            let concerned = readers.iter().filter(|((rule, binding), _)| {
-                trigger.shows_in(&self.ledgers[*rule].sight.bound[*binding])
-            });
-            for ((rule, _), cases) in concerned {
+        for readers in
+            Read::touching(&trigger.object).iter().filter_map(|read| self.readers.get(read))
+        {
+            for ((rule, binding), cases) in readers {
+                // In a stream, any change may be what shows a rule that time has passed.
+                let Ledger { timely, sight, .. } = &self.ledgers[*rule];
+                if !timely && (unseen || !trigger.shows_in(&sight.bound[*binding])) {
+                    continue;
+                }
                 let selects = |selector: &Selector| {
-                    replaced
-                        .iter()
-                        .chain([object])
-                        .any(|version| selector.matches(version.labels()))
+                    *timely
+                        || replaced
+                            .iter()
+                            .chain([object])
+                            .any(|version| selector.matches(version.labels()))
                 };
                 let selecting =
                     cases.iter().filter(|(_, selector)| selector.as_ref().is_none_or(selects));
@@ -94,7 +99,9 @@ impl Judge {
         let of_changes =
             !ledger.timely && matches!(ledger.rule.check, Check::Events { change: Some(_), .. });
         if let Some(case) = self.cases.get_mut(key) {
-            let steady = selected && case.calm && trigger.old.is_some() && !deleted;
+            // The same change may reach it by way of a binding, `cluster` or `before`.
+            let steady =
+                selected && case.calm && trigger.old.is_some() && !deleted && !stale.contains(key);
             if steady && !unseen && ledger.remembers() && case.track.is_at_rest() {
                 let seen = seen.insert(Vec::with_capacity(512));
                 seen.extend_from_slice(&case.context);

@@ -175,7 +175,7 @@ impl Flow<'_> {
         let capture =
             Capture { parts: vec![std::mem::take(&mut self.baseline)], ..Capture::default() };
         let clusters = capture.name_clusters();
-        first.iter().find_map(Watched::time)?;
+        let earliest = order.key(first.iter().find(|event| event.time().is_some())?)?;
         let dater = Dater::new(&clusters[0].0, order, &first);
         let at = [self.opened, self.end].into_iter().flatten().fold(dater.clock, Time::min);
         capture
@@ -189,7 +189,11 @@ impl Flow<'_> {
             arrivals: 0,
             passed: (Time::MIN_UTC, Revision(0)),
         });
-        first.into_iter().try_for_each(|event| self.sort(event))
+        first.into_iter().try_for_each(|event| self.sort(event))?;
+        // The clock has started, so nothing may now come before the event that started it.
+        let sorting = self.sorting.as_mut()?;
+        sorting.passed = sorting.passed.max(earliest);
+        Some(())
     }
 
     fn sort(&mut self, event: Watched) -> Option<()> {
@@ -205,7 +209,7 @@ impl Flow<'_> {
         let sorting = self.sorting.as_mut()?;
         while sorting.waiting.len() > keep {
             let ((key, _), event) = sorting.waiting.pop_first()?;
-            sorting.passed = key;
+            sorting.passed = sorting.passed.max(key);
             sorting
                 .dater
                 .take(event)
