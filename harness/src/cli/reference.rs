@@ -79,10 +79,9 @@ fn commands() -> String {
 /// Those of one file under rules/.
 fn rules(file: &str) -> String {
     let source = std::fs::read_to_string(root().join(format!("rules/{file}.yaml"))).unwrap();
-    let mut written: serde_yaml::Value = serde_yaml::from_str(&source).unwrap();
-    written.apply_merge().unwrap();
+    let written = crate::model::yaml::documents(&source).unwrap().remove(0);
     let set = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
-    let row = |written: &serde_yaml::Value| {
+    let row = |written: &serde_json::Value| {
         let spec = &set.rules.iter().find(|one| written["name"] == one.rule.name.0).unwrap().rule;
         let rule = Rule::compile(spec, &set.vars, set.scale).unwrap();
         let limits = ["tolerate", "within", "spells"]
@@ -100,7 +99,7 @@ fn rules(file: &str) -> String {
     };
     table(
         ["Rule", "What must hold", "Finding", "Variable"],
-        written["rules"].as_sequence().unwrap().iter().map(row),
+        written["rules"].as_array().unwrap().iter().map(row),
     )
 }
 
