@@ -17,7 +17,7 @@ use clap::ValueEnum;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only these [default: all, which takes about 15 minutes]
+    /// Only these [default: all, which takes about 20 minutes]
     work: Vec<Work>,
     /// A small size on the dev build, to see that it all still runs. No target is checked
     #[arg(long)]
