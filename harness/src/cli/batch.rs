@@ -1,7 +1,7 @@
 //! `e2e` many times over: a matrix, repeats, and one machine's shard of those.
 
 use std::{
-    collections::BTreeSet,
+    collections::BTreeMap,
     path::Path,
     sync::{Mutex, PoisonError},
 };
@@ -128,15 +128,12 @@ struct Crew<'a> {
     folder: &'a Path,
     console: &'a Console,
     interrupts: &'a Interrupts,
-    ended: Mutex<BTreeSet<usize>>,
+    ended: Mutex<BTreeMap<usize, Gathered>>,
 }
 
 impl Crew<'_> {
-    fn merged(&self, ended: &BTreeSet<usize>) -> Merged {
-        Merged::of(
-            Gathered::of_shard(self.batch, self.folder, |index| ended.contains(&index)),
-            self.interrupts.came(),
-        )
+    fn merged(&self, ended: &BTreeMap<usize, Gathered>) -> Merged {
+        Merged::of(Gathered::of_shard(self.batch, ended), self.interrupts.came())
     }
 
     /// One that cannot be made leaves the reason in its folder, and stops no other.
@@ -167,7 +164,7 @@ impl Crew<'_> {
         std::fs::rename(folder.join("junit.xml"), folder.join("cases.xml")).ok();
         // So that a job which is killed leaves reports of all that it did.
         let mut ended = self.ended.lock().unwrap_or_else(PoisonError::into_inner);
-        ended.insert(index);
+        ended.insert(index, Gathered::of_run(&run.name, self.folder));
         self.merged(&ended).write(self.folder).ok();
     }
 
@@ -202,7 +199,7 @@ pub async fn run(
     refuse_what_cannot_be_shared(args)?;
     let folder = output::folder(args.judging.artifacts.as_deref(), &profile)?;
     let own: Vec<_> =
-        planned.iter().enumerate().filter(|(index, _)| batch.shard.holds(*index)).collect();
+        batch.runs_of(batch.shard).map(|(index, _)| (index, &planned[index])).collect();
     let heading = format!(
         "shard {} of batch {}: {} of {} runs",
         batch.shard,
@@ -221,7 +218,7 @@ pub async fn run(
     let crew =
         Crew { args, batch: &batch, folder: &folder, console, interrupts, ended: Mutex::default() };
     let begin = || {
-        crew.merged(&BTreeSet::new()).write(&folder)?;
+        crew.merged(&BTreeMap::new()).write(&folder)?;
         std::fs::write(folder.join(Batch::FILE), serde_json::to_string_pretty(&batch)? + "\n")
     };
     begin().with_context(|| {

@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::{Outcome, args::Check, output, reproduce, watch};
 use crate::{
-    journal::{self, Header, ProviderKind, Reader, Task},
-    model::Time,
+    journal::{self, ProviderKind, Task},
+    model::{KindRef, Time},
     observe::capture::Capture,
     plan::RuleSet,
     report::{self, Console, Digest},
@@ -37,10 +37,9 @@ fn replay(path: &Path, args: &Check) -> Result<(Digest, String)> {
         "{} is a run, which is judged as it was recorded; give it alone, with no --at or --log",
         path.display()
     );
-    let (mut header, entries) = Reader::open(path)?;
-    RuleSet::amend(&mut header, &args.judging.files(), &args.settings.pairs)?;
-    let (digest, count) =
-        Digest::replay(header, entries).map_err(|why| anyhow!("{}: {why}", path.display()))?;
+    let (digest, count) = Digest::replay(path, |header| {
+        Ok(RuleSet::amend(header, &args.judging.files(), &args.settings.pairs)?)
+    })?;
     Ok((digest, format!("Replayed {count} entries of {}.", path.display())))
 }
 
@@ -48,51 +47,40 @@ fn capture(args: &Check) -> Result<(Digest, String)> {
     let mut header = RuleSet::load(&args.judging.files(), &args.settings.pairs)?
         .header(ProviderKind::Capture, Default::default());
     header.command = Some(reproduce::check(args));
-    if let ([path], []) = (&*args.paths, &*args.log)
-        && let Some(judged) = stream(path, &header, args.at)?
-    {
-        return Ok(judged);
+    let fresh = || Digest::new(header.clone()).map_err(|why| anyhow!(why));
+    let mut digest = fresh()?;
+    if let ([path], []) = (&*args.paths, &*args.log) {
+        if let Some(note) = stream(path, &header.scope, args.at, &mut digest) {
+            return Ok((digest, note));
+        }
+        if digest.has_begun() {
+            digest = fresh()?;
+        }
     }
     let mut capture = Capture::read(&args.paths, &header.scope).map_err(|why| anyhow!(why))?;
     for (name, file) in &args.log {
         capture.read_log(name, Path::new(file), &header).map_err(|why| anyhow!(why))?;
     }
-    let damaged = std::mem::take(&mut capture.damaged);
-    let note = account(
-        [capture.files_read, capture.files_skipped, damaged.len()],
-        capture.latest,
-        args.at,
-    );
-    let entries = capture.entries(&header.scope, args.at);
-    header.started = entries.first().map_or(header.started, |entry| entry.at);
-    let mut digest = Digest::new(header).map_err(|why| anyhow!(why))?;
-    damaged.into_iter().for_each(|why| digest.doubt(why));
-    for entry in entries {
-        digest.feed(entry);
-    }
+    let counts = [capture.files_read, capture.files_skipped, capture.damaged.len()];
+    let note = account(counts, capture.latest, args.at);
+    capture.damaged.drain(..).for_each(|why| digest.doubt(why));
+    capture
+        .entries(&header.scope, args.at)
+        .into_iter()
+        .for_each(|entry| digest.feed_captured(entry));
     Ok((digest, note))
 }
 
 /// `None` for a file that has to be read whole.
-fn stream(path: &Path, header: &Header, at: Option<Time>) -> Result<Option<(Digest, String)>> {
-    // Compiling the rules twice is not worth it for a short file.
-    if !path.metadata().is_ok_and(|file| file.is_file() && file.len() > 1 << 16) {
-        return Ok(None);
-    }
-    let seen = Digest::new(header.clone()).map_err(|why| anyhow!(why))?.judge().footprint();
-    let mut digest = None;
-    let streamed = Capture::stream(path, (&header.scope, &seen), at, &mut |entry| {
-        let digest = digest
-            .get_or_insert_with(|| Digest::new(Header { started: entry.at, ..header.clone() }));
-        digest.as_mut().map(|digest| digest.feed(entry)).ok();
-    });
-    let Some((streamed, Ok(mut digest))) = streamed.zip(digest) else { return Ok(None) };
+fn stream(path: &Path, scope: &[KindRef], at: Option<Time>, digest: &mut Digest) -> Option<String> {
+    let seen = digest.judge().footprint();
+    let streamed =
+        Capture::stream(path, (scope, &seen), at, &mut |entry| digest.feed_captured(entry))?;
     let note = account([1, 0, streamed.damage.iter().count()], streamed.latest, at);
-    streamed
-        .damage
-        .into_iter()
-        .for_each(|why| digest.doubt(format!("{} is damaged: {why}", path.display())));
-    Ok(Some((digest, note)))
+    if let Some(why) = streamed.damage {
+        digest.doubt(format!("{} is damaged: {why}", path.display()));
+    }
+    Some(note)
 }
 
 fn account([read, skipped, damaged]: [usize; 3], latest: Option<Time>, at: Option<Time>) -> String {

@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use super::args::Access;
 use crate::{
     journal::{Invocation, Recipe, Task},
+    model::Json,
     observe::{Api, looks_secret, use_key},
     plan::{Body, Draft, Options, Plan},
     run::GuestFiles,
@@ -57,7 +58,7 @@ pub fn sources(draft: &Draft, plan: &Plan) -> BTreeMap<String, String> {
     let files = draft.sources().map(|(name, text)| (name.to_owned(), hash(text)));
     let manifests = plan.steps.iter().enumerate().filter_map(|(index, step)| {
         let Body::Apply(apply) = &step.body else { return None };
-        let mut objects = apply.objects.clone();
+        let mut objects = apply.objects.iter().map(Json::from).collect::<Vec<_>>();
         // A hash of a weak secret could be guessed at.
         objects.iter_mut().for_each(crate::observe::redact);
         Some((

@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 
 use super::{Outcome, args::Report, output};
 use crate::{
-    journal::{self, Reader},
+    journal,
     report::{Batch, Console, Digest, Gathered, Merged, RESULT_FILE},
 };
 
 pub fn run(args: &Report, console: &Console) -> Outcome {
     let only = if let [only] = &*args.folders { Some(only) } else { None };
-    let journal = only.filter(|only| !Gathered::nests(only)).and_then(|only| journal::find(only));
+    let journal = only.and_then(|only| journal::find(only).filter(|_| !Gathered::nests(only)));
     let whole =
         only.filter(|only| only.is_dir() && (journal.is_some() || only.join(Batch::FILE).exists()));
     let is_target = |only: &Path| {
@@ -25,9 +25,7 @@ pub fn run(args: &Report, console: &Console) -> Outcome {
     };
     match journal {
         Some(path) => {
-            let (header, entries) = Reader::open(&path)?;
-            let (digest, _) = Digest::replay(header, entries)
-                .map_err(|why| anyhow!("{}: {why}", path.display()))?;
+            let (digest, _) = Digest::replay(&path, |_| Ok(()))?;
             output::conclude(&digest.report(), &folder, console)
         }
         None => output::conclude(

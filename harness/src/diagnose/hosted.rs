@@ -4,7 +4,10 @@ use super::{Examined, Scene, Share, nodes, workloads};
 use crate::{
     journal::{
         Condition, Fields, Object,
-        relations::{hosted_cluster_at, hosted_cluster_of, node_pool_machines, node_pool_nodes},
+        relations::{
+            agent_namespace, hosted_cluster_at, hosted_cluster_of, node_pool_machines,
+            node_pool_nodes,
+        },
     },
     model::{Span, kinds},
 };
@@ -14,11 +17,7 @@ const PROVISIONING: Span = Span::minutes(15);
 
 /// The first of these conditions that has the status given with it.
 fn first<'a>(object: &'a Object, wanted: &[(&'a str, &str)]) -> Option<Condition<'a>> {
-    wanted
-        .iter()
-        .map(|(kind, status)| (object.condition(kind), status))
-        .find(|(c, status)| c.status() == **status)
-        .map(|(c, _)| c)
+    object.conditions_at(wanted).next()
 }
 
 fn refusal(object: &Object) -> Option<Condition<'_>> {
@@ -114,8 +113,7 @@ pub fn agent_machine<'a>(scene: Scene<'a>, machine: &'a Object) -> Examined {
 
 /// No reference leads to spare hosts: they are whatever is in the cluster's agent namespace.
 fn spare_hosts(scene: Scene, cluster: Option<&std::sync::Arc<Object>>) -> Vec<super::Lead> {
-    let inventory =
-        cluster.map_or("", |cluster| cluster.text("spec.platform.agent.agentNamespace"));
+    let inventory = cluster.map_or("", |cluster| agent_namespace(cluster));
     scene.leads(
         scene.here.list_in(&kinds::HOST, inventory).filter(|host| host_troubled(scene, host)),
     )

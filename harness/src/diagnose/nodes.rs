@@ -4,17 +4,13 @@ use super::{Examined, Scene, Share, mentions, workloads};
 use crate::{
     journal::{
         Fields, Object,
-        relations::{config_pool_nodes, machine_config},
+        relations::{config_pool_nodes, machine_config, updating},
     },
-    model::Span,
+    model::{Span, Tree},
 };
 
 /// How long a reboot or a drain may take before the node is a suspect.
 const PATIENCE: Span = Span::minutes(20);
-
-fn updating(node: &Object) -> bool {
-    machine_config(node, "currentConfig") != machine_config(node, "desiredConfig")
-}
 
 fn degraded(node: &Object) -> bool {
     matches!(machine_config(node, "state"), "Degraded" | "Unreconcilable")

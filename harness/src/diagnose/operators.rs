@@ -56,12 +56,7 @@ pub fn cluster_version<'a>(scene: Scene<'a>, version: &'a Object) -> Examined {
 /// The conditions that speak of trouble, the gravest first.
 fn complaints(operator: &Object) -> Vec<Condition<'_>> {
     let wrong = [("Available", "False"), ("Degraded", "True"), ("Progressing", "True")];
-    wrong
-        .into_iter()
-        .map(|(kind, status)| (operator.condition(kind), status))
-        .filter(|(c, status)| c.status() == *status)
-        .map(|(c, _)| c)
-        .collect()
+    operator.conditions_at(&wrong).collect()
 }
 
 fn told(operator: &Object) -> String {

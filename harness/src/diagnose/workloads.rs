@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::{Examined, Scene, Share, nodes};
 use crate::{
     journal::{
         Cluster, Fields, Object,
         relations::{evictable, pod_counts, selects},
     },
-    model::{GroupKind, Span, kinds},
+    model::{GroupKind, Json, Span, kinds},
 };
 
 pub static KINDS: [GroupKind; 3] = [kinds::DAEMON_SET, kinds::DEPLOYMENT, kinds::STATEFUL_SET];
@@ -56,7 +54,7 @@ fn dead_node<'a>(scene: Scene<'a>, pod: &Object) -> Option<&'a Arc<Object>> {
 }
 
 /// The container that cannot start, or keeps ending.
-pub fn crashing(pod: &Object) -> Option<&Value> {
+pub fn crashing(pod: &Object) -> Option<&Json> {
     let mut containers = pod
         .items("status.initContainerStatuses")
         .iter()
@@ -69,7 +67,7 @@ pub fn crashing(pod: &Object) -> Option<&Value> {
             "" | "ContainerCreating" | "PodInitializing"
         );
         !container.flag("ready")
-            && (stuck || (restarting && container.at("state.terminated.exitCode") != 0))
+            && (stuck || (restarting && *container.at("state.terminated.exitCode") != 0))
     })
 }
 

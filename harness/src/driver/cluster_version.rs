@@ -46,16 +46,18 @@ impl ClusterVersion {
                     what: format!("has {refusal}"),
                 }]));
             }
-            lacks.unless(false, at, || {
+            lacks.note(
+                at,
                 format!(
                     "has not accepted the release; its history still starts with {}",
                     newest.text("version")
-                )
-            });
+                ),
+            );
         } else if newest["state"] != "Completed" {
-            lacks.unless(false, at, || {
-                format!("is not complete: {}", version.condition("Progressing").message())
-            });
+            lacks.note(
+                at,
+                format!("is not complete: {}", version.condition("Progressing").message()),
+            );
         } else {
             let seen = version.number("status.observedGeneration");
             lacks.unless(seen >= asked.generation, at, || {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Asked, Driver, Lacks, Progress, locate, offered, release, still_ours};
 use crate::{
     journal::{Fields, Missing, Object, World},
-    model::{GroupKind, ObjectRef, Release, Role, kinds},
+    model::{GroupKind, Json, ObjectRef, Release, Role, kinds},
 };
 
 const FORCE: &str = "hypershift.openshift.io/force-upgrade-to";
@@ -35,9 +35,9 @@ pub(super) fn refusal(at: &ObjectRef, object: &Object, generation: i64) -> Resul
 }
 
 /// The status may hold the digest of a tag that was asked for, so images alone cannot be compared.
-fn is_target(entry: &Value, asked: &Asked) -> bool {
+fn is_target(entry: &Json, asked: &Asked) -> bool {
     let earlier = asked.earlier.as_ref().map(|earlier| earlier.at("status.version.history.0"));
-    let identity = |entry: &Value| (entry["image"].clone(), entry["startedTime"].clone());
+    let identity = |entry: &Json| (entry["image"].clone(), entry["startedTime"].clone());
     let new = earlier.is_none_or(|earlier| identity(earlier) != identity(entry));
     let version = asked.release.version.as_ref();
     entry.text("image") == asked.release.image.as_str()
@@ -84,19 +84,21 @@ impl Driver for HostedCluster {
                 refusal(at, cluster, asked.generation)?;
             }
             if !is_target(newest, asked) {
-                lacks.unless(false, at, || {
+                lacks.note(
+                    at,
                     format!(
                         "has not started on the release; its history still starts with {}",
                         newest.text("version")
-                    )
-                });
+                    ),
+                );
             } else if newest["state"] != "Completed" {
-                lacks.unless(false, at, || {
+                lacks.note(
+                    at,
                     format!(
                         "is not complete: {}",
                         cluster.condition("ClusterVersionProgressing").message()
-                    )
-                });
+                    ),
+                );
             } else {
                 let fresh = cluster.condition("Available").generation() >= asked.generation;
                 lacks.unless(fresh, at, || {

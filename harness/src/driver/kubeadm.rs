@@ -10,7 +10,7 @@ use crate::{
         Cluster, Fields, Object,
         relations::{evictable, is_control_plane, pod_counts},
     },
-    model::{GroupKind, Image, Release, Version, kinds},
+    model::{GroupKind, Image, ObjectRef, Release, Version, kinds},
     plan::{Goal, Part},
 };
 
@@ -82,7 +82,7 @@ pub fn tenants<'a>(cluster: &'a Cluster, node: &'a str) -> impl Iterator<Item = 
 /// A node is there and Ready, on this kubelet if one is given.
 pub fn arrived(cluster: &Cluster, name: &str, version: Option<&Version>) -> Progress {
     let (mut lacks, node) = (Lacks::default(), cluster.get(&kinds::NODE, "", name));
-    let at = crate::model::ObjectRef::new(&cluster.name, &kinds::NODE, "", name);
+    let at = ObjectRef::new(&cluster.name, &kinds::NODE, "", name);
     lacks.unless(node.is_some(), &at, || "is not there".into());
     if let Some(node) = node {
         lacks.condition(&at, node, "Ready", true);

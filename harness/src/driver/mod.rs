@@ -18,7 +18,7 @@ pub use self::{
 pub use crate::journal::Asked;
 use crate::{
     journal::{Cluster, Fields, Missing, Object, World},
-    model::{GroupKind, ObjectRef, Release, Role, kinds},
+    model::{GroupKind, Json, ObjectRef, Release, Role, kinds},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,7 +99,7 @@ pub fn driver_of(at: ObjectRef) -> Box<dyn Driver> {
 }
 
 /// Reads a history entry or an available update.
-fn release(entry: &Value) -> Option<Release> {
+fn release(entry: &Json) -> Option<Release> {
     Some(Release {
         version: entry.text("version").parse().ok(),
         image: entry.text("image").parse().ok()?,
@@ -107,7 +107,7 @@ fn release(entry: &Value) -> Option<Release> {
 }
 
 /// Conditional updates are left out: they carry risks that somebody has to accept.
-fn offered(status: &Value) -> Vec<Release> {
+fn offered(status: &Json) -> Vec<Release> {
     status
         .items("availableUpdates")
         .iter()
@@ -121,9 +121,13 @@ fn offered(status: &Value) -> Vec<Release> {
 struct Lacks(Vec<Missing>);
 
 impl Lacks {
+    fn note(&mut self, object: &ObjectRef, what: String) {
+        self.0.push(Missing { object: object.clone(), what });
+    }
+
     fn unless(&mut self, there: bool, object: &ObjectRef, what: impl FnOnce() -> String) {
         if !there {
-            self.0.push(Missing { object: object.clone(), what: what() });
+            self.note(object, what());
         }
     }
 

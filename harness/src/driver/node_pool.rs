@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     journal::{
-        Cluster, Fields, Object, World,
+        Cluster, Fields, Missing, Object, World,
         relations::{hosted_cluster_of, node_pool_machines, node_pool_nodes},
     },
     model::{GroupKind, ObjectRef, Release, Role, Version, kinds},
@@ -46,7 +46,7 @@ impl NodePool {
             let (hub, pool) = locate(world, &self.0, generation)?;
             if Self::size(pool) != Some(replicas) {
                 let what = format!("was resized by somebody else, away from {replicas} replicas");
-                let missing = crate::journal::Missing { object: self.0.clone(), what };
+                let missing = Missing { object: self.0.clone(), what };
                 let field = if Self::size(pool).is_some() { "replicas" } else { "autoScaling" };
                 return Err(Progress::Overruled { missing: missing.into(), field });
             }
@@ -90,14 +90,14 @@ impl NodePool {
             format!("has {} Machines, not {wanted}", staying.len())
         });
         for machine in leaving {
-            lacks.unless(false, &machine.reference(&hub.name), || "is still being deleted".into());
+            lacks.note(&machine.reference(&hub.name), "is still being deleted".into());
         }
         // A guest that is out of reach leaves its own rules inconclusive; the hub's word must do.
         let Some(guest) = world.hosted_of(hub, pool).filter(|guest| guest.followed()) else {
             return;
         };
         if let Some(why) = &guest.blind {
-            return lacks.unless(false, at, || format!("has nodes that cannot be seen: {why}"));
+            return lacks.note(at, format!("has nodes that cannot be seen: {why}"));
         }
         let nodes: Vec<_> = node_pool_nodes(guest, pool).collect();
         lacks.unless(nodes.len() as i64 == wanted, at, || {

@@ -7,9 +7,12 @@ use crate::{
     diagnose::budgets_blocking,
     journal::{
         Cluster, Facts, Fields, Missing, Object, Phase, PreflightCheck as Check, World,
-        relations::{ailment, config_pool_nodes, hosted_cluster_of, node_pool_nodes, overridden},
+        relations::{
+            agent_namespace, ailment, config_pool_nodes, hosted_cluster_of, node_pool_nodes,
+            overridden,
+        },
     },
-    model::{ObjectRef, Version, kinds},
+    model::{ObjectRef, Selector, Version, kinds},
     plan::Part,
 };
 
@@ -252,11 +255,9 @@ impl Survey<'_> {
         let surges = management["upgradeType"] == "Replace"
             && management.text("replace.strategy") != "OnDelete"
             && (slack.is_null() || *slack == 0 || *slack == "0%");
-        let inventory = hosted_cluster_of(hub, pool)
-            .map_or("", |cluster| cluster.text("spec.platform.agent.agentNamespace"));
-        let selector =
-            crate::model::Selector::from_json(pool.at("spec.platform.agent.agentLabelSelector"))
-                .unwrap_or_default();
+        let inventory = hosted_cluster_of(hub, pool).map_or("", |cluster| agent_namespace(cluster));
+        let selector = Selector::from_json(pool.at("spec.platform.agent.agentLabelSelector"))
+            .unwrap_or_default();
         let spare = |agent: &Arc<Object>| {
             let bound = agent.condition("Bound");
             selector.matches(agent.labels())

@@ -39,7 +39,7 @@ pub fn under_way(world: &World) -> bool {
         !pool.flag("spec.paused") && releases.is_some_and(|(wanted, current)| wanted != current)
     };
     let hosted = |cluster: &Object| {
-        cluster.at("status.version.history.0.state") != "Completed"
+        cluster.text("status.version.history.0.state") != "Completed"
             || cluster.condition("Progressing").is_true()
     };
     let requested = |version: &Object| {
@@ -59,7 +59,7 @@ pub fn unsettled(world: &World) -> Vec<Missing> {
     let (mut lacks, Some(hub)) = (Lacks::default(), world.hub()) else { return Vec::new() };
     for (driver, object) in subjects(hub) {
         let Some(release) = driver.standing(world, object) else {
-            lacks.unless(false, driver.object(), || "has no release yet".into());
+            lacks.note(driver.object(), "has no release yet".into());
             continue;
         };
         let asked = Asked { release, generation: object.generation(), earlier: None };
@@ -79,9 +79,7 @@ pub fn unsettled(world: &World) -> Vec<Missing> {
         }
         for node in stragglers(hub) {
             let kubelet = node.text("status.nodeInfo.kubeletVersion");
-            lacks.unless(false, &node.reference(&hub.name), || {
-                format!("still runs kubelet {kubelet}")
-            });
+            lacks.note(&node.reference(&hub.name), format!("still runs kubelet {kubelet}"));
         }
     }
     lacks.0

@@ -20,6 +20,8 @@ pub use facts::{Facts, Phase};
 pub use file::{UNWRITTEN, Writer, find};
 pub use header::{FORMAT, Header, PlannedStep, ProviderKind, RecordedRule, Vars};
 pub use memory::{Asked, Intent, Invocation, Memory, Recipe, Task};
-pub use object::{Condition, Fields, Object};
+pub use object::{Condition, Object};
 pub use reader::Reader;
 pub use world::{Cluster, World};
+
+pub use crate::model::json::Fields;

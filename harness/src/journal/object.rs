@@ -1,55 +1,12 @@
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
 
+use super::Fields;
 use crate::{
-    model::{ClusterName, GroupKind, ObjectRef, Revision, Time, parse_time},
+    model::{ClusterName, GroupKind, Json, ObjectRef, Revision, Time, Tree},
     rules::{Datum, Footprint},
 };
-
-/// Reads JSON by dotted path (`status.history.0.state`). What is absent reads as empty, since
-/// clusters omit almost any field at some time.
-pub trait Fields {
-    fn at(&self, path: &str) -> &Value;
-
-    fn text(&self, path: &str) -> &str {
-        self.at(path).as_str().unwrap_or_default()
-    }
-
-    fn number(&self, path: &str) -> i64 {
-        self.at(path).as_i64().unwrap_or_default()
-    }
-
-    fn flag(&self, path: &str) -> bool {
-        self.at(path).as_bool().unwrap_or_default()
-    }
-
-    fn items(&self, path: &str) -> &[Value] {
-        self.at(path).as_array().map_or(&[], Vec::as_slice)
-    }
-
-    fn time(&self, path: &str) -> Option<Time> {
-        parse_time(self.text(path))
-    }
-}
-
-impl Fields for Value {
-    fn at(&self, path: &str) -> &Value {
-        // A search is slow to set up, for keys this short.
-        let mut rest = Some(path);
-        let keys = std::iter::from_fn(|| {
-            let path = rest?;
-            let dot = path.bytes().position(|byte| byte == b'.');
-            rest = dot.map(|dot| &path[dot + 1..]);
-            Some(&path[..dot.unwrap_or(path.len())])
-        });
-        keys.fold(self, |value, key| match value {
-            Value::Array(_) => &value[key.parse().unwrap_or(usize::MAX)],
-            _ => &value[key],
-        })
-    }
-}
 
 /// One version of one object.
 #[derive(Debug)]
@@ -58,13 +15,14 @@ pub struct Object {
     /// Its namespace, name and UID, which are read too often to be looked up.
     identity: [Box<str>; 3],
     revision: Option<Revision>,
-    json: Value,
+    json: Json,
     datum: OnceLock<Datum>,
     trimmed: OnceLock<Datum>,
 }
 
 impl Object {
-    pub fn new(json: Value) -> Result<Self, String> {
+    pub fn new(json: impl Into<Json>) -> Result<Self, String> {
+        let json = json.into();
         if json.text("kind").is_empty() || json.text("metadata.name").is_empty() {
             return Err("an object needs `kind` and `metadata.name`".into());
         }
@@ -88,7 +46,7 @@ impl Object {
         &self.kind
     }
 
-    pub fn json(&self) -> &Value {
+    pub fn json(&self) -> &Json {
         &self.json
     }
 
@@ -131,7 +89,7 @@ impl Object {
         !self.at("metadata.deletionTimestamp").is_null()
     }
 
-    pub fn labels(&self) -> &Value {
+    pub fn labels(&self) -> &Json {
         self.at("metadata.labels")
     }
 
@@ -145,7 +103,17 @@ impl Object {
 
     pub fn condition<'a>(&'a self, kind: &'a str) -> Condition<'a> {
         let found = self.items("status.conditions").iter().find(|c| c["type"] == kind);
-        Condition { kind, json: found.unwrap_or(&Value::Null) }
+        Condition { kind, json: found.unwrap_or(&Json::Null) }
+    }
+
+    /// Those of these conditions that have the status given with them.
+    pub fn conditions_at<'a>(
+        &'a self,
+        wanted: &[(&'a str, &str)],
+    ) -> impl Iterator<Item = Condition<'a>> {
+        wanted.iter().filter_map(|(kind, status)| {
+            Some(self.condition(kind)).filter(|found| found.status() == *status)
+        })
     }
 
     /// The version that a ClusterOperator reports for itself (`operator`) or for an operand.
@@ -160,7 +128,9 @@ impl Object {
 }
 
 impl Fields for Object {
-    fn at(&self, path: &str) -> &Value {
+    type Tree = Json;
+
+    fn at(&self, path: &str) -> &Json {
         self.json.at(path)
     }
 }
@@ -173,7 +143,7 @@ impl Serialize for Object {
 
 impl<'de> Deserialize<'de> for Object {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        Self::new(Value::deserialize(source)?).map_err(serde::de::Error::custom)
+        Self::new(Json::deserialize(source)?).map_err(serde::de::Error::custom)
     }
 }
 
@@ -181,7 +151,7 @@ impl<'de> Deserialize<'de> for Object {
 #[derive(Clone, Copy, Debug)]
 pub struct Condition<'a> {
     kind: &'a str,
-    json: &'a Value,
+    json: &'a Json,
 }
 
 impl<'a> Condition<'a> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Cluster, Fields, Object};
-use crate::model::{Selector, kinds};
+use crate::model::{Json, Selector, kinds};
 
 /// An annotation on Machines (`namespace/name`), and a label on nodes (`name`).
 const NODE_POOL: &str = "hypershift.openshift.io/nodePool";
@@ -38,6 +38,16 @@ pub fn pod_counts(workload: &Object) -> [i64; 3] {
 /// One of an object's `machineconfiguration.openshift.io/` annotations.
 pub fn machine_config<'a>(object: &'a Object, key: &str) -> &'a str {
     object.annotation(&format!("machineconfiguration.openshift.io/{key}"))
+}
+
+/// Whether a node has been told to take a config that it does not run yet.
+pub fn updating(node: &Object) -> bool {
+    machine_config(node, "currentConfig") != machine_config(node, "desiredConfig")
+}
+
+/// Where a HostedCluster on the Agent platform finds its hosts.
+pub fn agent_namespace(hosted_cluster: &Object) -> &str {
+    hosted_cluster.text("spec.platform.agent.agentNamespace")
 }
 
 /// Whether the selector at `path` in `owner` selects `object`.
@@ -85,9 +95,8 @@ pub fn hosted_cluster_at<'a>(hub: &'a Cluster, namespace: &str) -> Option<&'a Ar
 
 /// Whether the ClusterVersion has been told to leave this operator alone.
 pub fn overridden(version: &Object, operator: &Object) -> bool {
-    let names = |entry: &serde_json::Value| {
-        entry["kind"] == "ClusterOperator" && entry["name"] == operator.name()
-    };
+    let names =
+        |entry: &Json| entry["kind"] == "ClusterOperator" && entry["name"] == operator.name();
     version.items("spec.overrides").iter().any(|entry| entry.flag("unmanaged") && names(entry))
 }
 

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::{
     bind::{self, Bound, Subject},
     lens::Lens,
@@ -60,7 +58,7 @@ fn fit(assertion: &Assertion, subject: &Subject, scope: Scope) -> Result<Fit, St
             subject.object.kind()
         ));
     }
-    let compare = |wanted: &Value| partial::mismatches(wanted, subject.object.json());
+    let compare = |wanted| partial::mismatches(wanted, subject.object.json());
     let mut misses = assertion.matches.as_ref().map(compare).unwrap_or_default();
     if let Some(that) = &assertion.that {
         match that.holds(&scope) {

@@ -4,6 +4,7 @@ mod changes;
 mod lines;
 mod look;
 mod sight;
+mod skipping;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -86,6 +87,11 @@ impl Judge {
             moved: false,
             trigger: None,
         })
+    }
+
+    /// Replaces the header's time. It must come before any entry.
+    pub fn start_at(&mut self, started: Time) {
+        (self.started, self.setting.now) = (started, started);
     }
 
     pub fn world(&self) -> &World {

@@ -58,6 +58,10 @@ impl Ledger {
         }
     }
 
+    pub fn judges_changes(&self) -> bool {
+        matches!(self.rule.check, Check::Events { change: Some(_), .. })
+    }
+
     pub fn remembers(&self) -> bool {
         self.harmless.is_some()
     }

@@ -1,22 +1,20 @@
 //! Compares an object with a part of one, as kuttl's assertions do.
 
-use serde_json::Value;
-
-use crate::model::brief;
+use crate::model::{Json, Tree, brief};
 
 /// Each way in which `actual` departs from `wanted`, with the value that it has.
-pub fn mismatches(wanted: &Value, actual: &Value) -> Vec<String> {
+pub fn mismatches(wanted: &Json, actual: &Json) -> Vec<String> {
     let mut found = Vec::new();
     compare("", wanted, actual, &mut found);
     found
 }
 
-fn compare(path: &str, wanted: &Value, actual: &Value, found: &mut Vec<String>) {
+fn compare(path: &str, wanted: &Json, actual: &Json, found: &mut Vec<String>) {
     match (wanted, actual) {
-        (Value::Object(fields), Value::Object(_) | Value::Null)
-            if !(fields.is_empty() && actual.is_null()) =>
+        (Json::Map(fields), Json::Map(_) | Json::Null)
+            if !(fields.iter().len() == 0 && actual.is_null()) =>
         {
-            for (key, field) in fields {
+            for (key, field) in fields.iter() {
                 compare(
                     format!("{path}.{key}").trim_start_matches('.'),
                     field,
@@ -25,11 +23,11 @@ fn compare(path: &str, wanted: &Value, actual: &Value, found: &mut Vec<String>) 
                 );
             }
         }
-        (Value::Array(conditions), _) if by_type(path, conditions) => {
+        (Json::List(conditions), _) if by_type(path, conditions) => {
             for condition in conditions {
                 let path = format!("{path}[{}]", condition["type"].as_str().unwrap_or_default());
                 match actual
-                    .as_array()
+                    .as_list()
                     .into_iter()
                     .flatten()
                     .find(|one| one["type"] == condition["type"])
@@ -39,12 +37,12 @@ fn compare(path: &str, wanted: &Value, actual: &Value, found: &mut Vec<String>) 
                 }
             }
         }
-        (Value::Array(items), Value::Array(have)) if items.len() == have.len() => {
+        (Json::List(items), Json::List(have)) if items.len() == have.len() => {
             for (index, (item, actual)) in items.iter().zip(have).enumerate() {
                 compare(&format!("{path}[{index}]"), item, actual, found);
             }
         }
-        (Value::Array(items), Value::Array(have)) => {
+        (Json::List(items), Json::List(have)) => {
             found.push(format!(
                 "{path} has {} items, not {}: {}",
                 have.len(),
@@ -53,28 +51,28 @@ fn compare(path: &str, wanted: &Value, actual: &Value, found: &mut Vec<String>) 
             ));
         }
         _ if same(wanted, actual) => {}
-        (Value::Null, _) => found.push(format!("{path} is {}, not absent", brief(actual))),
-        (_, Value::Null) => found.push(format!("{path} is absent, not {}", brief(wanted))),
+        (Json::Null, _) => found.push(format!("{path} is {}, not absent", brief(actual))),
+        (_, Json::Null) => found.push(format!("{path} is absent, not {}", brief(wanted))),
         _ => found.push(format!("{path} is {}, not {}", brief(actual), brief(wanted))),
     }
 }
 
-fn by_type(path: &str, items: &[Value]) -> bool {
+fn by_type(path: &str, items: &[Json]) -> bool {
     path.ends_with("conditions")
         && !items.is_empty()
-        && items.iter().all(|item| item["type"].is_string())
+        && items.iter().all(|item| item["type"].as_str().is_some())
 }
 
 /// Quotes are easily left off `status: True` and `version: 4.19`.
-fn same(wanted: &Value, actual: &Value) -> bool {
+fn same(wanted: &Json, actual: &Json) -> bool {
     match (wanted, actual) {
-        (Value::Bool(_) | Value::Number(_), Value::String(text)) => {
+        (Json::Bool(_) | Json::Number(_), Json::Text(text)) => {
             wanted.to_string().eq_ignore_ascii_case(text)
         }
-        (Value::Number(wanted), Value::Number(actual)) if wanted.is_f64() || actual.is_f64() => {
+        (Json::Number(wanted), Json::Number(actual)) if wanted.is_f64() || actual.is_f64() => {
             wanted.as_f64() == actual.as_f64()
         }
-        (Value::Array(items), Value::Null) => items.is_empty(),
+        (Json::List(items), Json::Null) => items.is_empty(),
         _ => wanted == actual,
     }
 }
@@ -102,11 +100,11 @@ mod tests {
     #[case(json!({"spec": {"ports": [{"port": 80}]}}), &[r#"spec.ports has 2 items, not 1: [{"port":80},{"port":443}]"#])]
     #[case(json!({"spec": {"replicas": null, "strategy": {}}}), &["spec.replicas is 2, not absent", "spec.strategy is absent, not {}"])]
     #[case(json!({"spec": {"replicas": {"min": 2}}}), &[r#"spec.replicas is 2, not {"min":2}"#])]
-    fn names_each_mismatch(#[case] wanted: Value, #[case] found: &[&str]) {
+    fn names_each_mismatch(#[case] wanted: serde_json::Value, #[case] found: &[&str]) {
         let actual = json!({
             "spec": {"replicas": 2, "ports": [{"port": 80}, {"port": 443}]},
             "status": {"conditions": [{"type": "Failing", "status": "False"}, {"type": "Ready", "status": "True"}]},
         });
-        assert_eq!(mismatches(&wanted, &actual), found);
+        assert_eq!(mismatches(&wanted.into(), &actual.into()), found);
     }
 }

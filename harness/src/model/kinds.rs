@@ -1,11 +1,11 @@
 //! Kinds of object, and the ones that uplevel knows by name.
 
-use std::{borrow::Cow, fmt, str::FromStr};
+use std::{borrow::Cow, cmp::Ordering, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
 /// A kind, whatever version of its API is served.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GroupKind {
     pub group: Cow<'static, str>,
     pub kind: Cow<'static, str>,
@@ -13,6 +13,8 @@ pub struct GroupKind {
 
 impl GroupKind {
     const fn known(kind: &'static str, group: &'static str) -> Self {
+        // A slice of other text has a real address; see `compare`.
+        let group = if group.is_empty() { kind.split_at(0).0 } else { group };
         Self { group: Cow::Borrowed(group), kind: Cow::Borrowed(kind) }
     }
 
@@ -26,6 +28,27 @@ impl GroupKind {
 
     pub fn from_api_version(api_version: &str, kind: &str) -> Self {
         Self::new(api_version.split_once('/').map_or("", |(group, _)| group), kind)
+    }
+}
+
+/// The usual order of text. An empty string has a made-up address, over which glibc's `memcmp`
+/// stalls on some processors, and groups and namespaces are often empty.
+pub(super) fn compare(one: &str, other: &str) -> Ordering {
+    match one.is_empty() || other.is_empty() || std::ptr::eq(one, other) {
+        true => one.len().cmp(&other.len()),
+        false => one.cmp(other),
+    }
+}
+
+impl Ord for GroupKind {
+    fn cmp(&self, other: &Self) -> Ordering {
+        compare(&self.group, &other.group).then_with(|| compare(&self.kind, &other.kind))
+    }
+}
+
+impl PartialOrd for GroupKind {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -117,7 +140,8 @@ pub struct KindRef {
 
 impl KindRef {
     pub fn matches(&self, kind: &GroupKind) -> bool {
-        self.kind == kind.kind && self.group.as_ref().is_none_or(|group| *group == kind.group)
+        self.kind == kind.kind
+            && self.group.as_ref().is_none_or(|group| compare(group, &kind.group).is_eq())
     }
 
     /// Whether a recording of `self` holds everything that `other` could mean.

@@ -1,6 +1,7 @@
 //! The vocabulary that every layer shares: references, versions and lengths of time.
 
 pub mod backoff;
+pub mod json;
 pub mod kinds;
 pub mod process;
 mod reference;
@@ -13,12 +14,13 @@ pub mod tls;
 mod version;
 pub mod yaml;
 
+pub use json::{Json, Tree};
 pub use kinds::{GroupKind, KindRef};
 pub use reference::{ClusterName, ObjectRef, Revision, Role};
 pub use release::{Image, Release};
 pub use selector::Selector;
 pub use shard::Shard;
-pub use suggest::{brief, nearest, unknown};
+pub use suggest::{brief, nearest, numbered, unknown};
 pub use time::{Span, Time, TimeScale, parse_time};
 pub use version::Version;
 

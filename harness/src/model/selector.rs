@@ -1,6 +1,6 @@
 use std::{fmt, str::FromStr};
 
-use serde_json::Value;
+use super::Tree;
 
 /// A label selector, from `kubectl -l` text or from an object's own field.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -17,18 +17,17 @@ enum Test {
 impl Selector {
     /// Reads a `LabelSelector`, or a plain map of labels. `None` stands for a null or malformed
     /// one, which selects nothing.
-    pub fn from_json(selector: &Value) -> Option<Self> {
-        let fields = selector.as_object()?;
+    pub fn from_json(selector: &impl Tree) -> Option<Self> {
         let structured =
-            fields.contains_key("matchLabels") || fields.contains_key("matchExpressions");
-        let labels = if structured { selector["matchLabels"].as_object() } else { Some(fields) };
+            selector.entries()?.any(|(key, _)| matches!(key, "matchLabels" | "matchExpressions"));
+        let labels = if structured { &selector["matchLabels"] } else { selector };
         let mut tests = Vec::new();
-        for (key, value) in labels.into_iter().flatten() {
-            tests.push((key.clone(), Test::In(vec![value.as_str()?.to_owned()])));
+        for (key, value) in labels.entries().into_iter().flatten() {
+            tests.push((key.to_owned(), Test::In(vec![value.as_str()?.to_owned()])));
         }
-        for term in selector["matchExpressions"].as_array().into_iter().flatten() {
-            let values = term["values"].as_array().into_iter().flatten();
-            let values = values.filter_map(Value::as_str).map(str::to_owned).collect();
+        for term in selector["matchExpressions"].as_list().unwrap_or_default() {
+            let values = term["values"].as_list().unwrap_or_default().iter();
+            let values = values.filter_map(Tree::as_str).map(str::to_owned).collect();
             let test = match term["operator"].as_str()? {
                 "In" => Test::In(values),
                 "NotIn" => Test::NotIn(values),
@@ -42,9 +41,9 @@ impl Selector {
     }
 
     /// Whether a `metadata.labels` map is selected.
-    pub fn matches(&self, labels: &Value) -> bool {
+    pub fn matches(&self, labels: &impl Tree) -> bool {
         self.0.iter().all(|(key, test)| {
-            let value = labels.get(key).and_then(Value::as_str);
+            let value = labels[key.as_str()].as_str();
             let among = |values: &[String]| value.is_some_and(|v| values.iter().any(|x| x == v));
             match test {
                 Test::Exists => value.is_some(),
@@ -123,7 +122,7 @@ super::text_serde!(Selector);
 mod tests {
     use super::*;
     use rstest::rstest;
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     #[rstest]
     #[case("app=web", true)]

@@ -22,8 +22,13 @@ pub fn unknown<'a>(what: &str, typed: &str, valid: impl IntoIterator<Item = &'a 
     }
 }
 
+/// The name, and then the forms that it takes where it is taken: `name (2)` and so on.
+pub fn numbered(name: &str) -> impl Iterator<Item = String> {
+    std::iter::once(name.to_owned()).chain((2..).map(move |number| format!("{name} ({number})")))
+}
+
 /// A value, cut short enough to quote in a message.
-pub fn brief(value: &serde_json::Value) -> String {
+pub fn brief(value: &impl std::fmt::Display) -> String {
     let text = value.to_string();
     text.char_indices().nth(120).map_or(text.clone(), |(cut, _)| format!("{}…", &text[..cut]))
 }

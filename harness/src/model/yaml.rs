@@ -1,6 +1,6 @@
 //! Kubernetes YAML (manifests, captures, kubeconfigs). The one place that uses `serde_yaml`.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Every document of a YAML stream that is not empty.
@@ -33,9 +33,9 @@ pub fn documents_until_damage(text: &str) -> (Vec<Value>, Option<String>) {
     )
 }
 
-pub fn to_string(value: &Value) -> String {
+pub fn to_string(value: &impl Serialize) -> String {
     // JSON is YAML too, should the emitter ever refuse.
-    serde_yaml::to_string(value).unwrap_or_else(|_| value.to_string())
+    serde_yaml::to_string(value).or_else(|_| serde_json::to_string(value)).unwrap_or_default()
 }
 
 /// Decodes a text file as editors and PowerShell save them: UTF-8 or UTF-16, with or without a

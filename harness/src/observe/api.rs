@@ -10,14 +10,13 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
-use serde_json::Value;
 
 pub use self::{error::ApiError, list::Listing};
 use self::{line::Line, source::Source};
 use super::discovery::{Discovery, Resource};
 use crate::{
     journal::{Connection, Fields, Object},
-    model::{GroupKind, KindRef, ObjectRef, Time},
+    model::{GroupKind, Json, KindRef, ObjectRef, Time},
 };
 
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -143,12 +142,12 @@ impl Api {
         .await
     }
 
-    async fn json(&self, request: Request<Vec<u8>>) -> Result<Value, ApiError> {
+    async fn json(&self, request: Request<Vec<u8>>) -> Result<Json, ApiError> {
         serde_json::from_str(&self.send(request).await?)
             .map_err(|error| ApiError::unreachable(&error))
     }
 
-    pub async fn get_path(&self, path: &str) -> Result<Value, ApiError> {
+    pub async fn get_path(&self, path: &str) -> Result<Json, ApiError> {
         self.json(Self::request(Method::GET, path, (header::ACCEPT, JSON), Vec::new())?).await
     }
 
@@ -201,7 +200,7 @@ impl Api {
     }
 
     /// The object exactly as stored, secrets and all. It must not reach the journal.
-    pub async fn get_raw(&self, at: &ObjectRef) -> Result<Value, ApiError> {
+    pub async fn get_raw(&self, at: &ObjectRef) -> Result<Json, ApiError> {
         self.get_path(&self.url(at, &[]).await?.1).await
     }
 
@@ -210,7 +209,7 @@ impl Api {
         Self::expect_object(&resource, self.get_path(&url).await?)
     }
 
-    fn expect_object(resource: &Resource, json: Value) -> Result<Arc<Object>, ApiError> {
+    fn expect_object(resource: &Resource, json: Json) -> Result<Arc<Object>, ApiError> {
         resource
             .object(json)
             .ok_or_else(|| ApiError::Unreachable("the answer was not an object".into()))

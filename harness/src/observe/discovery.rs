@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 use super::{Api, ApiError, redact::redact};
 use crate::{
     journal::{Fields, Object},
-    model::{GroupKind, KindRef, kinds},
+    model::{GroupKind, Json, KindRef, kinds},
 };
 
 #[derive(Clone, Debug)]
@@ -42,11 +42,10 @@ impl Resource {
     }
 
     /// Every object that is read passes through here, so none keeps its secrets.
-    pub fn object(&self, mut json: Value) -> Option<Arc<Object>> {
+    pub fn object(&self, mut json: Json) -> Option<Arc<Object>> {
         // The items of a built-in kind's list do not say what they are.
-        let fields = json.as_object_mut()?;
-        fields.insert("apiVersion".into(), self.api_version.as_str().into());
-        fields.insert("kind".into(), (*self.kind.kind).into());
+        json["apiVersion"] = self.api_version.as_str().into();
+        json["kind"] = (*self.kind.kind).into();
         redact(&mut json);
         Object::new(json).ok().map(Arc::new)
     }
@@ -57,7 +56,7 @@ fn root(api_version: &str) -> String {
 }
 
 /// By path. Each is fetched by itself, so that a group that hangs holds up no other.
-type Documents = HashMap<String, Arc<OnceCell<Arc<Value>>>>;
+type Documents = HashMap<String, Arc<OnceCell<Arc<Json>>>>;
 
 #[derive(Default)]
 pub struct Discovery {
@@ -91,7 +90,7 @@ impl Api {
         }
     }
 
-    async fn document(&self, path: &str) -> Result<Arc<Value>, ApiError> {
+    async fn document(&self, path: &str) -> Result<Arc<Json>, ApiError> {
         let document = self.documents().entry(path.to_owned()).or_default().clone();
         document.get_or_try_init(|| async { Ok(self.get_path(path).await?.into()) }).await.cloned()
     }
@@ -176,7 +175,7 @@ impl Api {
     }
 }
 
-fn find(document: &Value, api_version: &str, written: &KindRef) -> Option<Resource> {
+fn find(document: &Json, api_version: &str, written: &KindRef) -> Option<Resource> {
     let mut resources = document.items("resources").iter();
     let entry = resources
         .find(|entry| entry["kind"] == written.kind() && !entry.text("name").contains('/'))?;

@@ -11,7 +11,6 @@ use std::{
 };
 
 use futures::StreamExt;
-use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 pub use self::progress::Health;
@@ -193,7 +192,7 @@ impl Feed {
                     Ok(())
                 };
             };
-            let object = event.get_mut("object").map(Value::take).unwrap_or_default();
+            let object = event.take("object");
             let revision = Revision::parse(object.text("metadata.resourceVersion"));
             let change = match event.text("type") {
                 "ADDED" => Some(Change::Added),

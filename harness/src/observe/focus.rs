@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    journal::{Fields, Object},
+    journal::{Fields, Object, relations::agent_namespace},
     model::{ObjectRef, kinds},
 };
 
@@ -18,10 +18,6 @@ pub struct Focus {
     chosen: Vec<(ObjectRef, String)>,
     /// The other hosted clusters' control-plane namespaces, and their agent namespaces.
     foreign: Mutex<[BTreeSet<String>; 2]>,
-}
-
-fn agent_namespace(hosted_cluster: &Object) -> &str {
-    hosted_cluster.text("spec.platform.agent.agentNamespace")
 }
 
 impl Focus {

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    fmt::Display,
     hash::{BuildHasher, RandomState},
     io::Write,
     path::Path,
@@ -11,8 +12,11 @@ use std::{
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::scrub::{SECRET_NAME, SECRET_TEXT, learn_secret, looks_secret, scrub_text};
-use crate::journal::{Fields, RecordedRule, Vars};
+use super::scrub::{SECRET_NAME, SECRET_TEXT, is_plain, learn_secret, looks_secret, scrub_text};
+use crate::{
+    journal::{Fields, RecordedRule, Vars},
+    model::{GroupKind, Json, Tree},
+};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -42,9 +46,9 @@ pub fn use_key(file: &Path) {
 
 /// Stands in for a value. It changes when the value does, and its key is in no run's folder, so
 /// nothing can be guessed from it.
-fn stand_in(value: &Value) -> Value {
+fn stand_in(value: &impl Display) -> String {
     let hash = Sha256::digest(format!("{}{value}", KEY.get_or_init(random_key)));
-    format!("redacted:{}", hex::encode(&hash[..8])).into()
+    format!("redacted:{}", hex::encode(&hash[..8]))
 }
 
 /// Masks the variables that look like credentials, unless a rule needs their values.
@@ -57,101 +61,96 @@ pub fn redact_vars(vars: &mut Vars, rules: &[RecordedRule]) {
         vars.iter_mut().filter(|(name, value)| looks_secret(name, value) && !read(name))
     {
         value.as_str().into_iter().for_each(learn_secret);
-        *value = stand_in(value);
+        *value = stand_in(value).into();
     }
 }
+
+type Paths = &'static [&'static [&'static str]];
 
 /// Each kind, its maps whose values are secret, and its fields that are secret whole.
-const SENSITIVE: [(&str, &[&str], &[&str]); 4] = [
+const SENSITIVE: [(&str, Paths, Paths); 4] = [
     (
         "Secret",
-        &["/data", "/stringData"],
-        &["/metadata/annotations/openshift.io~1token-secret.value"],
+        &[&["data"], &["stringData"]],
+        &[&["metadata", "annotations", "openshift.io/token-secret.value"]],
     ),
-    ("MachineConfig", &[], &["/spec/config"]),
-    ("Agent", &["/spec/ignitionEndpointHTTPHeaders"], &[]),
-    ("Route", &[], &["/spec/tls/key"]),
+    ("MachineConfig", &[], &[&["spec", "config"]]),
+    ("Agent", &[&["spec", "ignitionEndpointHTTPHeaders"]], &[]),
+    ("Route", &[], &[&["spec", "tls", "key"]]),
 ];
 
-pub fn redact(object: &mut Value) {
-    let kind = object.text("kind").to_owned();
-    hide(&kind, object);
+fn sensitive(kind: &str) -> Option<(Paths, Paths)> {
+    SENSITIVE.into_iter().find(|(name, ..)| kind == *name).map(|(_, maps, wholes)| (maps, wholes))
 }
 
-fn hide(kind: &str, object: &mut Value) {
-    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+pub fn redact(object: &mut Json) {
+    hide(sensitive(object.text("kind")), object);
+}
+
+fn reach<'a>(object: &'a mut Json, path: &[&str]) -> Option<&'a mut Json> {
+    path.iter().try_fold(object, |value, key| value.get_mut(key))
+}
+
+fn mask(value: &mut Json) {
+    *value = stand_in(value).into();
+}
+
+fn hide(sensitive: Option<(Paths, Paths)>, object: &mut Json) {
+    if let Some(metadata) = object.get_mut("metadata") {
         metadata.remove("managedFields");
         // It repeats the object, secrets included.
-        metadata
-            .get_mut("annotations")
-            .and_then(Value::as_object_mut)
-            .map(|all| all.remove(LAST_APPLIED));
+        metadata.get_mut("annotations").into_iter().for_each(|all| all.remove(LAST_APPLIED));
     }
-    let (_, maps, wholes) =
-        SENSITIVE.into_iter().find(|(name, ..)| kind == *name).unwrap_or_default();
+    let (maps, wholes) = sensitive.unwrap_or_default();
     for path in maps {
-        let values = object.pointer_mut(path).and_then(Value::as_object_mut);
-        values
-            .into_iter()
-            .flat_map(|map| map.values_mut())
-            .for_each(|value| *value = stand_in(value));
+        if let Some(Json::Map(map)) = reach(object, path) {
+            map.values_mut().for_each(mask);
+        }
     }
     for path in wholes {
-        object.pointer_mut(path).into_iter().for_each(|value| *value = stand_in(value));
+        reach(object, path).into_iter().for_each(mask);
     }
     scrub(object);
 }
 
 /// A patch as the journal may keep it.
-pub fn redact_patch(kind: &crate::model::GroupKind, patch: &Value) -> Value {
-    let mut kept = patch.clone();
-    if let Some(operations) = kept.as_array_mut() {
-        // An operation's path is too free to tell a secret field by.
-        let guarded = SENSITIVE.iter().any(|(name, ..)| kind.kind == *name);
+pub fn redact_patch(kind: &GroupKind, patch: &Value) -> Value {
+    let (mut kept, sensitive) = (Json::from(patch), sensitive(&kind.kind));
+    if let Json::List(operations) = &mut kept {
         let values = operations.iter_mut().filter_map(|operation| operation.get_mut("value"));
-        values.for_each(|value| if guarded { *value = stand_in(value) } else { scrub(value) });
+        // An operation's path is too free to tell a secret field by.
+        values.for_each(if sensitive.is_some() { mask } else { scrub });
     } else {
-        hide(&kind.kind, &mut kept);
+        hide(sensitive, &mut kept);
     }
-    kept
+    Value::from(&kept)
 }
 
-fn is_time(text: &str) -> bool {
-    text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b':' | b'.' | b'T' | b'Z'))
-}
-
-fn scrub(value: &mut Value) {
+fn scrub(value: &mut Json) {
     match value {
-        // Most of an object's text is times and short words.
-        Value::String(text) if text.len() <= 4 || is_time(text) => {}
-        Value::String(text) if text.len() > 12 && SECRET_TEXT.is_match(text) => {
-            *value = stand_in(value)
-        }
-        Value::String(text) => {
+        Json::Text(text) if is_plain(text) => {}
+        Json::Text(text) if text.len() > 12 && SECRET_TEXT.is_match(text) => mask(value),
+        Json::Text(text) => {
             if let Cow::Owned(masked) = scrub_text(text) {
-                *text = masked;
+                *text = masked.into();
             }
         }
-        Value::Array(items) => {
+        Json::List(items) => {
             // A command line: `--token`, and then its value.
             let mut announced = false;
             for item in items {
                 let flag = item.as_str().is_some_and(|text| {
                     text.starts_with("--") && !text.contains('=') && SECRET_NAME.is_match(text)
                 });
-                if std::mem::replace(&mut announced, flag) {
-                    *item = stand_in(item)
-                } else {
-                    scrub(item)
-                }
+                if std::mem::replace(&mut announced, flag) { mask(item) } else { scrub(item) }
             }
         }
-        Value::Object(fields) => {
+        Json::Map(fields) => {
             // A container's environment variable.
-            let named =
-                fields.get("name").and_then(Value::as_str).filter(|_| fields.contains_key("value"));
-            if named.is_some_and(|name| SECRET_NAME.is_match(name)) {
-                fields["value"] = stand_in(&fields["value"]);
+            let name = fields.get("value").and_then(|_| fields.get("name")?.as_str());
+            let secret = name.is_some_and(|name| SECRET_NAME.is_match(name));
+            if secret {
+                fields.get_mut("value").into_iter().for_each(mask);
             }
             fields.values_mut().for_each(scrub);
         }
@@ -177,7 +176,8 @@ mod tests {
     #[case(json!({"kind": "Pod", "spec": {"env": [{"name": "REGISTRY_HTTP_SECRET", "value": "PLANTED"}]}}))]
     #[case(json!({"kind": "Pod", "spec": {"env": [{"name": "DB_PASS", "value": "PLANTED"}, {"name": "SIGNING_KEY", "value": "PLANTED"}]}}))]
     #[case(json!({"kind": "Pod", "spec": {"args": ["--db-password=PLANTED", "--token", "PLANTED", "db://h?a=b&password=PLANTED"]}}))]
-    fn removes(#[case] mut object: Value) {
+    fn removes(#[case] object: Value) {
+        let mut object = Json::from(object);
         redact(&mut object);
         assert!(!object.to_string().contains("PLANTED"), "{object}");
     }
@@ -195,11 +195,11 @@ mod tests {
 
     #[test]
     fn keeps_what_is_no_secret() {
-        let mut object = json!({"kind": "Pod", "spec": {
+        let mut object = Json::from(json!({"kind": "Pod", "spec": {
             "image": "example.com:5000/a@sha256:abc",
             "env": [{"name": "RELEASE_VERSION", "value": "4.19.5"}],
             "message": "Get https://10.0.0.1:6443/a@b: ignition endpoint: down",
-        }});
+        }}));
         let original = object.clone();
         redact(&mut object);
         assert_eq!(object, original);
@@ -208,7 +208,7 @@ mod tests {
     #[test]
     fn a_change_to_a_secret_still_shows() {
         let redacted = |value: &str| {
-            let mut secret = json!({"kind": "Secret", "data": {"a": value}});
+            let mut secret = Json::from(json!({"kind": "Secret", "data": {"a": value}}));
             redact(&mut secret);
             secret
         };

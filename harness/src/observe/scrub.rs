@@ -68,6 +68,14 @@ pub fn scrub_output(text: &str) -> String {
     text.split('\n').map(|line| scrubber.line(line)).collect::<Vec<_>>().join("\n")
 }
 
+/// Whether it is certain, at a glance, that neither [`SECRET_TEXT`] nor [`scrub_text`] finds
+/// anything. Most of an object's text is words, names and times.
+pub(super) fn is_plain(text: &str) -> bool {
+    let word = |byte: u8| byte.is_ascii_alphanumeric() | matches!(byte, b'.' | b'/' | b'_');
+    let time = |byte: u8| matches!(byte, b'0'..=b'9' | b'-' | b':' | b'.' | b'T' | b'Z');
+    text.len() <= 4 || text.bytes().all(word) || text.bytes().all(time)
+}
+
 /// Masks the passwords in URLs, bearer tokens, and the likes of `--password=…`.
 pub fn scrub_text(text: &str) -> Cow<'_, str> {
     match text.bytes().any(|byte| matches!(byte, b'@' | b'=' | b'B')) {

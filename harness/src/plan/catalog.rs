@@ -3,28 +3,22 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use include_dir::{Dir, include_dir};
-use serde::de::DeserializeOwned;
 
 use super::{
     Problem,
-    decode::decode,
-    node::{self, Node},
+    document::{API_VERSION, Document, File},
+    node::Node,
 };
-use crate::{
-    journal::Vars,
-    model::{unknown, yaml},
-};
+use crate::model::{unknown, yaml};
 
 static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
 static PROFILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/profiles");
 static RULES: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
 
 const MAX_BYTES: u64 = 1 << 20;
-const API_VERSION: &str = "uplevel/v1";
 const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
 
 /// One of the three kinds of file.
@@ -44,6 +38,11 @@ impl Shelf {
         }
     }
 
+    /// What its files give as their `kind`.
+    pub(super) fn kind(self) -> &'static str {
+        self.parts().0
+    }
+
     /// What can be asked for by name from the working directory.
     pub fn names(self) -> BTreeSet<String> {
         let (_, folder, built_in) = self.parts();
@@ -60,7 +59,7 @@ impl Shelf {
     pub fn of_file(path: &Path) -> Option<Self> {
         let text = yaml::decode(&read_bounded(path, 16 * MAX_BYTES).ok()?).ok()?;
         let states = |shelf: &Self| {
-            let pattern = format!(r#"(?im)(^|[{{,] *)"?kind"?: *["']?{}\b"#, shelf.parts().0);
+            let pattern = format!(r#"(?im)(^|[{{,] *)"?kind"?: *["']?{}\b"#, shelf.kind());
             regex::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(&text))
         };
         let all = [Self::Suite, Self::Profile, Self::Rules];
@@ -165,7 +164,7 @@ impl Shelf {
         path: Option<PathBuf>,
         bytes: &[u8],
     ) -> Result<Vec<Document>, Problem> {
-        let (documents, kind) = (File::parse(label.clone(), path, bytes)?, self.parts().0);
+        let (documents, kind) = (File::parse(label.clone(), path, bytes)?, self.kind());
         if documents.is_empty() {
             let why = format!(
                 "the file is empty; start it with `apiVersion: {API_VERSION}` and `kind: {kind}`"
@@ -175,7 +174,7 @@ impl Shelf {
         // A suite's rules may follow it as a document of their own.
         let beside = self == Self::Suite && documents.iter().any(|document| document.is(self));
         let expected = |document: &Document| {
-            if beside && document.is(Self::Rules) { Self::Rules.parts().0 } else { kind }
+            if beside && document.is(Self::Rules) { Self::Rules.kind() } else { kind }
         };
         documents.iter().map(|document| document.clone().expect(expected(document))).collect()
     }
@@ -192,84 +191,5 @@ pub fn read_bounded(path: &Path, most: u64) -> Result<Vec<u8>, Problem> {
             Err(Problem::in_file(&label, format!("the file is over {} MiB; split it", most >> 20)))
         }
         false => Ok(bytes),
-    }
-}
-
-#[derive(Debug)]
-pub struct File {
-    pub label: String,
-    /// `None` for a built-in file.
-    pub path: Option<PathBuf>,
-    pub text: String,
-}
-
-impl File {
-    pub fn parse(
-        label: String,
-        path: Option<PathBuf>,
-        bytes: &[u8],
-    ) -> Result<Vec<Document>, Problem> {
-        let text = yaml::decode(bytes).map_err(|why| Problem::in_file(&label, why))?;
-        let roots = node::parse(&text).map_err(|(at, why)| Problem::at(&label, &text, at, why))?;
-        let file = Arc::new(Self { label, path, text });
-        Ok(roots.into_iter().map(|root| Document { file: file.clone(), root }).collect())
-    }
-}
-
-/// One YAML document.
-#[derive(Clone, Debug)]
-pub struct Document {
-    pub file: Arc<File>,
-    pub root: Node,
-}
-
-impl Document {
-    fn expect(self, kind: &str) -> Result<Self, Problem> {
-        for (key, value) in [("apiVersion", API_VERSION), ("kind", kind)] {
-            if self.root.get(key).and_then(Node::text) != Some(value) {
-                return Err(self
-                    .problem(self.root.toward(&[key]), format!("expected `{key}: {value}` here")));
-            }
-        }
-        Ok(self)
-    }
-
-    pub fn is(&self, shelf: Shelf) -> bool {
-        self.root.get("kind").and_then(Node::text) == Some(shelf.parts().0)
-    }
-
-    pub fn same_file(&self, other: &Self) -> bool {
-        let identity = |file: &File| {
-            file.path.as_ref().and_then(|path| path.canonicalize().ok()).ok_or(file.label.clone())
-        };
-        identity(&self.file) == identity(&other.file)
-    }
-
-    /// One of its nodes, as a document by itself.
-    pub fn part(&self, node: &Node) -> Self {
-        Self { file: self.file.clone(), root: node.clone() }
-    }
-
-    pub fn problem(&self, node: &Node, why: impl Into<String>) -> Problem {
-        Problem::at(&self.file.label, &self.file.text, node.position, why)
-    }
-
-    pub fn decode<T: DeserializeOwned>(
-        &self,
-        node: &Node,
-        vars: Option<&Vars>,
-    ) -> Result<T, Problem> {
-        decode(node, vars)
-            .map_err(|(at, why)| Problem::at(&self.file.label, &self.file.text, at, why))
-    }
-
-    /// The folder that paths in this file start from.
-    pub fn folder(&self) -> &Path {
-        self.file.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
-    }
-
-    /// The defaults under `vars:`.
-    pub fn vars(&self) -> Result<Vars, Problem> {
-        self.root.get("vars").map_or(Ok(Vars::new()), |node| self.decode(node, None))
     }
 }

@@ -1,23 +1,23 @@
 //! A run's files, read but not yet bound to clusters.
 
+mod planning;
+
 use std::{collections::BTreeMap, path::PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
-    Body, Flow, Goal, Plan, Probing, Problem, Problems, ProviderName, RuleFiles, RuleSet, Scripts,
-    Shelf,
-    catalog::{Document, File},
+    Goal, Problem, Problems, ProviderName, RuleFiles, Scripts, Shelf,
+    document::Document,
     fields, matrix,
     node::Node,
-    order, profile,
+    profile,
     ruleset::{RuleSources, apply_settings},
-    step_spec::Context,
     suite,
 };
 use crate::{
     journal::Vars,
-    model::{Image, Role, TimeScale, Version},
+    model::{Image, Role, Version},
 };
 
 /// What the command line asks for.
@@ -212,85 +212,6 @@ impl Draft {
     pub fn to(&self) -> Result<Goal, Problem> {
         self.parse("to")
     }
-
-    /// Checks every step and rule against the variables as they now are.
-    pub fn plan(&self, scale: TimeScale) -> Result<Plan, Problems> {
-        let mut problems = self.problems.clone();
-        if self.suites.is_empty() && problems.count() == 0 {
-            let why = format!(
-                "the profile `{}` has no suites; add `suites:` to it, or pass --suite",
-                self.name
-            );
-            problems.push(Problem::new(why));
-        }
-        let Some(context) = problems.note(self.context(scale)) else { return Err(problems) };
-        let mut builder = suite::Builder::new(&mut problems);
-        let mut flows: Vec<_> =
-            self.suites.iter().map(|suite| builder.suite(suite, &context)).collect();
-        let called = |name: &&String| {
-            builder
-                .steps
-                .iter()
-                .any(|step| matches!(&step.body, Body::Custom(call) if call == *name))
-        };
-        let uncalled: Vec<_> = self.custom.iter().flatten().filter(|name| !called(name)).collect();
-        flows.extend(suite_of(&uncalled)?.map(|suite| builder.suite(&suite, &context)));
-        let (mut steps, whole, flow) = (builder.steps, !builder.incomplete, Flow::Sequence(flows));
-        order::leave_workers_to_their_step(&mut steps);
-        // A step that could not be read leaves a hole, around which any order would look wrong.
-        if whole {
-            let start = self.from().ok().filter(|_| !self.starts_anywhere);
-            order::check(&steps, &flow, start.as_ref(), &mut problems);
-        }
-        // An included suite's rules need its defaults, which otherwise only its own steps see.
-        let defaults = self.attached.iter().flat_map(|suite| suite.vars().unwrap_or_default());
-        let vars = defaults.chain(context.vars).collect();
-        let others: Vec<_> =
-            self.attached.iter().chain(&self.suites).chain(&self.profiles).collect();
-        let rules = RuleSet::gather(&self.rules, &others, vars, scale, &mut problems);
-        let written: Vec<_> =
-            others.iter().flat_map(|suite| suite::written_steps(&suite.root)).collect();
-        problems.reword(|problem| {
-    let name = problem.unknown_variable().filter(|name| written.iter().any(|step| step.get("save").is_some_and(|save| save.get(name).is_some())))?;
-    Some(format!("`{name}` is not saved yet here; only the steps after its `save` can use it, and no rule or other branch"))
-});
-        let (profile, releases) = (self.name.clone(), self.releases.clone());
-        problems.or(Plan {
-            profile,
-            hosted: self.hosted,
-            releases,
-            steps,
-            flow,
-            rules,
-            probing: context.probing,
-        })
-    }
-
-    fn context(&self, scale: TimeScale) -> Result<Context, Problem> {
-        let mut vars = self.vars.clone();
-        // `v4.20` and `4.20.0` must be the same run, to expressions too.
-        for key in ["from", "to"].into_iter().filter(|key| self.text(key).is_some()) {
-            vars.insert(key.to_owned(), self.parse::<Goal>(key)?.to_string().into());
-        }
-        // The survey will find these. Until then, a name that is built from one must still be a name.
-        for key in ["nodePool", "hostedCluster"]
-            .into_iter()
-            .filter(|key| self.hosted && self.text(key).is_none() && self.uses(key))
-        {
-            vars.insert(key.to_owned(), key.into());
-        }
-        Ok(Context {
-            vars,
-            late: Default::default(),
-            scale,
-            hosted: self.hosted,
-            kubeadm: self.provider == Some(ProviderName::Kind),
-            probing: Probing::of(&self.vars, scale)?,
-            checks_fields: self.parse(fields::SWITCH)?,
-            custom: self.custom.clone(),
-            folder: PathBuf::new(),
-        })
-    }
 }
 
 fn var_text(vars: &Vars, key: &str) -> Option<String> {
@@ -320,14 +241,4 @@ fn needs_hosted(suite: &Document, provider: ProviderName) -> bool {
             || body.get("cluster").and_then(Node::text) == Some("hosted")
             || (key.text() == Some("upgrade") && body.get("for").is_some())
     })
-}
-
-/// A Rust test's steps that no suite calls run last, as a suite of their own.
-fn suite_of(custom: &[&String]) -> Result<Option<Document>, Problem> {
-    let steps: Vec<_> =
-        custom.iter().map(|name| json!({"custom": name.replace("${", "$${")})).collect();
-    let suite = json!({"apiVersion": "uplevel/v1", "kind": "Suite", "name": "custom steps", "steps": steps});
-    Ok(File::parse("custom steps".into(), None, suite.to_string().as_bytes())?
-        .pop()
-        .filter(|_| !custom.is_empty()))
 }

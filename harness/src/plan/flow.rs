@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Problem, catalog::Document};
+use super::{Problem, document::Document};
 use crate::{
     journal::{StepId, Vars},
     model::{Role, Span},

@@ -4,11 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{
-    Problem,
-    catalog::{self, File},
-    decode::Manifest,
-};
+use super::{Problem, catalog, decode::Manifest, document::File};
 use crate::journal::{Fields, Vars};
 
 /// Operators' CRDs run to megabytes.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{
     Options, Problem, Problems, Shelf,
-    catalog::Document,
+    document::Document,
     profile::{self, ProfileSpec},
 };
 use crate::model::Version;

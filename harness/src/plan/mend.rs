@@ -2,7 +2,7 @@
 
 use super::{
     Problem, Problems,
-    catalog::Document,
+    document::Document,
     node::{Content, Node},
     problem::Position,
 };

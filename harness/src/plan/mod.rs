@@ -2,9 +2,11 @@
 
 mod catalog;
 mod decode;
+mod document;
 mod draft;
 mod fields;
 mod flow;
+mod goal;
 mod manifests;
 mod matrix;
 mod mend;
@@ -25,6 +27,7 @@ use std::collections::BTreeMap;
 pub use catalog::Shelf;
 pub use draft::{Draft, Options};
 pub use flow::{Flow, Guard};
+pub use goal::Goal;
 pub use matrix::cells;
 pub use probing::{Answer, Probe, Probing, Reach, ServicePort};
 pub use problem::{Problem, Problems};
@@ -32,7 +35,7 @@ pub use profile::{ProviderName, Scripts, runs};
 pub use ruleset::{RuleFiles, RuleSet};
 pub use schema::schema;
 pub use step::{
-    Apply, Assertion, Body, Command, Count, Drain, Fleet, Goal, Kubeadm, Part, Patch, Size, Step,
+    Apply, Assertion, Body, Command, Count, Drain, Fleet, Kubeadm, Part, Patch, Size, Step,
     Subject, Upgrade,
 };
 pub use step_spec::UPGRADE_TIMEOUT;

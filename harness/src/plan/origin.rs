@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{
     Body, Kubeadm, Problem, Step,
-    catalog::Document,
     decode::plain_value,
+    document::Document,
     flow::Frame,
     node::Node,
     step_spec::{Context, StepSpec},

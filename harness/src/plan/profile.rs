@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    Problem, Problems, Shelf, catalog::Document, matrix::Matrix, mend::read_through,
+    Problem, Problems, Shelf, document::Document, matrix::Matrix, mend::read_through,
     ruleset::Tuning,
 };
 use crate::{

@@ -1,108 +1,19 @@
 //! Gathers the rules of a run, with the changes that profiles and suites make to them.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-};
+mod sources;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, de::IgnoredAny};
+use std::collections::BTreeSet;
 
+pub use self::sources::{RuleFiles, RuleSources, RulesSpec, Tuning};
 use super::{
-    Problem, Problems, Shelf, catalog::Document, decode::plain_value, fields, mend::read_through,
+    Problem, Problems, Shelf, decode::plain_value, document::Document, fields, mend::read_through,
     node::Node,
 };
 use crate::{
     journal::{FORMAT, Header, ProviderKind, RecordedRule, Vars},
-    model::{KindRef, Span, Time, TimeScale, kinds, unknown},
-    rules::{Rule, RuleName, RuleSpec, Severity, Waiver},
+    model::{KindRef, Time, TimeScale, kinds, unknown},
+    rules::{Rule, RuleName, RuleSpec, Waiver},
 };
-
-/// The rule files named on the command line.
-#[derive(Clone, Debug, Default)]
-pub struct RuleFiles {
-    pub added: Vec<PathBuf>,
-    /// These replace the built-in rules.
-    pub only: Vec<PathBuf>,
-}
-
-/// Rules, and changes to other rules.
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "Rules")]
-pub(super) struct RulesSpec {
-    #[serde(rename = "apiVersion")]
-    #[schemars(with = "String", extend("const" = "uplevel/v1"))]
-    _api_version: IgnoredAny,
-    #[serde(rename = "kind")]
-    #[schemars(with = "String", extend("const" = "Rules"))]
-    _kind: IgnoredAny,
-    #[serde(rename = "name")]
-    _name: Option<String>,
-    #[serde(rename = "description")]
-    _description: Option<String>,
-    #[serde(rename = "vars")]
-    #[schemars(with = "Option<Vars>")]
-    _vars: Option<IgnoredAny>,
-    #[serde(rename = "rules")]
-    #[schemars(with = "Option<Vec<RuleSpec>>")]
-    _rules: Option<Vec<IgnoredAny>>,
-    #[serde(rename = "tune")]
-    #[schemars(with = "Option<BTreeMap<String, Tuning>>")]
-    _tune: Option<BTreeMap<String, IgnoredAny>>,
-    #[serde(rename = "waivers")]
-    #[schemars(with = "Option<Vec<Waiver>>")]
-    _waivers: Option<Vec<IgnoredAny>>,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Tuning {
-    tolerate: Option<Span>,
-    within: Option<Span>,
-    spells: Option<usize>,
-    severity: Option<Severity>,
-}
-
-/// The documents that hold rules.
-#[derive(Clone, Debug)]
-pub(super) struct RuleSources {
-    pub built_in: Vec<Document>,
-    pub given: Vec<Document>,
-    replaced: bool,
-}
-
-impl RuleSources {
-    pub fn open(files: &RuleFiles) -> Result<Self, Problems> {
-        let mut problems = Problems::default();
-        let mut given = Vec::new();
-        for path in files.only.iter().chain(&files.added) {
-            for document in
-                problems.note(Shelf::Rules.open(&path.to_string_lossy(), None)).unwrap_or_default()
-            {
-                let root = &document.root;
-                if root.list("rules").is_empty()
-                    && root.get("tune").or(root.get("waivers")).is_none()
-                    && problems.note(document.decode::<RulesSpec>(root, None)).is_some()
-                {
-                    problems.push(
-                        document.problem(root, "this file has no rules; add some under `rules:`"),
-                    );
-                }
-                given.push(document);
-            }
-        }
-        problems.or(Self {
-            built_in: Shelf::Rules.built_in()?,
-            given,
-            replaced: !files.only.is_empty(),
-        })
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &Document> {
-        self.built_in.iter().chain(&self.given)
-    }
-}
 
 /// Applies `--set`. A key must be declared or used somewhere, or it is a typo.
 pub(super) fn apply_settings<'a>(

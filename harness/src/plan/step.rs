@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
-use super::{Probe, origin::Origin};
+use super::{Goal, Probe, origin::Origin};
 use crate::{
     journal::{Action, PreflightCheck},
-    model::{GroupKind, Image, KindRef, Role, Selector, Span, Version},
+    model::{GroupKind, Json, KindRef, Role, Selector, Span},
     rules::{Expr, Query, Selection},
 };
 
@@ -204,46 +204,6 @@ pub struct Command {
     pub exit_code: i32,
 }
 
-/// A release as a suite names it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Goal {
-    Version(Version),
-    Image(Image),
-}
-
-impl Goal {
-    /// An image's is only what its tag claims.
-    pub fn version(&self) -> Option<Version> {
-        match self {
-            Self::Version(version) => Some(version.clone()),
-            Self::Image(image) => image.tagged_version(),
-        }
-    }
-}
-
-impl std::str::FromStr for Goal {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text.contains(['/', ':']) {
-            text.parse().map(Self::Image)
-        } else {
-            text.parse().map(Self::Version)
-        }
-    }
-}
-
-impl fmt::Display for Goal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Version(version) => version.fmt(f),
-            Self::Image(image) => image.fmt(f),
-        }
-    }
-}
-
-crate::model::text_serde!(Goal);
-
 #[derive(Clone, Copy, Debug)]
 pub enum Size {
     By(i32),
@@ -274,7 +234,7 @@ pub struct Assertion {
     pub query: Query,
     pub that: Option<Expr>,
     /// Part of an object.
-    pub matches: Option<serde_json::Value>,
+    pub matches: Option<Json>,
     pub count: Count,
     /// Whether no object may fit `that` and `matches`, where otherwise all must.
     pub absent: bool,

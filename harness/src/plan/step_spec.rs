@@ -23,7 +23,7 @@ use self::{
     probe::ProbeSpec,
     release::{ScaleSpec, UpgradeSpec},
 };
-use super::{Body, Problem, catalog::Document, node::Node};
+use super::{Body, Problem, document::Document, node::Node};
 use crate::{
     journal::Vars,
     model::Span,

@@ -10,7 +10,7 @@ use serde::{Deserialize, de::IgnoredAny};
 pub use self::include::included;
 use super::{
     Body, Flow, Guard, Problems, Shelf, Step,
-    catalog::Document,
+    document::Document,
     flow::Frame,
     mend::read_through,
     node::Node,
@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     journal::{StepId, Vars},
+    model::numbered,
     rules::{RuleSpec, Waiver},
 };
 
@@ -234,14 +235,11 @@ impl<'p> Builder<'p> {
             self.problems.push(step.problem(&["probe", "name"], why));
         }
         // JUnit readers take two cases of one name for a flake, which would hide a failure.
-        let base = step.name.clone();
-        for count in 2.. {
-            if !self.steps.iter().any(|other| other.suite == step.suite && other.name == step.name)
-            {
-                break;
-            }
-            step.name = format!("{base} ({count})");
-        }
+        let taken = |name: &str| {
+            self.steps.iter().any(|other| other.suite == step.suite && other.name == name)
+        };
+        let name = numbered(&step.name).find(|name| !taken(name));
+        step.name = name.unwrap_or_default();
         self.steps.push(step);
         Flow::Step(StepId(self.steps.len() - 1))
     }

@@ -18,7 +18,9 @@ use crate::{
 pub struct Scripted {
     scripts: Scripts,
     limit: Span,
-    environment: [(&'static str, String); 3],
+    /// What the commands know this run by.
+    run: String,
+    environment: [(&'static str, String); 2],
     /// The file that `setup` is to write, and the context in it, where the user has named them.
     named: Option<(PathBuf, Option<String>)>,
     console: Console,
@@ -62,11 +64,11 @@ impl Scripted {
         let environment = [
             ("UPLEVEL_FROM", draft.text("from").unwrap_or_default()),
             ("UPLEVEL_TO", draft.text("to").unwrap_or_default()),
-            ("UPLEVEL_RUN", format!("uplevel-{:08x}", fastrand::u32(..))),
         ];
         Ok(Self {
             scripts,
             limit: draft.parse("setupTimeout")?,
+            run: format!("uplevel-{:08x}", fastrand::u32(..)),
             environment,
             named,
             console: console.clone(),
@@ -82,7 +84,8 @@ impl Scripted {
     fn spawn(&self, words: &[String], kubeconfig: &Path, log: &Path) -> Result<Child> {
         let command = duct::cmd(program(words, &self.scripts.folder)?, &words[1..])
             .dir(&self.scripts.folder)
-            .env("KUBECONFIG", kubeconfig);
+            .env("KUBECONFIG", kubeconfig)
+            .env("UPLEVEL_RUN", &self.run);
         let command = self
             .environment
             .iter()
@@ -93,7 +96,7 @@ impl Scripted {
 
     async fn attend(&self, name: &str, child: &Child, log: &Path) -> Result<()> {
         // Even when quiet, since after a kill nothing else says what was left running.
-        self.console.aside(&format!("running {name} for {}", self.environment[2].1));
+        self.console.aside(&format!("running {name} for {}", self.run));
         let ended = match tokio::time::timeout(self.limit.duration(), child.wait()).await {
             Ok(Ok(status)) if status.success() => return Ok(()),
             Ok(status) => format!("ended with {}", status?),
@@ -113,7 +116,6 @@ impl Scripted {
                 .map_or(Ok(scratch.path().join("kubeconfig")), |(file, _)| {
                     std::path::absolute(file)
                 })?;
-
             let (earlier, log) = (written(&kubeconfig), scratch.path().join("setup.log"));
             let setup = self.spawn(&self.scripts.setup, &kubeconfig, &log)?;
             self.begun = Some(Begun { setup, kubeconfig, earlier, scratch });
@@ -148,7 +150,7 @@ impl Scripted {
             if let Err(error) = torn_down.await {
                 self.console.warn(&format!(
                     "The cluster {} may have been left running: {error:#}",
-                    self.environment[2].1
+                    self.run
                 ));
             }
         }

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::text::plain;
 use crate::{
     journal::{Change, Object},
     judge::Trigger,
-    model::{ObjectRef, Time},
+    model::{Json, ObjectRef, Time, Tree},
 };
 
 const MOST_FIELDS: usize = 40;
@@ -77,8 +76,8 @@ impl Changed {
 }
 
 /// The field that tells the items of these lists apart, so that a new first item shifts no other.
-fn key_of(lists: [&[Value]; 2]) -> Option<&'static str> {
-    let distinct = |key: &str, list: &[Value]| {
+fn key_of(lists: [&[Json]; 2]) -> Option<&'static str> {
+    let distinct = |key: &str, list: &[Json]| {
         list.iter().filter_map(|item| item[key].as_str()).collect::<BTreeSet<_>>().len()
             == list.len()
     };
@@ -87,18 +86,21 @@ fn key_of(lists: [&[Value]; 2]) -> Option<&'static str> {
         .find(|key| lists.iter().all(|list| distinct(key, list)))
 }
 
-fn compare(path: &str, old: &Value, new: &Value, found: &mut Vec<Field>) {
-    let shown = |value: &Value| match value {
-        Value::Null => None,
-        Value::String(text) => Some(plain(text, 300)),
+fn compare(path: &str, old: &Json, new: &Json, found: &mut Vec<Field>) {
+    let shown = |value: &Json| match value {
+        Json::Null => None,
+        Json::Text(text) => Some(plain(text, 300)),
         other => Some(plain(&other.to_string(), 300)),
     };
     match (old, new) {
         _ if old == new => {}
-        (Value::Object(_) | Value::Null, Value::Object(_) | Value::Null) => {
-            let keys =
-                [old, new].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
-            for key in keys.filter(|key| !NOISE.contains(&key.as_str())).collect::<BTreeSet<_>>() {
+        (Json::Map(_) | Json::Null, Json::Map(_) | Json::Null) => {
+            let keys = [old, new]
+                .into_iter()
+                .filter_map(Json::as_map)
+                .flat_map(|map| map.iter())
+                .map(|(key, _)| key);
+            for key in keys.filter(|key| !NOISE.contains(key)).collect::<BTreeSet<_>>() {
                 compare(
                     format!("{path}.{key}").trim_start_matches('.'),
                     &old[key],
@@ -107,12 +109,12 @@ fn compare(path: &str, old: &Value, new: &Value, found: &mut Vec<Field>) {
                 );
             }
         }
-        (Value::Array(was), Value::Array(now)) => match key_of([was, now]) {
+        (Json::List(was), Json::List(now)) => match key_of([was, now]) {
             Some(key) => {
                 let names = now.iter().chain(was).filter_map(|item| item[key].as_str());
                 for name in names.collect::<indexmap::IndexSet<_>>() {
                     let [was, now] = [was, now].map(|list| {
-                        list.iter().find(|item| item[key] == name).unwrap_or(&Value::Null)
+                        list.iter().find(|item| item[key] == name).unwrap_or(&Json::Null)
                     });
                     compare(&format!("{path}[{name}]"), was, now, found);
                 }
@@ -136,7 +138,7 @@ mod tests {
         let old = json!({"resourceVersion": "1", "history": [{"version": "1", "state": "Completed"}], "ports": [1]});
         let new = json!({"resourceVersion": "2", "history": [{"version": "2"}, {"version": "1", "state": "Partial"}], "ports": []});
         let mut found = Vec::new();
-        compare("", &old, &new, &mut found);
+        compare("", &old.into(), &new.into(), &mut found);
         let found: Vec<_> =
             found.iter().map(|f| (&*f.path, f.was.as_deref(), f.now.as_deref())).collect();
         assert_eq!(

@@ -64,7 +64,6 @@ impl Digest {
             running: BTreeMap::new(),
             first_servers: BTreeMap::new(),
             backends: Vec::new(),
-
             doubts: Vec::new(),
             ending: None,
             judged_until: header.started,
@@ -79,6 +78,19 @@ impl Digest {
         self.timeline.take(&entry);
         self.sequencer.push(entry, &mut |entry| self.state.admit(entry));
         &self.state.findings[known..]
+    }
+
+    /// The same for a capture, whose start only its first entry can tell.
+    pub fn feed_captured(&mut self, entry: Entry) {
+        if !self.has_begun() {
+            (self.state.header.started, self.state.judged_until) = (entry.at, entry.at);
+            self.state.judge.start_at(entry.at);
+        }
+        self.feed(entry);
+    }
+
+    pub fn has_begun(&self) -> bool {
+        !self.timeline.clusters.is_empty()
     }
 
     /// Notes that part of the record is lost, so that the verdict is at best inconclusive.

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Report, Reported, Verdict, result, text};
-use crate::{journal::StepVerdict, judge::Outcome, rules::RuleName};
+use crate::{journal::StepVerdict, judge::Outcome, model::numbered, rules::RuleName};
 
 fn describe<'a>(report: &Report, findings: impl Iterator<Item = &'a Reported>) -> String {
     const MOST: usize = 20;
@@ -57,9 +57,7 @@ pub(super) struct Names(BTreeSet<String>);
 impl Names {
     pub(super) fn unique(&mut self, name: &str) -> String {
         let name = text::plain(name, 280);
-        let mut numbered =
-            std::iter::once(name.clone()).chain((2..).map(|number| format!("{name} ({number})")));
-        numbered.find(|candidate| self.0.insert(candidate.clone())).unwrap_or_default()
+        numbered(&name).find(|candidate| self.0.insert(candidate.clone())).unwrap_or_default()
     }
 }
 

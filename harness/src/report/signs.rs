@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::cluster::{config_pool, node_pool};
 use crate::{
-    journal::{Condition, Fields, Object, relations::machine_config},
-    model::{Time, kinds},
+    journal::{
+        Condition, Fields, Object,
+        relations::{machine_config, updating},
+    },
+    model::{Json, Time, kinds},
 };
 
 /// From the calmest to the worst. A tone is no verdict: healthy upgrades pass through all four.
@@ -74,7 +76,7 @@ fn conditions<'a>(object: &'a Object, shown: &[Shown]) -> Vec<Sign<'a>> {
     shown.iter().filter_map(sign).collect()
 }
 
-fn release<'a>(history: &'a [Value], progress: Condition<'a>) -> Option<Sign<'a>> {
+fn release<'a>(history: &'a [Json], progress: Condition<'a>) -> Option<Sign<'a>> {
     let (newest, earlier) = history.split_first()?;
     let version = newest.text("version");
     Some(match (newest["state"] == "Completed", earlier.is_empty()) {
@@ -95,7 +97,7 @@ fn release<'a>(history: &'a [Value], progress: Condition<'a>) -> Option<Sign<'a>
 /// How a node is not simply in service.
 pub fn node_trouble(node: &Object) -> Option<Sign<'_>> {
     let (ready, config) = (node.condition("Ready"), |key| machine_config(node, key));
-    let updating = config("currentConfig") != config("desiredConfig");
+    let updating = updating(node);
     Some(match config("state") {
         state @ ("Degraded" | "Unreconcilable") => {
             Sign { says: config("reason"), ..Sign::new(Tone::Bad, state) }

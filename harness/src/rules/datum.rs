@@ -16,7 +16,7 @@ use cel::{
 use serde_json::Value;
 
 use super::{Depth, Footprint, version_value::VersionValue};
-use crate::model::Time;
+use crate::model::{Json, Time};
 
 /// A value that expressions can read. Cloning one is cheap, which matters because `cel` copies
 /// its operand for every `.?`, `filter` and `map`.
@@ -34,7 +34,7 @@ impl Datum {
     }
 
     /// Only what the footprint sees of it.
-    pub fn within(json: &Value, footprint: &Footprint) -> Self {
+    pub fn within(json: &Json, footprint: &Footprint) -> Self {
         Self(convert(json, Some(footprint)).into())
     }
 
@@ -68,28 +68,34 @@ impl Datum {
 }
 
 impl From<&Value> for Datum {
-    fn from(json: &Value) -> Self {
+    fn from(value: &Value) -> Self {
+        Self::from(&Json::from(value))
+    }
+}
+
+impl From<&Json> for Datum {
+    fn from(json: &Json) -> Self {
         Self(convert(json, None).into())
     }
 }
 
 /// Follows Kubernetes: whole numbers are `int`, and a null field is an absent one.
-fn convert(json: &Value, within: Option<&Footprint>) -> Box<dyn Val> {
+fn convert(json: &Json, within: Option<&Footprint>) -> Box<dyn Val> {
     let within = within.filter(|footprint| footprint.depth != Depth::Whole);
     match json {
-        Value::Null => Box::new(CelNull),
-        Value::Bool(flag) => Box::new(CelBool::from(*flag)),
-        Value::Number(number) => match number.as_i64() {
+        Json::Null => Box::new(CelNull),
+        Json::Bool(flag) => Box::new(CelBool::from(*flag)),
+        Json::Number(number) => match number.as_i64() {
             Some(whole) => Box::new(CelInt::from(whole)),
             None => Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN))),
         },
-        Value::String(text) => Box::new(CelString::from(text.clone())),
-        Value::Array(items) => {
+        Json::Text(text) => Box::new(CelString::from(text.to_string())),
+        Json::List(items) => {
             let items: Vec<_> = items.iter().map(|item| convert(item, within)).collect();
             Box::new(Datum(Arc::new(CelList::from(items))))
         }
-        Value::Object(fields) => {
-            let field = |(key, value): (&String, &Value)| {
+        Json::Map(fields) => {
+            let field = |(key, value): (&str, &Json)| {
                 let value =
                     match within.map(|footprint| (footprint.fields.get(key), footprint.depth)) {
                         None => convert(value, None),
@@ -97,7 +103,7 @@ fn convert(json: &Value, within: Option<&Footprint>) -> Box<dyn Val> {
                         Some((None, Depth::Keys)) => Box::new(CelNull),
                         Some((None, _)) => return None,
                     };
-                Some((CelMapKey::String(key.clone().into()), value))
+                Some((CelMapKey::String(key.to_owned().into()), value))
             };
             let fields: HashMap<_, _> =
                 fields.iter().filter(|(_, value)| !value.is_null()).filter_map(field).collect();

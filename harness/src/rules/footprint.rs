@@ -1,9 +1,8 @@
 //! The parts of an object that expressions can see. A change to any other part cannot change what
 //! they give, so it need not be judged, and that part need not be converted.
 
+use crate::model::json::{Json, Map};
 use std::collections::BTreeMap;
-
-use serde_json::Value;
 
 /// A list is seen through: its length is seen, and this describes each of its items.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,25 +46,25 @@ impl Footprint {
     }
 
     /// Writes down what is seen. Two values that no expression could tell apart give the same bytes.
-    pub fn record(&self, value: &Value, out: &mut Vec<u8>) {
+    pub fn record(&self, value: &Json, out: &mut Vec<u8>) {
         match value {
-            Value::Array(items) if self.depth != Depth::Whole => {
+            Json::List(items) if self.depth != Depth::Whole => {
                 out.push(b'[');
                 items.iter().for_each(|item| self.record(item, out));
                 out.push(b']');
             }
-            Value::Object(fields) if self.depth != Depth::Whole => {
+            Json::Map(fields) if self.depth != Depth::Whole => {
                 out.push(b'{');
                 if self.depth == Depth::Keys {
                     keys(fields).for_each(|key| record_text(key, out));
                 }
                 out.push(b':');
                 self.fields.iter().for_each(|(key, field)| {
-                    field.record(fields.get(key).unwrap_or(&Value::Null), out)
+                    field.record(fields.get(key).unwrap_or(&Json::Null), out)
                 });
             }
-            Value::Null => out.push(b'-'),
-            Value::String(text) => record_text(text, out),
+            Json::Null => out.push(b'-'),
+            Json::Text(text) => record_text(text, out),
             // Writing to memory cannot fail.
             whole => {
                 out.push(b'=');
@@ -76,27 +75,27 @@ impl Footprint {
     }
 
     /// Whether an expression could tell the two apart.
-    pub fn tells_apart(&self, one: &Value, other: &Value) -> bool {
+    pub fn tells_apart(&self, one: &Json, other: &Json) -> bool {
         match (one, other) {
             _ if self.depth == Depth::Whole => one != other,
-            (Value::Array(one), Value::Array(other)) => {
+            (Json::List(one), Json::List(other)) => {
                 one.len() != other.len()
                     || one.iter().zip(other).any(|(one, other)| self.tells_apart(one, other))
             }
-            (Value::Object(ones), Value::Object(others)) => {
+            (Json::Map(ones), Json::Map(others)) => {
                 (self.depth == Depth::Keys && keys(ones).ne(keys(others)))
                     || self
                         .fields
                         .iter()
                         .rev()
-                        .any(|(key, field)| field.tells_apart(&one[key], &other[key]))
+                        .any(|(key, field)| field.tells_apart(&one[&**key], &other[&**key]))
             }
             _ => one != other,
         }
     }
 }
 
-fn keys(fields: &serde_json::Map<String, Value>) -> impl Iterator<Item = &String> {
+fn keys(fields: &Map) -> impl Iterator<Item = &str> {
     fields.iter().filter(|(_, value)| !value.is_null()).map(|(key, _)| key)
 }
 

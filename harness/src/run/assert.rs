@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::{
     Outputs, Runner, Stop,
-    wait::{Limit, Reads},
+    wait::{Limit, Reads, Sighting},
 };
 use crate::{
     driver::Progress,
@@ -12,7 +12,7 @@ use crate::{
     judge::{Asserted, check_assertion},
     model::{Role, Span, kinds},
     plan::Assertion,
-    rules::Selection,
+    rules::{Datum, Selection},
 };
 
 impl Runner<'_> {
@@ -88,8 +88,7 @@ impl Runner<'_> {
             .await
             .map_err(|error| Stop::unknown(error.to_string()))?;
         let latest = RefCell::new(self.check(assertion, vars, &world));
-        let mut waited = Ok(());
-        self.watched.set(false);
+        let mut waited = Ok(Sighting::Poll);
         if matches!(*latest.borrow(), Asserted::Fails(_)) && limit.span != Span::ZERO {
             let test = |world: &World| {
                 latest.replace(self.check(assertion, vars, world));
@@ -99,22 +98,20 @@ impl Runner<'_> {
                     Asserted::Unknown(_) => Progress::Waiting(Vec::new()),
                 }
             };
-            waited = self.wait(&reads, limit, test).await;
+            waited = self.first_sighting(&reads, limit, test).await;
         }
         match (latest.into_inner(), waited) {
             (_, Err(stop)) if stop.halted_by.is_some() => Err(stop),
             (Asserted::Unknown(why), _) => Err(Stop::unknown(why)),
             (_, Err(stop)) => Err(stop),
             (Asserted::Fails(missing), _) => Err(Stop::failed("it does not hold", missing)),
-            (Asserted::Holds(objects), _) => {
-                let only = objects
-                    .first()
-                    .filter(|_| objects.len() == 1)
-                    .map(|only| ("self", only.json().clone()));
-                Ok(only
-                    .into_iter()
-                    .chain([("objects", objects.iter().map(|one| one.json().clone()).collect())])
-                    .collect())
+            (Asserted::Holds(objects), Ok(sighting)) => {
+                let mut values =
+                    vec![("objects", Datum::list(objects.iter().map(|one| one.datum())))];
+                if let [only] = &*objects {
+                    values.push(("self", only.datum()));
+                }
+                Ok(Outputs { values, watched: sighting == Sighting::Watch })
             }
         }
     }

@@ -118,7 +118,7 @@ impl Runner<'_> {
         let api = self.api_of(&at.cluster)?;
         let doubtful = Cell::new(self.past.resumed);
         let attempt = || async {
-            if doubtful.get() && holds(&api.get_raw(at).await?, patch) {
+            if doubtful.get() && holds(&(&api.get_raw(at).await?).into(), patch) {
                 return api.get(at).await;
             }
             api.patch(at, patch)

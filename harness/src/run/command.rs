@@ -13,11 +13,12 @@ use super::{Outputs, Runner, Stop, wait::Limit};
 use crate::{
     journal::{StepId, Vars},
     model::{
-        Role,
+        Json, Role,
         process::{self, Child},
     },
     observe::{Scrubber, scrub_text},
     plan::Command,
+    rules::Datum,
 };
 
 /// More of an output than this cannot be saved as a value, though its file is whole.
@@ -157,10 +158,10 @@ impl Runner<'_> {
                 Vec::new(),
             ));
         }
-        Ok(vec![
-            ("stdout", out.text().map_err(cannot)?.into()),
-            ("stderr", err.text().map_err(cannot)?.into()),
-        ])
+        let (stdout, stderr) = (out.text().map_err(cannot)?, err.text().map_err(cannot)?);
+        let values = [("stdout", stdout), ("stderr", stderr)]
+            .map(|(name, text)| (name, Datum::from(&Json::from(text))));
+        Ok(Outputs { values: values.into(), watched: false })
     }
 
     /// A thread cannot be stopped, so one that outstays its limit is left behind.

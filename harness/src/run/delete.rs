@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Runner, Stop, calls::rejected, wait::Limit};
 use crate::{
     journal::{Action, Fields, Missing, StepId},
-    model::{Role, backoff::Backoff},
+    model::{Json, Role, backoff::Backoff},
     rules::Selection,
 };
 
@@ -79,7 +79,7 @@ impl Runner<'_> {
                 }
             };
             let what = match object.at("metadata.finalizers") {
-                Value::Null => "has not gone".to_owned(),
+                Json::Null => "has not gone".to_owned(),
                 finalizers => format!("has not gone; it had the finalizers {finalizers}"),
             };
             self.attend(limit, vec![Missing { object: at.clone(), what }], gone).await?;

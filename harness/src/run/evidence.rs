@@ -8,7 +8,6 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt};
-use serde_json::Value;
 
 use crate::{
     journal::{Fields, Object, World},
@@ -63,9 +62,7 @@ async fn fetch(api: &Api, at: &ObjectRef, object: &Object, folder: &Path) -> io:
         .list(&(&kinds::EVENT).into(), &at.namespace, &[("fieldSelector", &about)])
         .await
     {
-        Ok(events) => {
-            yaml::to_string(&events.iter().map(|event| event.json().clone()).collect::<Value>())
-        }
+        Ok(events) => yaml::to_string(&events.iter().map(|event| event.json()).collect::<Vec<_>>()),
         Err(error) => {
             format!("# They could not be read: {}\n", error.to_string().replace('\n', " "))
         }

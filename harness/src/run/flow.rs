@@ -4,7 +4,6 @@ use futures::{
     FutureExt,
     future::{LocalBoxFuture, join_all},
 };
-
 use serde_json::Value;
 
 use super::{Outputs, Runner, Stop, runner::PATIENCE, wait::Limit};
@@ -14,7 +13,7 @@ use crate::{
     model::{ObjectRef, Role, Span, kinds},
     observe::{learn_secret, looks_secret, scrub_output},
     plan::{Body, Flow, Guard, Kubeadm, Problem, Step, Subject},
-    rules::{Datum, Scope},
+    rules::Scope,
 };
 
 /// What the groups around a step impose on it.
@@ -161,7 +160,9 @@ impl<'a> Runner<'a> {
                 let outputs = self.perform(id, &step.body, &vars, &limit).await;
                 // The step's changes belong before its end. A wait that a watch has ended made
                 // none, and knows the revision that it has reached.
-                match self.watched.take() && outputs.is_ok() && matches!(step.body, Body::Wait(_)) {
+                match outputs.as_ref().is_ok_and(|outputs| outputs.watched)
+                    && matches!(step.body, Body::Wait(_))
+                {
                     true => {
                         self.behind.set(self.behind.get() + 1);
                         self.clusters.iter().for_each(|(_, observer)| observer.note_reached())
@@ -203,19 +204,19 @@ impl<'a> Runner<'a> {
             Body::Settle(subject) => self.settle(&*self.survey.driver(subject), limit).await,
             Body::Scale { pool, size, wait } => self.scale(id, pool, *size, *wait, limit).await,
         }
-        .map(|()| Outputs::new())
+        .map(|()| Outputs::default())
     }
 
     fn save(&self, step: &Step, vars: &Vars, outputs: &Outputs) -> Result<(), Stop> {
         for (name, expr) in &step.saves {
             let cannot = |why: &str| Stop::unknown(format!("`{name}` cannot be saved: {why}"));
-            if expr.reads("self") && outputs.iter().all(|(output, _)| *output != "self") {
+            if expr.reads("self") && outputs.values.iter().all(|(output, _)| *output != "self") {
                 return Err(cannot(
                     "there is not exactly one object to be `self`; narrow `for`, or use `objects`",
                 ));
             }
             let value = self.scope(step.body.role(), vars).and_then(|mut scope| {
-                outputs.iter().for_each(|(name, value)| scope.set(name, Datum::from(value)));
+                outputs.values.iter().for_each(|(name, value)| scope.set(name, value.clone()));
                 expr.eval(&scope)
             });
             let value = value.map_err(|why| cannot(&why))?;

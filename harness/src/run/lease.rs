@@ -130,7 +130,7 @@ impl Lease {
         match found {
             Some(found) => {
                 lease["metadata"]["resourceVersion"] =
-                    Value::clone(found.at("metadata.resourceVersion"));
+                    Value::from(found.at("metadata.resourceVersion"));
                 self.api.patch(&self.at, &lease).await
             }
             None => self.api.create(&self.at, &lease).await,

@@ -1,9 +1,10 @@
 //! Finds out who changed a field that the run had set.
 
-use serde_json::Value;
-
 use super::{Runner, Stop, calls::insist};
-use crate::journal::{Fields, Missing};
+use crate::{
+    journal::{Fields, Missing},
+    model::Json,
+};
 
 impl Runner<'_> {
     /// The journal keeps no managedFields, so the object is read again.
@@ -17,11 +18,11 @@ impl Runner<'_> {
 }
 
 /// The field manager that last wrote `spec.FIELD`. Nothing records who removed a field.
-fn manager<'a>(object: &'a Value, field: &str) -> Option<&'a str> {
+fn manager<'a>(object: &'a Json, field: &str) -> Option<&'a str> {
     let all = object.items("metadata.managedFields").iter();
     let others = all.filter(|entry| entry["manager"] != "uplevel");
     let key = format!("f:{field}");
-    let owners = others.filter(|entry| !entry["fieldsV1"]["f:spec"][&key].is_null());
-    let newest = |entry: &&Value| entry.time("time");
+    let owners = others.filter(|entry| !entry["fieldsV1"]["f:spec"][&*key].is_null());
+    let newest = |entry: &&Json| entry.time("time");
     owners.max_by_key(newest).map(|entry| entry.text("manager"))
 }

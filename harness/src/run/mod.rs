@@ -43,11 +43,17 @@ pub use watch::Watch;
 
 use crate::{
     journal::{Missing, StepVerdict},
-    rules::RuleName,
+    rules::{Datum, RuleName},
 };
 
-/// What a step offers to its `save`, by name.
-type Outputs = Vec<(&'static str, serde_json::Value)>;
+/// What a step that passed leaves behind.
+#[derive(Default)]
+struct Outputs {
+    /// What it offers to its `save`, by name.
+    values: Vec<(&'static str, Datum)>,
+    /// Whether a watch ended it, so that the journal already holds what it saw.
+    watched: bool,
+}
 
 /// Why a step ended without passing.
 #[derive(Debug)]

@@ -35,7 +35,7 @@ impl Runner<'_> {
             self.api_of(cluster).ok()?,
             ObjectRef::new(cluster, &kinds::CONFIG_MAP, namespace, name),
         );
-        let data = self.persist(limit, || api.get(&at)).await.ok()?.at("data").clone();
+        let data = self.persist(limit, || api.get(&at)).await.ok()?.at("data").into();
         Some((at, data))
     }
 

@@ -59,8 +59,6 @@ pub struct Runner<'a> {
     pub(super) failed: Cell<bool>,
     /// How many waits have ended with no catching up since.
     pub(super) behind: Cell<usize>,
-    /// Whether the wait that has just ended was ended by a watch, and not by a poll.
-    pub(super) watched: Cell<bool>,
     pub(super) intended: RefCell<BTreeMap<(StepId, ObjectRef), Arc<Object>>>,
     /// The steps that are passed over, having ended before the run was resumed.
     pub(super) ended: RefCell<BTreeMap<StepId, StepVerdict>>,
@@ -99,7 +97,6 @@ impl<'a> Runner<'a> {
             owed: RefCell::default(),
             failed: Cell::new(false),
             behind: Cell::new(0),
-            watched: Cell::new(false),
             intended: RefCell::default(),
             lease: None,
             ended: RefCell::default(),

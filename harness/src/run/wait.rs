@@ -57,6 +57,13 @@ impl Limit {
 /// What a wait reads, for its polls.
 pub(super) type Reads = Vec<(Role, KindRef)>;
 
+/// What showed that a wait was over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sighting {
+    Watch,
+    Poll,
+}
+
 impl Runner<'_> {
     pub(super) fn limit(&self, span: Span) -> Limit {
         Limit {
@@ -83,14 +90,23 @@ impl Runner<'_> {
         Ok(world)
     }
 
-    /// Tests the latest state at every change. Behind that runs a poll, ever more seldom, in
-    /// case the watches have gone silent; where watching is denied, the poll is all there is.
     pub(super) async fn wait(
         &self,
         reads: &Reads,
         limit: &Limit,
         test: impl Fn(&World) -> Progress,
     ) -> Result<(), Stop> {
+        self.first_sighting(reads, limit, test).await.map(drop)
+    }
+
+    /// Tests the latest state at every change. Behind that runs a poll, ever more seldom, in
+    /// case the watches have gone silent; where watching is denied, the poll is all there is.
+    pub(super) async fn first_sighting(
+        &self,
+        reads: &Reads,
+        limit: &Limit,
+        test: impl Fn(&World) -> Progress,
+    ) -> Result<Sighting, Stop> {
         let (mut changes, mut judged) =
             (self.session.recorder.changes(), self.session.judged.clone());
         let watched = |world: &World| {
@@ -113,7 +129,8 @@ impl Runner<'_> {
         let (mut polled, mut progress, mut refused_since, mut trouble) = (None, None, None, None);
         loop {
             changes.mark_unchanged();
-            let (latest, by_watch) = (self.world(), polled.is_none());
+            let sighting = if polled.is_some() { Sighting::Poll } else { Sighting::Watch };
+            let latest = self.world();
             if let Some(world) = polled.take().or(watched(&latest).then_some(latest)) {
                 progress = Some(test(&world));
             }
@@ -121,10 +138,7 @@ impl Runner<'_> {
                 .or(Some(Instant::now()))
                 .filter(|_| matches!(progress, Some(Progress::Refused(_))));
             let missing = match progress.clone() {
-                Some(Progress::Done) => {
-                    self.watched.set(by_watch);
-                    return Ok(());
-                }
+                Some(Progress::Done) => return Ok(sighting),
                 Some(Progress::Overruled { missing, field }) => {
                     return Err(self.overruled(*missing, field).await);
                 }

@@ -46,9 +46,9 @@ pub trait Doc {
 }
 
 fn walk<'a>(value: &'a Value, pointer: &str) -> &'a Value {
-    pointer.split('/').skip(1).fold(value, |value, key| match key.parse::<usize>() {
-        Ok(index) => &value[index],
-        Err(_) => &value[key],
+    pointer.split(['/']).skip(1).fold(value, |value, key| match value {
+        Value::Array(_) => &value[key.parse().unwrap_or(usize::MAX)],
+        _ => &value[key],
     })
 }
 
@@ -131,7 +131,10 @@ impl Status {
     }
 
     pub fn put(&mut self, kind: &str, status: &str, reason: &str, message: &str) {
-        let mut conditions = self.fields.all("/conditions").to_vec();
+        let mut conditions = match self.fields["conditions"].take() {
+            Value::Array(conditions) => conditions,
+            _ => Vec::new(),
+        };
         let index = conditions.iter().position(|c| c["type"] == kind).unwrap_or(conditions.len());
         let unchanged = conditions.get(index).filter(|old| old["status"] == status);
         let since = unchanged.map_or_else(|| now().into(), |old| old["lastTransitionTime"].clone());

@@ -5,6 +5,7 @@ mod judging;
 mod loading;
 mod naive;
 mod script;
+mod thorough;
 
 use std::{collections::BTreeSet, path::Path};
 

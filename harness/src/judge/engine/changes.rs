@@ -6,7 +6,11 @@ use std::{
     sync::Arc,
 };
 
-use super::{Judge, Key, Sink, look::Occasion};
+use super::{
+    Judge, Key, Sink,
+    look::Occasion,
+    skipping::{Novelty, Triage},
+};
 use crate::{
     journal::{Change, Object},
     judge::{
@@ -15,18 +19,10 @@ use crate::{
         ledger::Ledger,
     },
     model::{ClusterName, ObjectRef, Selector},
-    rules::{Check, Footprint},
 };
 
 /// By rule and binding: the objects whose cases make a read, each with its selector.
 pub(super) type Readers = BTreeMap<(usize, usize), BTreeMap<ObjectRef, Option<Selector>>>;
-
-impl Trigger {
-    fn shows_in(&self, footprint: &Footprint) -> bool {
-        let versions = self.old.as_ref().zip(self.new.as_ref());
-        versions.is_none_or(|(old, new)| footprint.tells_apart(old.json(), new.json()))
-    }
-}
 
 impl Judge {
     pub(super) fn object_changed(
@@ -53,13 +49,14 @@ impl Judge {
             new: (change != Change::Deleted).then(|| object.clone()),
         });
         self.trigger = Some(trigger.clone());
+        let novelty = Novelty { trigger: &trigger, unseen };
         for readers in
             Read::touching(&trigger.object).iter().filter_map(|read| self.readers.get(read))
         {
             for ((rule, binding), cases) in readers {
                 // In a stream, any change may be what shows a rule that time has passed.
                 let Ledger { timely, sight, .. } = &self.ledgers[*rule];
-                if !timely && (unseen || !trigger.shows_in(&sight.bound[*binding])) {
+                if !timely && !novelty.shows_in(&sight.bound[*binding]) {
                     continue;
                 }
                 let selects = |selector: &Selector| {
@@ -78,7 +75,7 @@ impl Judge {
         for index in 0..self.ledgers.len() {
             if self.ledgers[index].rule.query.selection.target.matches(&key.1) {
                 key.0 = index;
-                self.subject_changed(&key, object, (&trigger, unseen), stale, sink);
+                self.subject_changed(&key, object, novelty, stale, sink);
             }
         }
     }
@@ -87,38 +84,20 @@ impl Judge {
         &mut self,
         key: &Key,
         object: &Arc<Object>,
-        (trigger, unseen): (&Trigger, bool),
+        novelty: Novelty,
         stale: &mut BTreeSet<Key>,
         sink: Sink,
     ) {
         let (ledger, home) = (&self.ledgers[key.0], self.setting.world.cluster(&key.1.cluster));
         let selected =
             home.is_some_and(|home| bind::selected(&ledger.rule.query.selection, home, object));
-        let (deleted, mut seen) = (trigger.new.is_none(), None);
-        let shows = || !unseen && trigger.shows_in(&ledger.sight.own);
-        let of_changes =
-            !ledger.timely && matches!(ledger.rule.check, Check::Events { change: Some(_), .. });
-        if let Some(case) = self.cases.get_mut(key) {
-            // The same change may reach it by way of a binding, `cluster` or `before`.
-            let steady =
-                selected && case.calm && trigger.old.is_some() && !deleted && !stale.contains(key);
-            if steady && !unseen && ledger.remembers() && case.track.is_at_rest() {
-                let seen = seen.insert(Vec::with_capacity(512));
-                seen.extend_from_slice(&case.context);
-                ledger.sight.own.record(object.json(), seen);
-            }
-            if steady
-                && (seen.as_ref().is_some_and(|seen| ledger.is_harmless(seen))
-                    || (seen.is_none() && !shows()))
-            {
-                case.latest = object.clone();
-                return;
-            }
-        }
-        let invisible = of_changes && !shows();
+        let Trigger { old, new, .. } = novelty.trigger;
+        let deleted = new.is_none();
+        // The same change may reach it by way of a binding, `cluster` or `before`.
+        let steady = selected && old.is_some() && !deleted && !stale.contains(key);
+        let Triage::Look(lesson) = self.triage(key, object, novelty, steady) else { return };
         if let Some(case) = self.cases.get(key) {
             let same = case.latest.uid() == object.uid();
-
             // Another UID under the same name means that the first object is gone.
             if same == deleted {
                 self.look(key, Occasion::Deleted, sink);
@@ -135,16 +114,8 @@ impl Judge {
             None => self.open_case(key, object),
         }
         stale.remove(key);
-        let clean = self.look(
-            key,
-            trigger.old.as_deref().map_or(Occasion::Created, Occasion::Changed),
-            sink,
-        );
-        let Some(case) = self.cases.get_mut(key) else { return };
-        // `onChange` has now passed a change that it cannot see, and would pass any other.
-        case.calm |= clean && invisible;
-        if let Some(seen) = seen.filter(|_| clean && case.track.is_at_rest()) {
-            self.ledgers[key.0].note_harmless(seen);
+        if self.look(key, old.as_deref().map_or(Occasion::Created, Occasion::Changed), sink) {
+            self.learn(key, lesson);
         }
     }
 

@@ -78,9 +78,7 @@ impl Judge {
         let (ledger, Some(case)) = (&self.ledgers[key.0], self.cases.get_mut(key)) else {
             return clean;
         };
-        case.calm = clean
-            && !ledger.timely
-            && !matches!(ledger.rule.check, Check::Events { change: Some(_), .. });
+        case.calm = clean && !ledger.timely && !ledger.judges_changes();
         match case.track.timers.iter().map(|timer| timer.deadline).min() {
             Some(deadline) => {
                 self.earliest = self.earliest.min(deadline);

@@ -1,9 +1,8 @@
 //! What can go wrong with a call, in words that hold no credential.
 
 use http::StatusCode;
-use serde_json::Value;
 
-use crate::{journal::Fields, observe::scrub_output};
+use crate::{journal::Fields, model::Json, observe::scrub_output};
 
 /// A proxy's error can be a whole page.
 const LONGEST_PAGE: usize = 200;
@@ -39,14 +38,14 @@ impl ApiError {
         self.code().is_none_or(|code| matches!(code, 408 | 500..))
     }
 
-    pub(in crate::observe) fn from_status(status: &Value) -> Self {
+    pub(in crate::observe) fn from_status(status: &Json) -> Self {
         let code = status.number("code").try_into().unwrap_or(500);
         Self::Refused { code, message: scrub_output(status.text("message")) }
     }
 
     /// `request` is named where the answer does not say what it is about.
     pub(super) fn from_answer(status: StatusCode, body: &str, request: &str) -> Self {
-        let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+        let parsed: Json = serde_json::from_str(body).unwrap_or_default();
         let (code, message) = match (status.as_u16(), parsed.text("message")) {
             (401, _) => (401, "the credentials were refused; renew them in the kubeconfig".into()),
             (code, "") => {

@@ -5,12 +5,11 @@ use std::{sync::Arc, time::Duration};
 use futures::{AsyncBufReadExt, Stream, StreamExt, TryStreamExt, stream};
 use http::{Method, header};
 use http_body_util::BodyExt;
-use serde_json::Value;
 
 use super::{Api, ApiError, JSON};
 use crate::{
     journal::{Fields, Object},
-    model::{GroupKind, KindRef, Revision},
+    model::{GroupKind, Json, KindRef, Revision},
     observe::discovery::Resource,
 };
 
@@ -20,7 +19,7 @@ const METADATA: &str =
 
 pub struct Listing {
     pub revision: Revision,
-    pub items: Vec<Value>,
+    pub items: Vec<Json>,
 }
 
 impl Api {
@@ -43,7 +42,7 @@ impl Api {
             listing.revision =
                 Revision::parse(page.text("metadata.resourceVersion")).unwrap_or_default();
             next = page.text("metadata.continue").to_owned();
-            if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
+            if let Json::List(items) = page.take("items") {
                 listing.items.extend(items);
             }
             if next.is_empty() {
@@ -84,7 +83,7 @@ impl Api {
         &self,
         resource: &Resource,
         from: Revision,
-    ) -> Result<impl Stream<Item = Result<Value, ApiError>> + use<>, ApiError> {
+    ) -> Result<impl Stream<Item = Result<Json, ApiError>> + use<>, ApiError> {
         let (from, seconds) = (from.to_string(), WATCH_SECONDS.to_string());
         let query = [
             ("watch", "true"),

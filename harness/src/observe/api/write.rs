@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Api, ApiError, JSON};
 use crate::{
     journal::{Fields, Object},
-    model::{ClusterName, ObjectRef},
+    model::{ClusterName, Json, ObjectRef},
 };
 
 const WRITER: [(&str, &str); 2] = [("fieldManager", "uplevel"), ("fieldValidation", "Strict")];
@@ -20,7 +20,7 @@ impl Api {
         url: &str,
         media: &str,
         body: &Value,
-    ) -> Result<Value, ApiError> {
+    ) -> Result<Json, ApiError> {
         let media = (header::CONTENT_TYPE, media);
         self.json(Self::request(method, url, media, body.to_string().into())?).await
     }
@@ -90,7 +90,7 @@ impl Api {
     }
 }
 
-fn unless_gone(outcome: Result<Value, ApiError>) -> Result<(), ApiError> {
+fn unless_gone(outcome: Result<Json, ApiError>) -> Result<(), ApiError> {
     match outcome {
         Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),
         _ => Ok(()),

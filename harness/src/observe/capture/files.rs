@@ -8,6 +8,7 @@ use std::{
 
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_DEPTH: usize = 3;
+pub const GZIP: &[u8] = &[0x1F, 0x8B];
 
 pub enum Found {
     /// `named` is true of a file that the user gave by name, whatever it is called.
@@ -99,7 +100,7 @@ fn read(
             "only .tar and .tar.gz archives are read; unpack this one first",
         ));
     }
-    let source = if head.starts_with(&[0x1F, 0x8B]) {
+    let source = if head.starts_with(GZIP) {
         Box::new(flate2::read::MultiGzDecoder::new(source))
     } else {
         source

@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use serde::de::DeserializeSeed;
-use serde_json::Value;
-
-use super::prune::Pruning;
 use crate::{
     journal::{Change, Fields, Object},
-    model::{GroupKind, Time, kinds, parse_time, yaml},
+    model::{
+        GroupKind, Json, Time, Tree,
+        json::{Builder, Omissions},
+        kinds, parse_time, yaml,
+    },
     observe::redact::redact,
 };
 
@@ -51,12 +51,12 @@ const EVENT_TIMES: [&str; 14] = [
     "start",
 ];
 
-pub fn latest_time(value: &Value) -> Option<Time> {
+pub fn latest_time(value: &Json) -> Option<Time> {
     match value {
-        Value::Array(items) => items.iter().filter_map(latest_time).max(),
-        Value::Object(fields) => {
-            let time = |(key, field): (&String, &Value)| match field.as_str() {
-                Some(text) => EVENT_TIMES.contains(&key.as_str()).then(|| parse_time(text))?,
+        Json::List(items) => items.iter().filter_map(latest_time).max(),
+        Json::Map(fields) => {
+            let time = |(key, field): (&str, &Json)| match field.as_str() {
+                Some(text) => EVENT_TIMES.contains(&key).then(|| parse_time(text))?,
                 // A spec says what should be, which may include times to come.
                 None => (key != "spec").then(|| latest_time(field))?,
             };
@@ -67,7 +67,7 @@ pub fn latest_time(value: &Value) -> Option<Time> {
 }
 
 /// Insights archives and support bundles leave out `kind`; these fields give it away.
-fn kind_by_shape(object: &Value) -> Option<GroupKind> {
+fn kind_by_shape(object: &Json) -> Option<GroupKind> {
     let shapes = [
         ("status.desired", kinds::CLUSTER_VERSION),
         ("status.relatedObjects", kinds::OPERATOR),
@@ -86,7 +86,7 @@ fn kind_by_shape(object: &Value) -> Option<GroupKind> {
 }
 
 /// `list` is the list that holds the object, whose items may not say what they are.
-fn object(mut json: Value, list: &Value) -> Option<Arc<Object>> {
+fn object(mut json: Json, list: &Json) -> Option<Arc<Object>> {
     json.get("metadata")?;
     if json.text("kind").is_empty() {
         (json["apiVersion"], json["kind"]) = match list
@@ -104,7 +104,7 @@ fn object(mut json: Value, list: &Value) -> Option<Arc<Object>> {
     Object::new(json).ok().map(Arc::new)
 }
 
-fn is_event(document: &Value) -> bool {
+fn is_event(document: &Json) -> bool {
     document.get("object").is_some() && document.get("type").is_some()
 }
 
@@ -124,22 +124,22 @@ impl Parsed {
             // YAML can begin with a brace too.
             let (documents, damage) = yaml::documents_until_damage(&text);
             parsed.damage = damage.map(|why| parsed.damage.take().unwrap_or(why));
-            documents.into_iter().for_each(|document| parsed.take(document));
+            documents.into_iter().for_each(|document| parsed.take(document.into()));
         }
         parsed.check_whole();
         parsed
     }
 
     /// Part of a long stream, whose ADDED events may be anywhere in it. `None` if it holds anything else.
-    pub fn of_events(text: &str, pruning: &Pruning) -> Option<Self> {
+    pub fn of_events(text: &str, omissions: &Omissions) -> Option<Self> {
         let mut parsed = Self { in_stream: true, ..Self::default() };
         // Only an event's own brace is at the start of a line, however it is laid out.
         let starts = memchr::memmem::find_iter(text.as_bytes(), "\n{").chain([text.len()]);
-        let mut from = 0;
+        let (mut from, mut builder) = (0, Builder::default());
         for to in starts {
             let piece = &text[std::mem::replace(&mut from, to)..to];
             let mut source = serde_json::Deserializer::from_str(piece);
-            match pruning.deserialize(&mut source) {
+            match builder.read(&mut source, Some(omissions)) {
                 Ok(event) if source.end().is_ok() && is_event(&event) => parsed.take_event(event),
                 _ if piece.trim().is_empty() => {}
                 // A recording that was cut off, and perhaps carried on.
@@ -172,7 +172,7 @@ impl Parsed {
         let mut offset = 0;
         loop {
             let mut values =
-                serde_json::Deserializer::from_str(&text[offset..]).into_iter::<Value>();
+                serde_json::Deserializer::from_str(&text[offset..]).into_iter::<Json>();
             let Err(error) = values.try_for_each(|value| value.map(|value| self.take(value)))
             else {
                 return;
@@ -184,15 +184,15 @@ impl Parsed {
         }
     }
 
-    fn take(&mut self, mut document: Value) {
+    fn take(&mut self, mut document: Json) {
         self.latest = self.latest.max(latest_time(&document));
-        if let Value::Array(items) = document {
+        if let Json::List(items) = document {
             return items.into_iter().for_each(|item| self.take(item));
         }
         // What a redirect leaves of a command that failed, or that was not asked for `-o yaml`.
         let words = document.as_str().or(document["error"]
             .as_str()
-            .filter(|_| document.as_object().is_some_and(|d| d.len() == 1)));
+            .filter(|_| document.as_map().is_some_and(|fields| fields.iter().len() == 1)));
         if let Some(words) = words {
             let start: String = words.chars().take(60).collect();
             return self.damaged(format!(
@@ -205,13 +205,13 @@ impl Parsed {
             self.server = Some(server.to_owned());
         } else if is_event(&document) {
             self.take_event(document);
-        } else if let Some(Value::Array(items)) = document.get_mut("items").map(Value::take) {
+        } else if let Json::List(items) = document.take("items") {
             self.objects.extend(items.into_iter().filter_map(|item| object(item, &document)));
             // `oc` writes a list's kind after its items.
             if document.get("apiVersion").is_some() && document.get("kind").is_none() {
                 self.damaged("its list has no `kind`, so it was cut short".into());
             }
-        } else if let Some(object) = object(document, &Value::Null) {
+        } else if let Some(object) = object(document, &Json::Null) {
             // Without --output-watch-events, a watch is the same objects over and over.
             let seen = !self.names.insert((
                 object.kind().clone(),
@@ -243,8 +243,8 @@ impl Parsed {
         }
     }
 
-    fn take_event(&mut self, mut event: Value) {
-        let (at, json) = (event.time("at"), event["object"].take());
+    fn take_event(&mut self, mut event: Json) {
+        let (at, json) = (event.time("at"), event.take("object"));
         if event.get("at").is_some() && at.is_none() {
             self.damaged(format!("the time {} is not RFC 3339", event["at"]));
         }
@@ -255,7 +255,7 @@ impl Parsed {
             "ERROR" => return self.damaged(format!("its watch broke: {}", json.text("message"))),
             _ => return,
         };
-        match object(json, &Value::Null) {
+        match object(json, &Json::Null) {
             Some(object)
                 if change == Change::Added && self.events.is_empty() && !self.in_stream =>
             {

@@ -11,12 +11,13 @@ use std::{
 use super::{
     Capture, Part,
     dating::{Dater, Order},
+    files::GZIP,
     parse::{Parsed, Watched, latest_time},
-    prune::Pruning,
+    prune::unseen_bulk,
 };
 use crate::{
     journal::{Change, Ending, Entry, Event, Object},
-    model::{KindRef, Revision, Time},
+    model::{KindRef, Revision, Time, json::Omissions},
     rules::Footprint,
 };
 
@@ -46,7 +47,7 @@ struct Chunks {
 impl Chunks {
     fn open(path: &Path) -> io::Result<Self> {
         let mut file = BufReader::new(File::open(path)?);
-        let source: Box<dyn Read + Send> = match file.fill_buf()?.starts_with(&[0x1F, 0x8B]) {
+        let source: Box<dyn Read + Send> = match file.fill_buf()?.starts_with(GZIP) {
             true => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
             false => Box::new(file),
         };
@@ -92,7 +93,7 @@ impl Made {
 /// Hands `take` each chunk's events in the file's order, until either gives `None`.
 fn parse_ahead(
     chunks: Chunks,
-    pruning: &Pruning,
+    omissions: &Omissions,
     mut take: impl FnMut(Parsed) -> Option<()>,
 ) -> Option<()> {
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(4);
@@ -112,8 +113,9 @@ fn parse_ahead(
                 *shared = chunk.is_ok().then_some((chunks, queue));
                 chunk.ok()?
             };
-            let parsed =
-                std::str::from_utf8(&chunk).ok().and_then(|text| Parsed::of_events(text, pruning));
+            let parsed = std::str::from_utf8(&chunk)
+                .ok()
+                .and_then(|text| Parsed::of_events(text, omissions));
             made.keep(parsed.iter().flat_map(|parsed| &parsed.events));
             done.send(parsed).ok();
         }
@@ -235,7 +237,7 @@ impl Capture {
         let (baseline, opened, changing, first, sorting, found) = Default::default();
         let mut flow =
             Flow { scope, end, judge, baseline, opened, changing, first, sorting, found };
-        parse_ahead(chunks, &Pruning::sparing(seen), |parsed| {
+        parse_ahead(chunks, &unseen_bulk(seen), |parsed| {
             flow.found.damage = flow.found.damage.take().or(parsed.damage);
             parsed.events.into_iter().try_for_each(|event| flow.take(event))
         })?;

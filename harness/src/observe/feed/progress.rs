@@ -2,11 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde_json::Value;
-
 use crate::{
     journal::{Access, Cluster, Fields, Object},
-    model::{KindRef, Revision},
+    model::{Json, KindRef, Revision},
     observe::{api::Listing, discovery::Resource},
 };
 
@@ -42,7 +40,7 @@ pub(super) fn key(object: &impl Fields) -> Key {
     (object.text("metadata.namespace").to_owned(), object.text("metadata.name").to_owned())
 }
 
-fn revision(item: &Value) -> Option<Revision> {
+fn revision(item: &Json) -> Option<Revision> {
     Revision::parse(item.text("metadata.resourceVersion"))
 }
 

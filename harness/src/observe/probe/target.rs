@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use crate::{
     journal::{Cluster, Connection, Fields, Object, relations::is_control_plane},
-    model::{ClusterName, Selector, kinds},
+    model::{ClusterName, Json, Selector, kinds},
     observe::{Api, ApiError, Recorder, scrub_text},
     plan::{Answer, ServicePort},
 };
@@ -74,9 +74,9 @@ impl Target {
         answer: Answer,
     ) -> Result<Self, String> {
         let ports = service.items("spec.ports");
-        let named = |port: &&serde_json::Value| {
+        let named = |port: &&Json| {
             wanted.port.as_ref().is_none_or(|wanted| {
-                port["name"] == **wanted || port.number("port").to_string() == *wanted
+                port["name"] == &**wanted || port.number("port").to_string() == *wanted
             })
         };
         let [port] = ports.iter().filter(named).collect::<Vec<_>>()[..] else {

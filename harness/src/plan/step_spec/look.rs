@@ -160,6 +160,12 @@ impl LookSpec {
                 ));
             }
         }
-        Ok(Assertion { query, that, matches, count, absent: self.absent.unwrap_or(false) })
+        Ok(Assertion {
+            query,
+            that,
+            matches: matches.map(Into::into),
+            count,
+            absent: self.absent.unwrap_or(false),
+        })
     }
 }

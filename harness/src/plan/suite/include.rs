@@ -3,7 +3,7 @@
 use super::{MOST_STEPS, Place, written_steps};
 use crate::{
     model::unknown,
-    plan::{Problem, Shelf, catalog::Document, flow::Include, node::Node},
+    plan::{Problem, Shelf, document::Document, flow::Include, node::Node},
 };
 
 const MOST_INCLUDES: usize = 16;

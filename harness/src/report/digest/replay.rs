@@ -1,5 +1,9 @@
 //! Judges a stored journal.
 
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+
 use super::Digest;
 use crate::journal::{Header, Reader};
 
@@ -17,9 +21,15 @@ fn read_ahead<T: Send>(mut items: impl Iterator<Item = T> + Send, take: impl FnM
 }
 
 impl Digest {
-    /// Also counts its entries.
-    pub fn replay(header: Header, entries: Reader) -> Result<(Self, usize), String> {
-        let (mut last, mut count, mut digest) = (header.started, 0, Self::new(header)?);
+    /// Also counts its entries. `amend` may change the rules first.
+    pub fn replay(
+        path: &Path,
+        amend: impl FnOnce(&mut Header) -> Result<()>,
+    ) -> Result<(Self, usize)> {
+        let (mut header, entries) = Reader::open(path)?;
+        amend(&mut header)?;
+        let (mut last, mut count) = (header.started, 0);
+        let mut digest = Self::new(header).map_err(|why| anyhow!("{}: {why}", path.display()))?;
         read_ahead(entries, |entry| match entry {
             Ok(entry) => {
                 (last, count) = (entry.at, count + 1);

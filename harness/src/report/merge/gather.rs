@@ -5,14 +5,13 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
-use serde::{Deserialize, Serialize};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::Run;
+use super::{Batch, Run};
 use crate::{
-    journal::{self, Reader},
-    model::Shard,
+    journal,
+    model::numbered,
     report::{Digest, RESULT_FILE},
 };
 
@@ -21,21 +20,7 @@ pub const REFUSAL_FILE: &str = "refused.txt";
 /// A CI system puts a few folders of its own around each artifact.
 const DEEPEST: usize = 8;
 
-/// What one invocation set out to run. It is written first, so that it outlasts a killed job.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Batch {
-    /// The same in every shard of one command.
-    pub id: String,
-    pub shard: Shard,
-    /// The runs of all the shards. Each has the folder of that name, beside this file.
-    pub runs: Vec<String>,
-}
-
-impl Batch {
-    pub const FILE: &str = "batch.json";
-}
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Gathered {
     pub(super) runs: Vec<Run>,
     pub(super) missing: Vec<String>,
@@ -53,10 +38,7 @@ fn read(folder: &Path) -> Result<Option<Run>> {
             result
         }
         (_, Some(journal)) => {
-            let (header, entries) = Reader::open(&journal)?;
-            serde_json::to_value(
-                Digest::replay(header, entries).map_err(|why| anyhow!(why))?.0.report(),
-            )?
+            serde_json::to_value(Digest::replay(&journal, |_| Ok(()))?.0.report())?
         }
         (Some(Err(error)), None) => {
             return Err(error).context(format!("{} is damaged", file.display()));
@@ -113,9 +95,7 @@ impl Gathered {
         {
             return;
         }
-        let mut names = std::iter::once(name.to_owned())
-            .chain((2..).map(|number| format!("{name} ({number})")));
-        let name = names
+        let name = numbered(name)
             .find(|name| self.runs.iter().all(|known| known.name != *name))
             .unwrap_or_default();
         self.runs.push(Run { name, folder: relative(output, folder), ..run });
@@ -131,15 +111,23 @@ impl Gathered {
         }
     }
 
-    /// One shard by itself, which answers for no other. Only the runs that have `ended` are read.
-    pub fn of_shard(batch: &Batch, folder: &Path, ended: impl Fn(usize) -> bool) -> Self {
+    /// One run of a batch, which has ended.
+    pub fn of_run(name: &str, folder: &Path) -> Self {
         let mut gathered = Self::default();
-        for (index, name) in
-            batch.runs.iter().enumerate().filter(|(index, _)| batch.shard.holds(*index))
-        {
-            match ended(index) {
-                true => gathered.add_planned(name, folder, folder),
-                false => gathered.missing.push(format!("{name} has not been run to its end")),
+        gathered.add_planned(name, folder, folder);
+        gathered
+    }
+
+    /// One shard by itself, which answers for no other. `ended` is by place in the batch.
+    pub fn of_shard(batch: &Batch, ended: &BTreeMap<usize, Self>) -> Self {
+        let mut gathered = Self::default();
+        for (index, name) in batch.runs_of(batch.shard) {
+            match ended.get(&index).cloned() {
+                Some(Self { runs, missing }) => {
+                    gathered.runs.extend(runs);
+                    gathered.missing.extend(missing);
+                }
+                None => gathered.missing.push(format!("{name} has not been run to its end")),
             }
         }
         gathered
@@ -187,11 +175,7 @@ impl Gathered {
                     let batch = batch.with_context(|| {
                         format!("{} is damaged; download it again", manifest.display())
                     })?;
-                    let own = batch
-                        .runs
-                        .iter()
-                        .enumerate()
-                        .filter(|(index, _)| batch.shard.holds(*index));
+                    let own = batch.runs_of(batch.shard);
                     seen.extend(own.filter_map(|(_, name)| folder.join(name).canonicalize().ok()));
                     batches.push((batch, folder));
                     any = true;
@@ -225,13 +209,7 @@ impl Gathered {
         for absent in
             whole.shard.siblings().filter(|one| shards.iter().all(|(batch, _)| batch.shard != *one))
         {
-            let runs: Vec<_> = whole
-                .runs
-                .iter()
-                .enumerate()
-                .filter(|(index, _)| absent.holds(*index))
-                .map(|(_, name)| &**name)
-                .collect();
+            let runs: Vec<_> = whole.runs_of(absent).map(|(_, name)| name).collect();
             self.missing.push(format!(
                 "shard {absent} of batch {} is missing, with its runs: {}",
                 whole.id,

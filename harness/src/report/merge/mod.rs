@@ -1,5 +1,6 @@
 //! Many runs as one result: repeats, a matrix, shards, or runs that were made apart.
 
+mod batch;
 mod formats;
 mod gather;
 mod page;
@@ -9,8 +10,11 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub use self::gather::{Batch, Gathered, REFUSAL_FILE};
 use self::rate::Rate;
+pub use self::{
+    batch::Batch,
+    gather::{Gathered, REFUSAL_FILE},
+};
 use super::{Verdict, result::SuiteResult};
 use crate::{
     journal::ProviderKind,

@@ -18,9 +18,12 @@ use cel::{
 };
 
 use super::{Scope, link::UNUSED};
-use crate::rules::{
-    Datum,
-    functions::{ENV, MATCHES},
+use crate::{
+    model::Json,
+    rules::{
+        Datum,
+        functions::{ENV, MATCHES},
+    },
 };
 
 /// Begins a loop's stand-in, and cannot be written in an expression.
@@ -266,7 +269,10 @@ impl Values<'_> {
                 None => parts.extend(result.items()?),
             }
         }
-        Some(each.unless.map_or_else(|| Datum::of_parts(parts), |usual| Datum::from(&usual.into())))
+        Some(
+            each.unless
+                .map_or_else(|| Datum::of_parts(parts), |usual| Datum::from(&Json::Bool(usual))),
+        )
     }
 }
 

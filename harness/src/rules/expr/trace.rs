@@ -185,6 +185,7 @@ impl Trace<'_> {
 
 #[cfg(test)]
 mod tests {
+    use crate::model::Json;
     use proptest::prelude::*;
     use serde_json::{Value, json};
 
@@ -203,7 +204,10 @@ mod tests {
 
     #[test]
     fn a_heartbeat_is_no_change_to_a_rule_that_reads_a_status() {
-        let node = |status, beat| json!({"status": {"conditions": [{"type": "Ready", "status": status, "lastHeartbeatTime": beat}]}});
+        let node = |status, beat| {
+            let ready = json!({"type": "Ready", "status": status, "lastHeartbeatTime": beat});
+            Json::from(json!({"status": {"conditions": [ready]}}))
+        };
         let seen = footprint(&compile(
             "[self].filter(n, n.condition('Ready').status == 'True').size() > 0",
         ));
@@ -270,6 +274,7 @@ mod tests {
             let check = |(a, b, turns, new): (Value, Value, Vec<usize>, Value)| {
                 let (one, mut other) = (json!({"a": a, "b": b}), json!({"a": a, "b": b}));
                 change(&mut other, &turns, new);
+                let (one, other) = (Json::from(one), Json::from(other));
                 for (seen, expr) in &exprs {
                     let whole = eval(expr, Datum::from(&one));
                     prop_assert_eq!(

@@ -83,7 +83,12 @@ pub async fn heartbeats(site: Arc<Site>) {
     }
 }
 
+fn settled(pod: &Value) -> bool {
+    pod.is("Ready") || pod.str("/status/phase") == "Succeeded"
+}
+
 pub async fn pass(site: &Site) -> Pass {
+    let due = &site.store.select(Res::Pod, |pod| pod.deleting() || !settled(pod));
     let work = site.store.select(Res::Node, |node| !silent(site, node)).into_iter().map(
         |node| async move {
             // The node controller's verdict on a missed heartbeat stands until the kubelet rewrites it.
@@ -92,10 +97,10 @@ pub async fn pass(site: &Site) -> Pass {
             {
                 boot(site, &node, node.str("/status/nodeInfo/bootID"), None).await?;
             }
-            let pods = site.store.select(Res::Pod, |pod| {
-                pod.str("/spec/nodeName") == node.name() && node.is("Ready")
-            });
-            join_all(pods.iter().map(|pod| run(site, pod))).await.into_iter().collect::<Pass>()
+            let pods = due
+                .iter()
+                .filter(|pod| pod.str("/spec/nodeName") == node.name() && node.is("Ready"));
+            join_all(pods.map(|pod| run(site, pod))).await.into_iter().collect::<Pass>()
         },
     );
     join_all(work).await.into_iter().collect()
@@ -126,9 +131,6 @@ fn crash(site: &Site, pod: &Value) -> Option<&'static str> {
 async fn run(site: &Site, pod: &Shared) -> Pass {
     if pod.deleting() {
         return site.store.delete(Res::Pod, pod).await;
-    }
-    if pod.is("Ready") || pod.str("/status/phase") == "Succeeded" {
-        return Ok(());
     }
     let crash = crash(site, pod);
     if crash.is_some() && pod.str("/status/phase") == "Running" {

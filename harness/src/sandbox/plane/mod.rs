@@ -164,7 +164,7 @@ impl Plane {
              --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key
              --kubelet-certificate-authority=ca.crt --kubelet-preferred-address-types=InternalIP
              --kubelet-client-certificate=server.crt --kubelet-client-key=server.key {}",
-self.api_server_flags
+            self.api_server_flags
         );
         self.spawn(None, "kube-apiserver", &args)?;
         self.until("the API server", || async {

@@ -1,0 +1,148 @@
+//! Builds a [`Json`] from any of serde's formats, with one allocation for each map or list.
+
+use std::fmt;
+
+use compact_str::CompactString;
+use serde::de::{self, Deserialize, DeserializeSeed, IgnoredAny};
+use serde_json::Number;
+
+use super::{Json, Map};
+
+/// The fields to pass over. A list is seen through.
+#[derive(Default)]
+pub struct Omissions(Vec<(&'static str, Omissions)>);
+
+impl Omissions {
+    pub fn add(&mut self, path: impl IntoIterator<Item = &'static str>) {
+        path.into_iter().fold(self, |node, key| {
+            let index = node.0.iter().position(|(own, _)| *own == key).unwrap_or(node.0.len());
+            node.0.extend((index == node.0.len()).then(|| (key, Self::default())));
+            &mut node.0[index].1
+        });
+    }
+
+    /// A field with nothing under it is passed over.
+    fn under(&self, key: &str) -> Option<&Self> {
+        self.0.iter().find(|(own, _)| *own == key).map(|(_, under)| under)
+    }
+}
+
+/// Holds the parts of every map and list that is still open. One can serve many documents.
+#[derive(Default)]
+pub struct Builder {
+    fields: Vec<(CompactString, Json)>,
+    items: Vec<Json>,
+}
+
+impl Builder {
+    pub fn read<'de, D: de::Deserializer<'de>>(
+        &mut self,
+        source: D,
+        omissions: Option<&Omissions>,
+    ) -> Result<Json, D::Error> {
+        // What a document that failed has left.
+        self.fields.clear();
+        self.items.clear();
+        Part { builder: self, omissions }.deserialize(source)
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: de::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        Builder::default().read(source, None)
+    }
+}
+
+struct Part<'a> {
+    builder: &'a mut Builder,
+    omissions: Option<&'a Omissions>,
+}
+
+impl<'de> DeserializeSeed<'de> for Part<'_> {
+    type Value = Json;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, source: D) -> Result<Json, D::Error> {
+        source.deserialize_any(self)
+    }
+}
+
+impl<'de> de::Visitor<'de> for Part<'_> {
+    type Value = Json;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Json, E> {
+        Ok(Json::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Json, E> {
+        Ok(Json::Bool(flag))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Json, E> {
+        Ok(Json::Number(number.into()))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Json, E> {
+        Ok(Json::Number(number.into()))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Json, E> {
+        Ok(Number::from_f64(number).map_or(Json::Null, Json::Number))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Json, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut source: A) -> Result<Json, A::Error> {
+        let Self { builder, omissions } = self;
+        let start = builder.items.len();
+        while let Some(item) = source.next_element_seed(Part { builder, omissions })? {
+            builder.items.push(item);
+        }
+        Ok(Json::List(builder.items.split_off(start).into()))
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut source: A) -> Result<Json, A::Error> {
+        let builder = self.builder;
+        let start = builder.fields.len();
+        while let Some(key) = source.next_key::<CompactString>()? {
+            match self.omissions.and_then(|omissions| omissions.under(&key)) {
+                Some(under) if under.0.is_empty() => drop(source.next_value::<IgnoredAny>()?),
+                omissions => {
+                    let value = source.next_value_seed(Part { builder, omissions })?;
+                    builder.fields.push((key, value));
+                }
+            }
+        }
+        let mut fields = builder.fields.split_off(start);
+        if !fields.is_sorted_by(|one, next| one.0 < next.0) {
+            // Of two with one key, the later stands.
+            fields.reverse();
+            fields.sort_by(|one, other| one.0.cmp(&other.0));
+            fields.dedup_by(|one, other| one.0 == other.0);
+        }
+        Ok(Json::Map(Map(fields.into())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn omissions_reach_through_lists_and_take_nothing_else() {
+        let mut omissions = Omissions::default();
+        omissions.add(["spec", "containers", "env"]);
+        omissions.add(["status"]);
+        let pod = json!({"env": 1, "spec": {"containers": [{"env": [2], "eve": 3}, 4], "status": 5}, "status": {}});
+        let read = Builder::default().read(&pod, Some(&omissions)).unwrap();
+        let kept = json!({"env": 1, "spec": {"containers": [{"eve": 3}, 4], "status": 5}});
+        assert_eq!(read, Json::from(kept));
+    }
+}

@@ -1,0 +1,96 @@
+//! A suite, profile or rule file that has been parsed, and can say where a problem is in it.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::de::DeserializeOwned;
+
+use super::{
+    Problem, Shelf,
+    decode::decode,
+    node::{self, Node},
+};
+use crate::{journal::Vars, model::yaml};
+
+pub const API_VERSION: &str = "uplevel/v1";
+
+#[derive(Debug)]
+pub struct File {
+    pub label: String,
+    /// `None` for a built-in file.
+    pub path: Option<PathBuf>,
+    pub text: String,
+}
+
+impl File {
+    pub fn parse(
+        label: String,
+        path: Option<PathBuf>,
+        bytes: &[u8],
+    ) -> Result<Vec<Document>, Problem> {
+        let text = yaml::decode(bytes).map_err(|why| Problem::in_file(&label, why))?;
+        let roots = node::parse(&text).map_err(|(at, why)| Problem::at(&label, &text, at, why))?;
+        let file = Arc::new(Self { label, path, text });
+        Ok(roots.into_iter().map(|root| Document { file: file.clone(), root }).collect())
+    }
+}
+
+/// One YAML document.
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub file: Arc<File>,
+    pub root: Node,
+}
+
+impl Document {
+    pub fn expect(self, kind: &str) -> Result<Self, Problem> {
+        for (key, value) in [("apiVersion", API_VERSION), ("kind", kind)] {
+            if self.root.get(key).and_then(Node::text) != Some(value) {
+                return Err(self
+                    .problem(self.root.toward(&[key]), format!("expected `{key}: {value}` here")));
+            }
+        }
+        Ok(self)
+    }
+
+    pub fn is(&self, shelf: Shelf) -> bool {
+        self.root.get("kind").and_then(Node::text) == Some(shelf.kind())
+    }
+
+    pub fn same_file(&self, other: &Self) -> bool {
+        let identity = |file: &File| {
+            file.path.as_ref().and_then(|path| path.canonicalize().ok()).ok_or(file.label.clone())
+        };
+        identity(&self.file) == identity(&other.file)
+    }
+
+    /// One of its nodes, as a document by itself.
+    pub fn part(&self, node: &Node) -> Self {
+        Self { file: self.file.clone(), root: node.clone() }
+    }
+
+    pub fn problem(&self, node: &Node, why: impl Into<String>) -> Problem {
+        Problem::at(&self.file.label, &self.file.text, node.position, why)
+    }
+
+    pub fn decode<T: DeserializeOwned>(
+        &self,
+        node: &Node,
+        vars: Option<&Vars>,
+    ) -> Result<T, Problem> {
+        decode(node, vars)
+            .map_err(|(at, why)| Problem::at(&self.file.label, &self.file.text, at, why))
+    }
+
+    /// The folder that paths in this file start from.
+    pub fn folder(&self) -> &Path {
+        self.file.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+
+    /// The defaults under `vars:`.
+    pub fn vars(&self) -> Result<Vars, Problem> {
+        self.root.get("vars").map_or(Ok(Vars::new()), |node| self.decode(node, None))
+    }
+}
