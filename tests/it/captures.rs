@@ -201,3 +201,16 @@ fn a_long_stream_gives_the_same_result_either_way(
     });
     assert_eq!(named, whole);
 }
+
+#[rstest]
+fn a_stream_of_two_clusters_is_refused(home: Home, #[values(1, 1000)] changes: u32) {
+    let mut other = version("Completed", 2);
+    other["spec"]["clusterID"] = "two".into();
+    let opening = [version("Completed", 1), other].map(|object| ("ADDED", object));
+    let later = (0..changes).map(|index| ("MODIFIED", operator("4.19.5", "False", index + 3)));
+    let line = |(change, object)| {
+        format!("{}\n", json!({"at": "2025-07-01T08:00:00Z", "type": change, "object": object}))
+    };
+    home.write("stream.json", opening.into_iter().chain(later).map(line).collect::<String>());
+    home.run("check stream.json").exits(2).says("holds the ClusterVersions of two clusters");
+}

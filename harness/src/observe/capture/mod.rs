@@ -52,6 +52,12 @@ impl Part {
     }
 }
 
+/// The cluster that a ClusterVersion says it is of.
+fn cluster_id(object: &Object) -> Option<&str> {
+    let id = (*object.kind() == kinds::CLUSTER_VERSION).then(|| object.text("spec.clusterID"));
+    id.filter(|id| !id.is_empty())
+}
+
 #[derive(Default)]
 pub struct Capture {
     parts: Vec<Part>,
@@ -123,11 +129,7 @@ impl Capture {
                 self.files_read += usize::from(!parsed.is_empty());
                 self.files_skipped += usize::from(parsed.is_empty() && damage.is_none());
                 for object in parsed.objects {
-                    if *object.kind() == kinds::CLUSTER_VERSION
-                        && !object.text("spec.clusterID").is_empty()
-                    {
-                        identities.insert(object.text("spec.clusterID").to_owned(), label.clone());
-                    }
+                    identities.extend(cluster_id(&object).map(|id| (id.to_owned(), label.clone())));
                     part.add(object);
                 }
                 part.events.extend(parsed.events);
@@ -135,6 +137,9 @@ impl Capture {
             }
         });
         match identities.into_values().collect::<Vec<_>>().as_slice() {
+            [first, second, ..] if first == second => Err(format!(
+                "{first} holds the ClusterVersions of two clusters; give each cluster its own file"
+            )),
             [first, second, ..] => Err(format!(
                 "{first} and {second} are of different clusters; give each cluster its own path"
             )),

@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    Capture, Part,
+    Capture, Part, cluster_id,
     dating::{Dater, Order},
     files::GZIP,
     parse::{Parsed, Watched, latest_time},
@@ -132,6 +132,7 @@ struct Flow<'a> {
     end: Option<Time>,
     judge: &'a mut dyn FnMut(Entry),
     baseline: Part,
+    cluster_id: Option<String>,
     opened: Option<Time>,
     /// Whether the leading ADDED events are over.
     changing: bool,
@@ -158,6 +159,12 @@ impl Flow<'_> {
         }
         if !self.changing {
             self.opened = self.opened.max(event.at);
+            // Reading it whole refuses a stream of two clusters.
+            if let Some(id) = cluster_id(&event.object).filter(|_| wanted)
+                && self.cluster_id.get_or_insert_with(|| id.to_owned()) != id
+            {
+                return None;
+            }
             wanted.then(|| self.baseline.add(event.object));
         } else if wanted && self.sorting.is_some() {
             self.sort(event)?;
@@ -234,9 +241,19 @@ impl Capture {
     ) -> Option<Streamed> {
         // A pipe could not be read again.
         let chunks = path.is_file().then(|| Chunks::open(path))?.ok()?;
-        let (baseline, opened, changing, first, sorting, found) = Default::default();
-        let mut flow =
-            Flow { scope, end, judge, baseline, opened, changing, first, sorting, found };
+        let (baseline, cluster_id, opened, changing, first, sorting, found) = Default::default();
+        let mut flow = Flow {
+            scope,
+            end,
+            judge,
+            baseline,
+            cluster_id,
+            opened,
+            changing,
+            first,
+            sorting,
+            found,
+        };
         parse_ahead(chunks, &unseen_bulk(seen), |parsed| {
             flow.found.damage = flow.found.damage.take().or(parsed.damage);
             parsed.events.into_iter().try_for_each(|event| flow.take(event))
