@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
+use compact_str::CompactString;
 
 use super::{Access, Change, Event, Fields, Object};
 use crate::model::{ClusterName, GroupKind, KindRef, ObjectRef, Revision, Role, Time, kinds};
 
-/// Keyed by namespace, then name.
-type Objects = BTreeMap<(String, String), Arc<Object>>;
+/// Keyed by namespace, then name. Short ones lie in the tree itself, so a search follows fewer pointers.
+type Objects = BTreeMap<(CompactString, CompactString), Arc<Object>>;
 
 #[derive(Clone, Debug)]
 pub struct Cluster {
@@ -77,13 +78,13 @@ impl Cluster {
         kind: &GroupKind,
         namespace: &'n str,
     ) -> impl Iterator<Item = &'a Arc<Object>> + use<'a, 'n> {
-        let start = (namespace.to_owned(), String::new());
+        let start = (namespace.into(), CompactString::default());
         let from = self.kinds.get(kind).map(|objects| objects.range(start..));
         from.into_iter().flatten().take_while(move |(key, _)| key.0 == namespace).map(|(_, o)| o)
     }
 
     pub fn get(&self, kind: &GroupKind, namespace: &str, name: &str) -> Option<&Arc<Object>> {
-        self.kinds.get(kind)?.get(&(namespace.to_owned(), name.to_owned()))
+        self.kinds.get(kind)?.get(&(namespace.into(), name.into()))
     }
 
     /// The kinds held that a written kind stands for.
@@ -111,12 +112,12 @@ impl Cluster {
     }
 
     pub fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
-        let key = (object.namespace().to_owned(), object.name().to_owned());
+        let key = (object.namespace().into(), object.name().into());
         Arc::make_mut(self.kinds.entry(object.kind().clone()).or_default()).insert(key, object)
     }
 
     fn remove(&mut self, object: &Object) -> Option<Arc<Object>> {
-        let key = (object.namespace().to_owned(), object.name().to_owned());
+        let key = (object.namespace().into(), object.name().into());
         let objects = self.kinds.get_mut(object.kind())?;
         // A late deletion must not take a successor of the same name with it.
         (objects.get(&key)?.uid() == object.uid()).then(|| Arc::make_mut(objects).remove(&key))?

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use compact_str::CompactString;
+use serde::{Serialize, Serializer};
 
 use super::{
     Report,
@@ -22,7 +23,24 @@ enum Level {
     Error,
 }
 
-type Keys = BTreeMap<String, String>;
+/// Written as a map. A long run has two for each of many intervals, and a tree's least size is large.
+#[derive(Clone, Default)]
+struct Keys(Vec<(CompactString, CompactString)>);
+
+impl Keys {
+    fn and<const N: usize>(mut self, pairs: [(&str, &str); N]) -> Self {
+        let stated = pairs.into_iter().filter(|(_, value)| !value.is_empty());
+        self.0.extend(stated.map(|(key, value)| (key.into(), plain(value, 300).into())));
+        self.0.shrink_to_fit();
+        self
+    }
+}
+
+impl Serialize for Keys {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        self.0.iter().map(|(key, value)| (key, value)).collect::<BTreeMap<_, _>>().serialize(out)
+    }
+}
 
 #[derive(Clone, Serialize)]
 struct Locator {
@@ -52,14 +70,11 @@ struct Interval {
 }
 
 fn keys<const N: usize>(pairs: [(&str, &str); N]) -> Keys {
-    let stated = pairs.into_iter().filter(|(_, value)| !value.is_empty());
-    stated.map(|(key, value)| (key.to_owned(), plain(value, 300))).collect()
+    Keys::default().and(pairs)
 }
 
 fn locate<const N: usize>(kind: &str, cluster: &ClusterName, pairs: [(&str, &str); N]) -> Locator {
-    let mut keys = keys(pairs);
-    keys.insert("cluster".into(), plain(cluster.as_str(), 300));
-    Locator { kind: kind.to_owned(), keys }
+    Locator { kind: kind.to_owned(), keys: keys(pairs).and([("cluster", cluster.as_str())]) }
 }
 
 fn locate_object(at: &ObjectRef) -> Locator {
@@ -125,14 +140,14 @@ impl Items {
                     _ => "Update",
                 };
                 words = message("NodeUpdate", &words.human_message);
-                words.annotations.extend(keys([("phase", phase)]));
+                words.annotations = words.annotations.and([("phase", phase)]);
             }
             (_, Sort::Node, _) | (None, ..) => {}
             (Some(stated), ..) => {
                 words = message(&stated.reason, &spell.says);
-                words
+                words.annotations = words
                     .annotations
-                    .extend(keys([("condition", &stated.kind), ("status", &stated.status)]));
+                    .and([("condition", &stated.kind), ("status", &stated.status)]);
             }
         }
         let of_version =
@@ -171,7 +186,7 @@ pub fn render(report: &Report) -> serde_json::Result<String> {
             _ => (Level::Warning, "Unknown"),
         };
         let mut words = message("", &format!("e2e test finished As \"{status}\" {}", step.message));
-        words.annotations.extend(keys([("status", status)]));
+        words.annotations = words.annotations.and([("status", status)]);
         let locator = Locator { kind: "E2ETest".into(), keys: keys([("e2e-test", &step.name)]) };
         items.add((level, "E2ETest"), locator, words, during);
     }
