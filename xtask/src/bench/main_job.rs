@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 use uplevel::BarePlane;
 
-use super::{Bench, Findings, process::Process};
+use super::{Bench, Findings, median, process::Process};
 
 /// The hub and the guest start side by side, and are then replaced in turn.
 async fn baseline() -> Result<f64> {
@@ -36,10 +36,7 @@ pub fn run(bench: &Bench) -> Result<Findings> {
     }
     let mut found = Findings::default();
     found.figure(format!("the servers alone: {bare:.1?} s; the main job: {whole:.1?} s"));
-    let [bare, whole] = [bare, whole].map(|mut runs| {
-        runs.sort_by(f64::total_cmp);
-        runs[runs.len() / 2]
-    });
+    let [bare, whole] = [bare, whole].map(median);
     found.figure(format!("by their medians, {:.2} times as long", whole / bare));
     found.target("at most 2.5 times", whole <= 2.5 * bare);
     Ok(found)

@@ -77,6 +77,11 @@ impl Findings {
     }
 }
 
+fn median(mut runs: Vec<f64>) -> f64 {
+    runs.sort_by(f64::total_cmp);
+    runs[runs.len() / 2]
+}
+
 /// The intervals of Chainsaw, kuttl and OpenShift's upgrade test.
 const POLLERS: [std::time::Duration; 3] = {
     use std::time::Duration;

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Result, ensure};
 
 use super::{
-    Bench, Findings,
+    Bench, Findings, median,
     objects::{self, Metadata, Stage},
     process::Process,
 };
@@ -165,9 +165,7 @@ pub struct Cost {
     megabytes: f64,
 }
 
-fn check(bench: &Bench, (events, scale): (u64, usize), found: &mut Findings) -> Result<Cost> {
-    let events = events * bench.size(200_000, 4_000);
-    let bytes = write(&bench.path("stream.json"), events, scale)?;
+fn check_once(bench: &Bench) -> Result<Cost> {
     let ended = bench.uplevel("check stream.json --artifacts replay")?.finish()?.exits(&[0])?;
     let result = read_json(&bench.path("replay/result.json"))?;
     ensure!(
@@ -175,28 +173,44 @@ fn check(bench: &Bench, (events, scale): (u64, usize), found: &mut Findings) -> 
         "it did not find the one violation alone:\n{}",
         ended.said
     );
+    Ok(Cost { seconds: ended.seconds, megabytes: ended.megabytes })
+}
+
+/// The median of several runs. `beside` follows each, so that a busy spell slows both alike.
+fn check(
+    bench: &Bench,
+    (events, scale): (u64, usize),
+    found: &mut Findings,
+    mut beside: impl FnMut() -> Result<()>,
+) -> Result<Cost> {
+    let events = events * bench.size(200_000, 4_000);
+    let bytes = write(&bench.path("stream.json"), events, scale)?;
+    let (mut seconds, mut megabytes) = (Vec::new(), Vec::new());
+    for _ in 0..bench.size(3, 1) {
+        let cost = check_once(bench)?;
+        seconds.push(cost.seconds);
+        megabytes.push(cost.megabytes);
+        beside()?;
+    }
     found.figure(format!(
-        "{events} events on {} nodes, {:.2} GB: uplevel took {:.1} s and {:.0} MB",
+        "{events} events on {} nodes, {:.2} GB: uplevel took {seconds:.1?} s and {megabytes:.0?} MB",
         100 * scale,
         bytes as f64 / 1e9,
-        ended.seconds,
-        ended.megabytes
     ));
-    Ok(Cost { seconds: ended.seconds, megabytes: ended.megabytes })
+    Ok(Cost { seconds: median(seconds), megabytes: median(megabytes) })
 }
 
 pub fn against_jq(bench: &Bench, base: &mut Option<Cost>) -> Result<Findings> {
     let mut found = Findings::default();
-    let own = *base.insert(check(bench, (1, 1), &mut found)?);
     let jq = |arguments| {
         Process::start("jq".as_ref(), arguments, bench.folder.path())?.finish()?.exits(&[0])
     };
-    let (version, theirs) = (jq("--version")?.said, jq("empty stream.json")?.seconds);
-    found.figure(format!(
-        "{} took {theirs:.1} s, which is {:.1} times as long",
-        version.trim(),
-        theirs / own.seconds
-    ));
+    let (version, mut runs) = (jq("--version")?.said, Vec::new());
+    let beside = || jq("empty stream.json").map(|ended| runs.push(ended.seconds));
+    let own = *base.insert(check(bench, (1, 1), &mut found, beside)?);
+    found.figure(format!("{} took {runs:.1?} s", version.trim()));
+    let theirs = median(runs);
+    found.figure(format!("by their medians, {:.2} times as long", theirs / own.seconds));
     found.target("at least 2 times faster", own.seconds * 2.0 <= theirs);
     found.target("under 300 MB", own.megabytes < 300.0);
     Ok(found)
@@ -204,10 +218,10 @@ pub fn against_jq(bench: &Bench, base: &mut Option<Cost>) -> Result<Findings> {
 
 pub fn against_itself(bench: &Bench, base: Option<Cost>) -> Result<Findings> {
     let mut found = Findings::default();
-    let base = base.map_or_else(|| check(bench, (1, 1), &mut found), Ok)?;
+    let mut alone = |size| check(bench, size, &mut found, || Ok(()));
+    let base = base.map_or_else(|| alone((1, 1)), Ok)?;
     let times = bench.size(10, 2);
-    let [events, objects] =
-        [check(bench, (times as u64, 1), &mut found)?, check(bench, (1, times), &mut found)?];
+    let [events, objects] = [alone((times as u64, 1))?, alone((1, times))?];
     for (what, cost) in [("events", events), ("objects", objects)] {
         found.figure(format!(
             "{times} times the {what}: {:.1} times the time, {:.1} times the memory",
