@@ -21,11 +21,11 @@ pub fn rules(body: &str) -> RuleSet {
         .unwrap()
 }
 
-fn rule(keys: &str) -> RuleSet {
+pub fn rule(keys: &str) -> RuleSet {
     rules(&format!("rules: [{{ name: mine, {keys} }}]"))
 }
 
-fn beats(text: &str) -> Vec<Value> {
+pub fn beats(text: &str) -> Vec<Value> {
     yaml::documents(&format!("[{text}]")).unwrap()[0].as_array().unwrap().clone()
 }
 

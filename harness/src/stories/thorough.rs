@@ -1,8 +1,14 @@
 //! The judge against itself with all its skipping off, on the stories' beats in random order.
 
+use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{FILES, judging::rules, script::Script, stories};
+use super::{
+    FILES,
+    judging::{beats, rule, rules},
+    script::Script,
+    stories,
+};
 use crate::{
     journal::{Ending, Entry, Event, ProviderKind},
     judge::{Finding, Judge, RuleResult},
@@ -100,4 +106,51 @@ fn skipping_changes_no_finding_and_no_outcome() {
         }
         assert_eq!((quick.0.len(), quick.1), (thorough.0.len(), thorough.1), "on seed {seed}");
     }
+}
+
+/// Random histories seldom come upon these: the last change looks like one that was harmless.
+#[rstest]
+#[case::another_object_began_elsewhere(
+    "always: self.x >= before.x",
+    "Node/a: {x: 1}, Node/b: {x: 1}",
+    1
+)]
+#[case::a_binding_has_moved(
+    "with: {most: {kind: ClusterOperator, name: \"'most'\"}}, always: self.x <= most.x",
+    "Node/a: {x: 9}, Node/a: {x: 0}, ClusterOperator/most: {x: 5}, Node/a: {x: 9}",
+    1
+)]
+#[case::its_deletion_counts("onDelete: self.x > 0", "Node/a: {y: 1}, Node/a: null", 1)]
+#[case::it_is_selected_no_more(
+    "selector: '!left', always: self.x > 0, tolerate: 1m",
+    "Node/a: {metadata.labels.left: y}, 1h",
+    0
+)]
+#[case::time_has_passed(
+    "onChange: \"now < timestamp('2025-07-01T00:30:00Z')\"",
+    "Node/a: {y: 1}, 1h, Node/a: {y: 2}",
+    1
+)]
+#[case::no_change_is_the_fault(
+    "onChange: self.x != oldSelf.x",
+    "Node/a: {x: 1}, Node/a: {y: 1}, Node/a: {y: 2}",
+    2
+)]
+fn a_familiar_change_is_not_always_harmless(
+    #[case] keys: &str,
+    #[case] then: &str,
+    #[case] findings: usize,
+) {
+    let set = rule(&format!("for: Node, {keys}"));
+    let [quick, thorough] = [false, true].map(|thoroughly| {
+        let mut script = Script::empty();
+        script.play(&beats("Node/a: {x: 0}, Node/b: {x: 2}, ClusterOperator/most: {x: 9}"));
+        script.baseline();
+        script.play(&beats(then));
+        script.push(Event::End { ending: Ending::Finished });
+        script.entries.retain(|entry| !matches!(entry.event, Event::Mark { .. }));
+        judged(&set, &script.entries, thoroughly)
+    });
+    assert_eq!(quick, thorough);
+    assert_eq!(quick.0.len(), findings, "{quick:#?}");
 }
