@@ -1,8 +1,8 @@
 //! The timeline as OpenShift CI's interval file, in its vocabulary wherever it has one.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, io::Write};
 
-use compact_str::CompactString;
+use compact_str::{CompactString, ToCompactString};
 use serde::{Serialize, Serializer};
 
 use super::{
@@ -65,8 +65,8 @@ struct Interval {
     display: bool,
     locator: Locator,
     message: Message,
-    from: String,
-    to: String,
+    from: CompactString,
+    to: CompactString,
 }
 
 fn keys<const N: usize>(pairs: [(&str, &str); N]) -> Keys {
@@ -109,8 +109,8 @@ impl Items {
         message: Message,
         (from, to): (Time, Option<Time>),
     ) {
-        let [from, to] =
-            [from, to.unwrap_or(self.ended).max(from)].map(|at| at.format("%FT%TZ").to_string());
+        let [from, to] = [from, to.unwrap_or(self.ended).max(from)]
+            .map(|at| at.format("%FT%TZ").to_compact_string());
         self.all.push(Interval { level, source, display: true, locator, message, from, to });
     }
 
@@ -174,7 +174,7 @@ pub fn file_name(report: &Report) -> String {
     format!("e2e-events_{}.json", report.started.format("%Y%m%d-%H%M%S"))
 }
 
-pub fn render(report: &Report) -> serde_json::Result<String> {
+pub fn write(report: &Report, out: impl Write) -> serde_json::Result<()> {
     let mut items = Items { all: Vec::new(), ended: report.ended() };
     for ((sort, subject), lane) in &report.timeline.lanes {
         lane.spells.iter().for_each(|spell| items.spell(*sort, subject, spell));
@@ -223,5 +223,5 @@ pub fn render(report: &Report) -> serde_json::Result<String> {
         items.add((level, "UplevelFinding"), locator, words, (finding.since, Some(finding.at)));
     }
     items.all.sort_by(|one, other| one.from.cmp(&other.from));
-    serde_json::to_string_pretty(&BTreeMap::from([("items", items.all)]))
+    serde_json::to_writer_pretty(out, &BTreeMap::from([("items", items.all)]))
 }

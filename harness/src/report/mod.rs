@@ -21,7 +21,11 @@ mod summary;
 mod text;
 mod timeline;
 
-use std::{io, path::Path};
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    path::Path,
+};
 
 pub use console::{Console, Verbosity};
 pub use digest::Digest;
@@ -44,7 +48,20 @@ pub trait Reports {
     fn annotations(&self) -> Vec<String>;
 }
 
-/// Each file appears whole, so that a job that is killed leaves the earlier one.
+/// The file appears whole, so that a job that is killed leaves the earlier one.
+fn write_file(
+    folder: &Path,
+    name: &str,
+    fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+) -> io::Result<()> {
+    let partial = folder.join(format!(".{name}.partial"));
+    let mut out = BufWriter::new(File::create(&partial)?);
+    fill(&mut out)
+        .and_then(|()| out.flush())
+        .and_then(|()| std::fs::rename(&partial, folder.join(name)))
+        .inspect_err(|_| drop(std::fs::remove_file(&partial)))
+}
+
 fn write_files<const N: usize>(
     folder: &Path,
     result: &impl serde::Serialize,
@@ -54,10 +71,7 @@ fn write_files<const N: usize>(
     for (name, text) in
         [(RESULT_FILE, serde_json::to_string_pretty(result)? + "\n")].into_iter().chain(others)
     {
-        let partial = folder.join(format!(".{name}.partial"));
-        std::fs::write(&partial, text)
-            .and_then(|()| std::fs::rename(&partial, folder.join(name)))
-            .inspect_err(|_| drop(std::fs::remove_file(&partial)))?;
+        write_file(folder, name, |out| out.write_all(text.as_bytes()))?;
     }
     Ok(())
 }
@@ -79,9 +93,10 @@ impl Reports for Report {
             ("summary.md", self.markdown()),
             ("junit.xml", junit::render(self).map_err(io::Error::other)?),
             ("report.html", html::render(self)?),
-            (&intervals::file_name(self), intervals::render(self)?),
         ];
-        write_files(folder, self, others)
+        write_files(folder, self, others)?;
+        // After a long run this is by far the largest, so its text is never held.
+        write_file(folder, &intervals::file_name(self), |out| Ok(intervals::write(self, out)?))
     }
 
     fn summary(&self) -> String {
