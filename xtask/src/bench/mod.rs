@@ -17,7 +17,7 @@ use clap::ValueEnum;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only these [default: all, which takes about 20 minutes]
+    /// Only these [default: all, which takes about 30 minutes]
     work: Vec<Work>,
     /// A small size on the dev build, to see that it all still runs. No target is checked
     #[arg(long)]
@@ -101,7 +101,7 @@ pub fn run(args: &Args) -> Result<bool> {
     let program = if args.small { std::env::current_exe()? } else { release_build()? };
     let runtime = tokio::runtime::Runtime::new()?;
     let bench = Bench { program, small: args.small, folder: tempfile::tempdir()?, runtime };
-    let (mut cluster, mut base, mut all_met) = (None, None, true);
+    let (mut cluster, mut all_met) = (None, true);
     for work in Work::value_variants()
         .iter()
         .filter(|work| args.work.is_empty() || args.work.contains(work))
@@ -115,8 +115,8 @@ pub fn run(args: &Args) -> Result<bool> {
             (Work::Violations, Some(cluster)) => violations::run(&bench, cluster),
             (Work::Latency, Some(cluster)) => latency::run(&bench, cluster),
             (_, Some(cluster)) => quiet::run(&bench, cluster),
-            (Work::Replay, _) => replay::against_jq(&bench, &mut base),
-            (Work::Scaling, _) => replay::against_itself(&bench, base),
+            (Work::Replay, _) => replay::against_jq(&bench),
+            (Work::Scaling, _) => replay::against_itself(&bench),
             (Work::Watch, _) => watch::run(&bench),
             _ => main_job::run(&bench),
         };

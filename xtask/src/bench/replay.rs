@@ -159,55 +159,62 @@ fn write(path: &Path, events: u64, scale: usize) -> Result<u64> {
     Ok(file.metadata()?.len())
 }
 
-#[derive(Clone, Copy)]
-pub struct Cost {
+/// A written stream, and what each `check` of it has cost.
+struct Replays {
+    file: &'static str,
+    title: String,
+    seconds: Vec<f64>,
+    megabytes: Vec<f64>,
+}
+
+struct Cost {
     seconds: f64,
     megabytes: f64,
 }
 
-fn check_once(bench: &Bench) -> Result<Cost> {
-    let ended = bench.uplevel("check stream.json --artifacts replay")?.finish()?.exits(&[0])?;
-    let result = read_json(&bench.path("replay/result.json"))?;
-    ensure!(
-        items(&result["findings"]).map(|finding| &finding["rule"]).eq(["node-has-disk"]),
-        "it did not find the one violation alone:\n{}",
-        ended.said
-    );
-    Ok(Cost { seconds: ended.seconds, megabytes: ended.megabytes })
-}
-
-/// The median of several runs. `beside` follows each, so that a busy spell slows both alike.
-fn check(
-    bench: &Bench,
-    (events, scale): (u64, usize),
-    found: &mut Findings,
-    mut beside: impl FnMut() -> Result<()>,
-) -> Result<Cost> {
-    let events = events * bench.size(200_000, 4_000);
-    let bytes = write(&bench.path("stream.json"), events, scale)?;
-    let (mut seconds, mut megabytes) = (Vec::new(), Vec::new());
-    for _ in 0..bench.size(3, 1) {
-        let cost = check_once(bench)?;
-        seconds.push(cost.seconds);
-        megabytes.push(cost.megabytes);
-        beside()?;
+impl Replays {
+    fn of(bench: &Bench, file: &'static str, (events, scale): (usize, usize)) -> Result<Self> {
+        let events = events as u64 * bench.size(200_000, 4_000);
+        let gigabytes = write(&bench.path(file), events, scale)? as f64 / 1e9;
+        let title = format!("{events} events on {} nodes, {gigabytes:.2} GB", 100 * scale);
+        Ok(Self { file, title, seconds: Vec::new(), megabytes: Vec::new() })
     }
-    found.figure(format!(
-        "{events} events on {} nodes, {:.2} GB: uplevel took {seconds:.1?} s and {megabytes:.0?} MB",
-        100 * scale,
-        bytes as f64 / 1e9,
-    ));
-    Ok(Cost { seconds: median(seconds), megabytes: median(megabytes) })
+
+    fn check(&mut self, bench: &Bench) -> Result<()> {
+        let command = format!("check {} --artifacts replay", self.file);
+        let ended = bench.uplevel(&command)?.finish()?.exits(&[0])?;
+        let result = read_json(&bench.path("replay/result.json"))?;
+        ensure!(
+            items(&result["findings"]).map(|finding| &finding["rule"]).eq(["node-has-disk"]),
+            "it did not find the one violation alone:\n{}",
+            ended.said
+        );
+        self.seconds.push(ended.seconds);
+        self.megabytes.push(ended.megabytes);
+        Ok(())
+    }
+
+    /// States every run, and returns their median.
+    fn cost(self, found: &mut Findings) -> Cost {
+        let Self { title, seconds, megabytes, .. } = self;
+        found.figure(format!("{title}: uplevel took {seconds:.1?} s and {megabytes:.0?} MB"));
+        Cost { seconds: median(seconds), megabytes: median(megabytes) }
+    }
 }
 
-pub fn against_jq(bench: &Bench, base: &mut Option<Cost>) -> Result<Findings> {
+pub fn against_jq(bench: &Bench) -> Result<Findings> {
     let mut found = Findings::default();
     let jq = |arguments| {
         Process::start("jq".as_ref(), arguments, bench.folder.path())?.finish()?.exits(&[0])
     };
     let (version, mut runs) = (jq("--version")?.said, Vec::new());
-    let beside = || jq("empty stream.json").map(|ended| runs.push(ended.seconds));
-    let own = *base.insert(check(bench, (1, 1), &mut found, beside)?);
+    let mut own = Replays::of(bench, "stream.json", (1, 1))?;
+    // In turns, so that a busy spell on the machine slows both alike.
+    for _ in 0..bench.size(3, 1) {
+        own.check(bench)?;
+        runs.push(jq("empty stream.json")?.seconds);
+    }
+    let own = own.cost(&mut found);
     found.figure(format!("{} took {runs:.1?} s", version.trim()));
     let theirs = median(runs);
     found.figure(format!("by their medians, {:.2} times as long", theirs / own.seconds));
@@ -216,13 +223,18 @@ pub fn against_jq(bench: &Bench, base: &mut Option<Cost>) -> Result<Findings> {
     Ok(found)
 }
 
-pub fn against_itself(bench: &Bench, base: Option<Cost>) -> Result<Findings> {
-    let mut found = Findings::default();
-    let mut alone = |size| check(bench, size, &mut found, || Ok(()));
-    let base = base.map_or_else(|| alone((1, 1)), Ok)?;
-    let times = bench.size(10, 2);
-    let [events, objects] = [alone((times as u64, 1))?, alone((1, times))?];
-    for (what, cost) in [("events", events), ("objects", objects)] {
+pub fn against_itself(bench: &Bench) -> Result<Findings> {
+    let (mut found, times) = (Findings::default(), bench.size(10, 2));
+    let mut all = [
+        Replays::of(bench, "stream.json", (1, 1))?,
+        Replays::of(bench, "events.json", (times, 1))?,
+        Replays::of(bench, "objects.json", (1, times))?,
+    ];
+    for _ in 0..bench.size(3, 1) {
+        all.iter_mut().try_for_each(|replays| replays.check(bench))?;
+    }
+    let [base, events, objects] = all.map(|replays| replays.cost(&mut found));
+    for (what, cost) in [("events", &events), ("objects", &objects)] {
         found.figure(format!(
             "{times} times the {what}: {:.1} times the time, {:.1} times the memory",
             cost.seconds / base.seconds,
