@@ -70,7 +70,8 @@ impl Sweep<'_> {
             .flat_map(|fault| fault.known.vars)
             .map(|(key, value)| ((*key).to_owned(), (*value).to_owned()));
         options.settings.splice(..0, needed);
-        let (silent, sandbox) = (Console::silent(), SandboxOptions { seed: self.seed, fault });
+        let silent = Console::silent();
+        let sandbox = SandboxOptions { seed: self.seed, fault };
         let ready =
             Ready::new(self.args, &options, (&sandbox, Company::Batch), &silent, self.interrupts)
                 .await?;
@@ -87,7 +88,8 @@ pub async fn run(
     console: &Console,
     interrupts: &Interrupts,
 ) -> Outcome {
-    let (mut draft, sandbox) = (Draft::load(&options)?, args.clusters.sandbox());
+    let mut draft = Draft::load(&options)?;
+    let sandbox = args.clusters.sandbox();
     let provider = Provider::own(&mut draft, &sandbox, console)?;
     if provider.kind() != crate::journal::ProviderKind::Sandbox {
         return Err(anyhow!(
@@ -126,7 +128,8 @@ pub async fn run(
         return Ok(healthy.verdict);
     }
     console.print(&format!("passed   {:<36}", "with no fault"));
-    let (mut missed, mut unsure) = (Vec::new(), Vec::new());
+    let mut missed = Vec::new();
+    let mut unsure = Vec::new();
     for fault in &faults {
         let name = fault.to_string();
         console.status(&format!("running with {name}"));
@@ -143,7 +146,8 @@ pub async fn run(
         missed.extend((report.verdict == Verdict::Passed).then_some(*fault));
         unsure.extend((report.verdict == Verdict::Inconclusive).then_some(*fault));
     }
-    let (all, caught) = (faults.len(), faults.len() - missed.len() - unsure.len());
+    let all = faults.len();
+    let caught = faults.len() - missed.len() - unsure.len();
     console.print(&format!(
         "\nCaught {caught} of {all} on --seed {}; each run is in {}",
         sweep.seed,

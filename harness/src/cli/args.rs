@@ -9,8 +9,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use self::e2e::{E2e, Up};
 use super::help;
 use crate::{
-    model::{Span, Time, parse_time},
-    plan::{RuleFiles, Shelf},
+    model::{HumanDuration, Time, parse_time},
+    plan::{FileKind, RuleFiles},
 };
 
 /// End-to-end upgrade tests for OpenShift, HyperShift and Kubernetes.
@@ -63,7 +63,7 @@ pub enum Command {
     /// Print the JSON Schema of one kind of file, or of all three
     Schema {
         /// The kind of file
-        of: Option<FileKind>,
+        of: Option<SchemaOf>,
     },
     /// Say what each provider still needs on this machine
     #[command(after_help = help::DOCTOR)]
@@ -106,18 +106,18 @@ pub enum Place {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum FileKind {
+pub enum SchemaOf {
     Suite,
     Profile,
     Rules,
 }
 
-impl From<FileKind> for Shelf {
-    fn from(kind: FileKind) -> Self {
+impl From<SchemaOf> for FileKind {
+    fn from(kind: SchemaOf) -> Self {
         match kind {
-            FileKind::Suite => Self::Suite,
-            FileKind::Profile => Self::Profile,
-            FileKind::Rules => Self::Rules,
+            SchemaOf::Suite => Self::Suite,
+            SchemaOf::Profile => Self::Profile,
+            SchemaOf::Rules => Self::Rules,
         }
     }
 }
@@ -205,13 +205,13 @@ pub struct Watch {
     pub access: Access,
     /// End after this long [default: on Ctrl-C]
     #[arg(long = "for", value_name = "DURATION")]
-    pub limit: Option<Span>,
+    pub limit: Option<HumanDuration>,
     /// End at this point; --for is then a time limit
     #[arg(long, value_name = "STATE")]
     pub until: Option<Until>,
     /// How long it must stay settled, in case another stage follows
     #[arg(long, value_name = "DURATION", default_value = "10s", requires = "until")]
-    pub settled_for: Span,
+    pub settled_for: HumanDuration,
     #[command(flatten)]
     pub settings: Settings,
     #[command(flatten)]

@@ -87,7 +87,9 @@ async fn plan<'a>(
     // Shards must agree on the seeds without being told.
     let first_seed =
         args.clusters.seed.or(args.shard.map(|_| 1)).unwrap_or(args.clusters.sandbox().seed);
-    let (mut planned, mut id, mut profile) = (Vec::new(), Sha256::new(), String::new());
+    let mut planned = Vec::new();
+    let mut id = Sha256::new();
+    let mut profile = String::new();
     let times = args.repeat.unwrap_or(1);
     let digits = (cells.len() * usize::from(times)).to_string().len();
     for options in cells {
@@ -138,8 +140,8 @@ impl Crew<'_> {
 
     /// One that cannot be made leaves the reason in its folder, and stops no other.
     async fn make(&self, index: usize, run: &Planned<'_>) {
-        let (console, folder) =
-            (self.console.part(&format!("#{}", index + 1)), self.folder.join(&run.name));
+        let console = self.console.part(&format!("#{}", index + 1));
+        let folder = self.folder.join(&run.name);
         console.say(&format!("run {}", run.name));
         let sandbox = SandboxOptions { seed: run.seed, fault: self.args.clusters.fault };
         let made = async {
@@ -170,8 +172,8 @@ impl Crew<'_> {
 
     /// A run's steps share one thread, so each run at a time gets its own.
     fn make_all(&self, runs: Vec<(usize, &Planned)>) -> std::io::Result<()> {
-        let (workers, runtime) =
-            (runs.len().min(self.args.jobs.into()), tokio::runtime::Handle::current());
+        let workers = runs.len().min(self.args.jobs.into());
+        let runtime = tokio::runtime::Handle::current();
         let queue = Mutex::new(runs.into_iter());
         let next = || queue.lock().ok()?.next().filter(|_| !self.interrupts.came());
         let work = || {

@@ -34,7 +34,8 @@ pub fn job<'a>(
     check_programs(&plan)?;
     // Secret values must be known before anything is printed.
     redact_vars(&mut plan.rules.vars.clone(), &plan.rules.rules);
-    let (custom, started) = (Default::default(), chrono::Utc::now());
+    let custom = Default::default();
+    let started = chrono::Utc::now();
     Ok(Job {
         console,
         interrupts,
@@ -73,7 +74,8 @@ impl<'a> Ready<'a> {
         interrupts: &'a Interrupts,
     ) -> Result<Self, Failure> {
         let mut draft = Draft::load(options)?;
-        let (mut cluster, named) = (None, args.kubeconfig.as_deref());
+        let mut cluster = None;
+        let named = args.kubeconfig.as_deref();
         let provider = match (named, company) {
             (Some(path), Company::Alone) => Provider::Kubeconfig(
                 cluster.insert(Existing::open(path, &args.access).await?).api.clone(),
@@ -108,7 +110,8 @@ impl<'a> Ready<'a> {
     /// For a dry run that has no cluster to look at.
     pub fn outline(&self) -> Result<String, Failure> {
         let plan = &self.job.plan;
-        let (steps, values) = (plan_view::steps(plan, &[]), plan_view::values(plan)?);
+        let steps = plan_view::steps(plan, &[]);
+        let values = plan_view::values(plan)?;
         Ok(format!("profile {}, {}\n{steps}\n{values}", plan.profile, self.provider.place()))
     }
 

@@ -29,7 +29,8 @@ impl Existing {
     /// It reads the files, and sends no request.
     pub async fn open(kubeconfig: &Path, access: &Access) -> Result<Self> {
         let api = Api::from_file(kubeconfig, access.context.as_deref()).await;
-        let (api, guests) = (api, GuestFiles::open(&access.guest_kubeconfig).await);
+        let api = api;
+        let guests = GuestFiles::open(&access.guest_kubeconfig).await;
         let (api, guests) = api.and_then(|api| Ok((api, guests?))).map_err(|why| anyhow!(why))?;
         use_key(&Binaries::default_cache().join("redaction.key"));
         let guest_kubeconfigs = access.guest_kubeconfig.clone();

@@ -13,8 +13,8 @@ use crate::{
     provider::Provider,
     report::{Console, Report, Verdict},
     run::{
-        Created, CustomStep, Deeds, GuestFiles, Lease, Past, Runner, Session, Survey, Tenure,
-        save_evidence,
+        Created, CustomStep, GuestFiles, Inventory, Lease, LeaseGuard, ResumeState, Runner,
+        SavedRun, Session, save_evidence,
     },
 };
 
@@ -38,7 +38,7 @@ pub struct Job<'a> {
     /// On a cluster that exists.
     pub invocation: Option<Invocation>,
     /// The run that this carries on.
-    pub past: Option<Past>,
+    pub past: Option<SavedRun>,
     /// The one that makes this run again.
     pub command: Option<String>,
     pub started: Time,
@@ -56,16 +56,22 @@ impl Job<'_> {
     }
 
     /// A suite that only looks needs none, and nor do clusters that nobody else can reach.
-    pub(super) fn lease(&self, survey: &Survey) -> Option<Lease> {
+    pub(super) fn lease(&self, inventory: &Inventory) -> Option<Lease> {
         let writes = self.plan.steps.iter().any(|step| step.body.writes());
-        self.invocation.as_ref().filter(|_| writes).map(|run| Lease::new(&survey.api, &run.run))
+        self.invocation.as_ref().filter(|_| writes).map(|run| Lease::new(&inventory.api, &run.run))
     }
 
-    fn open(&mut self, provider: &Provider, folder: &Path) -> Result<(Session, Deeds), Failure> {
+    fn open(
+        &mut self,
+        provider: &Provider,
+        folder: &Path,
+    ) -> Result<(Session, ResumeState), Failure> {
         let console = self.console.clone();
         Ok(match self.past.take() {
             Some(past) => (Session::resume(past.record, folder, console)?, past.deeds),
-            None => (Session::open(self.header(provider), folder, console)?, Deeds::default()),
+            None => {
+                (Session::open(self.header(provider), folder, console)?, ResumeState::default())
+            }
         })
     }
 
@@ -77,8 +83,9 @@ impl Job<'_> {
     ) -> Result<Option<Report>, Failure> {
         provider.log_into(folder);
         let prepared = self.prepare(provider).await?;
-        let (mut apis, mut created, mut tenure) =
-            (BTreeMap::new(), Created::default(), Tenure::default());
+        let mut apis = BTreeMap::new();
+        let mut created = Created::default();
+        let mut lease_guard = LeaseGuard::default();
         let (session, ending) = match prepared {
             Ok(_) if self.consent == Consent::DryRun => {
                 self.console.print(&plan_view::values(&self.plan)?);
@@ -92,24 +99,24 @@ impl Job<'_> {
                 self.invocation = None;
                 (self.open(provider, folder)?.0, ending)
             }
-            Ok(survey) => {
+            Ok(inventory) => {
                 let (session, past) = self.open(provider, folder)?;
                 let mut runner = Runner::new(
                     &self.plan,
-                    &survey,
+                    &inventory,
                     &session,
                     provider.machines(),
                     &self.custom,
                     past,
                 );
-                runner.lease = self.lease(&survey).map(Arc::new);
-                tenure.lease = runner.lease.clone();
+                runner.lease = self.lease(&inventory).map(Arc::new);
+                lease_guard.lease = runner.lease.clone();
                 let ending = match self
                     .interrupts
-                    .unless(self.claim(&survey, &session, &mut tenure))
+                    .unless(self.claim(&inventory, &session, &mut lease_guard))
                     .await
                 {
-                    Some(Ok(())) => self.drive(&mut runner, &mut tenure, provider).await,
+                    Some(Ok(())) => self.drive(&mut runner, &mut lease_guard, provider).await,
                     Some(Err(why)) => Ending::Broken(why),
                     None => Ending::Interrupted,
                 };
@@ -123,11 +130,12 @@ impl Job<'_> {
                 (session, ending)
             }
         };
-        let (world, resumable) = (session.recorder.world(), session.header.invocation.is_some());
+        let world = session.recorder.world();
+        let resumable = session.header.invocation.is_some();
         let report = session.close(ending.clone()).await.map_err(Failure::Trouble)?;
         let written = output::conclude(&report, folder, self.console);
         self.save(&report, (&world, &apis), provider, folder).await;
-        self.interrupts.unless_twice(self.leave(&created, &apis, tenure)).await;
+        self.interrupts.unless_twice(self.leave(&created, &apis, lease_guard)).await;
         if resumable && ending == Ending::Interrupted {
             let folder = folder.display();
             self.console.print(&format!(
@@ -140,13 +148,13 @@ impl Job<'_> {
     /// Journals which cluster this is, and takes its Lease.
     async fn claim(
         &self,
-        survey: &Survey,
+        inventory: &Inventory,
         session: &Session,
-        tenure: &mut Tenure,
+        lease_guard: &mut LeaseGuard,
     ) -> Result<(), String> {
-        session.introduce(&survey.hub, None);
-        let id = session.identify(&survey.hub, &survey.api).await?;
-        tenure.begin(id).await.map_err(|error| error.to_string())
+        session.introduce(&inventory.hub, None);
+        let id = session.identify(&inventory.hub, &inventory.api).await?;
+        lease_guard.begin(id).await.map_err(|error| error.to_string())
     }
 
     /// Runs the steps and, after an interrupt, what is due of `finally`; but nothing once the
@@ -154,26 +162,31 @@ impl Job<'_> {
     async fn drive(
         &self,
         runner: &mut Runner<'_>,
-        tenure: &mut Tenure,
+        lease_guard: &mut LeaseGuard,
         provider: &Provider,
     ) -> Ending {
         let steps = async {
             let ending = self.interrupts.unless(runner.run(&self.guests)).await;
             if ending.is_none() {
                 runner.session.report_early(Ending::Interrupted);
-                self.interrupts.unless_twice(runner.tidy()).await;
+                self.interrupts.unless_twice(runner.run_finally()).await;
             }
             ending.unwrap_or(Ending::Interrupted)
         };
         tokio::select! {
                    ending = steps => ending,
-                   why = tenure.lost() => Ending::Broken(why),
+                   why = lease_guard.lost() => Ending::Broken(why),
         why = provider.failure() => Ending::Broken(why),
                }
     }
 
-    async fn leave(&self, created: &Created, apis: &BTreeMap<ClusterName, Api>, tenure: Tenure) {
-        let left = match tenure.was_lost() {
+    async fn leave(
+        &self,
+        created: &Created,
+        apis: &BTreeMap<ClusterName, Api>,
+        lease_guard: LeaseGuard,
+    ) {
+        let left = match lease_guard.was_lost() {
             true => created
                 .0
                 .iter()
@@ -183,7 +196,7 @@ impl Job<'_> {
             false => Vec::new(),
         };
         left.iter().for_each(|why| self.console.print(&format!("Left on the cluster: {why}")));
-        tenure.end().await;
+        lease_guard.end().await;
     }
 
     /// Saves what will help to explain the verdict.

@@ -55,7 +55,8 @@ impl Sandbox {
             custom: None,
         };
         apart(|| {
-            let (mut draft, seed) = (Draft::load(&options)?, fastrand::u64(..1_000_000));
+            let mut draft = Draft::load(&options)?;
+            let seed = fastrand::u64(..1_000_000);
             let provider = Provider::own(
                 &mut draft,
                 &SandboxOptions { seed, fault: None },
@@ -137,8 +138,9 @@ impl Run<'_> {
         let Self { sandbox, options, custom, artifacts } = self;
         let (runtime, provider) = sandbox.running.as_mut().context("the sandbox has stopped")?;
         apart(|| {
-            let (mut draft, console, interrupts) =
-                (Draft::load(&options)?, Console::silent(), Interrupts::never());
+            let mut draft = Draft::load(&options)?;
+            let console = Console::silent();
+            let interrupts = Interrupts::never();
             provider.admit(&mut draft)?;
             // Tests run side by side, so none may take a CI system's folder for itself.
             let folder = artifacts

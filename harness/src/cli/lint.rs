@@ -10,7 +10,7 @@ use anyhow::anyhow;
 use super::{Failure, Outcome, args::Lint};
 use crate::{
     model::TimeScale,
-    plan::{self, Draft, Options, Problem, Problems, RuleFiles, Shelf},
+    plan::{self, Draft, FileKind, Options, Problem, Problems, RuleFiles},
     provider,
     report::{Console, Verdict},
 };
@@ -19,7 +19,7 @@ use crate::{
 const USUAL: [&str; 3] = ["openshift", "hypershift", "kind"];
 
 /// Those that a folder holds, leaving out manifests and whatever else lies beside them.
-fn files_in(folder: &Path) -> Vec<(PathBuf, Shelf)> {
+fn files_in(folder: &Path) -> Vec<(PathBuf, FileKind)> {
     let visible = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.')
     };
@@ -31,26 +31,26 @@ fn files_in(folder: &Path) -> Vec<(PathBuf, Shelf)> {
     let yaml = entries
         .map(walkdir::DirEntry::into_path)
         .filter(|path| path.extension().is_some_and(|e| e == "yaml" || e == "yml"));
-    yaml.filter_map(|path| Some((path.clone(), Shelf::of_file(&path)?))).collect()
+    yaml.filter_map(|path| Some((path.clone(), FileKind::of_file(&path)?))).collect()
 }
 
-fn targets(args: &Lint) -> Result<Vec<(PathBuf, Shelf)>, Failure> {
+fn targets(args: &Lint) -> Result<Vec<(PathBuf, FileKind)>, Failure> {
     let mut found = Vec::new();
     for path in &args.paths {
-        let named = [Shelf::Suite, Shelf::Profile]
+        let named = [FileKind::Suite, FileKind::Profile]
             .into_iter()
             .filter(|shelf| path.to_str().is_some_and(|name| shelf.names().contains(name)));
         let named: Vec<_> = named.map(|shelf| (path.clone(), shelf)).collect();
         match () {
             () if path.is_dir() => found.extend(files_in(path)),
             () if path.is_file() || named.is_empty() => {
-                found.push((path.clone(), Shelf::of_file(path).unwrap_or(Shelf::Suite)))
+                found.push((path.clone(), FileKind::of_file(path).unwrap_or(FileKind::Suite)))
             }
             () => found.extend(named),
         }
     }
     if args.paths.is_empty() {
-        found.extend(args.profile.as_ref().map(|profile| (profile.into(), Shelf::Profile)));
+        found.extend(args.profile.as_ref().map(|profile| (profile.into(), FileKind::Profile)));
         found.extend(
             ["suites", "profiles", "rules"]
                 .into_iter()
@@ -73,7 +73,8 @@ fn check(
     suites: Vec<String>,
     rules: RuleFiles,
 ) -> Result<(), Problems> {
-    let (profile, settings) = (profile.to_owned(), args.settings.pairs.clone());
+    let profile = profile.to_owned();
+    let settings = args.settings.pairs.clone();
     let options = Options {
         profile,
         suites,
@@ -102,18 +103,18 @@ fn check_cell(options: &Options) -> Result<(), Problems> {
 
 fn check_file(
     args: &Lint,
-    (path, shelf): &(PathBuf, Shelf),
+    (path, shelf): &(PathBuf, FileKind),
     profiles: &BTreeSet<String>,
 ) -> Result<(), Problems> {
     let name = path.to_string_lossy().into_owned();
     match shelf {
-        Shelf::Profile => check(args, &name, Vec::new(), RuleFiles::default()),
-        Shelf::Rules if Shelf::Rules.ships(path) => Ok(()),
-        Shelf::Rules => {
+        FileKind::Profile => check(args, &name, Vec::new(), RuleFiles::default()),
+        FileKind::Rules if FileKind::Rules.ships(path) => Ok(()),
+        FileKind::Rules => {
             let rules = RuleFiles { added: vec![path.clone()], only: Vec::new() };
             check(args, args.profile.as_deref().unwrap_or("hypershift"), Vec::new(), rules)
         }
-        Shelf::Suite => {
+        FileKind::Suite => {
             let naming =
                 profiles.iter().map(String::as_str).filter(|profile| plan::runs(profile, &name));
             let mut candidates: Vec<_> =
@@ -131,12 +132,13 @@ fn check_file(
 }
 
 pub fn run(args: &Lint, console: &Console) -> Outcome {
-    let (files, mut problems) = (targets(args)?, Problems::default());
+    let files = targets(args)?;
+    let mut problems = Problems::default();
     let given = files
         .iter()
-        .filter(|(_, shelf)| *shelf == Shelf::Profile)
+        .filter(|(_, shelf)| *shelf == FileKind::Profile)
         .map(|(path, _)| path.to_string_lossy().into_owned());
-    let profiles = given.chain(Shelf::Profile.names()).collect();
+    let profiles = given.chain(FileKind::Profile.names()).collect();
     for file in &files {
         problems.note(check_file(args, file, &profiles));
     }

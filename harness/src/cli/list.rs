@@ -2,7 +2,7 @@
 
 use super::{Outcome, args::Listing, plan_view};
 use crate::{
-    plan::{RuleFiles, RuleSet, Shelf},
+    plan::{FileKind, RuleFiles, RuleSet},
     report::{Console, Verdict},
     rules::Rule,
     sandbox::{CATALOGUE, Known},
@@ -20,7 +20,7 @@ pub fn fault(known: &Known) -> (String, String) {
 }
 
 pub fn run(what: Option<Listing>, console: &Console) -> Outcome {
-    let shelf = |shelf: Shelf| {
+    let shelf = |shelf: FileKind| {
         shelf.names().into_iter().map(|name| (name.clone(), shelf.describe(&name))).collect()
     };
     let sections = [
@@ -33,8 +33,8 @@ pub fn run(what: Option<Listing>, console: &Console) -> Outcome {
         sections.into_iter().filter(|(listing, _)| what.is_none_or(|what| what == *listing))
     {
         let rows: Vec<(String, String)> = match listing {
-            Listing::Profiles => shelf(Shelf::Profile),
-            Listing::Suites => shelf(Shelf::Suite),
+            Listing::Profiles => shelf(FileKind::Profile),
+            Listing::Suites => shelf(FileKind::Suite),
             Listing::Faults => CATALOGUE.iter().map(fault).collect(),
             Listing::Rules => {
                 let set = RuleSet::load(&RuleFiles::default(), &[])?;

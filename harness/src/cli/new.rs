@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 
 use super::Outcome;
 use crate::{
-    plan::{Shelf, schema},
+    plan::{FileKind, schema},
     report::{Console, Verdict},
 };
 
@@ -17,7 +17,7 @@ pub fn run(name: &str, console: &Console) -> Outcome {
     {
         return Err(anyhow!("`{name}` cannot name a suite; use letters, digits and hyphens, and it goes into suites/").into());
     }
-    if Shelf::Suite.names().contains(name) {
+    if FileKind::Suite.names().contains(name) {
         return Err(anyhow!("there is a suite named `{name}` already; choose another name").into());
     }
     let (suite, schema_file) = (format!("suites/{name}.yaml"), "schemas/suite.json");
@@ -31,7 +31,7 @@ pub fn run(name: &str, console: &Console) -> Outcome {
     };
     create(&suite, include_str!("scaffold.yaml").replace("NAME", name))?;
     if !Path::new(schema_file).exists() {
-        create(schema_file, schema(Some(Shelf::Suite)) + "\n")?;
+        create(schema_file, schema(Some(FileKind::Suite)) + "\n")?;
     }
     console.print(&format!(
         "Wrote {suite}. Next:\n  uplevel lint\n  uplevel e2e --profile openshift --suite {name}"

@@ -1,7 +1,7 @@
 //! A plan as `--dry-run` and the confirmation show it.
 
 use crate::{
-    model::{Release, Span, TimeScale, brief},
+    model::{HumanDuration, Release, TimeScale, brief},
     observe::{redact_vars, scrub_output},
     plan::{Assertion, Body, Count, Drain, Flow, Goal, Kubeadm, Part, Plan, Subject},
     rules::{Check, Rule, Selection, Severity},
@@ -146,7 +146,7 @@ fn step(plan: &Plan, index: usize, releases: &[Option<Release>]) -> String {
         Body::Settle(_) => format!("{pool}until it is done"),
         Body::Wait(check) | Body::Assert(check) => looks_at(check),
     };
-    let limit = if step.timeout == Span::ZERO {
+    let limit = if step.timeout == HumanDuration::ZERO {
         "at once".into()
     } else {
         format!("within {}", step.timeout)
@@ -161,7 +161,7 @@ pub fn terms(rule: &Rule) -> String {
         Check::Always { tolerate: span, .. }
         | Check::When { within: span, .. }
         | Check::Progress { within: span, .. }
-            if *span > Span::ZERO =>
+            if *span > HumanDuration::ZERO =>
         {
             format!("{severity} after {span}")
         }

@@ -15,7 +15,7 @@ use crate::{
     plan::{Body, Plan, Subject},
     provider::Provider,
     report::Console,
-    run::{LeaseError, Survey, SurveyError, find_program},
+    run::{Inventory, InventoryError, LeaseError, find_program},
 };
 
 /// A missing program should not be found two hours in. It is not the linter's business, which
@@ -46,29 +46,30 @@ impl Job<'_> {
     pub(super) async fn prepare(
         &mut self,
         provider: &mut Provider,
-    ) -> Result<Result<Survey, Ending>, Failure> {
-        let (draft, plan) = (&mut self.draft, &self.plan);
+    ) -> Result<Result<Inventory, Ending>, Failure> {
+        let draft = &mut self.draft;
+        let plan = &self.plan;
         let surveyed = self.interrupts.unless(async {
             let api = provider
                 .start(draft)
                 .await
                 .map_err(|error| format!("the run could not start: {error:#}"))?;
-            Ok(Survey::take(api, draft, plan).await)
+            Ok(Inventory::take(api, draft, plan).await)
         });
-        let survey = match surveyed.await {
+        let inventory = match surveyed.await {
             None => return Ok(Err(Ending::Interrupted)),
             Some(Err(why)) => return Ok(Err(Ending::Broken(why))),
-            Some(Ok(Err(error @ SurveyError::Unreadable { .. }))) => {
+            Some(Ok(Err(error @ InventoryError::Unreadable { .. }))) => {
                 return Ok(Err(Ending::Broken(error.to_string())));
             }
-            Some(Ok(survey)) => survey?,
+            Some(Ok(inventory)) => inventory?,
         };
         self.console.clear_status();
         self.plan = self.draft.plan(provider.time_scale())?;
-        if let Some(name) = self.guests.stray(&survey.guests) {
+        if let Some(name) = self.guests.stray(&inventory.guests) {
             return Err(anyhow!("--guest-kubeconfig: this run has no hosted cluster `{name}`; give its HostedCluster's name").into());
         }
-        if let Some(lease) = self.lease(&survey).filter(|_| self.consent != Consent::DryRun) {
+        if let Some(lease) = self.lease(&inventory).filter(|_| self.consent != Consent::DryRun) {
             match lease.check().await {
                 Err(LeaseError::Api(error)) if error.passing() => {
                     return Ok(Err(Ending::Broken(error.to_string())));
@@ -79,7 +80,7 @@ impl Job<'_> {
         if let Some(past) = &self.past {
             let known =
                 past.record.world.clusters().iter().filter_map(|one| one.hosted_by.as_ref());
-            if let Some(at) = known.into_iter().find(|at| !survey.guests.contains_key(at)) {
+            if let Some(at) = known.into_iter().find(|at| !inventory.guests.contains_key(at)) {
                 return Err(anyhow!(
                     "{at} is no longer among this run's clusters; put it back, or start a new run"
                 )
@@ -87,28 +88,29 @@ impl Job<'_> {
             }
             // The rest was settled when the run began, unless it got no further.
             if past.record.world.hub().is_some() {
-                return Ok(Ok(survey));
+                return Ok(Ok(inventory));
             }
         }
         let from = self.draft.explicit_from.then(|| self.draft.from()).transpose()?;
-        let releases = survey.vet(&self.plan, from.as_ref())?;
+        let releases = inventory.precheck(&self.plan, from.as_ref())?;
         if provider.kind() != ProviderKind::Kubeconfig {
-            return Ok(Ok(survey));
+            return Ok(Ok(inventory));
         }
-        let hosted: String = survey
+        let hosted: String = inventory
             .guests
             .keys()
             .map(|at| format!("hosted cluster  {}/{}\n", at.namespace, at.name))
             .collect();
-        let (server, id, steps) =
-            (survey.api.server(), survey.cluster_id(), plan_view::steps(&self.plan, &releases));
+        let server = inventory.api.server();
+        let id = inventory.cluster_id();
+        let steps = plan_view::steps(&self.plan, &releases);
         self.console
             .print(&format!("server          {server}\ncluster ID      {id}\n{hosted}{steps}"));
         if self.consent != Consent::Ask || !self.plan.steps.iter().any(|step| step.body.writes()) {
-            return Ok(Ok(survey));
+            return Ok(Ok(inventory));
         }
         match self.interrupts.unless(confirm(self.console, &self.plan)).await {
-            Some(true) => Ok(Ok(survey)),
+            Some(true) => Ok(Ok(inventory)),
             Some(false) => Err(anyhow!(
                 "nothing was changed; answer `yes`, or pass --yes where nobody can be asked"
             )

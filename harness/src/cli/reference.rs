@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 
 use super::{args::Cli, plan_view};
 use crate::{
-    plan::{RuleFiles, RuleSet, Shelf},
+    plan::{FileKind, RuleFiles, RuleSet},
     rules::Rule,
     sandbox::CATALOGUE,
 };
@@ -104,7 +104,7 @@ fn rules(file: &str) -> String {
 }
 
 fn made(name: &str) -> String {
-    let shelf = |heading, shelf: Shelf| {
+    let shelf = |heading, shelf: FileKind| {
         table(
             [heading, "Description"],
             shelf.names().iter().map(|name| [format!("`{name}`"), shelf.describe(name)]),
@@ -113,8 +113,8 @@ fn made(name: &str) -> String {
     match name.split_once(' ') {
         Some(("rules", file)) => rules(file),
         _ if name == "commands" => commands(),
-        _ if name == "suites" => shelf("Suite", Shelf::Suite),
-        _ if name == "profiles" => shelf("Profile", Shelf::Profile),
+        _ if name == "suites" => shelf("Suite", FileKind::Suite),
+        _ if name == "profiles" => shelf("Profile", FileKind::Profile),
         _ if name == "faults" => table(
             ["Fault", "What the cluster shows"],
             CATALOGUE
@@ -128,8 +128,8 @@ fn made(name: &str) -> String {
 
 #[test]
 fn the_manual_s_tables_are_current() {
-    let (marked, mut tables) =
-        (Regex::new(r"(?s)(<!-- table: (.*?) -->\n).*?(<!-- end -->)").unwrap(), 0);
+    let marked = Regex::new(r"(?s)(<!-- table: (.*?) -->\n).*?(<!-- end -->)").unwrap();
+    let mut tables = 0;
     for page in root()
         .join("docs")
         .read_dir()

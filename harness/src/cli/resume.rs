@@ -20,11 +20,11 @@ use crate::{
     plan::{Draft, Options, RuleFiles},
     provider::{self, Provider},
     report::Console,
-    run::{Created, Lease, Past, Session, identity},
+    run::{Created, Lease, SavedRun, Session, identity},
 };
 
 pub async fn run(args: &Resume, console: &Console) -> Outcome {
-    let mut past = Past::read(&std::path::absolute(&args.folder)?)?;
+    let mut past = SavedRun::read(&std::path::absolute(&args.folder)?)?;
     let invocation = past.record.header.invocation.clone();
     if past.finished {
         console.print("This run had ended, so there is nothing to carry on.");
@@ -60,8 +60,8 @@ pub async fn run(args: &Resume, console: &Console) -> Outcome {
             .extend(past.record.header.vars.get(key).map(|value| (key.to_owned(), value.clone())));
     }
     draft.explicit_from = true;
-    let (mut job, folder) =
-        (e2e::job(draft, &provider, console, &interrupts)?, past.folder.clone());
+    let mut job = e2e::job(draft, &provider, console, &interrupts)?;
+    let folder = past.folder.clone();
     (job.cleans_up, job.guests, job.invocation, job.past) =
         (true, existing.guests, Some(invocation), Some(past));
     let report = job.conduct(&mut provider, &folder).await?;
@@ -99,7 +99,7 @@ async fn reach(args: &Resume, invocation: &Invocation) -> Result<Existing> {
     Existing::open(&kubeconfig, &Access { context, guest_kubeconfig }).await
 }
 
-async fn refuse_another(existing: &Existing, past: &Past) -> Result<(), Failure> {
+async fn refuse_another(existing: &Existing, past: &SavedRun) -> Result<(), Failure> {
     // A run that never reached its cluster has nothing of it to confuse with another.
     let Some(hub) = past.record.world.hub().filter(|hub| hub.id.is_some() || hub.baselined) else {
         return Ok(());
@@ -118,8 +118,9 @@ async fn refuse_another(existing: &Existing, past: &Past) -> Result<(), Failure>
 }
 
 /// `--set` gives again what the journal could not keep, and changes nothing else.
-fn options(recipe: &Recipe, args: &Resume, past: &mut Past) -> Result<Options> {
-    let (pairs, memory) = (&args.settings.pairs, &mut past.deeds.memory);
+fn options(recipe: &Recipe, args: &Resume, past: &mut SavedRun) -> Result<Options> {
+    let pairs = &args.settings.pairs;
+    let memory = &mut past.deeds.memory;
     let given = |name: &String| {
         let value = pairs.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.clone());
         let value = value.ok_or_else(|| anyhow!("`{name}` looks like a credential, so it was not kept; give it again with --set {name}=…"))?;
@@ -154,7 +155,7 @@ fn options(recipe: &Recipe, args: &Resume, past: &mut Past) -> Result<Options> {
 }
 
 /// The Lease goes last, so a run that still holds it was killed before it had tidied up.
-async fn clear_up(args: &Resume, invocation: &Invocation, past: Past, console: &Console) {
+async fn clear_up(args: &Resume, invocation: &Invocation, past: SavedRun, console: &Console) {
     let Ok(Existing { api, guests, .. }) = reach(args, invocation).await else { return };
     let lease = Lease::new(&api, &invocation.run);
     if !lease.is_held().await {

@@ -21,7 +21,8 @@ impl Interrupts {
                 std::io::IsTerminal::is_terminal(&std::io::stdout()).then(SignalKind::hangup);
             for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup)
             {
-                let (mut signals, count) = (signal(kind)?, count.clone());
+                let mut signals = signal(kind)?;
+                let count = count.clone();
                 tokio::spawn(async move {
                     while signals.recv().await.is_some() {
                         count.send_modify(|count| *count += 1);

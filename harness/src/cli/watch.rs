@@ -14,7 +14,7 @@ use crate::{
     observe::redact_vars,
     plan::{Probing, RuleSet},
     report::{self, Console},
-    run::{Deeds, Session, Watch, save_evidence},
+    run::{ResumeState, Session, Watch, save_evidence},
 };
 
 pub async fn run(args: &Args, console: &Console) -> Outcome {
@@ -41,17 +41,18 @@ pub async fn start(
     header.command = Some(reproduce::live(&task, kubeconfig, access, judging, settings));
     let interrupts = Interrupts::listen().map_err(|error| Failure::Trouble(error.into()))?;
     let session = Session::open(header, &folder, console.clone())?;
-    conduct(session, existing, &task, Deeds::default(), &interrupts).await
+    conduct(session, existing, &task, ResumeState::default(), &interrupts).await
 }
 
 pub async fn conduct(
     session: Session,
     Existing { api, guests, .. }: Existing,
     task: &Task,
-    past: Deeds,
+    past: ResumeState,
     interrupts: &Interrupts,
 ) -> Outcome {
-    let (console, folder) = (session.console.clone(), session.folder.clone());
+    let console = session.console.clone();
+    let folder = session.folder.clone();
     let probing = Probing::of(&session.header.vars, session.header.time_scale)?;
     let mut watch = Watch::new(&session, api, guests, probing, past);
     // Ctrl-C is how a watch is meant to end, unless it was waiting for something.
@@ -67,8 +68,9 @@ pub async fn conduct(
         stopped
     });
     let ending = interrupts.unless_twice(watch.finish(ending)).await.unwrap_or_else(cut_short);
-    let (apis, world, now) =
-        (watch.clusters.apis(), session.recorder.world(), session.recorder.now());
+    let apis = watch.clusters.apis();
+    let world = session.recorder.world();
+    let now = session.recorder.now();
     drop(watch);
     let report = session.close(ending).await.map_err(Failure::Trouble)?;
     if let Some(hub) = world.hub().filter(|hub| hub.baselined) {

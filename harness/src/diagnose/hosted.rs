@@ -1,6 +1,6 @@
 //! From a HostedCluster into its guest, and from a NodePool through Machines and Agents to hosts.
 
-use super::{Examined, Scene, Share, nodes, workloads};
+use super::{DiagnosisCx, Inspection, Share, nodes, workloads};
 use crate::{
     journal::{
         Condition, Fields, Object,
@@ -9,11 +9,11 @@ use crate::{
             node_pool_nodes,
         },
     },
-    model::{Span, kinds},
+    model::{HumanDuration, kinds},
 };
 
 /// A host that has just been released is briefly `provisioning` too.
-const PROVISIONING: Span = Span::minutes(15);
+const PROVISIONING: HumanDuration = HumanDuration::minutes(15);
 
 /// The first of these conditions that has the status given with it.
 fn first<'a>(object: &'a Object, wanted: &[(&'a str, &str)]) -> Option<Condition<'a>> {
@@ -26,9 +26,9 @@ fn refusal(object: &Object) -> Option<Condition<'_>> {
     first(object, &[("ValidReleaseImage", "False"), ("ReconciliationActive", "False")]).or(blocked)
 }
 
-pub fn cluster<'a>(scene: Scene<'a>, cluster: &'a Object) -> Examined {
+pub fn cluster<'a>(cx: DiagnosisCx<'a>, cluster: &'a Object) -> Inspection {
     if let Some(refusal) = refusal(cluster) {
-        return Examined::leaf(refusal);
+        return Inspection::leaf(refusal);
     }
     let in_guest = first(
         cluster,
@@ -37,17 +37,17 @@ pub fn cluster<'a>(scene: Scene<'a>, cluster: &'a Object) -> Examined {
     let on_hub =
         first(cluster, &[("Available", "False"), ("Degraded", "True"), ("Progressing", "True")]);
     let namespace = kinds::control_plane_namespace(cluster.namespace(), cluster.name());
-    let plane = workloads::KINDS.iter().flat_map(|kind| scene.here.list_in(kind, &namespace));
-    let mut leads = scene.leads(plane.filter(|workload| workloads::troubled(scene, workload)));
-    if let Some(guest) = scene.guest(cluster).filter(|_| in_guest.is_some() && leads.is_empty()) {
+    let plane = workloads::KINDS.iter().flat_map(|kind| cx.here.list_in(kind, &namespace));
+    let mut leads = cx.leads(plane.filter(|workload| workloads::troubled(cx, workload)));
+    if let Some(guest) = cx.guest(cluster).filter(|_| in_guest.is_some() && leads.is_empty()) {
         leads = guest.leads(guest.here.cluster_version());
     }
-    Examined::new(on_hub.or(in_guest).unwrap_or(cluster.condition("Available")), leads)
+    Inspection::new(on_hub.or(in_guest).unwrap_or(cluster.condition("Available")), leads)
 }
 
-pub fn pool<'a>(scene: Scene<'a>, pool: &'a Object) -> Examined {
+pub fn pool<'a>(cx: DiagnosisCx<'a>, pool: &'a Object) -> Inspection {
     if let Some(refusal) = refusal(pool) {
-        return Examined::leaf(refusal);
+        return Inspection::leaf(refusal);
     }
     let news =
         first(pool, &[("Ready", "False"), ("UpdatingVersion", "True"), ("UpdatingConfig", "True")]);
@@ -62,64 +62,66 @@ pub fn pool<'a>(scene: Scene<'a>, pool: &'a Object) -> Examined {
     let unfinished = |machine: &&std::sync::Arc<Object>| {
         machine.deleting() || machine.at("status.nodeRef").is_null()
     };
-    let machines = scene.leads(node_pool_machines(scene.here, pool).filter(unfinished));
+    let machines = cx.leads(node_pool_machines(cx.here, pool).filter(unfinished));
     // A capture may hold a pool and its hosts, but not the Machines between them.
-    let unfilled = node_pool_machines(scene.here, pool).next().is_none()
+    let unfilled = node_pool_machines(cx.here, pool).next().is_none()
         && pool.number("status.replicas") < wanted;
     let machines =
-        if unfilled { spare_hosts(scene, hosted_cluster_of(scene.here, pool)) } else { machines };
-    let sick = scene.guest(pool).map(|guest| {
+        if unfilled { spare_hosts(cx, hosted_cluster_of(cx.here, pool)) } else { machines };
+    let sick = cx.guest(pool).map(|guest| {
         guest.leads(node_pool_nodes(guest.here, pool).filter(|node| nodes::troubled(guest, node)))
     });
     let share = if machines.is_empty() { Share::WithItsLeads } else { Share::Never };
-    Examined { says, leads: machines.into_iter().chain(sick.unwrap_or_default()).collect(), share }
+    Inspection {
+        says,
+        leads: machines.into_iter().chain(sick.unwrap_or_default()).collect(),
+        share,
+    }
 }
 
-pub fn machine<'a>(scene: Scene<'a>, machine: &'a Object) -> Examined {
+pub fn machine<'a>(cx: DiagnosisCx<'a>, machine: &'a Object) -> Inspection {
     let trouble = first(machine, &[("InfrastructureReady", "False"), ("Ready", "False")]);
     let says = format!(
         "is {}{}",
         machine.text("status.phase"),
         trouble.map(|c| format!("; {c}")).unwrap_or_default()
     );
-    let node = scene.guest(machine).map(|guest| {
+    let node = cx.guest(machine).map(|guest| {
         guest.leads(guest.here.get(&kinds::NODE, "", machine.text("status.nodeRef.name")))
     });
-    let infrastructure = scene.here.get(
+    let infrastructure = cx.here.get(
         &kinds::AGENT_MACHINE,
         machine.namespace(),
         machine.text("spec.infrastructureRef.name"),
     );
-    Examined::new(
+    Inspection::new(
         says,
-        node.filter(|leads| !leads.is_empty()).unwrap_or_else(|| scene.leads(infrastructure)),
+        node.filter(|leads| !leads.is_empty()).unwrap_or_else(|| cx.leads(infrastructure)),
     )
 }
 
-pub fn agent_machine<'a>(scene: Scene<'a>, machine: &'a Object) -> Examined {
+pub fn agent_machine<'a>(cx: DiagnosisCx<'a>, machine: &'a Object) -> Inspection {
     let waiting =
         ["AgentReserved", "AgentSpecSynced", "AgentValidated", "AgentRequirementsMet", "Installed"]
             .map(|kind| (kind, "False"));
     let says = first(machine, &waiting).unwrap_or(machine.condition("Installed"));
-    if let Some(agent) = scene.here.get(
+    if let Some(agent) = cx.here.get(
         &kinds::AGENT,
         machine.text("status.agentRef.namespace"),
         machine.text("status.agentRef.name"),
     ) {
-        return Examined::new(says, vec![scene.lead(agent)]);
+        return Inspection::new(says, vec![cx.lead(agent)]);
     }
-    Examined::new(says, spare_hosts(scene, hosted_cluster_at(scene.here, machine.namespace())))
+    Inspection::new(says, spare_hosts(cx, hosted_cluster_at(cx.here, machine.namespace())))
 }
 
 /// No reference leads to spare hosts: they are whatever is in the cluster's agent namespace.
-fn spare_hosts(scene: Scene, cluster: Option<&std::sync::Arc<Object>>) -> Vec<super::Lead> {
+fn spare_hosts(cx: DiagnosisCx, cluster: Option<&std::sync::Arc<Object>>) -> Vec<super::Lead> {
     let inventory = cluster.map_or("", |cluster| agent_namespace(cluster));
-    scene.leads(
-        scene.here.list_in(&kinds::HOST, inventory).filter(|host| host_troubled(scene, host)),
-    )
+    cx.leads(cx.here.list_in(&kinds::HOST, inventory).filter(|host| host_troubled(cx, host)))
 }
 
-pub fn agent<'a>(scene: Scene<'a>, agent: &'a Object) -> Examined {
+pub fn agent<'a>(cx: DiagnosisCx<'a>, agent: &'a Object) -> Inspection {
     let trouble = first(
         agent,
         &["Connected", "Validated", "RequirementsMet", "Installed"].map(|kind| (kind, "False")),
@@ -129,12 +131,12 @@ pub fn agent<'a>(scene: Scene<'a>, agent: &'a Object) -> Examined {
         agent.text("status.debugInfo.state"),
         trouble.map(|c| format!("; {c}")).unwrap_or_default()
     );
-    let host = scene.here.get(
+    let host = cx.here.get(
         &kinds::HOST,
         agent.namespace(),
         agent.label("agent-install.openshift.io/bmh").unwrap_or_default(),
     );
-    Examined::new(says, scene.leads(host.filter(|host| host_troubled(scene, host))))
+    Inspection::new(says, cx.leads(host.filter(|host| host_troubled(cx, host))))
 }
 
 /// When the host entered a state that it should soon leave, if it is in one.
@@ -149,11 +151,11 @@ fn passing_since(host: &Object) -> Option<crate::model::Time> {
     host.at("status.operationHistory")[operation].time("start")
 }
 
-fn host_troubled(scene: Scene, host: &Object) -> bool {
-    !host.text("status.errorType").is_empty() || scene.lasted(passing_since(host), PROVISIONING)
+fn host_troubled(cx: DiagnosisCx, host: &Object) -> bool {
+    !host.text("status.errorType").is_empty() || cx.lasted(passing_since(host), PROVISIONING)
 }
 
-pub fn host(host: &Object) -> Examined {
+pub fn host(host: &Object) -> Inspection {
     let since = passing_since(host)
         .map(|time| format!(" since {}", time.format("%FT%TZ")))
         .unwrap_or_default();
@@ -162,7 +164,7 @@ pub fn host(host: &Object) -> Examined {
         "" => "no error".to_owned(),
         kind => format!("{kind}: {}", host.text("status.errorMessage")),
     };
-    Examined::leaf(format!(
+    Inspection::leaf(format!(
         "is {}{since}, {power}, with {error}",
         host.text("status.provisioning.state")
     ))

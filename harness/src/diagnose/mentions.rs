@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{Lead, Scene};
+use super::{DiagnosisCx, Lead};
 use crate::model::{GroupKind, ObjectRef, kinds};
 
 /// Every run of characters that could be an object's name.
@@ -37,7 +37,7 @@ pub fn operators(message: &str) -> Vec<&str> {
 }
 
 /// A lead to an object that the record does not hold.
-pub fn hearsay(scene: Scene, kind: &GroupKind, name: &str, message: &str) -> Lead {
+pub fn mention(cx: DiagnosisCx, kind: &GroupKind, name: &str, message: &str) -> Lead {
     // Of a long message, the line that says most about it starts with it soonest.
     let line = message
         .lines()
@@ -45,16 +45,16 @@ pub fn hearsay(scene: Scene, kind: &GroupKind, name: &str, message: &str) -> Lea
         .min_by_key(|line| line.find(name))
         .unwrap_or(message);
     Lead {
-        object: ObjectRef::new(&scene.here.name, kind, "", name),
-        hearsay: format!("not recorded, but named in: {line}"),
+        object: ObjectRef::new(&cx.here.name, kind, "", name),
+        mention: format!("not recorded, but named in: {line}"),
     }
 }
 
 /// The nodes that a message names, where no nodes were recorded to look at.
-pub fn unrecorded_nodes(scene: Scene, message: &str) -> Vec<Lead> {
-    if scene.here.list(&kinds::NODE).next().is_some() {
+pub fn unrecorded_nodes(cx: DiagnosisCx, message: &str) -> Vec<Lead> {
+    if cx.here.list(&kinds::NODE).next().is_some() {
         return Vec::new();
     }
     let names = NODES.captures_iter(message).filter_map(|found| found.get(1).or(found.get(2)));
-    names.map(|name| hearsay(scene, &kinds::NODE, name.as_str(), message)).collect()
+    names.map(|name| mention(cx, &kinds::NODE, name.as_str(), message)).collect()
 }

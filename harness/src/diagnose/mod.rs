@@ -14,7 +14,7 @@ pub use self::workloads::{budgets_blocking, crashing};
 use crate::{
     journal::{Cluster, Fields, Object, World},
     judge::Finding,
-    model::{ObjectRef, Span, Time, TimeScale, kinds},
+    model::{HumanDuration, ObjectRef, Time, TimeScale, kinds},
 };
 
 /// One object on the way from a symptom to a cause.
@@ -38,12 +38,12 @@ pub struct Diagnosis {
 /// Where to look next. An object that was not captured is known only by what was said of it.
 struct Lead {
     object: ObjectRef,
-    hearsay: String,
+    mention: String,
 }
 
 /// What a look at one object shows.
 #[derive(Default)]
-struct Examined {
+struct Inspection {
     says: String,
     leads: Vec<Lead>,
     share: Share,
@@ -59,7 +59,7 @@ enum Share {
     Always,
 }
 
-impl Examined {
+impl Inspection {
     fn new(says: impl ToString, leads: Vec<Lead>) -> Self {
         Self { says: says.to_string(), leads, share: Share::Never }
     }
@@ -71,23 +71,23 @@ impl Examined {
 
 /// One cluster at the moment of a finding.
 #[derive(Clone, Copy)]
-struct Scene<'a> {
+struct DiagnosisCx<'a> {
     world: &'a World,
     here: &'a Cluster,
     now: Time,
     scale: TimeScale,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> DiagnosisCx<'a> {
     fn lead(self, object: &Object) -> Lead {
-        Lead { object: object.reference(&self.here.name), hearsay: String::new() }
+        Lead { object: object.reference(&self.here.name), mention: String::new() }
     }
 
     fn leads(self, objects: impl IntoIterator<Item = &'a std::sync::Arc<Object>>) -> Vec<Lead> {
         objects.into_iter().map(|object| self.lead(object)).collect()
     }
 
-    fn lasted(self, since: Option<Time>, span: Span) -> bool {
+    fn lasted(self, since: Option<Time>, span: HumanDuration) -> bool {
         since.is_some_and(|since| since + self.scale.apply(span).delta() <= self.now)
     }
 
@@ -95,7 +95,7 @@ impl<'a> Scene<'a> {
         self.world.hosted_of(self.here, object).map(|here| Self { here, ..self })
     }
 
-    fn examine(self, object: &'a Object) -> Examined {
+    fn examine(self, object: &'a Object) -> Inspection {
         match object.kind() {
             kind if *kind == kinds::CLUSTER_VERSION => operators::cluster_version(self, object),
             kind if *kind == kinds::OPERATOR => operators::operator(self, object),
@@ -111,7 +111,7 @@ impl<'a> Scene<'a> {
             kind if *kind == kinds::AGENT => hosted::agent(self, object),
             kind if *kind == kinds::HOST => hosted::host(object),
             kind if *kind == kinds::BACKEND => backend(object),
-            _ => Examined::leaf(
+            _ => Inspection::leaf(
                 ["Ready", "Available"]
                     .map(|kind| object.condition(kind))
                     .iter()
@@ -123,17 +123,17 @@ impl<'a> Scene<'a> {
     }
 }
 
-fn backend(backend: &Object) -> Examined {
+fn backend(backend: &Object) -> Inspection {
     let errors = ["status.new.error", "status.reused.error"].map(|path| backend.text(path));
     let error = errors.into_iter().find(|error| !error.is_empty()).unwrap_or("no request failed");
-    Examined::leaf(format!("{}: {error}", backend.text("spec.target")))
+    Inspection::leaf(format!("{}: {error}", backend.text("spec.target")))
 }
 
 pub fn diagnose(finding: &Finding, world: &World, scale: TimeScale) -> Diagnosis {
     let mut walk = Walk { world, finding, scale, diagnosis: Diagnosis::default() };
     for object in &finding.objects {
         walk.visit(
-            &Lead { object: object.clone(), hearsay: finding.message.clone() },
+            &Lead { object: object.clone(), mention: finding.message.clone() },
             &mut Vec::new(),
         );
     }
@@ -157,10 +157,10 @@ impl Walk<'_> {
         let found = self.world.cluster(&at.cluster).zip(self.world.get(at));
         let mut examined = match found {
             Some((here, object)) => {
-                Scene { world: self.world, here, now: self.finding.at, scale: self.scale }
+                DiagnosisCx { world: self.world, here, now: self.finding.at, scale: self.scale }
                     .examine(object)
             }
-            None => Examined::leaf(&lead.hearsay),
+            None => Inspection::leaf(&lead.mention),
         };
         path.push(at.clone());
         examined.leads.retain(|lead| !self.finding.blamed && !path.contains(&lead.object));

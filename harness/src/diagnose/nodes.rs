@@ -1,41 +1,42 @@
 //! From a MachineConfigPool to its nodes, and from a node to what keeps it from draining.
 
-use super::{Examined, Scene, Share, mentions, workloads};
+use super::{DiagnosisCx, Inspection, Share, mentions, workloads};
 use crate::{
     journal::{
         Fields, Object,
         relations::{config_pool_nodes, machine_config, updating},
     },
-    model::{Span, Tree},
+    model::{HumanDuration, Tree},
 };
 
 /// How long a reboot or a drain may take before the node is a suspect.
-const PATIENCE: Span = Span::minutes(20);
+const PATIENCE: HumanDuration = HumanDuration::minutes(20);
 
 fn degraded(node: &Object) -> bool {
     matches!(machine_config(node, "state"), "Degraded" | "Unreconcilable")
 }
 
 /// Not ready, and not merely rebooting for its update.
-pub fn down(scene: Scene, node: &Object) -> bool {
+pub fn down(cx: DiagnosisCx, node: &Object) -> bool {
     let ready = node.condition("Ready");
     !ready.is_true()
         && !ready.is_absent()
-        && (!updating(node) || scene.lasted(ready.since(), PATIENCE))
+        && (!updating(node) || cx.lasted(ready.since(), PATIENCE))
 }
 
-pub fn troubled(scene: Scene, node: &Object) -> bool {
+pub fn troubled(cx: DiagnosisCx, node: &Object) -> bool {
     let taint = node
         .items("spec.taints")
         .iter()
         .find(|taint| taint["key"] == "node.kubernetes.io/unschedulable");
     let cordoned = node.flag("spec.unschedulable")
-        && scene.lasted(taint.and_then(|taint| taint.time("timeAdded")), PATIENCE);
-    down(scene, node) || degraded(node) || cordoned
+        && cx.lasted(taint.and_then(|taint| taint.time("timeAdded")), PATIENCE);
+    down(cx, node) || degraded(node) || cordoned
 }
 
-pub fn node<'a>(scene: Scene<'a>, node: &'a Object) -> Examined {
-    let (ready, cordoned) = (node.condition("Ready"), node.flag("spec.unschedulable"));
+pub fn node<'a>(cx: DiagnosisCx<'a>, node: &'a Object) -> Inspection {
+    let ready = node.condition("Ready");
+    let cordoned = node.flag("spec.unschedulable");
     let kubelet = node
         .at("status.nodeInfo.kubeletVersion")
         .as_str()
@@ -57,25 +58,25 @@ pub fn node<'a>(scene: Scene<'a>, node: &'a Object) -> Examined {
     let finished = !updating(node) && machine_config(node, "desiredDrain").starts_with("uncordon");
     let leaving = !node.annotation("cluster.x-k8s.io/machine").is_empty();
     let draining = cordoned && ready.is_true() && (!finished || leaving);
-    let leads = scene.leads(workloads::budgets_blocking(scene.here, node).filter(|_| draining));
-    Examined { says: says.join("; "), leads, share: Share::Always }
+    let leads = cx.leads(workloads::budgets_blocking(cx.here, node).filter(|_| draining));
+    Inspection { says: says.join("; "), leads, share: Share::Always }
 }
 
-pub fn pool_troubled(scene: Scene, pool: &Object) -> bool {
+pub fn pool_troubled(cx: DiagnosisCx, pool: &Object) -> bool {
     let pending = pool.flag("spec.paused") && pool.condition("Updated").is_false();
     pool.condition("Degraded").is_true()
         || pending
-        || config_pool_nodes(scene.here, pool).any(|node| troubled(scene, node))
+        || config_pool_nodes(cx.here, pool).any(|node| troubled(cx, node))
 }
 
-pub fn pool<'a>(scene: Scene<'a>, pool: &'a Object) -> Examined {
+pub fn pool<'a>(cx: DiagnosisCx<'a>, pool: &'a Object) -> Inspection {
     let counts = format!(
         "{} of {} nodes are updated",
         pool.number("status.updatedMachineCount"),
         pool.number("status.machineCount")
     );
     if pool.flag("spec.paused") {
-        return Examined::leaf(format!("is paused; {counts}"));
+        return Inspection::leaf(format!("is paused; {counts}"));
     }
     let conditions =
         ["RenderDegraded", "NodeDegraded", "Updating", "Updated"].map(|kind| pool.condition(kind));
@@ -83,12 +84,11 @@ pub fn pool<'a>(scene: Scene<'a>, pool: &'a Object) -> Examined {
         .iter()
         .find(|condition| condition.is_true())
         .map_or(counts.clone(), |first| format!("{counts}; {first}"));
-    let tests: [&dyn Fn(&Object) -> bool; 3] =
-        [&degraded, &|node| troubled(scene, node), &updating];
+    let tests: [&dyn Fn(&Object) -> bool; 3] = [&degraded, &|node| troubled(cx, node), &updating];
     let suspects = tests
         .iter()
-        .map(|test| scene.leads(config_pool_nodes(scene.here, pool).filter(|node| test(node))));
+        .map(|test| cx.leads(config_pool_nodes(cx.here, pool).filter(|node| test(node))));
     let leads = suspects.into_iter().find(|leads| !leads.is_empty() && !conditions[0].is_true());
-    let leads = leads.unwrap_or_else(|| mentions::unrecorded_nodes(scene, conditions[1].message()));
-    Examined { says, leads, share: Share::WithItsLeads }
+    let leads = leads.unwrap_or_else(|| mentions::unrecorded_nodes(cx, conditions[1].message()));
+    Inspection { says, leads, share: Share::WithItsLeads }
 }

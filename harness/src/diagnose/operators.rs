@@ -2,44 +2,43 @@
 
 use std::sync::Arc;
 
-use super::{Examined, Lead, Scene, mentions, nodes, workloads};
+use super::{DiagnosisCx, Inspection, Lead, mentions, nodes, workloads};
 use crate::{
     journal::{
         Condition, Fields, Object,
-        relations::{ailment, behind, overridden},
+        relations::{bad_condition, behind, overridden},
     },
-    model::{Span, kinds},
+    model::{HumanDuration, kinds},
 };
 
 /// Troubles that begin this close together are taken to be one.
-const TOGETHER: Span = Span::minutes(5);
+const TOGETHER: HumanDuration = HumanDuration::minutes(5);
 
-pub fn cluster_version<'a>(scene: Scene<'a>, version: &'a Object) -> Examined {
-    let (accepted, invalid) = (version.condition("ReleaseAccepted"), version.condition("Invalid"));
-    let (failing, progressing) = (version.condition("Failing"), version.condition("Progressing"));
+pub fn cluster_version<'a>(cx: DiagnosisCx<'a>, version: &'a Object) -> Inspection {
+    let accepted = version.condition("ReleaseAccepted");
+    let invalid = version.condition("Invalid");
+    let failing = version.condition("Failing");
+    let progressing = version.condition("Progressing");
     if let Some(refusal) =
         invalid.is_true().then_some(invalid).or(accepted.is_false().then_some(accepted))
     {
-        return Examined::leaf(refusal);
+        return Inspection::leaf(refusal);
     }
     let says = if failing.is_true() { failing } else { progressing };
     let message = format!("{}\n{}", failing.message(), progressing.message());
     let named = mentions::operators(&message);
-    let operators: Vec<_> = scene
-        .here
-        .list(&kinds::OPERATOR)
-        .filter(|operator| !overridden(version, operator))
-        .collect();
+    let operators: Vec<_> =
+        cx.here.list(&kinds::OPERATOR).filter(|operator| !overridden(version, operator)).collect();
     if operators.is_empty() {
-        return Examined::new(
+        return Inspection::new(
             says,
             named
                 .iter()
-                .map(|name| mentions::hearsay(scene, &kinds::OPERATOR, name, &message))
+                .map(|name| mentions::mention(cx, &kinds::OPERATOR, name, &message))
                 .collect(),
         );
     }
-    let ailing = |operator: &Object| ailment(operator).is_some();
+    let ailing = |operator: &Object| bad_condition(operator).is_some();
     // The message can be stale, or in the part of its swing that names nobody.
     let tests: [&dyn Fn(&Object) -> bool; 4] = [
         &|operator| named.contains(&operator.name()) && ailing(operator),
@@ -49,8 +48,8 @@ pub fn cluster_version<'a>(scene: Scene<'a>, version: &'a Object) -> Examined {
     ];
     let suspects = tests
         .iter()
-        .map(|test| scene.leads(operators.iter().copied().filter(|operator| test(operator))));
-    Examined::new(says, suspects.into_iter().find(|leads| !leads.is_empty()).unwrap_or_default())
+        .map(|test| cx.leads(operators.iter().copied().filter(|operator| test(operator))));
+    Inspection::new(says, suspects.into_iter().find(|leads| !leads.is_empty()).unwrap_or_default())
 }
 
 /// The conditions that speak of trouble, the gravest first.
@@ -63,18 +62,18 @@ fn told(operator: &Object) -> String {
     complaints(operator).iter().map(|condition| condition.message()).collect::<Vec<_>>().join("\n")
 }
 
-pub fn operator<'a>(scene: Scene<'a>, operator: &'a Object) -> Examined {
+pub fn operator<'a>(cx: DiagnosisCx<'a>, operator: &'a Object) -> Inspection {
     let reports = format!("reports version {:?}", operator.version_of("operator"));
     let says = complaints(operator)
         .first()
         .map_or(format!("{reports}, and no trouble"), |worst| format!("{worst}; {reports}"));
-    let leads = own_leads(scene, operator);
+    let leads = own_leads(cx, operator);
     if !leads.is_empty() {
-        return Examined::new(says, leads);
+        return Inspection::new(says, leads);
     }
-    match coinciding_nodes(scene, operator) {
-        nodes if nodes.is_empty() => Examined::leaf(says),
-        nodes => Examined::new(
+    match coinciding_nodes(cx, operator) {
+        nodes if nodes.is_empty() => Inspection::leaf(says),
+        nodes => Inspection::new(
             format!("{says}; it names no cause, but its trouble began with this node's"),
             nodes,
         ),
@@ -95,15 +94,16 @@ fn relates(operator: &Object, object: &Object) -> bool {
 }
 
 /// What the operator names comes first, then what it lists as related.
-fn own_leads<'a>(scene: Scene<'a>, operator: &'a Object) -> Vec<Lead> {
+fn own_leads<'a>(cx: DiagnosisCx<'a>, operator: &'a Object) -> Vec<Lead> {
     let message = told(operator);
-    let (words, lower) = (mentions::words(&message), message.to_lowercase());
+    let words = mentions::words(&message);
+    let lower = message.to_lowercase();
     let named = |object: &Object| words.contains(object.name());
     let unwell = || {
         workloads::KINDS
             .iter()
-            .flat_map(|kind| scene.here.list(kind))
-            .filter(|w| workloads::troubled(scene, w))
+            .flat_map(|kind| cx.here.list(kind))
+            .filter(|w| workloads::troubled(cx, w))
     };
     // Names such as `console` and `master` are words too, so the name alone is not enough.
     let meant = |object: &&Arc<Object>| {
@@ -116,49 +116,43 @@ fn own_leads<'a>(scene: Scene<'a>, operator: &'a Object) -> Vec<Lead> {
                     object.name()
                 )))
     };
-    let pools =
-        || scene.here.list(&kinds::CONFIG_POOL).filter(|pool| nodes::pool_troubled(scene, pool));
-    let mut leads = scene.leads(unwell().filter(meant));
+    let pools = || cx.here.list(&kinds::CONFIG_POOL).filter(|pool| nodes::pool_troubled(cx, pool));
+    let mut leads = cx.leads(unwell().filter(meant));
+    leads.extend(cx.leads(
+        cx.here.list(&kinds::POD).filter(|pod| named(pod) && workloads::pod_troubled(cx, pod)),
+    ));
+    leads.extend(cx.leads(pools().filter(|pool| named(pool) && lower.contains("pool"))));
     leads.extend(
-        scene.leads(
-            scene
-                .here
-                .list(&kinds::POD)
-                .filter(|pod| named(pod) && workloads::pod_troubled(scene, pod)),
+        cx.leads(
+            cx.here.list(&kinds::NODE).filter(|node| named(node) && nodes::troubled(cx, node)),
         ),
     );
-    leads.extend(scene.leads(pools().filter(|pool| named(pool) && lower.contains("pool"))));
-    leads.extend(scene.leads(
-        scene.here.list(&kinds::NODE).filter(|node| named(node) && nodes::troubled(scene, node)),
-    ));
-    leads.extend(mentions::unrecorded_nodes(scene, &message));
+    leads.extend(mentions::unrecorded_nodes(cx, &message));
     if leads.is_empty() {
-        leads = scene.leads(unwell().filter(|workload| relates(operator, workload)));
+        leads = cx.leads(unwell().filter(|workload| relates(operator, workload)));
     }
     if leads.is_empty() {
         // Static pods have no workload above them.
-        leads = scene.leads(
-            scene
-                .here
+        leads = cx.leads(
+            cx.here
                 .list(&kinds::POD)
                 .filter(|pod| workloads::crashing(pod).is_some() && relates(operator, pod)),
         );
     }
     if leads.is_empty() {
-        leads = scene.leads(pools().filter(|pool| relates(operator, pool)));
+        leads = cx.leads(pools().filter(|pool| relates(operator, pool)));
     }
     leads
 }
 
 /// The nodes that other operators, which fell ill at the same time, name as their cause.
-fn coinciding_nodes<'a>(scene: Scene<'a>, operator: &Object) -> Vec<Lead> {
-    let onset = |operator: &Object| ailment(operator)?.since();
+fn coinciding_nodes<'a>(cx: DiagnosisCx<'a>, operator: &Object) -> Vec<Lead> {
+    let onset = |operator: &Object| bad_condition(operator)?.since();
     let near = |other: &&Arc<Object>| {
-        onset(operator).zip(onset(other)).is_some_and(|(ours, theirs)| {
-            (ours - theirs).abs() <= scene.scale.apply(TOGETHER).delta()
-        })
+        onset(operator)
+            .zip(onset(other))
+            .is_some_and(|(ours, theirs)| (ours - theirs).abs() <= cx.scale.apply(TOGETHER).delta())
     };
-    let leads =
-        scene.here.list(&kinds::OPERATOR).filter(near).flat_map(|other| own_leads(scene, other));
+    let leads = cx.here.list(&kinds::OPERATOR).filter(near).flat_map(|other| own_leads(cx, other));
     leads.filter(|lead| lead.object.kind == kinds::NODE).collect()
 }

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Examined, Scene, Share, nodes};
+use super::{DiagnosisCx, Inspection, Share, nodes};
 use crate::{
     journal::{
         Cluster, Fields, Object,
         relations::{evictable, pod_counts, selects},
     },
-    model::{GroupKind, Json, Span, kinds},
+    model::{GroupKind, HumanDuration, Json, kinds},
 };
 
 pub static KINDS: [GroupKind; 3] = [kinds::DAEMON_SET, kinds::DEPLOYMENT, kinds::STATEFUL_SET];
 
 /// How long a pod may take to start before it is a suspect.
-const STARTING: Span = Span::minutes(5);
+const STARTING: HumanDuration = HumanDuration::minutes(5);
 
 fn pods<'a>(cluster: &'a Cluster, owner: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
     cluster
@@ -23,34 +23,24 @@ fn pods<'a>(cluster: &'a Cluster, owner: &'a Object) -> impl Iterator<Item = &'a
 }
 
 /// One that is short of a pod only because a node is rebooting, or a pod is starting, is not.
-pub fn troubled(scene: Scene, workload: &Object) -> bool {
+pub fn troubled(cx: DiagnosisCx, workload: &Object) -> bool {
     let [desired, _, available] = pod_counts(workload);
-    let mut pods = pods(scene.here, workload).peekable();
-    if pods.peek().is_none() {
-        available < desired
-    } else {
-        pods.any(|pod| pod_troubled(scene, pod))
-    }
+    let mut pods = pods(cx.here, workload).peekable();
+    if pods.peek().is_none() { available < desired } else { pods.any(|pod| pod_troubled(cx, pod)) }
 }
 
-pub fn workload<'a>(scene: Scene<'a>, workload: &'a Object) -> Examined {
+pub fn workload<'a>(cx: DiagnosisCx<'a>, workload: &'a Object) -> Inspection {
     let [desired, updated, available] = pod_counts(workload);
     let mut says =
         format!("{available} of {desired} pods are available, and {updated} are up to date");
     if workload.condition("ReplicaFailure").is_true() {
         says += &format!("; {}", workload.condition("ReplicaFailure"));
     }
-    Examined::new(
-        says,
-        scene.leads(pods(scene.here, workload).filter(|pod| pod_troubled(scene, pod))),
-    )
+    Inspection::new(says, cx.leads(pods(cx.here, workload).filter(|pod| pod_troubled(cx, pod))))
 }
 
-fn dead_node<'a>(scene: Scene<'a>, pod: &Object) -> Option<&'a Arc<Object>> {
-    scene
-        .here
-        .get(&kinds::NODE, "", pod.text("spec.nodeName"))
-        .filter(|node| nodes::down(scene, node))
+fn dead_node<'a>(cx: DiagnosisCx<'a>, pod: &Object) -> Option<&'a Arc<Object>> {
+    cx.here.get(&kinds::NODE, "", pod.text("spec.nodeName")).filter(|node| nodes::down(cx, node))
 }
 
 /// The container that cannot start, or keeps ending.
@@ -71,23 +61,23 @@ pub fn crashing(pod: &Object) -> Option<&Json> {
     })
 }
 
-pub fn pod_troubled(scene: Scene, pod: &Object) -> bool {
+pub fn pod_troubled(cx: DiagnosisCx, pod: &Object) -> bool {
     let ready = pod.condition("Ready");
     let slow = !ready.is_true()
-        && scene.lasted(ready.since().or(pod.time("metadata.creationTimestamp")), STARTING);
-    let rebooting = scene
+        && cx.lasted(ready.since().or(pod.time("metadata.creationTimestamp")), STARTING);
+    let rebooting = cx
         .here
         .get(&kinds::NODE, "", pod.text("spec.nodeName"))
         .is_some_and(|node| !node.condition("Ready").is_true());
     !matches!(pod.text("status.phase"), "Succeeded" | "Failed")
-        && (dead_node(scene, pod).is_some() || crashing(pod).is_some() || (slow && !rebooting))
+        && (dead_node(cx, pod).is_some() || crashing(pod).is_some() || (slow && !rebooting))
 }
 
-pub fn pod<'a>(scene: Scene<'a>, pod: &'a Object) -> Examined {
-    if let Some(node) = dead_node(scene, pod) {
-        return Examined::new(
+pub fn pod<'a>(cx: DiagnosisCx<'a>, pod: &'a Object) -> Inspection {
+    if let Some(node) = dead_node(cx, pod) {
+        return Inspection::new(
             format!("is {} on {}, which is down", pod.text("status.phase"), node.name()),
-            vec![scene.lead(node)],
+            vec![cx.lead(node)],
         );
     }
     let containers = pod.items("status.containerStatuses");
@@ -98,7 +88,7 @@ pub fn pod<'a>(scene: Scene<'a>, pod: &'a Object) -> Examined {
     );
     let Some(container) = crashing(pod) else {
         let scheduled = pod.condition("PodScheduled");
-        return Examined::leaf(if scheduled.is_false() {
+        return Inspection::leaf(if scheduled.is_false() {
             scheduled.to_string()
         } else {
             format!("{ready}; {}", pod.condition("Ready"))
@@ -114,13 +104,13 @@ pub fn pod<'a>(scene: Scene<'a>, pod: &'a Object) -> Examined {
     );
     let words = ["lastState.terminated.message", "state.waiting.message"]
         .map(|path| container.text(path).trim());
-    let logged = scene.here.last_words(pod, container.text("name"));
+    let logged = cx.here.crash_log(pod, container.text("name"));
     if !logged.is_empty() {
         says += &format!("; its log ends: {}", logged.join(" | "));
     } else if let Some(last) = words.iter().find_map(|words| words.lines().next_back()) {
         says += &format!(": {last}");
     }
-    Examined::leaf(says)
+    Inspection::leaf(says)
 }
 
 /// The budgets that keep a node's pods from being evicted.
@@ -140,14 +130,14 @@ pub fn budgets_blocking<'a>(
     closed.filter(move |budget| pods(cluster, budget).any(|pod| evicted(&pod)))
 }
 
-pub fn budget<'a>(scene: Scene<'a>, budget: &'a Object) -> Examined {
+pub fn budget<'a>(cx: DiagnosisCx<'a>, budget: &'a Object) -> Inspection {
     let [allowed, healthy, needed] = ["disruptionsAllowed", "currentHealthy", "desiredHealthy"]
         .map(|key| budget.at("status").number(key));
     let says =
         format!("allows {allowed} disruptions: {healthy} pods are healthy, and it needs {needed}");
-    Examined {
+    Inspection {
         says,
-        leads: scene.leads(pods(scene.here, budget).filter(|pod| pod_troubled(scene, pod))),
+        leads: cx.leads(pods(cx.here, budget).filter(|pod| pod_troubled(cx, pod))),
         share: Share::Always,
     }
 }

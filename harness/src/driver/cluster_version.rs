@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Asked, Driver, Lacks, Progress, locate, offered, release, still_ours};
+use super::{Asked, Driver, Progress, Unmet, locate, offered, release, still_ours};
 use crate::{
     journal::{
         Cluster, Fields, Missing, Object, World,
@@ -21,11 +21,12 @@ impl ClusterVersion {
     /// The old release reads `Completed` until the new one is downloaded, and after a refusal it
     /// does so with the generations equal. Only the history's newest entry tells them apart.
     fn control_plane(&self, version: &Object, asked: &Asked) -> Result<(), Progress> {
-        let (at, mut lacks) = (&self.0, Lacks::default());
+        let at = &self.0;
+        let mut lacks = Unmet::default();
         let newest = version.at("status.history.0");
         if newest.text("image") != asked.release.image.as_str() {
-            let (accepted, invalid) =
-                (version.condition("ReleaseAccepted"), version.condition("Invalid"));
+            let accepted = version.condition("ReleaseAccepted");
+            let invalid = version.condition("Invalid");
             // An earlier request's refusal stays up while this one downloads, and the last
             // update's own gate can stay closed for minutes before it opens by itself.
             let ours = accepted.message().contains(asked.release.image.as_str())
@@ -71,8 +72,9 @@ impl ClusterVersion {
 }
 
 /// A pool that has not started looks done, so its config must be of the new release too.
-fn pool(cluster: &Cluster, pool: &Object, target: &str, lacks: &mut Lacks) {
-    let (at, config) = (pool.reference(&cluster.name), pool.text("spec.configuration.name"));
+fn pool(cluster: &Cluster, pool: &Object, target: &str, lacks: &mut Unmet) {
+    let at = pool.reference(&cluster.name);
+    let config = pool.text("spec.configuration.name");
     let counts = ["updatedMachineCount", "readyMachineCount", "machineCount"];
     let [updated, ready, machines] = counts.map(|count| pool.at("status").number(count));
     let rendered_for = cluster
@@ -152,7 +154,8 @@ impl Driver for ClusterVersion {
             let (cluster, version) = locate(world, &self.0, asked.generation)?;
             still_ours(self, version, asked)?;
             self.control_plane(version, asked)?;
-            let (target, mut lacks) = (version.text("status.history.0.version"), Lacks::default());
+            let target = version.text("status.history.0.version");
+            let mut lacks = Unmet::default();
             // A paused pool counts as done. Whether it should be paused is for the rules to say.
             for unpaused in
                 cluster.list(&kinds::CONFIG_POOL).filter(|pool| !pool.flag("spec.paused"))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Asked, Driver, Lacks, Progress, locate, offered, release, still_ours};
+use super::{Asked, Driver, Progress, Unmet, locate, offered, release, still_ours};
 use crate::{
     journal::{Fields, Missing, Object, World},
     model::{GroupKind, Json, ObjectRef, Release, Role, kinds},
@@ -76,7 +76,8 @@ impl Driver for HostedCluster {
     /// is the guest's, so neither says that this one is done.
     fn progress(&self, world: &World, asked: &Asked) -> Progress {
         let checked = || {
-            let (at, mut lacks) = (&self.0, Lacks::default());
+            let at = &self.0;
+            let mut lacks = Unmet::default();
             let (_, cluster) = locate(world, at, asked.generation)?;
             still_ours(self, cluster, asked)?;
             let newest = cluster.at("status.version.history.0");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 
-use super::{Lacks, Progress};
+use super::{Progress, Unmet};
 use crate::{
     journal::{
         Cluster, Fields, Object,
@@ -19,7 +19,7 @@ pub const READS: [GroupKind; 4] = [kinds::NODE, kinds::POD, kinds::DEPLOYMENT, k
 const SYSTEM: &str = "kube-system";
 
 #[derive(Debug, thiserror::Error)]
-pub enum Trouble {
+pub enum MachineError {
     /// kubeadm ran and gave up, which says something about the cluster.
     #[error("{0}")]
     Kubeadm(String),
@@ -28,7 +28,7 @@ pub enum Trouble {
     Host(#[from] anyhow::Error),
 }
 
-pub type Work<'a, T = ()> = BoxFuture<'a, Result<T, Trouble>>;
+pub type Work<'a, T = ()> = BoxFuture<'a, Result<T, MachineError>>;
 
 /// Which `kubeadm upgrade` a node runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +81,8 @@ pub fn tenants<'a>(cluster: &'a Cluster, node: &'a str) -> impl Iterator<Item = 
 
 /// A node is there and Ready, on this kubelet if one is given.
 pub fn arrived(cluster: &Cluster, name: &str, version: Option<&Version>) -> Progress {
-    let (mut lacks, node) = (Lacks::default(), cluster.get(&kinds::NODE, "", name));
+    let mut lacks = Unmet::default();
+    let node = cluster.get(&kinds::NODE, "", name);
     let at = ObjectRef::new(&cluster.name, &kinds::NODE, "", name);
     lacks.unless(node.is_some(), &at, || "is not there".into());
     if let Some(node) = node {
@@ -96,7 +97,7 @@ pub fn arrived(cluster: &Cluster, name: &str, version: Option<&Version>) -> Prog
 /// Every node is Ready and the system's own pods are rolled out. With a version, the API server
 /// and that part's kubelets run it too.
 pub fn settled(cluster: &Cluster, target: Option<(&Version, Part)>) -> Progress {
-    let mut lacks = Lacks::default();
+    let mut lacks = Unmet::default();
     let upgraded = target.map(|(_, part)| nodes(cluster, part)).unwrap_or_default();
     for node in cluster.list(&kinds::NODE) {
         let at = node.reference(&cluster.name);

@@ -118,9 +118,9 @@ fn offered(status: &Json) -> Vec<Release> {
 
 /// The parts of "done" that are not there yet.
 #[derive(Default)]
-struct Lacks(Vec<Missing>);
+struct Unmet(Vec<Missing>);
 
-impl Lacks {
+impl Unmet {
     fn note(&mut self, object: &ObjectRef, what: String) {
         self.0.push(Missing { object: object.clone(), what });
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Asked, Driver, HostedCluster, Lacks, Progress, hosted_cluster::refusal, locate, release,
+    Asked, Driver, HostedCluster, Progress, Unmet, hosted_cluster::refusal, locate, release,
     still_ours,
 };
 use crate::{
@@ -51,7 +51,7 @@ impl NodePool {
                 return Err(Progress::Overruled { missing: missing.into(), field });
             }
             refusal(&self.0, pool, generation)?;
-            let mut lacks = Lacks::default();
+            let mut lacks = Unmet::default();
             self.filled(world, hub, pool, generation, None, &mut lacks);
             Ok(lacks.0.into())
         };
@@ -66,7 +66,7 @@ impl NodePool {
         pool: &Object,
         generation: i64,
         release: Option<&Version>,
-        lacks: &mut Lacks,
+        lacks: &mut Unmet,
     ) {
         let at = &self.0;
         let fresh = pool.condition("ValidReleaseImage").generation() >= generation;
@@ -104,14 +104,12 @@ impl NodePool {
             format!("has {} nodes, not {wanted}", nodes.len())
         });
         for node in nodes {
-            let (at, kubelet) =
-                (node.reference(&guest.name), node.text("status.nodeInfo.kubeletVersion"));
+            let at = node.reference(&guest.name);
+            let kubelet = node.text("status.nodeInfo.kubeletVersion");
             lacks.serving(&at, node);
             if let Some(release) = release {
-                let (minor, expected) = (
-                    kubelet.parse::<Version>().map_or(0, |v| v.minor()),
-                    release.kubernetes_minor(),
-                );
+                let minor = kubelet.parse::<Version>().map_or(0, |v| v.minor());
+                let expected = release.kubernetes_minor();
                 // A pre-release may come before its minor has taken on the new Kubernetes.
                 let current =
                     minor == expected || (release.is_prerelease() && minor + 1 == expected);
@@ -176,7 +174,8 @@ impl Driver for NodePool {
     /// `UpdatingVersion` may be absent, or True too briefly to be seen, so it is never awaited.
     fn progress(&self, world: &World, asked: &Asked) -> Progress {
         let checked = || {
-            let (at, mut lacks) = (&self.0, Lacks::default());
+            let at = &self.0;
+            let mut lacks = Unmet::default();
             let (hub, pool) = locate(world, at, asked.generation)?;
             still_ours(self, pool, asked)?;
             refusal(at, pool, asked.generation)?;

@@ -8,7 +8,7 @@ use crate::{
     journal::{
         Cluster, Facts, Fields, Missing, Object, Phase, PreflightCheck as Check, World,
         relations::{
-            agent_namespace, ailment, config_pool_nodes, hosted_cluster_of, node_pool_nodes,
+            agent_namespace, bad_condition, config_pool_nodes, hosted_cluster_of, node_pool_nodes,
             overridden,
         },
     },
@@ -71,8 +71,8 @@ pub fn concerns(world: &World, at: &ObjectRef, outlook: &Outlook) -> Vec<Concern
 pub fn kubeadm_concerns(cluster: &Cluster, part: Part, to: Option<&Version>) -> Vec<Concern> {
     let from = cluster.server.as_ref().and_then(|server| server.parse().ok());
     let outlook = Outlook { from, to: to.cloned(), paused: &[], gates: None, supported: None };
-    let (mut survey, nodes) =
-        (Survey { outlook: &outlook, found: Vec::new() }, kubeadm::nodes(cluster, part));
+    let mut survey = Survey { outlook: &outlook, found: Vec::new() };
+    let nodes = kubeadm::nodes(cluster, part);
     if let Some(first) = nodes.first().filter(|_| part != Part::Workers) {
         survey.skipped_minor(&first.reference(&cluster.name));
     }
@@ -141,12 +141,12 @@ impl Survey<'_> {
             cluster.cluster_version().is_none_or(|version| !overridden(version, operator))
         };
         for operator in cluster.list(&kinds::OPERATOR).filter(managed) {
-            if let Some(ailment) = ailment(operator) {
+            if let Some(bad_condition) = bad_condition(operator) {
                 self.note(
                     Check::UnhealthyOperators,
                     true,
                     operator.reference(&cluster.name),
-                    format!("is unhealthy: {ailment}"),
+                    format!("is unhealthy: {bad_condition}"),
                 );
             }
         }
@@ -179,7 +179,8 @@ impl Survey<'_> {
     }
 
     fn self_managed(&mut self, cluster: &Cluster, version: &Object) {
-        let (at, facts) = (version.reference(&cluster.name), Facts::of(cluster));
+        let at = version.reference(&cluster.name);
+        let facts = Facts::of(cluster);
         if facts.phase != Phase::Settled {
             self.note(
                 Check::UpdateRunning,
@@ -213,7 +214,8 @@ impl Survey<'_> {
     }
 
     fn hosted(&mut self, hub: &Cluster, guest: Option<&Cluster>, cluster: &Object) {
-        let (at, newest) = (cluster.reference(&hub.name), cluster.at("status.version.history.0"));
+        let at = cluster.reference(&hub.name);
+        let newest = cluster.at("status.version.history.0");
         if newest["state"] != "Completed" {
             self.note(
                 Check::UpdateRunning,
@@ -241,16 +243,15 @@ impl Survey<'_> {
     }
 
     fn node_pool(&mut self, hub: &Cluster, guest: Option<&Cluster>, pool: &Object) {
-        let (at, updating) = (pool.reference(&hub.name), pool.condition("UpdatingVersion"));
+        let at = pool.reference(&hub.name);
+        let updating = pool.condition("UpdatingVersion");
         if updating.is_true() {
             self.note(Check::UpdateRunning, true, at.clone(), format!("has {updating}"));
         }
         self.paused(&at, pool);
         guest.into_iter().for_each(|guest| self.budgets(guest, node_pool_nodes(guest, pool)));
-        let (management, slack) = (
-            pool.at("spec.management"),
-            pool.at("spec.management.replace.rollingUpdate.maxUnavailable"),
-        );
+        let management = pool.at("spec.management");
+        let slack = pool.at("spec.management.replace.rollingUpdate.maxUnavailable");
         // With no slack, an old node goes only after a new one has come.
         let surges = management["upgradeType"] == "Replace"
             && management.text("replace.strategy") != "OnDelete"

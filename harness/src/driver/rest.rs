@@ -1,6 +1,6 @@
 //! Whether the clusters are at rest, for a run that asked nothing of them.
 
-use super::{Asked, Driver, Lacks, Progress, driver_of};
+use super::{Asked, Driver, Progress, Unmet, driver_of};
 use crate::{
     journal::{Cluster, Facts, Fields, Missing, Object, Phase, World, relations::machine_config},
     model::{ObjectRef, Version, kinds},
@@ -56,7 +56,7 @@ pub fn under_way(world: &World) -> bool {
 
 /// What is left to do before everything has the release that it asks for, and is well.
 pub fn unsettled(world: &World) -> Vec<Missing> {
-    let (mut lacks, Some(hub)) = (Lacks::default(), world.hub()) else { return Vec::new() };
+    let (mut lacks, Some(hub)) = (Unmet::default(), world.hub()) else { return Vec::new() };
     for (driver, object) in subjects(hub) {
         let Some(release) = driver.standing(world, object) else {
             lacks.note(driver.object(), "has no release yet".into());

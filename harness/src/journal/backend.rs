@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Object;
-use crate::model::{ClusterName, Span, Time};
+use crate::model::{ClusterName, HumanDuration, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,9 +41,9 @@ pub struct Backend {
     pub cluster: ClusterName,
     pub name: String,
     pub target: String,
-    pub interval: Span,
+    pub interval: HumanDuration,
     /// How long it may be down in the whole run, on either kind of connection.
-    pub budget: Span,
+    pub budget: HumanDuration,
     pub new: Tally,
     pub reused: Tally,
 }

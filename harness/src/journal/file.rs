@@ -77,7 +77,8 @@ impl Writer {
 
     /// Hands on each line with its ending, but for a last one that is torn. Returns their length.
     fn whole_lines(&self, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<usize> {
-        let (mut text, mut length) = (open_text(&self.path)?, 0);
+        let mut text = open_text(&self.path)?;
+        let mut length = 0;
         loop {
             let mut line = read_line(&mut text)?;
             if !line.ends_with(b"\n") {
@@ -202,8 +203,8 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             let path = folder.path().join(path.file_name().unwrap());
             std::fs::write(&path, &bytes[..cut]).unwrap();
-            let (kept, whole) =
-                (count(&path), 4 + sizes[4..].iter().filter(|size| **size <= cut).count());
+            let kept = count(&path);
+            let whole = 4 + sizes[4..].iter().filter(|size| **size <= cut).count();
             assert!(kept == whole || kept == whole + 1, "{kept} entries at byte {cut}");
             let mut writer = Writer::reopen(&path).unwrap();
             writer.mend().unwrap();

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{Object, StepId, Vars};
-use crate::model::{Image, ObjectRef, Release, Span};
+use crate::model::{HumanDuration, Image, ObjectRef, Release};
 
 /// How a run on a cluster that exists was started.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,9 +27,9 @@ pub enum Task {
     E2e(Box<Recipe>),
     Watch {
         /// `--for`.
-        limit: Option<Span>,
+        limit: Option<HumanDuration>,
         /// With `--until settled`, for how long.
-        settled_for: Option<Span>,
+        settled_for: Option<HumanDuration>,
     },
     /// One look at the present state.
     Check,

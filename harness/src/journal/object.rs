@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Fields;
 use crate::{
     model::{ClusterName, GroupKind, Json, ObjectRef, Revision, Time, Tree},
-    rules::{Datum, Footprint},
+    rules::{CelValue, Footprint},
 };
 
 /// One version of one object.
@@ -16,8 +16,8 @@ pub struct Object {
     identity: [Box<str>; 3],
     revision: Option<Revision>,
     json: Json,
-    datum: OnceLock<Datum>,
-    trimmed: OnceLock<Datum>,
+    datum: OnceLock<CelValue>,
+    trimmed: OnceLock<CelValue>,
 }
 
 impl Object {
@@ -28,10 +28,8 @@ impl Object {
         }
         let kind = GroupKind::from_api_version(json.text("apiVersion"), json.text("kind"));
         let metadata = json.at("metadata");
-        let (identity, revision) = (
-            ["namespace", "name", "uid"].map(|key| metadata.text(key).into()),
-            Revision::parse(metadata.text("resourceVersion")),
-        );
+        let identity = ["namespace", "name", "uid"].map(|key| metadata.text(key).into());
+        let revision = Revision::parse(metadata.text("resourceVersion"));
         Ok(Self {
             kind,
             identity,
@@ -51,13 +49,13 @@ impl Object {
     }
 
     /// The object as expressions see it, converted on first use.
-    pub fn datum(&self) -> Datum {
-        self.datum.get_or_init(|| Datum::from(&self.json)).clone()
+    pub fn datum(&self) -> CelValue {
+        self.datum.get_or_init(|| CelValue::from(&self.json)).clone()
     }
 
     /// The same, with only what the rules see. An object belongs to one run, and so to one set of them.
-    pub fn datum_within(&self, footprint: &Footprint) -> Datum {
-        self.trimmed.get_or_init(|| Datum::within(&self.json, footprint)).clone()
+    pub fn datum_within(&self, footprint: &Footprint) -> CelValue {
+        self.trimmed.get_or_init(|| CelValue::within(&self.json, footprint)).clone()
     }
 
     /// Takes over that of an earlier version, which no rule could tell from this one.

@@ -114,7 +114,8 @@ pub fn behind(version: &Object, operator: &Object) -> bool {
 }
 
 /// The condition that makes an operator unhealthy, if one does.
-pub fn ailment(operator: &Object) -> Option<super::Condition<'_>> {
-    let (available, degraded) = (operator.condition("Available"), operator.condition("Degraded"));
+pub fn bad_condition(operator: &Object) -> Option<super::Condition<'_>> {
+    let available = operator.condition("Available");
+    let degraded = operator.condition("Degraded");
     if available.is_true() { degraded.is_true().then_some(degraded) } else { Some(available) }
 }

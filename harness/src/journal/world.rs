@@ -36,7 +36,7 @@ pub struct Cluster {
     pub logged: Arc<BTreeMap<String, Time>>,
     access: BTreeMap<KindRef, Access>,
     /// By pod UID and container.
-    last_words: Arc<BTreeMap<(String, String), Vec<String>>>,
+    crash_log: Arc<BTreeMap<(String, String), Vec<String>>>,
     /// Shared, so that a copy of the world costs a pointer a kind until the kind changes.
     kinds: BTreeMap<GroupKind, Arc<Objects>>,
 }
@@ -58,7 +58,7 @@ impl Cluster {
             mark: Revision::default(),
             logged: Arc::default(),
             access: BTreeMap::new(),
-            last_words: Arc::default(),
+            crash_log: Arc::default(),
             kinds: BTreeMap::new(),
         }
     }
@@ -101,10 +101,8 @@ impl Cluster {
     }
 
     /// The last lines that a container logged before it crashed, if they were read.
-    pub fn last_words(&self, pod: &Object, container: &str) -> &[String] {
-        self.last_words
-            .get(&(pod.uid().to_owned(), container.to_owned()))
-            .map_or(&[], Vec::as_slice)
+    pub fn crash_log(&self, pod: &Object, container: &str) -> &[String] {
+        self.crash_log.get(&(pod.uid().to_owned(), container.to_owned())).map_or(&[], Vec::as_slice)
     }
 
     pub fn cluster_version(&self) -> Option<&Arc<Object>> {
@@ -164,7 +162,7 @@ impl World {
                 return self.cluster_mut(&backend.cluster)?.put(backend.object()?);
             }
             Event::LastWords { cluster, pod_uid, container, lines } => {
-                Arc::make_mut(&mut self.cluster_mut(cluster)?.last_words)
+                Arc::make_mut(&mut self.cluster_mut(cluster)?.crash_log)
                     .insert((pod_uid.clone(), container.clone()), lines.clone());
             }
             Event::Baseline { cluster } => self.cluster_mut(cluster)?.baselined = true,

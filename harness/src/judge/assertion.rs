@@ -12,7 +12,7 @@ use crate::{
     journal::{Cluster, Facts, Fields, Missing, Object, Vars, World},
     model::{GroupKind, ObjectRef, Time},
     plan::Assertion,
-    rules::{Datum, Scope},
+    rules::{CelValue, Scope},
 };
 
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub fn step_scope(home: &Cluster, vars: &Vars, now: Time) -> Scope<'static> {
     let mut scope = Scope::default();
     scope.set("vars", datum(vars));
     scope.set("cluster", datum(&Facts::of(home)));
-    scope.set("now", Datum::time(now + home.skew));
+    scope.set("now", CelValue::time(now + home.skew));
     scope
 }
 
@@ -42,16 +42,15 @@ enum Fit {
 }
 
 fn fit(assertion: &Assertion, subject: &Subject, scope: Scope) -> Result<Fit, String> {
-    let (mut scope, mut bound) = (scope, Bound::default());
+    let mut scope = scope;
+    let mut bound = Bound::default();
     scope.set("self", subject.object.datum());
     bind::bind(&assertion.query, subject, &mut scope, &mut bound)?;
     if let Some(alias) = bound.absent {
         return Ok(Fit::Unchecked(format!("has no `{alias}` to be compared with")));
     }
-    let (wanted, read) = (
-        assertion.matches.as_ref().map_or("", |partial| partial.text("apiVersion")),
-        subject.object.text("apiVersion"),
-    );
+    let wanted = assertion.matches.as_ref().map_or("", |partial| partial.text("apiVersion"));
+    let read = subject.object.text("apiVersion");
     if !wanted.is_empty() && wanted != read {
         return Err(format!(
             "this cluster's {} is read as {read}, not {wanted}; write `matches` for that",
@@ -84,11 +83,13 @@ pub fn check_assertion(
     vars: &Vars,
     now: Time,
 ) -> Asserted {
-    let (selection, lens) = (&assertion.query.selection, Lens::default());
+    let selection = &assertion.query.selection;
+    let lens = Lens::default();
     if let Some(why) = bind::unreadable(home, &selection.target.kind) {
         return Asserted::Unknown(why);
     }
-    let (shared, mut missing) = (step_scope(home, vars, now), Vec::new());
+    let shared = step_scope(home, vars, now);
+    let mut missing = Vec::new();
     let objects: Vec<_> = bind::select(selection, home).cloned().collect();
     for object in &objects {
         let what = match fit(
@@ -107,8 +108,8 @@ pub fn check_assertion(
     if !assertion.count.allows(objects.len()) {
         let target = &selection.target;
         let kind = GroupKind::new(target.kind.group().unwrap_or_default(), target.kind.kind());
-        let (namespace, name) =
-            (target.namespace.as_deref().unwrap_or_default(), target.name.as_deref());
+        let namespace = target.namespace.as_deref().unwrap_or_default();
+        let name = target.name.as_deref();
         let selector =
             selection.selector.as_ref().map(|s| format!(" with labels `{s}`")).unwrap_or_default();
         missing.push(Missing {

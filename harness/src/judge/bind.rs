@@ -8,7 +8,7 @@ use super::lens::Lens;
 use crate::{
     journal::{Access, Cluster, Object, World},
     model::{ClusterName, KindRef, ObjectRef, Role, Selector},
-    rules::{Binding, Datum, Query, Scope, Selection},
+    rules::{Binding, CelValue, Query, Scope, Selection},
 };
 
 /// Something that an evaluation looked at. A change to it calls for another.
@@ -101,7 +101,7 @@ pub fn bind<'q>(
     for (index, binding) in query.bindings.iter().enumerate() {
         match look_up((index, binding), subject, scope, bound)? {
             Some(value) => scope.set(&binding.alias, value),
-            None if binding.optional => scope.set(&binding.alias, Datum::from(&Value::Null)),
+            None if binding.optional => scope.set(&binding.alias, CelValue::from(&Value::Null)),
             None => {
                 bound.absent = Some(binding.alias.clone());
                 break;
@@ -118,7 +118,7 @@ fn look_up(
     subject: &Subject,
     scope: &Scope,
     bound: &mut Bound,
-) -> Result<Option<Datum>, String> {
+) -> Result<Option<CelValue>, String> {
     let Subject { world, home, object, lens, .. } = *subject;
     let there = match binding.cluster {
         None => Some(home),
@@ -160,7 +160,7 @@ fn look_up(
     let kind = there.kinds(&binding.kind).next();
     let all = || kind.into_iter().flat_map(|kind| there.list(kind)).filter(wanted);
     let Some(name) = name else {
-        let make = || Datum::list(all().map(|found| lens.datum(found)));
+        let make = || CelValue::list(all().map(|found| lens.datum(found)));
         let lasting = kind.filter(|_| selector != Some(None));
         let era = earlier.map(|_| subject.before).filter(|before| !std::ptr::eq(*before, world));
         let narrowing = (namespace.clone(), selector.clone().flatten());

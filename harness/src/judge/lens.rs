@@ -8,7 +8,7 @@ use std::{
 use crate::{
     journal::{Object, World},
     model::{ClusterName, GroupKind, Selector},
-    rules::{Datum, Depth, Footprint, Rule, Use},
+    rules::{CelValue, Depth, Footprint, Rule, Use},
 };
 
 /// What one rule sees: of its own object, and then through each of its bindings.
@@ -52,7 +52,7 @@ impl Sight {
 pub type Narrowing = (Option<String>, Option<Selector>);
 /// `None` is now. Otherwise it is the address of the world as an upgrade began.
 type Era = Option<usize>;
-type Lists = BTreeMap<Narrowing, Datum>;
+type Lists = BTreeMap<Narrowing, CelValue>;
 
 /// The default sees everything, and is for one state of the world.
 #[derive(Default)]
@@ -96,7 +96,7 @@ impl Lens {
         alike
     }
 
-    pub fn datum(&self, object: &Object) -> Datum {
+    pub fn datum(&self, object: &Object) -> CelValue {
         self.footprints
             .get(&*object.kind().kind)
             .map_or_else(|| object.datum(), |seen| object.datum_within(seen))
@@ -108,8 +108,8 @@ impl Lens {
         (era, cluster): (Option<&World>, &ClusterName),
         kind: &GroupKind,
         narrowing: &Narrowing,
-        make: impl FnOnce() -> Datum,
-    ) -> Datum {
+        make: impl FnOnce() -> CelValue,
+    ) -> CelValue {
         let mut lists = self.lists.borrow_mut();
         let lists = lists
             .entry((

@@ -150,10 +150,8 @@ impl Sequencer {
                     else {
                         continue;
                     };
-                    let (marked, late) = (
-                        lane.mark >= position,
-                        lane.waiting.keys().take_while(|key| key.0 <= position).count(),
-                    );
+                    let marked = lane.mark >= position;
+                    let late = lane.waiting.keys().take_while(|key| key.0 <= position).count();
                     if !marked {
                         return self.queue.push_front(Place::Barrier { cluster, at, position });
                     }

@@ -14,11 +14,11 @@ use crate::{
         World, relations::is_control_plane,
     },
     model::{ClusterName, Role, Time, kinds},
-    rules::{Datum, Scope},
+    rules::{CelValue, Scope},
 };
 
-pub fn datum(value: &impl Serialize) -> Datum {
-    Datum::from(&serde_json::to_value(value).unwrap_or_default())
+pub fn datum(value: &impl Serialize) -> CelValue {
+    CelValue::from(&serde_json::to_value(value).unwrap_or_default())
 }
 
 /// The names whose values an entry changed.
@@ -38,10 +38,10 @@ pub struct Setting {
     pub first_step: Option<Time>,
     begun: BTreeSet<StepId>,
     requests: Vec<Request>,
-    facts: BTreeMap<ClusterName, (Facts, Datum)>,
+    facts: BTreeMap<ClusterName, (Facts, CelValue)>,
     befores: BTreeMap<ClusterName, Arc<World>>,
-    vars: Datum,
-    run: Datum,
+    vars: CelValue,
+    run: CelValue,
 }
 
 /// The world before an object's entry.
@@ -57,7 +57,9 @@ fn undone(now: &World, event: &Event, replaced: Option<Arc<Object>>) -> World {
 
 impl Setting {
     pub fn new(header: &Header) -> Self {
-        let (vars, now, planned) = (&header.vars, header.started, !header.steps.is_empty());
+        let vars = &header.vars;
+        let now = header.started;
+        let planned = !header.steps.is_empty();
         Self {
             world: World::default(),
             now,
@@ -174,7 +176,7 @@ impl Setting {
         scope.set("vars", self.vars.clone());
         scope.set("run", self.run.clone());
         let skew = self.world.cluster(cluster).map(|cluster| cluster.skew);
-        scope.set("now", Datum::time(self.now + skew.unwrap_or_default()));
+        scope.set("now", CelValue::time(self.now + skew.unwrap_or_default()));
         if let Some((_, facts)) = self.facts.get(cluster) {
             scope.set("cluster", facts.clone());
         }

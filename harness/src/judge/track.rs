@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Trigger;
 use crate::{
-    model::{Span, Time, parse_time},
+    model::{HumanDuration, Time, parse_time},
     rules::{Check, Rule, Scope},
 };
 
@@ -46,7 +46,7 @@ pub struct Moment<'a> {
     /// Whether this is the first look at a cluster, where `since` dates what is already so.
     pub first_sight: bool,
     /// The least time to allow, where the order of events is not certain.
-    pub margin: Span,
+    pub margin: HumanDuration,
     pub scope: &'a Scope<'a>,
     pub trigger: &'a Option<Arc<Trigger>>,
 }
@@ -128,7 +128,7 @@ impl Track {
         !std::mem::replace(&mut self.raised, value) && value
     }
 
-    fn open(&mut self, rule: &Rule, moment: &Moment, allowed: Span) -> Result<(), String> {
+    fn open(&mut self, rule: &Rule, moment: &Moment, allowed: HumanDuration) -> Result<(), String> {
         let dated = match rule.since.as_ref().filter(|_| moment.first_sight) {
             Some(since) => latest(&since.eval(moment.scope)?)?,
             None => None,

@@ -21,7 +21,7 @@ pub use release::{Image, Release};
 pub use selector::Selector;
 pub use shard::Shard;
 pub use suggest::{brief, nearest, numbered, unknown};
-pub use time::{Span, Time, TimeScale, parse_time};
+pub use time::{HumanDuration, Time, TimeScale, parse_time};
 pub use version::Version;
 
 /// Stores a type as its `Display` text and reads it back through `FromStr`.

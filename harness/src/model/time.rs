@@ -12,9 +12,9 @@ pub fn parse_time(text: &str) -> Option<Time> {
 /// A length of time as people write it: `90s`, `1h30m`. At most a year, so that adding one to
 /// a time cannot overflow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Span(Duration);
+pub struct HumanDuration(Duration);
 
-impl Span {
+impl HumanDuration {
     pub const ZERO: Self = Self::seconds(0);
     const LONGEST: Self = Self::minutes(366 * 24 * 60);
 
@@ -53,7 +53,7 @@ impl Span {
     }
 }
 
-impl FromStr for Span {
+impl FromStr for HumanDuration {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -73,7 +73,7 @@ impl FromStr for Span {
     }
 }
 
-impl fmt::Display for Span {
+impl fmt::Display for HumanDuration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seconds = self.0.as_secs();
         let days = if seconds >= 48 * 3600 { seconds / 86_400 } else { 0 };
@@ -94,22 +94,22 @@ impl fmt::Display for Span {
     }
 }
 
-super::text_serde!(Span);
+super::text_serde!(HumanDuration);
 
 /// How a provider shortens the lengths of time that suites and rules write for real clusters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TimeScale {
     pub factor: u32,
-    pub floor: Span,
+    pub floor: HumanDuration,
 }
 
 impl TimeScale {
-    pub const REAL: Self = Self { factor: 1, floor: Span::ZERO };
+    pub const REAL: Self = Self { factor: 1, floor: HumanDuration::ZERO };
 
     /// Divides by the factor, down to the floor. A time already under the floor is kept.
-    pub fn apply(self, span: Span) -> Span {
+    pub fn apply(self, span: HumanDuration) -> HumanDuration {
         let millis = (span.0 / self.factor.max(1)).as_millis();
-        let shortened = Span(Duration::from_millis(millis.try_into().unwrap_or(u64::MAX)));
+        let shortened = HumanDuration(Duration::from_millis(millis.try_into().unwrap_or(u64::MAX)));
         shortened.max(self.floor).min(span)
     }
 }
@@ -125,7 +125,7 @@ mod tests {
     #[case("1h 30m", "1h30m")]
     #[case("250ms", "250ms")]
     #[case("0s", "0s")]
-    fn round_trips(#[case] span: Span, #[case] text: &str) {
+    fn round_trips(#[case] span: HumanDuration, #[case] text: &str) {
         assert_eq!(span.to_string(), text);
         assert_eq!(text.parse(), Ok(span));
     }
@@ -136,15 +136,18 @@ mod tests {
     #[case("soon", "not a length of time")]
     #[case("900years", "over a year")]
     fn explains(#[case] text: &str, #[case] why: &str) {
-        assert!(text.parse::<Span>().unwrap_err().contains(why));
+        assert!(text.parse::<HumanDuration>().unwrap_err().contains(why));
     }
 
     #[rstest]
     #[case("90m", "45s")]
     #[case("2m", "10s")]
     #[case("3s", "3s")]
-    fn scales_down_to_the_floor_and_never_up(#[case] written: Span, #[case] used: Span) {
-        let scale = TimeScale { factor: 120, floor: Span::seconds(10) };
+    fn scales_down_to_the_floor_and_never_up(
+        #[case] written: HumanDuration,
+        #[case] used: HumanDuration,
+    ) {
+        let scale = TimeScale { factor: 120, floor: HumanDuration::seconds(10) };
         assert_eq!(scale.apply(written), used);
         assert_eq!(TimeScale::REAL.apply(written), written);
     }

@@ -1,9 +1,9 @@
 //! One cluster's API, as plain JSON. Every call has a deadline, and nothing is retried here.
 
 mod error;
-mod line;
 mod list;
 mod source;
+mod transport;
 mod write;
 
 use std::{path::Path, sync::Arc, time::Duration};
@@ -12,7 +12,7 @@ use http::{Method, Request, header};
 use http_body_util::BodyExt;
 
 pub use self::{error::ApiError, list::Listing};
-use self::{line::Line, source::Source};
+use self::{source::Source, transport::Transport};
 use super::discovery::{Discovery, Resource};
 use crate::{
     journal::{Connection, Fields, Object},
@@ -25,21 +25,21 @@ const JSON: &str = "application/json";
 
 #[derive(Clone)]
 pub struct Api {
-    line: Arc<Line>,
+    transport: Arc<Transport>,
     pub(super) discovery: Arc<Discovery>,
 }
 
 impl Api {
-    fn on(line: Line) -> Self {
-        Self { line: line.into(), discovery: Arc::default() }
+    fn on(transport: Transport) -> Self {
+        Self { transport: transport.into(), discovery: Arc::default() }
     }
 
     /// Fails only for a kubeconfig that cannot be used. It sends no request.
     async fn open(source: Source) -> Result<Self, String> {
         let loaded = source.load(None).await?;
-        let line = Line::new(source, Some(loaded));
-        line.connect().await.map_err(|error| error.to_string())?;
-        Ok(Self::on(line))
+        let transport = Transport::new(source, Some(loaded));
+        transport.connect().await.map_err(|error| error.to_string())?;
+        Ok(Self::on(transport))
     }
 
     pub async fn from_file(path: &Path, context: Option<&str>) -> Result<Self, String> {
@@ -53,42 +53,45 @@ impl Api {
 
     /// The guest of one of this cluster's HostedClusters, which may have no kubeconfig yet.
     pub fn guest(&self, cluster: &ObjectRef) -> Self {
-        Self::on(Line::new(Source::Guest { hub: self.clone(), cluster: cluster.clone() }, None))
+        Self::on(Transport::new(
+            Source::Guest { hub: self.clone(), cluster: cluster.clone() },
+            None,
+        ))
     }
 
     /// Its address, with no credentials in it.
     pub fn server(&self) -> String {
-        self.line.loaded().map(|loaded| loaded.server()).unwrap_or_default()
+        self.transport.loaded().map(|loaded| loaded.server()).unwrap_or_default()
     }
 
     pub fn context(&self) -> String {
-        self.line.loaded().map(|loaded| loaded.context).unwrap_or_default()
+        self.transport.loaded().map(|loaded| loaded.context).unwrap_or_default()
     }
 
     /// For a step's own program. It holds credentials, and must not reach the run's folder.
     pub async fn kubeconfig(&self) -> String {
-        self.line.reread().await.map(|loaded| loaded.kubeconfig).unwrap_or_default()
+        self.transport.reread().await.map(|loaded| loaded.kubeconfig).unwrap_or_default()
     }
 
     /// The time by the server's clock.
     pub fn now(&self) -> Time {
-        chrono::Utc::now() + self.line.skew()
+        chrono::Utc::now() + self.transport.skew()
     }
 
     /// The same cluster, over connections of its own.
     pub(super) fn apart(&self) -> Self {
-        Self { line: self.line.apart().into(), ..self.clone() }
+        Self { transport: self.transport.apart().into(), ..self.clone() }
     }
 
     /// Ends every call under way; the next gets a new connection.
     pub(super) fn hang_up(&self) {
-        self.line.hang_up();
+        self.transport.hang_up();
     }
 
     /// Does all the waiting that comes before a request for this path is sent.
     pub(super) async fn prepare(&self, path: &str) -> Result<(), ApiError> {
-        self.line.await_turn(path).await;
-        self.in_time(self.line.connect()).await
+        self.transport.await_turn(path).await;
+        self.in_time(self.transport.connect()).await
     }
 
     async fn in_time<T>(
@@ -96,7 +99,7 @@ impl Api {
         call: impl Future<Output = Result<T, ApiError>>,
     ) -> Result<T, ApiError> {
         tokio::time::timeout(DEADLINE, call).await.unwrap_or_else(|_| {
-            self.line.note_failure();
+            self.transport.note_failure();
             Err(ApiError::Unreachable(format!("no answer in {DEADLINE:?}")))
         })
     }
@@ -110,7 +113,7 @@ impl Api {
     ) -> Result<(http::StatusCode, Vec<u8>), ApiError> {
         let manner = if connection == Connection::New { "close" } else { "keep-alive" };
         let request = Self::request(Method::GET, path, (header::CONNECTION, manner), Vec::new())?;
-        let (head, mut frames) = self.line.send(request).await?.0.into_parts();
+        let (head, mut frames) = self.transport.send(request).await?.0.into_parts();
         let mut body = Vec::new();
         while body.len() < most_bytes
             && let Some(frame) = frames.frame().await
@@ -134,10 +137,10 @@ impl Api {
     }
 
     async fn send(&self, request: Request<Vec<u8>>) -> Result<String, ApiError> {
-        self.line.await_turn(request.uri().path()).await;
+        self.transport.await_turn(request.uri().path()).await;
         self.in_time(async {
-            let (body, hung_up) = self.line.ask(request).await?;
-            line::read(body, &hung_up).await
+            let (body, hung_up) = self.transport.ask(request).await?;
+            transport::read(body, &hung_up).await
         })
         .await
     }

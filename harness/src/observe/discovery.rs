@@ -148,7 +148,8 @@ impl Api {
                     .collect(),
             )
         }));
-        let (mut found, mut failure) = (Vec::new(), None);
+        let mut found = Vec::new();
+        let mut failure = None;
         for (_, versions) in
             groups.iter().filter(|(name, _)| written.group().is_none_or(|group| group == *name))
         {

@@ -15,7 +15,7 @@ use tokio::sync::{Notify, watch};
 
 pub use self::progress::Health;
 use self::progress::{Progress, key};
-use super::{ApiError, discovery::Resource, link::Link};
+use super::{ApiError, context::FeedContext, discovery::Resource};
 use crate::{
     journal::{Access, Change, Cluster, Event, Fields, Object},
     model::{KindRef, Revision, backoff::Backoff},
@@ -69,14 +69,16 @@ impl Feed {
         self.woken.notify_one();
     }
 
-    pub async fn run(&self, link: &Link) {
-        let mut backoff = Backoff::new(Duration::from_millis(50), link.retry_ceiling);
-        let (mut state, mut failing_since, mut era) = (State::List, None, link.era.subscribe());
+    pub async fn run(&self, cx: &FeedContext) {
+        let mut backoff = Backoff::new(Duration::from_millis(50), cx.retry_ceiling);
+        let mut state = State::List;
+        let mut failing_since = None;
+        let mut era = cx.era.subscribe();
         loop {
             let outcome = tokio::select! {
                 biased;
                 _ = era.changed(), if !matches!(state, State::Idle | State::Down) => Ok(State::List),
-                outcome = self.advance(link, &state) => outcome,
+                outcome = self.advance(cx, &state) => outcome,
             };
             let error = match outcome {
                 Ok(next) => {
@@ -86,7 +88,7 @@ impl Feed {
                 Err(error) => error,
             };
             if error.code() == Some(404) {
-                link.api.forget_discovery();
+                cx.api.forget_discovery();
             }
             if matches!(state, State::Down) {
                 continue;
@@ -100,21 +102,21 @@ impl Feed {
             }
             // A restarting API server refuses everyone for a moment, until its RBAC is loaded.
             let refused = matches!(error.code(), Some(400 | 403 | 405));
-            let down = matches!(error.code(), Some(404 | 500..)) && link.api.ready().await;
+            let down = matches!(error.code(), Some(404 | 500..)) && cx.api.ready().await;
             failing_since = (failing_since.filter(|_| health != Health::Live))
                 .or(Some(Instant::now()))
                 .filter(|_| refused || down);
             let spent = |since: Instant| since.elapsed() > PATIENCE[usize::from(!ordered)];
-            if (refused && health == Health::Starting && !link.sight().blind)
+            if (refused && health == Health::Starting && !cx.sight().blind)
                 || failing_since.is_some_and(spent)
             {
                 self.progress.send_modify(|progress| progress.continuous = false);
-                self.rest(link, Access::Denied(error.to_string()));
+                self.rest(cx, Access::Denied(error.to_string()));
                 (state, failing_since) = (if down { State::Down } else { State::Idle }, None);
                 continue;
             }
             self.set_health(Health::Broken);
-            link.lose_sight(error.to_string(), None);
+            cx.lose_sight(error.to_string(), None);
             // 504 is the answer to a revision that the server has not reached.
             if matches!(error.code(), Some(404 | 410 | 504)) {
                 state = State::List;
@@ -123,11 +125,11 @@ impl Feed {
         }
     }
 
-    async fn advance(&self, link: &Link, state: &State) -> Result<State, ApiError> {
+    async fn advance(&self, cx: &FeedContext, state: &State) -> Result<State, ApiError> {
         match state {
-            State::List => self.list(link).await,
+            State::List => self.list(cx).await,
             State::Watch(resource) => {
-                self.watch(link, resource).await.map(|()| State::Watch(resource.clone()))
+                self.watch(cx, resource).await.map(|()| State::Watch(resource.clone()))
             }
             State::Idle => {
                 self.woken.notified().await;
@@ -135,7 +137,7 @@ impl Feed {
             }
             State::Down => {
                 tokio::time::sleep(DOWN_RETRY).await;
-                self.list(link).await
+                self.list(cx).await
             }
         }
     }
@@ -144,30 +146,30 @@ impl Feed {
         self.progress.send_if_modified(|now| std::mem::replace(&mut now.health, health) != health);
     }
 
-    fn set_access(&self, link: &Link, access: Access) {
+    fn set_access(&self, cx: &FeedContext, access: Access) {
         if self.progress.send_if_modified(|progress| {
             progress.access.replace(access.clone()).as_ref() != Some(&access)
         }) {
-            link.recorder.append(Event::Kind {
-                cluster: link.cluster.clone(),
+            cx.recorder.append(Event::Kind {
+                cluster: cx.cluster.clone(),
                 kind: self.kind.clone(),
                 access,
             });
         }
     }
 
-    fn rest(&self, link: &Link, access: Access) {
-        self.set_access(link, access);
+    fn rest(&self, cx: &FeedContext, access: Access) {
+        self.set_access(cx, access);
         self.set_health(Health::Idle);
     }
 
     /// Ends well when the server closes the watch.
-    async fn watch(&self, link: &Link, resource: &Resource) -> Result<(), ApiError> {
+    async fn watch(&self, cx: &FeedContext, resource: &Resource) -> Result<(), ApiError> {
         let (from, ordered) = {
             let now = self.progress.borrow();
             (now.delivered, now.ordered())
         };
-        let mut events = std::pin::pin!(link.api.watch(resource, from).await?);
+        let mut events = std::pin::pin!(cx.api.watch(resource, from).await?);
         let mut probation = std::pin::pin!(tokio::time::sleep(PROBATION));
         if self.progress.borrow().health == Health::Starting {
             self.set_health(Health::Live);
@@ -202,7 +204,7 @@ impl Feed {
                 _ => return Err(ApiError::from_status(&object)),
             };
             if let Some((change, object)) = change.zip(resource.object(object)) {
-                self.record(link, change, object, ordered);
+                self.record(cx, change, object, ordered);
             }
             self.progress.send_modify(|progress| {
                 progress.delivered = revision.unwrap_or(progress.delivered)
@@ -210,14 +212,14 @@ impl Feed {
         }
     }
 
-    fn record(&self, link: &Link, change: Change, object: Arc<Object>, ordered: bool) {
-        if link.focus.admits(&object) {
+    fn record(&self, cx: &FeedContext, change: Change, object: Arc<Object>, ordered: bool) {
+        if cx.focus.admits(&object) {
             // First, so that a wait which this entry ends finds its revision.
             if ordered {
-                link.saw(object.revision().unwrap_or_default());
+                cx.saw(object.revision().unwrap_or_default());
             }
-            link.recorder.append(Event::Object {
-                cluster: link.cluster.clone(),
+            cx.recorder.append(Event::Object {
+                cluster: cx.cluster.clone(),
                 change,
                 object: object.clone(),
             });

@@ -41,7 +41,8 @@ impl Focus {
         if !self.narrowed {
             return true;
         }
-        let (kind, namespace) = (object.kind(), object.namespace());
+        let kind = object.kind();
+        let namespace = object.namespace();
         let chosen = |name: &str| {
             self.chosen.iter().any(|(at, _)| at.namespace == namespace && at.name == name)
         };

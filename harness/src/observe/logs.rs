@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use regex::Regex;
 use tokio::sync::Mutex;
 
-use super::{link::Link, scrub_output};
+use super::{context::FeedContext, scrub_output};
 use crate::{
     journal::{Cluster, Event, Facts, Fields, Header, Phase},
     model::{ObjectRef, Role, Time, kinds, parse_time},
@@ -74,10 +74,11 @@ impl Tails {
         Self { sources: Source::all(header), started: header.started, progress: Mutex::default() }
     }
 
-    pub async fn read(&self, link: &Link) {
-        let (world, mut progress) = (link.recorder.world(), self.progress.lock().await);
+    pub async fn read(&self, cx: &FeedContext) {
+        let world = cx.recorder.world();
+        let mut progress = self.progress.lock().await;
         let Some(cluster) = world
-            .cluster(&link.cluster)
+            .cluster(&cx.cluster)
             .filter(|cluster| cluster.baselined && cluster.blind.is_none())
         else {
             return;
@@ -92,14 +93,14 @@ impl Tails {
             self.sources.iter().filter(|source| source.role.is_none_or(|role| role == cluster.role))
         {
             if installing || !source.pods.installing {
-                self.read_source(link, cluster, source, &mut progress).await;
+                self.read_source(cx, cluster, source, &mut progress).await;
             }
         }
     }
 
     async fn read_source(
         &self,
-        link: &Link,
+        cx: &FeedContext,
         cluster: &Cluster,
         source: &Source,
         progress: &mut Progress,
@@ -129,7 +130,7 @@ impl Tails {
             let container = container.as_deref().unwrap_or(pod.text("spec.containers.0.name"));
             let query = [("container", container), ("timestamps", "true"), ("sinceTime", &since)];
             let failures = progress.failing.entry(source.name.clone()).or_default();
-            let text = match link.api.pod_log(&pod.reference(&cluster.name), &query).await {
+            let text = match cx.api.pod_log(&pod.reference(&cluster.name), &query).await {
                 Ok(text) => text,
                 Err(error) => {
                     let denied = error.code() == Some(403) && *failures < MOST_FAILURES;
@@ -138,7 +139,7 @@ impl Tails {
                         let object =
                             Some(ObjectRef::new(&cluster.name, &kinds::LOG, "", &source.name));
                         let why = format!("the log of {} could not be read: {error}", pod.name());
-                        link.recorder.append(Event::Gap {
+                        cx.recorder.append(Event::Gap {
                             cluster: cluster.name.clone(),
                             kind: Some(kinds::LOG),
                             object,
@@ -155,7 +156,7 @@ impl Tails {
             for (time, line) in stamped.filter(|(time, _)| from.is_none_or(|from| *time > from)) {
                 progress.read_until.insert(key.clone(), time);
                 if let Some(line) = source.keep(line) {
-                    link.recorder.append(Event::Log {
+                    cx.recorder.append(Event::Log {
                         cluster: cluster.name.clone(),
                         source: source.name.clone(),
                         line,

@@ -8,8 +8,8 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     ApiError,
+    context::FeedContext,
     feed::{Feed, Health},
-    link::Link,
     logs::Tails,
 };
 use crate::{
@@ -28,7 +28,7 @@ const SEARCH: u32 = 4;
 const LEAST_SKEW: TimeDelta = TimeDelta::seconds(5);
 
 pub struct Marker {
-    pub link: Link,
+    pub cx: FeedContext,
     pub feeds: Vec<Feed>,
     pub tails: Tails,
 }
@@ -36,43 +36,44 @@ pub struct Marker {
 impl Marker {
     /// Returns once the journal holds everything that had happened when it was called.
     pub async fn catch_up(&self) {
-        let mut backoff = Backoff::new(Duration::from_millis(50), self.link.retry_ceiling);
+        let mut backoff = Backoff::new(Duration::from_millis(50), self.cx.retry_ceiling);
         loop {
             self.find_new_kinds().await;
-            let (before, since) = (*self.link.sight(), self.link.recorder.now());
+            let before = *self.cx.sight();
+            let since = self.cx.recorder.now();
             match self.mark(None).await {
-                Ok(()) if self.link.confirm(before, since) => return,
+                Ok(()) if self.cx.confirm(before, since) => return,
                 Ok(()) => {}
                 // The watches may be in good health, but nothing shows that they are.
-                Err(error) => self.link.lose_sight(error.to_string(), None),
+                Err(error) => self.cx.lose_sight(error.to_string(), None),
             }
             sleep(backoff.delay()).await;
         }
     }
 
     pub async fn keep_marking(self: Arc<Self>, period: Duration) {
-        let Link { recorder, cluster, .. } = &self.link;
+        let FeedContext { recorder, cluster, .. } = &self.cx;
         self.catch_up().await;
         if recorder.world().cluster(cluster).is_some_and(|known| !known.baselined) {
             recorder.append(Event::Baseline { cluster: cluster.clone() });
         }
         for round in 1_u32.. {
-            self.tails.read(&self.link).await;
+            self.tails.read(&self.cx).await;
             // Aiming a period behind lets busy kinds prove themselves with no list.
             // Apart, since a rewind takes these two locks in the other order.
-            let era = *self.link.era.borrow();
-            let target = self.link.sight().newest;
+            let era = *self.cx.era.borrow();
+            let target = self.cx.sight().newest;
             sleep(period).await;
             if round % HEARTBEAT == 0 {
                 self.catch_up().await;
                 continue;
             }
-            let unmarked = target > self.link.sight().marked;
+            let unmarked = target > self.cx.sight().marked;
             // No mark may pass a kind that has appeared.
             if unmarked || round % SEARCH == 0 {
                 self.find_new_kinds().await;
             }
-            if unmarked && era == *self.link.era.borrow() {
+            if unmarked && era == *self.cx.era.borrow() {
                 // The next round tries again.
                 self.mark(Some(target)).await.ok();
             }
@@ -81,11 +82,11 @@ impl Marker {
 
     /// Catches up whenever sight was lost, or the judge cannot go on without it.
     pub async fn stand_by(self: Arc<Self>) {
-        let mut wanted = self.link.recorder.freshness_wanted();
+        let mut wanted = self.cx.recorder.freshness_wanted();
         loop {
-            let fresh = self.link.sight().fresh;
+            let fresh = self.cx.sight().fresh;
             tokio::select! {
-                () = self.link.blinded.notified() => {}
+                () = self.cx.blinded.notified() => {}
                 _ = wanted.wait_for(|wanted| *wanted > fresh) => {}
             }
             self.catch_up().await;
@@ -96,28 +97,29 @@ impl Marker {
     /// was asleep, a new server and a clock that is off.
     pub async fn keep_pulse(self: Arc<Self>, period: Duration) {
         loop {
-            let before = self.link.recorder.now();
+            let before = self.cx.recorder.now();
             sleep(period).await;
-            if (self.link.recorder.now() - before).to_std().is_ok_and(|gap| gap > period + SILENCE)
-            {
-                self.link.lose_sight("uplevel was suspended".into(), Some(before));
+            if (self.cx.recorder.now() - before).to_std().is_ok_and(|gap| gap > period + SILENCE) {
+                self.cx.lose_sight("uplevel was suspended".into(), Some(before));
             }
             self.note_server().await.ok();
         }
     }
 
     async fn note_server(&self) -> Result<(), ApiError> {
-        let Link { api, recorder, cluster, .. } = &self.link;
+        let FeedContext { api, recorder, cluster, .. } = &self.cx;
         // Neither a wait that the server asked for nor a slow credential plugin is silence.
         api.prepare("/version").await?;
         let Ok(version) = timeout(SILENCE, api.version()).await else {
-            let (why, heard) = (format!("no answer in {SILENCE:?}"), self.link.sight().heard);
-            self.link.lose_sight(why.clone(), heard);
+            let why = format!("no answer in {SILENCE:?}");
+            let heard = self.cx.sight().heard;
+            self.cx.lose_sight(why.clone(), heard);
             api.hang_up();
             return Err(ApiError::Unreachable(why));
         };
-        let (version, world) = (version?, recorder.world());
-        self.link.sight().heard = Some(recorder.now());
+        let version = version?;
+        let world = recorder.world();
+        self.cx.sight().heard = Some(recorder.now());
         let Some(known) = world.cluster(cluster) else { return Ok(()) };
         if known.server.as_ref() != Some(&version) {
             recorder.append(Event::Server { cluster: cluster.clone(), version });
@@ -134,7 +136,7 @@ impl Marker {
     async fn settled(&self, feed: &Feed) {
         let mut progress = feed.progress.subscribe();
         let settled = progress.wait_for(|now| match now.health {
-            Health::Live => now.era == *self.link.era.borrow(),
+            Health::Live => now.era == *self.cx.era.borrow(),
             Health::Idle => true,
             Health::Starting | Health::Broken => false,
         });
@@ -145,10 +147,10 @@ impl Marker {
         join_all(self.feeds.iter().map(|feed| self.settled(feed))).await;
         let unserved: Vec<_> =
             self.feeds.iter().filter(|feed| feed.progress.borrow().unserved()).collect();
-        self.link.api.forget_absence(unserved.iter().map(|feed| &feed.kind));
+        self.cx.api.forget_absence(unserved.iter().map(|feed| &feed.kind));
         let looks = unserved.into_iter().map(|feed| async move {
             // A group that is down cannot hold up the rest; its kind is looked for again later.
-            if let Ok(Ok(Some(_))) = timeout(SILENCE, self.link.api.resource(&feed.kind)).await {
+            if let Ok(Ok(Some(_))) = timeout(SILENCE, self.cx.api.resource(&feed.kind)).await {
                 feed.wake();
                 self.settled(feed).await;
             }
@@ -162,7 +164,7 @@ impl Marker {
             Some((feed, now.resource.clone().filter(|_| now.ordered())?))
         });
         let Some((feed, resource)) = ordered else { return Ok(Revision::default()) };
-        self.link.api.revision(&resource).await.inspect_err(|error| Self::pass_on(feed, error))
+        self.cx.api.revision(&resource).await.inspect_err(|error| Self::pass_on(feed, error))
     }
 
     /// Trouble with one kind is its feed's to deal with, or it would keep the cluster out of sight.
@@ -174,19 +176,20 @@ impl Marker {
 
     /// Without a revision, it marks the one that the store has reached.
     async fn mark(&self, revision: Option<Revision>) -> Result<(), ApiError> {
-        let (era, current) = (*self.link.era.borrow(), revision.is_none());
+        let era = *self.cx.era.borrow();
+        let current = revision.is_none();
         self.note_server().await?;
         join_all(self.feeds.iter().map(|feed| self.settled(feed))).await;
-        let newest = self.link.sight().newest;
+        let newest = self.cx.sight().newest;
         let revision = match revision {
             Some(revision) => revision,
             None => self.current_revision().await?,
         };
         // The store may be another. A watch from a revision that it has yet to reach says nothing.
-        let suspect = self.link.sight().blind || (current && revision < newest);
+        let suspect = self.cx.sight().blind || (current && revision < newest);
         let each = self.feeds.iter().map(|feed| self.reach(feed, era, revision, suspect));
         try_join_all(each).await?;
-        self.link.mark(era, revision);
+        self.cx.mark(era, revision);
         Ok(())
     }
 
@@ -207,10 +210,10 @@ impl Marker {
         let Some(resource) = resource.filter(|_| suspect || delivered < revision) else {
             return Ok(());
         };
-        let listed = self.link.api.pages(&resource, "", &[], true).await;
+        let listed = self.cx.api.pages(&resource, "", &[], true).await;
         let listing = listed.inspect_err(|error| Self::pass_on(feed, error))?;
         if listing.revision < delivered || progress.borrow().contradicts(&listing) {
-            self.link.rewind(era);
+            self.cx.rewind(era);
             return Err(ApiError::Unreachable("its store was restored".into()));
         }
         let agreed = progress.wait_for(|now| {
@@ -221,11 +224,11 @@ impl Marker {
             Ok(Some(Health::Live | Health::Idle)) => Ok(()),
             Ok(_) => Err(ApiError::Unreachable(format!("the watch of {} broke", feed.kind))),
             Err(_) => {
-                let (why, fresh) =
-                    (format!("the watch of {} went silent", feed.kind), self.link.sight().fresh);
-                self.link.lose_sight(why.clone(), fresh);
+                let why = format!("the watch of {} went silent", feed.kind);
+                let fresh = self.cx.sight().fresh;
+                self.cx.lose_sight(why.clone(), fresh);
                 // What silenced one connection has likely silenced the others.
-                self.link.api.hang_up();
+                self.cx.api.hang_up();
                 Err(ApiError::Unreachable(why))
             }
         }

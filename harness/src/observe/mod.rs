@@ -2,10 +2,10 @@
 
 mod api;
 pub mod capture;
+mod context;
 mod discovery;
 mod feed;
 mod focus;
-mod link;
 mod logs;
 mod marks;
 mod observer;

@@ -5,7 +5,9 @@ use std::{sync::Arc, time::Duration};
 use futures::future::try_join_all;
 use tokio::task::JoinSet;
 
-use super::{Api, ApiError, Focus, Recorder, feed::Feed, link::Link, logs::Tails, marks::Marker};
+use super::{
+    Api, ApiError, Focus, Recorder, context::FeedContext, feed::Feed, logs::Tails, marks::Marker,
+};
 use crate::{
     journal::{Event, Header, World},
     model::{ClusterName, KindRef, TimeScale},
@@ -26,7 +28,8 @@ impl Observer {
         focus: Focus,
         recorder: Recorder,
     ) -> Self {
-        let (scope, world) = (&header.scope, recorder.world());
+        let scope = &header.scope;
+        let world = recorder.world();
         // Marks cost a list for each quiet kind, so a real cluster gets them seldom.
         let (period, retry_ceiling) = match header.time_scale == TimeScale::REAL {
             true => (Duration::from_secs(5), Duration::from_secs(2)),
@@ -38,12 +41,14 @@ impl Observer {
             .filter(|kind| !kind.is_own())
             .filter(|kind| !scope.iter().any(|other| other != *kind && other.covers(kind)))
             .map(|kind| Feed::new(kind.clone(), world.cluster(&cluster)));
-        let (feeds, tails) = (feeds.collect(), Tails::new(header));
-        let link = Link::new(cluster, api, recorder, focus, retry_ceiling);
-        let (marker, mut tasks) = (Arc::new(Marker { link, feeds, tails }), JoinSet::new());
+        let feeds = feeds.collect();
+        let tails = Tails::new(header);
+        let cx = FeedContext::new(cluster, api, recorder, focus, retry_ceiling);
+        let marker = Arc::new(Marker { cx, feeds, tails });
+        let mut tasks = JoinSet::new();
         for index in 0..marker.feeds.len() {
             let marker = marker.clone();
-            tasks.spawn(async move { marker.feeds[index].run(&marker.link).await });
+            tasks.spawn(async move { marker.feeds[index].run(&marker.cx).await });
         }
         tasks.spawn(marker.clone().keep_marking(period));
         tasks.spawn(marker.clone().keep_pulse(period));
@@ -52,37 +57,37 @@ impl Observer {
     }
 
     pub fn api(&self) -> &Api {
-        &self.marker.link.api
+        &self.marker.cx.api
     }
 
     /// Returns once the journal holds everything that had happened when it was called.
     pub async fn catch_up(&self) {
         self.marker.catch_up().await;
-        self.marker.tails.read(&self.marker.link).await;
+        self.marker.tails.read(&self.marker.cx).await;
     }
 
     /// Has the judge put all that follows after what has been seen so far, with no wait for a mark.
     pub fn note_reached(&self) {
-        let link = &self.marker.link;
-        let revision = link.sight().newest;
-        link.recorder.append(Event::Reached { cluster: link.cluster.clone(), revision });
+        let cx = &self.marker.cx;
+        let revision = cx.sight().newest;
+        cx.recorder.append(Event::Reached { cluster: cx.cluster.clone(), revision });
     }
 
     /// For a run that cannot wait for [`Self::catch_up`] any longer.
     pub fn give_up(&self) {
-        let fresh = self.marker.link.sight().fresh;
-        self.marker.link.lose_sight("its last changes could not be read".into(), fresh);
+        let fresh = self.marker.cx.sight().fresh;
+        self.marker.cx.lose_sight("its last changes could not be read".into(), fresh);
     }
 
     /// Reads kinds afresh into a copy of the world, without the watches.
     pub async fn poll(&self, kinds: &[KindRef], world: &mut World) -> Result<(), ApiError> {
-        let link = &self.marker.link;
+        let cx = &self.marker.cx;
         let kinds: Vec<_> = kinds.iter().filter(|kind| !kind.is_own()).collect();
-        let lists = try_join_all(kinds.iter().map(|kind| link.api.list(kind, "", &[]))).await?;
-        let server = link.api.version().await?;
-        let Some(cluster) = world.cluster_mut(&link.cluster) else { return Ok(()) };
+        let lists = try_join_all(kinds.iter().map(|kind| cx.api.list(kind, "", &[]))).await?;
+        let server = cx.api.version().await?;
+        let Some(cluster) = world.cluster_mut(&cx.cluster) else { return Ok(()) };
         for (kind, mut objects) in kinds.iter().zip(lists) {
-            objects.retain(|object| link.focus.admits(object));
+            objects.retain(|object| cx.focus.admits(object));
             cluster.replace(kind, objects);
         }
         (cluster.server, cluster.blind, cluster.baselined) = (Some(server), None, true);

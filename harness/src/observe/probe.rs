@@ -49,24 +49,26 @@ async fn measure(
     let mut ticks = tokio::time::interval(backend.interval.duration());
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     recorder.append(Event::Backend(backend.clone()));
-    let (mut account, mut written) = (Account::new(backend), Instant::now());
+    let mut account = Account::new(backend);
+    let mut written = Instant::now();
     // Answers are counted in the order of asking, so a late one cannot split an outage.
     let mut asked = FuturesOrdered::new();
     loop {
         let sample = tokio::select! {
-            _ = ticks.tick(), if !stopping.is_cancelled() => {
-                for connection in CONNECTIONS {
-                    let (target, started) = (target.clone(), recorder.now());
-                    asked.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
-                        Sample { connection, started, error: target.ask(connection).await.err() }
-                    })));
-                }
-                continue;
-            }
-            () = stopping.cancelled(), if !stopping.is_cancelled() => continue,
-            Some(Ok(sample)) = asked.next() => sample,
-            else => break,
-        };
+                    _ = ticks.tick(), if !stopping.is_cancelled() => {
+                        for connection in CONNECTIONS {
+                            let target = target.clone();
+        let started = recorder.now();
+                            asked.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
+                                Sample { connection, started, error: target.ask(connection).await.err() }
+                            })));
+                        }
+                        continue;
+                    }
+                    () = stopping.cancelled(), if !stopping.is_cancelled() => continue,
+                    Some(Ok(sample)) = asked.next() => sample,
+                    else => break,
+                };
         let down = sample.error.is_some();
         let turned = account.is_down(sample.connection) != down;
         if let Some(outage) = account.count(sample) {

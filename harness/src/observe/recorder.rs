@@ -35,7 +35,8 @@ impl State {
     /// It never goes back, whatever the system's clock does. It does follow that clock forwards,
     /// which alone shows that the machine was asleep.
     fn now(&mut self) -> Time {
-        let (steady, system) = (self.clock.0 + self.clock.1.elapsed(), chrono::Utc::now());
+        let steady = self.clock.0 + self.clock.1.elapsed();
+        let system = chrono::Utc::now();
         if system > steady {
             self.clock = (system, Instant::now());
         }

@@ -68,7 +68,8 @@ impl Missed<'_> {
     }
 
     async fn step_back(&self, changes: &mut Vec<(Change, Arc<Object>)>) -> Result<(), ApiError> {
-        let (mut state, mut at) = (self.current.clone(), self.listed_at);
+        let mut state = self.current.clone();
+        let mut at = self.listed_at;
         let seen = self.last_seen.as_ref().and_then(|old| old.revision());
         while changes.len() < MOST_VERSIONS {
             match (state, &self.last_seen) {
@@ -99,7 +100,9 @@ impl Missed<'_> {
         gone_at: Revision,
     ) -> Result<(Arc<Object>, Revision), ApiError> {
         let present_at = self.seen_until.max(old.revision().unwrap_or_default());
-        let (mut last, mut low, mut high) = (old.clone(), present_at.0, gone_at.0);
+        let mut last = old.clone();
+        let mut low = present_at.0;
+        let mut high = gone_at.0;
         while high > low + 1 {
             let middle = low.midpoint(high);
             match self.state_at(Revision(middle)).await?.filter(|found| found.uid() == old.uid()) {
@@ -120,7 +123,8 @@ impl Missed<'_> {
         let Some(object) = self.current.as_ref().or(self.last_seen.as_ref()) else {
             return Ok(None);
         };
-        let (name, revision) = (format!("metadata.name={}", object.name()), revision.to_string());
+        let name = format!("metadata.name={}", object.name());
+        let revision = revision.to_string();
         let query = [
             ("fieldSelector", &*name),
             ("resourceVersion", &revision),

@@ -115,7 +115,8 @@ fn hide(sensitive: Option<(Paths, Paths)>, object: &mut Json) {
 
 /// A patch as the journal may keep it.
 pub fn redact_patch(kind: &GroupKind, patch: &Value) -> Value {
-    let (mut kept, sensitive) = (Json::from(patch), sensitive(&kind.kind));
+    let mut kept = Json::from(patch);
+    let sensitive = sensitive(&kind.kind);
     if let Json::List(operations) = &mut kept {
         let values = operations.iter_mut().filter_map(|operation| operation.get_mut("value"));
         // An operation's path is too free to tell a secret field by.

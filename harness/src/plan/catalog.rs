@@ -23,13 +23,13 @@ const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
 
 /// One of the three kinds of file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shelf {
+pub enum FileKind {
     Suite,
     Profile,
     Rules,
 }
 
-impl Shelf {
+impl FileKind {
     fn parts(self) -> (&'static str, &'static str, &'static Dir<'static>) {
         match self {
             Self::Suite => ("Suite", "suites", &SUITES),
@@ -164,7 +164,8 @@ impl Shelf {
         path: Option<PathBuf>,
         bytes: &[u8],
     ) -> Result<Vec<Document>, Problem> {
-        let (documents, kind) = (File::parse(label.clone(), path, bytes)?, self.kind());
+        let documents = File::parse(label.clone(), path, bytes)?;
+        let kind = self.kind();
         if documents.is_empty() {
             let why = format!(
                 "the file is empty; start it with `apiVersion: {API_VERSION}` and `kind: {kind}`"
@@ -182,7 +183,8 @@ impl Shelf {
 
 pub fn read_bounded(path: &Path, most: u64) -> Result<Vec<u8>, Problem> {
     use std::io::Read;
-    let (label, mut bytes) = (path.display().to_string(), Vec::new());
+    let label = path.display().to_string();
+    let mut bytes = Vec::new();
     std::fs::File::open(path)
         .and_then(|file| file.take(most + 1).read_to_end(&mut bytes))
         .map_err(|error| Problem::in_file(&label, format!("cannot read it: {error}")))?;

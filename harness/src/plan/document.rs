@@ -8,7 +8,7 @@ use std::{
 use serde::de::DeserializeOwned;
 
 use super::{
-    Problem, Shelf,
+    FileKind, Problem,
     decode::decode,
     node::{self, Node},
 };
@@ -55,7 +55,7 @@ impl Document {
         Ok(self)
     }
 
-    pub fn is(&self, shelf: Shelf) -> bool {
+    pub fn is(&self, shelf: FileKind) -> bool {
         self.root.get("kind").and_then(Node::text) == Some(shelf.kind())
     }
 

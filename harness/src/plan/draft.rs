@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde_json::Value;
 
 use super::{
-    Goal, Problem, Problems, ProviderName, RuleFiles, Scripts, Shelf,
+    FileKind, Goal, Problem, Problems, ProviderName, RuleFiles, Scripts,
     document::Document,
     fields, matrix,
     node::Node,
@@ -77,22 +77,23 @@ impl Draft {
         let lineage = profile::lineage(&options.profile, mended)?;
         // Where one run is wanted of a matrix, it is the first.
         let options = &matrix::cells_of(options, &lineage)?[0];
-        let (scripts, mut problems) = (profile::scripts(&lineage), Problems::default());
+        let scripts = profile::scripts(&lineage);
+        let mut problems = Problems::default();
         let existing = options.existing || scripts.is_some();
         let listed = lineage.iter().rev().find(|(_, spec)| spec.suites.is_some());
         let opened: Vec<_> = match listed.filter(|_| options.suites.is_empty()) {
             Some((document, _)) => (document.root.list("suites").iter())
                 .map(|node| {
-                    Shelf::Suite.open(node.text().unwrap_or_default(), Some((document, node)))
+                    FileKind::Suite.open(node.text().unwrap_or_default(), Some((document, node)))
                 })
                 .collect(),
-            None => options.suites.iter().map(|name| Shelf::Suite.open(name, None)).collect(),
+            None => options.suites.iter().map(|name| FileKind::Suite.open(name, None)).collect(),
         };
         let opened: Vec<_> =
             opened.into_iter().filter_map(|one| problems.note(one)).flatten().collect();
         let included = suite::included(&opened);
         let (suites, beside): (Vec<_>, Vec<_>) =
-            opened.into_iter().partition(|document| document.is(Shelf::Suite));
+            opened.into_iter().partition(|document| document.is(FileKind::Suite));
         let rules = problems.note(RuleSources::open(&options.rules));
         let (Some(rules), Some((_, last))) = (problems.clone().or(rules)?, lineage.last()) else {
             return Err(problems);

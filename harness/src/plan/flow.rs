@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Problem, document::Document};
 use crate::{
     journal::{StepId, Vars},
-    model::{Role, Span},
+    model::{HumanDuration, Role},
     rules::Expr,
 };
 
@@ -18,7 +18,7 @@ pub enum Flow {
     Finally(Box<[Flow; 2]>),
     If(Box<Guard>, Box<Flow>),
     /// One time limit for all of it.
-    Within(Span, Box<Flow>),
+    Within(HumanDuration, Box<Flow>),
 }
 
 #[derive(Clone, Debug)]

@@ -50,7 +50,8 @@ pub fn unpack(mut object: Value) -> Result<Vec<Value>, String> {
         if let Some(key) = needed.into_iter().find(|key| object.text(key).is_empty()) {
             return Err(format!("this object has no `{key}`; add it, as text"));
         }
-        let (namespace, name) = (object.text("metadata.namespace"), object.text("metadata.name"));
+        let namespace = object.text("metadata.namespace");
+        let name = object.text("metadata.name");
         if [namespace, name].iter().any(|part| part.contains(['/', '%', '?', '#', ' '])) {
             return Err(format!("{} is not a valid name; correct it", label(object)));
         }

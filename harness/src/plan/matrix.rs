@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Options, Problem, Problems, Shelf,
+    FileKind, Options, Problem, Problems,
     document::Document,
     profile::{self, ProfileSpec},
 };
@@ -65,7 +65,7 @@ pub(super) fn cells_of(
         for node in document.root.get("matrix").map_or(&[][..], |matrix| matrix.list("suites")) {
             let name = node.text().unwrap_or_default();
             // The command line's paths start elsewhere than the profile's.
-            let path = Shelf::Suite
+            let path = FileKind::Suite
                 .open(name, Some((document, node)))?
                 .first()
                 .and_then(|suite| suite.file.path.clone());

@@ -24,7 +24,9 @@ pub fn read_through<T>(
     mut read: impl FnMut(&Node) -> Result<T, Problem>,
 ) -> Option<T> {
     let mut outcome = read(node);
-    let (mut copy, mut lossy, mut places) = (None, false, Vec::new());
+    let mut copy = None;
+    let mut lossy = false;
+    let mut places = Vec::new();
     for _ in 0..MOST_PROBLEMS {
         let Err(problem) = outcome else { break };
         let node = copy.get_or_insert_with(|| node.clone());

@@ -24,7 +24,7 @@ mod suite;
 
 use std::collections::BTreeMap;
 
-pub use catalog::Shelf;
+pub use catalog::FileKind;
 pub use draft::{Draft, Options};
 pub use flow::{Flow, Guard};
 pub use goal::Goal;
@@ -42,7 +42,7 @@ pub use step_spec::UPGRADE_TIMEOUT;
 
 use crate::{
     journal::{Header, PlannedStep, ProviderKind, StepId},
-    model::{Image, Role, Span, Time, Version, kinds},
+    model::{HumanDuration, Image, Role, Time, Version, kinds},
 };
 
 /// Everything that a run will do, with variables filled in and lengths of time scaled.
@@ -61,7 +61,7 @@ pub struct Plan {
 
 impl Plan {
     /// How long a cluster's API may be away: the allowance, for each upgrade of its control plane.
-    pub fn api_budget(&self, role: Role, single_node: bool) -> Span {
+    pub fn api_budget(&self, role: Role, single_node: bool) -> HumanDuration {
         let upgrades = self.steps.iter().filter(|step| match &step.body {
             Body::Upgrade(upgrade) => match &upgrade.subject {
                 Subject::Fleet(fleet) => {

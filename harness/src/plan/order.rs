@@ -93,9 +93,11 @@ impl Past<'_> {
         if self.unawaited.contains(&next.subject) && !allows(PreflightCheck::UpdateRunning) {
             return Some("the upgrade before this one is not waited for; add a `wait`, or `allow: [update-running]` to retarget it".into());
         }
-        let (to, last) = (next.to.as_ref()?, self.latest.get(&next.subject));
+        let to = next.to.as_ref()?;
+        let last = self.latest.get(&next.subject);
         if let Some((last, from)) = last.and_then(|last| Some((last, last.to.as_ref()?))) {
-            let (old, new) = (from.kubernetes_minor(), to.kubernetes_minor());
+            let old = from.kubernetes_minor();
+            let new = to.kubernetes_minor();
             if last.step.goal() == next.step.goal() {
                 return Some(format!(
                     "the step \"{}\" has already gone to {to}; remove this one, or `wait` for that",
@@ -131,7 +133,8 @@ impl Past<'_> {
 
 /// `start` is the version that the clusters are certain to start from, if there is one.
 pub fn check(steps: &[Step], flow: &Flow, start: Option<&Version>, problems: &mut Problems) {
-    let (mut past, mut start) = (Past::default(), start);
+    let mut past = Past::default();
+    let mut start = start;
     let side_by_side =
         flow.steps_where(|flow| Some(flow).filter(|flow| matches!(flow, Flow::Parallel(_))));
     for (index, step) in steps.iter().enumerate() {

@@ -36,7 +36,8 @@ pub(super) fn with_stand_ins<T>(
     context: &Context,
     read: impl Fn(&Context) -> Result<T, Problem>,
 ) -> Result<T, Problem> {
-    let (mut context, mut tried) = (context.clone(), BTreeMap::new());
+    let mut context = context.clone();
+    let mut tried = BTreeMap::new();
     let mut first = None;
     loop {
         let problem = match read(&context) {

@@ -3,23 +3,23 @@
 use super::{Problem, draft::parse_var};
 use crate::{
     journal::{Facts, Vars},
-    model::{Role, Span, TimeScale},
+    model::{HumanDuration, Role, TimeScale},
 };
 
-const SHORTEST_INTERVAL: Span = Span::millis(50);
+const SHORTEST_INTERVAL: HumanDuration = HumanDuration::millis(50);
 /// However much a sandbox shortens time, its API servers take real seconds to replace.
-const LEAST_API_BUDGET: Span = Span::seconds(20);
+const LEAST_API_BUDGET: HumanDuration = HumanDuration::seconds(20);
 
 /// The settings that rules/disruption.yaml declares. Budgets are the ones in force.
 #[derive(Clone, Copy, Debug)]
 pub struct Probing {
-    pub interval: Span,
+    pub interval: HumanDuration,
     /// Whether each cluster's API is probed.
     pub apis: bool,
-    pub api_budget: Span,
-    pub single_node_api_budget: Span,
+    pub api_budget: HumanDuration,
+    pub single_node_api_budget: HumanDuration,
     /// How long a guest may be out of reach before the run goes on without it.
-    pub guest_patience: Span,
+    pub guest_patience: HumanDuration,
 }
 
 impl Probing {
@@ -37,16 +37,16 @@ impl Probing {
     }
 
     /// How long a cluster's API may be away, over so many upgrades of its control plane.
-    pub fn budget(&self, cluster: &Facts, upgrades: usize) -> Span {
+    pub fn budget(&self, cluster: &Facts, upgrades: usize) -> HumanDuration {
         self.budget_for(cluster.topology == "SingleReplica", upgrades)
     }
 
-    pub(super) fn budget_for(&self, single_node: bool, upgrades: usize) -> Span {
+    pub(super) fn budget_for(&self, single_node: bool, upgrades: usize) -> HumanDuration {
         let each = if single_node { self.single_node_api_budget } else { self.api_budget };
         each.times(upgrades.max(1).try_into().unwrap_or(u32::MAX))
     }
 
-    pub(super) fn interval(interval: Span) -> Result<Span, String> {
+    pub(super) fn interval(interval: HumanDuration) -> Result<HumanDuration, String> {
         match interval < SHORTEST_INTERVAL {
             true => Err(format!("that is too often; write {SHORTEST_INTERVAL} or more")),
             false => Ok(interval),
@@ -59,8 +59,8 @@ pub struct Probe {
     pub cluster: Role,
     pub name: String,
     pub reach: Reach,
-    pub interval: Span,
-    pub budget: Span,
+    pub interval: HumanDuration,
+    pub budget: HumanDuration,
     pub answer: Answer,
 }
 
@@ -83,7 +83,7 @@ pub struct ServicePort {
 /// What a request must get, besides a status from 200 to 399.
 #[derive(Clone, Debug)]
 pub struct Answer {
-    pub within: Span,
+    pub within: HumanDuration,
     pub contains: Option<String>,
     /// Whether any certificate will do.
     pub insecure: bool,
@@ -91,6 +91,6 @@ pub struct Answer {
 
 impl Default for Answer {
     fn default() -> Self {
-        Self { within: Span::seconds(10), contains: None, insecure: false }
+        Self { within: HumanDuration::seconds(10), contains: None, insecure: false }
     }
 }

@@ -56,7 +56,8 @@ impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.file, &self.place) {
             (Some(file), Some((Position { line, column }, text))) => {
-                let (gutter, indent) = (line.to_string().len(), (*column).min(161));
+                let gutter = line.to_string().len();
+                let indent = (*column).min(161);
                 writeln!(f, "{file}:{line}:{column}: {}", self.message)?;
                 write!(f, "  {line} | {text}\n  {:gutter$} | {:>indent$}", "", "^")
             }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    Problem, Problems, Shelf, document::Document, matrix::Matrix, mend::read_through,
+    FileKind, Problem, Problems, document::Document, matrix::Matrix, mend::read_through,
     ruleset::Tuning,
 };
 use crate::{
@@ -82,7 +82,8 @@ pub fn scripts(lineage: &[(Document, ProfileSpec)]) -> Option<Scripts> {
     let (document, spec) =
         lineage.iter().rfind(|(_, spec)| spec.setup.is_some() || spec.provider.is_some())?;
     let words = |command: &Vec<Source>| command.iter().map(|word| word.0.clone()).collect();
-    let (setup, teardown) = (words(spec.setup.as_ref()?), spec.teardown.as_ref().map(words));
+    let setup = words(spec.setup.as_ref()?);
+    let teardown = spec.teardown.as_ref().map(words);
     Some(Scripts { setup, teardown, folder: document.folder().join(".") })
 }
 
@@ -154,7 +155,7 @@ pub fn lineage(
     while let Some(wanted) = next {
         let child =
             lineage.last().map(|(document, _)| (document, document.root.toward(&["extends"])));
-        let mut documents = Shelf::Profile.open(&wanted, child)?;
+        let mut documents = FileKind::Profile.open(&wanted, child)?;
         if let Some(second) = documents.get(1) {
             return Err(second
                 .problem(&second.root, "a file holds one profile; move this one to its own")
@@ -173,7 +174,8 @@ pub fn lineage(
             root = mended.clone();
             document.decode::<ProfileSpec>(mended, None)
         });
-        let (spec, document) = (spec.ok_or_else(Problems::default)?, document.part(&root));
+        let spec = spec.ok_or_else(Problems::default)?;
+        let document = document.part(&root);
         spec.check(&document)?;
         let heir = lineage.iter().find(|(_, heir)| heir.setup.is_some() || heir.provider.is_some());
         if let Some((heir, _)) = heir.filter(|(_, heir)| {
@@ -201,7 +203,7 @@ pub fn runs(profile: &str, suite: &str) -> bool {
     let places = [Some(&document.root), document.root.get("matrix")];
     let nodes = places.into_iter().flatten().flat_map(|place| place.list("suites"));
     let listed =
-        nodes.filter_map(|node| Shelf::Suite.open(node.text()?, Some((document, node))).ok());
-    let wanted = Shelf::Suite.open(suite, None).unwrap_or_default();
+        nodes.filter_map(|node| FileKind::Suite.open(node.text()?, Some((document, node))).ok());
+    let wanted = FileKind::Suite.open(suite, None).unwrap_or_default();
     listed.flatten().any(|listed| wanted.iter().any(|one| one.same_file(&listed)))
 }

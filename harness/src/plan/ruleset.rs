@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 
 pub use self::sources::{RuleFiles, RuleSources, RulesSpec, Tuning};
 use super::{
-    Problem, Problems, Shelf, decode::plain_value, document::Document, fields, mend::read_through,
-    node::Node,
+    FileKind, Problem, Problems, decode::plain_value, document::Document, fields,
+    mend::read_through, node::Node,
 };
 use crate::{
     journal::{FORMAT, Header, ProviderKind, RecordedRule, Vars},
@@ -112,7 +112,7 @@ impl RuleSet {
                 }
             }
         }
-        for document in users().filter(|document| document.is(Shelf::Rules)) {
+        for document in users().filter(|document| document.is(FileKind::Rules)) {
             read_through(document, &document.root, problems, |root| {
                 document.decode::<RulesSpec>(root, None)
             });

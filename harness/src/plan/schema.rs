@@ -3,7 +3,7 @@
 use schemars::{Schema, generate::SchemaSettings, transform::transform_subschemas};
 use serde_json::{Value, json};
 
-use super::{Shelf, profile::ProfileSpec, ruleset::RulesSpec, suite::SuiteSpec};
+use super::{FileKind, profile::ProfileSpec, ruleset::RulesSpec, suite::SuiteSpec};
 
 #[derive(schemars::JsonSchema)]
 #[schemars(untagged, rename = "uplevel")]
@@ -45,12 +45,12 @@ fn loosen(schema: &mut Schema) {
 }
 
 /// Without a kind of file, one schema that fits all three.
-pub fn schema(shelf: Option<Shelf>) -> String {
+pub fn schema(shelf: Option<FileKind>) -> String {
     let generator = SchemaSettings::draft07().into_generator();
     let mut schema = match shelf {
-        Some(Shelf::Suite) => generator.into_root_schema_for::<SuiteSpec>(),
-        Some(Shelf::Profile) => generator.into_root_schema_for::<ProfileSpec>(),
-        Some(Shelf::Rules) => generator.into_root_schema_for::<RulesSpec>(),
+        Some(FileKind::Suite) => generator.into_root_schema_for::<SuiteSpec>(),
+        Some(FileKind::Profile) => generator.into_root_schema_for::<ProfileSpec>(),
+        Some(FileKind::Rules) => generator.into_root_schema_for::<RulesSpec>(),
         None => generator.into_root_schema_for::<AnyFile>(),
     };
     loosen(&mut schema);

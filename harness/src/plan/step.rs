@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 use super::{Goal, Probe, origin::Origin};
 use crate::{
     journal::{Action, PreflightCheck},
-    model::{GroupKind, Json, KindRef, Role, Selector, Span},
+    model::{GroupKind, HumanDuration, Json, KindRef, Role, Selector},
     rules::{Expr, Query, Selection},
 };
 
@@ -14,7 +14,7 @@ pub struct Step {
     pub suite: String,
     pub name: String,
     /// The limit in force. Zero, for an assertion, means one look.
-    pub timeout: Span,
+    pub timeout: HumanDuration,
     pub body: Body,
     /// The variables that it gives to later steps.
     pub saves: Vec<(String, Expr)>,

@@ -26,12 +26,12 @@ use self::{
 use super::{Body, Problem, document::Document, node::Node};
 use crate::{
     journal::Vars,
-    model::Span,
+    model::HumanDuration,
     rules::{CompileError, Expr, Names, Source},
 };
 
-pub const UPGRADE_TIMEOUT: Span = Span::minutes(240);
-const WAIT_TIMEOUT: Span = Span::minutes(60);
+pub const UPGRADE_TIMEOUT: HumanDuration = HumanDuration::minutes(240);
+const WAIT_TIMEOUT: HumanDuration = HumanDuration::minutes(60);
 
 /// One thing to do.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -77,7 +77,7 @@ pub struct StepSpec {
     with: Option<IndexMap<String, IgnoredAny>>,
     name: Option<String>,
     /// A length of time, such as 90s or 1h30m.
-    timeout: Option<Span>,
+    timeout: Option<HumanDuration>,
     /// Skip the step unless this CEL expression is true.
     #[serde(rename = "if")]
     guard: Option<Source>,
@@ -93,7 +93,7 @@ fn refuse<T>(path: &[&str], why: &str) -> Checked<T> {
 }
 
 /// A step's body, with its default name and time limit.
-type Parts = (Body, String, Span);
+type Parts = (Body, String, HumanDuration);
 
 /// A step that holds others.
 pub enum Group {
@@ -108,7 +108,7 @@ pub struct Read {
     pub guard: Option<Expr>,
     /// Several for a chain of upgrades, and none for a group.
     pub deeds: Vec<Parts>,
-    pub group: Option<(Group, Option<Span>)>,
+    pub group: Option<(Group, Option<HumanDuration>)>,
     pub saves: Vec<(String, Expr)>,
 }
 
@@ -120,8 +120,8 @@ enum Doing {
 /// The slips for which "unknown key" or "expected a list" would be true, and no help.
 fn misplaced(step: &Node) -> Option<(&Node, String)> {
     step.entries().iter().find_map(|(key, body)| {
-        let (name, inner) =
-            (key.text()?, |key: &&Node| matches!(key.text(), Some("timeout" | "if" | "save")));
+        let name = key.text()?;
+        let inner = |key: &&Node| matches!(key.text(), Some("timeout" | "if" | "save"));
         match (name, body.entries().iter().map(|(key, _)| key).find(inner)) {
             ("finally", _) => Some((
                 key,

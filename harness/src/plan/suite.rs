@@ -9,7 +9,7 @@ use serde::{Deserialize, de::IgnoredAny};
 
 pub use self::include::included;
 use super::{
-    Body, Flow, Guard, Problems, Shelf, Step,
+    Body, FileKind, Flow, Guard, Problems, Step,
     document::Document,
     flow::Frame,
     mend::read_through,
@@ -119,7 +119,8 @@ impl<'p> Builder<'p> {
     }
 
     fn whole(&mut self, mut place: Place) -> Flow {
-        let (document, mut root) = (place.document, place.document.root.clone());
+        let document = place.document;
+        let mut root = place.document.root.clone();
         place.context.folder = document.folder().to_owned();
         let spec = read_through(document, &document.root, self.problems, |mended| {
             root = mended.clone();
@@ -141,7 +142,8 @@ impl<'p> Builder<'p> {
     }
 
     fn step(&mut self, written: &Node, mut place: Place) -> Option<Flow> {
-        let (document, mut node) = (place.document, written.clone());
+        let document = place.document;
+        let mut node = written.clone();
         self.visited += 1;
         if self.visited > MOST_STEPS {
             let why = format!("the run has over {MOST_STEPS} steps; split it");
@@ -177,7 +179,8 @@ impl<'p> Builder<'p> {
         let flow = match group {
             Some((group, timeout)) => {
                 place.prefix.extend(name.map(|name| name + ": "));
-                let (scale, first) = (place.context.scale, self.steps.len());
+                let scale = place.context.scale;
+                let first = self.steps.len();
                 let flow = self.group(group, &node, place);
                 let own_time = self.steps[first..].iter().any(|step| step.body.is_own_program());
                 let timeout = timeout.map(|span| if own_time { span } else { scale.apply(span) });
@@ -188,13 +191,12 @@ impl<'p> Builder<'p> {
                 // A template's files may use a saved value too.
                 let templated =
                     node.get("apply").is_some_and(|apply| apply.get("template").is_some());
-                let (hops, late) = (
-                    deeds.len(),
-                    place.context.late.iter().any(|name| templated || node.uses(name)),
-                );
+                let hops = deeds.len();
+                let late = place.context.late.iter().any(|name| templated || node.uses(name));
                 let steps = deeds.into_iter().enumerate().map(|(hop, (body, default, timeout))| {
                     let count = if hops > 1 { format!(", hop {}", hop + 1) } else { String::new() };
-                    let (context, frame) = (place.context.clone(), place.frame.clone());
+                    let context = place.context.clone();
+                    let frame = place.frame.clone();
                     self.add(Step {
                         suite: place.suite.to_owned(),
                         name: format!(
@@ -249,7 +251,8 @@ impl<'p> Builder<'p> {
             Group::Steps => Some(Flow::Sequence(self.each(node.list("steps"), &place))),
             Group::Parallel => {
                 // What one branch saves is not there yet for another.
-                let (mut branches, mut saved) = (Vec::new(), Vec::new());
+                let mut branches = Vec::new();
+                let mut saved = Vec::new();
                 for branch in node.list("parallel") {
                     let known = self.saved.len();
                     branches.extend(self.step(branch, place.clone()));
@@ -261,7 +264,7 @@ impl<'p> Builder<'p> {
             Group::Include(wanted) => {
                 let suites = self.problems.note(include::open(&wanted, node, &place))?;
                 let mut flows = Vec::new();
-                for suite in suites.iter().filter(|suite| suite.is(Shelf::Suite)) {
+                for suite in suites.iter().filter(|suite| suite.is(FileKind::Suite)) {
                     let inside = self.problems.note(include::enter(suite, node, &place))?;
                     flows.push(self.whole(inside));
                 }

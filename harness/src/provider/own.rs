@@ -37,8 +37,9 @@ impl Own {
         let kubeconfig = match self.sandbox_settings.clone() {
             None => outer_hub.map(|hub| hub.kubeconfig).unwrap_or_default(),
             Some(settings) => {
-                let (from, seed, modelled) =
-                    (&settings.from, settings.seed, self.modelled().join(", "));
+                let from = &settings.from;
+                let seed = settings.seed;
+                let modelled = self.modelled().join(", ");
                 self.console.say(&format!(
                     "starting a sandbox at {from} (seed {seed}); modelled: {modelled}"
                 ));

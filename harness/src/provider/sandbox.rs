@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 
 use super::{Need, SandboxOptions};
 use crate::{
-    model::{Role, Span, TimeScale, Version},
+    model::{HumanDuration, Role, TimeScale, Version},
     plan::{Draft, Goal},
     report::Console,
     sandbox::{self, Binaries, Chosen, Releases, Settings},
 };
 
 /// Shorter limits would be missed on a busy machine.
-const FLOOR: Span = Span::seconds(10);
+const FLOOR: HumanDuration = HumanDuration::seconds(10);
 /// Each is four more servers on this machine.
 const MOST_GUESTS: usize = 10;
 const MOST_NODES: usize = 100;
@@ -72,8 +72,8 @@ pub fn configure(
     {
         bail!("the fault `{}` needs a hosted cluster; use --profile hypershift", known.name);
     }
-    let (hosted_cluster, node_pool) =
-        (name(draft, "hostedCluster", "hosted")?, name(draft, "nodePool", "workers")?);
+    let hosted_cluster = name(draft, "hostedCluster", "hosted")?;
+    let node_pool = name(draft, "nodePool", "workers")?;
 
     let from = runnable(draft.from()?)?;
     let mut releases = Releases { named: draft.releases.clone(), offered: Vec::new() };

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::{
-    model::{Span, process::Child},
+    model::{HumanDuration, process::Child},
     observe::{Api, learn_secret, looks_secret, scrub_output},
     plan::{Draft, Scripts},
     report::{Console, plain},
@@ -17,7 +17,7 @@ use crate::{
 
 pub struct Scripted {
     scripts: Scripts,
-    limit: Span,
+    limit: HumanDuration,
     /// What the commands know this run by.
     run: String,
     environment: [(&'static str, String); 2],
@@ -116,7 +116,8 @@ impl Scripted {
                 .map_or(Ok(scratch.path().join("kubeconfig")), |(file, _)| {
                     std::path::absolute(file)
                 })?;
-            let (earlier, log) = (written(&kubeconfig), scratch.path().join("setup.log"));
+            let earlier = written(&kubeconfig);
+            let log = scratch.path().join("setup.log");
             let setup = self.spawn(&self.scripts.setup, &kubeconfig, &log)?;
             self.begun = Some(Begun { setup, kubeconfig, earlier, scratch });
             if let Some(Begun { setup, kubeconfig, scratch, .. }) = &self.begun {

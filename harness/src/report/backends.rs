@@ -39,8 +39,10 @@ pub fn take(backends: &mut Vec<BackendResult>, event: &Event) {
             let same = |known: &&mut BackendResult| {
                 known.totals.cluster == outage.cluster && known.totals.name == outage.backend
             };
-            let (connection, from, to, error) =
-                (outage.connection, outage.from, outage.to, outage.error.clone());
+            let connection = outage.connection;
+            let from = outage.from;
+            let to = outage.to;
+            let error = outage.error.clone();
             backends.iter_mut().filter(same).for_each(|known| {
                 known.outages.push(Down { connection, from, to, error: error.clone() })
             });
@@ -53,7 +55,8 @@ impl BackendResult {
     pub fn outline(&self) -> String {
         let Backend { cluster, name, budget, new, reused, .. } = &self.totals;
         let sum = |count: fn(&Tally) -> u64| count(new) + count(reused);
-        let (failed, requests) = (sum(|tally| tally.failed), sum(|tally| tally.requests));
+        let failed = sum(|tally| tally.failed);
+        let requests = sum(|tally| tally.requests);
         match failed {
             0 => format!("[{cluster}] {name}: none of {requests} requests failed"),
             _ => format!(

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::text::{plain, versions};
 use crate::{
-    journal::{Cluster, Facts, Fields, Object, Phase, World, relations::ailment},
+    journal::{Cluster, Facts, Fields, Object, Phase, World, relations::bad_condition},
     model::{ClusterName, kinds},
 };
 
@@ -59,8 +59,8 @@ pub fn config_pool(pool: &Object) -> Pool {
 }
 
 pub fn node_pool(pool: &Object) -> Pool {
-    let (machines, groups) =
-        (pool.number("status.replicas"), pool.items("status.nodesInfo.nodeVersions"));
+    let machines = pool.number("status.replicas");
+    let groups = pool.items("status.nodesInfo.nodeVersions");
     let rolling = pool.condition("UpdatingVersion").is_true();
     // `status.version` is the old release until a rollout ends.
     let current = groups
@@ -127,7 +127,7 @@ pub fn summarise(world: &World, cluster: &Cluster, first_server: Option<String>)
                 })
                 .count(),
             unhealthy: operators()
-                .filter(|operator| ailment(operator).is_some())
+                .filter(|operator| bad_condition(operator).is_some())
                 .map(|operator| operator.name().to_owned())
                 .collect(),
         },

@@ -60,7 +60,8 @@ impl Console {
             }
             _ => MultiProgress::new(),
         };
-        let ((spinner, names, running, shown), started) = (Default::default(), Instant::now());
+        let (spinner, names, running, shown) = Default::default();
+        let started = Instant::now();
         let state = State { spinner, names, running, shown, last_status: (String::new(), started) };
         Self { bars, started, verbosity, label: None, state: Arc::new(Mutex::new(state)) }
     }
@@ -149,7 +150,8 @@ impl Console {
 
     /// What is being waited for just now.
     pub fn status(&self, status: &str) {
-        let (status, mut state) = (text::plain(status, 240), self.state());
+        let status = text::plain(status, 240);
+        let mut state = self.state();
         let verbose = self.verbosity == Verbosity::Verbose;
         if !self.bars.is_hidden() && !verbose {
             let spinner = state.spinner.get_or_insert_with(|| {
@@ -262,7 +264,8 @@ impl Console {
 }
 
 fn asked(request: &Request) -> String {
-    let (object, on_node) = (&request.object, request.object.kind == kinds::NODE);
+    let object = &request.object;
+    let on_node = request.object.kind == kinds::NODE;
     match (request.action, &request.release) {
         (_, Some(release)) if on_node => format!("upgrading {object} to {release}"),
         (_, Some(release)) => format!("asked {object} for {release}"),

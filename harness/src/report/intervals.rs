@@ -195,7 +195,8 @@ pub fn write(report: &Report, out: impl Write) -> serde_json::Result<()> {
         .iter()
         .flat_map(|one| one.outages.iter().map(move |down| (&one.totals, down)))
     {
-        let (connection, name) = (down.connection.to_string(), &backend.name);
+        let connection = down.connection.to_string();
+        let name = &backend.name;
         let whole = format!("{name}-{connection}-connections");
         let pairs = [
             ("backend-disruption-name", &*whole),

@@ -77,7 +77,8 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
     let mut titles = Names::default();
     let rules_title = titles.unique("uplevel rules");
     for suite in &report.suites {
-        let (title, mut names) = (titles.unique(&suite.name), Names::default());
+        let title = titles.unique(&suite.name);
+        let mut names = Names::default();
         let mut cases = TestSuite::new(&title);
         for step in &suite.steps {
             let status = match step.verdict {

@@ -88,7 +88,8 @@ fn body(report: &Report, out: &mut String) -> std::fmt::Result {
         report.verdict,
         table(["Cluster", "Last seen"], clusters)
     )?;
-    let (started, provider) = (report.started.format("%FT%TZ"), text::word(report.provider));
+    let started = report.started.format("%FT%TZ");
+    let provider = text::word(report.provider);
     writeln!(
         out,
         "Recorded from {started} by uplevel {}; provider: {provider}.",

@@ -96,7 +96,8 @@ fn release<'a>(history: &'a [Json], progress: Condition<'a>) -> Option<Sign<'a>>
 
 /// How a node is not simply in service.
 pub fn node_trouble(node: &Object) -> Option<Sign<'_>> {
-    let (ready, config) = (node.condition("Ready"), |key| machine_config(node, key));
+    let ready = node.condition("Ready");
+    let config = |key| machine_config(node, key);
     let updating = updating(node);
     Some(match config("state") {
         state @ ("Degraded" | "Unreconcilable") => {
@@ -115,7 +116,8 @@ pub fn node_trouble(node: &Object) -> Option<Sign<'_>> {
 
 /// `None` for a kind that has no lanes.
 pub fn signs(object: &Object) -> Option<(Sort, Vec<Sign<'_>>)> {
-    let (kind, plain) = (object.kind(), |label| Some(Sign::new(Tone::Plain, label)));
+    let kind = object.kind();
+    let plain = |label| Some(Sign::new(Tone::Plain, label));
     let (sort, base, mut signs) = if *kind == kinds::NODE {
         let kubelet = object.text("status.nodeInfo.kubeletVersion");
         (Sort::Node, plain(Cow::from(kubelet)), Vec::from_iter(node_trouble(object)))
@@ -156,11 +158,12 @@ pub fn signs(object: &Object) -> Option<(Sort, Vec<Sign<'_>>)> {
             ("UpdatingVersion", "True", Tone::Busy, "Updating"),
             ("UpdatingConfig", "True", Tone::Busy, "Updating config"),
         ];
-        let (version, size) = (object.text("status.version"), node_pool(object).machines);
+        let version = object.text("status.version");
+        let size = node_pool(object).machines;
         (Sort::Pool, plain(format!("{version} × {size}").into()), conditions(object, &shown))
     } else if *kind == kinds::HOST {
-        let (state, error) =
-            (object.text("status.provisioning.state"), object.text("status.errorType"));
+        let state = object.text("status.provisioning.state");
+        let error = object.text("status.errorType");
         let failure =
             Sign { says: object.text("status.errorMessage"), ..Sign::new(Tone::Bad, error) };
         let tone = if state.ends_with("ing") { Tone::Busy } else { Tone::Plain };

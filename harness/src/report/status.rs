@@ -8,9 +8,9 @@ use super::{cluster::node_pools, signs::node_trouble, text::plain};
 use crate::{
     journal::{
         Cluster, Condition, Facts, Fields, Object, Phase, World,
-        relations::{ailment, config_pool_nodes, node_pool_nodes},
+        relations::{bad_condition, config_pool_nodes, node_pool_nodes},
     },
-    model::{Span, Time, kinds},
+    model::{HumanDuration, Time, kinds},
 };
 
 const MOST_ROWS: usize = 12;
@@ -40,7 +40,7 @@ impl View<'_> {
     }
 
     fn age(&self, since: Option<Time>) -> String {
-        since.map_or("-".into(), |since| Span::between(since, self.now).to_string())
+        since.map_or("-".into(), |since| HumanDuration::between(since, self.now).to_string())
     }
 
     /// `headings` are separated by spaces.
@@ -93,17 +93,15 @@ impl View<'_> {
     }
 
     fn version(&mut self, version: &Object, facts: &Facts) {
-        let (started, completed) = (
-            version.time("status.history.0.startedTime"),
-            version.time("status.history.0.completionTime"),
-        );
+        let started = version.time("status.history.0.startedTime");
+        let completed = version.time("status.history.0.completionTime");
         let from =
             if facts.from.is_empty() { String::new() } else { format!(" from {}", facts.from) };
         let timing = match started.zip(completed).filter(|_| facts.phase == Phase::Settled) {
             Some((start, end)) => format!(
                 "settled {} ago, having taken {}",
                 self.age(Some(end)),
-                Span::between(start, end)
+                HumanDuration::between(start, end)
             ),
             None => format!("{} for {}", facts.phase, self.age(started)),
         };
@@ -132,10 +130,12 @@ impl View<'_> {
         let count = |test: &dyn Fn(&Object) -> bool| {
             operators.iter().filter(|operator| test(operator)).count()
         };
-        let (total, updated, updating) =
-            (operators.len(), count(&|o| !behind(o)), count(&|o| behind(o) && busy(o)));
-        let (share, waiting, unhealthy) =
-            (updated * 100 / total, total - updated - updating, count(&|o| ailment(o).is_some()));
+        let total = operators.len();
+        let updated = count(&|o| !behind(o));
+        let updating = count(&|o| behind(o) && busy(o));
+        let share = updated * 100 / total;
+        let waiting = total - updated - updating;
+        let unhealthy = count(&|o| bad_condition(o).is_some());
         self.line("Operators", &format!("{updated} of {total} updated ({share}%), {updating} updating, {waiting} waiting; {unhealthy} unhealthy"));
         let row = |operator: &Object, condition: Condition| {
             vec![
@@ -146,9 +146,9 @@ impl View<'_> {
             ]
         };
         let ailing =
-            operators.iter().filter_map(|operator| Some(row(operator, ailment(operator)?)));
+            operators.iter().filter_map(|operator| Some(row(operator, bad_condition(operator)?)));
         let working =
-            operators.iter().filter(|operator| busy(operator) && ailment(operator).is_none());
+            operators.iter().filter(|operator| busy(operator) && bad_condition(operator).is_none());
         let rows: Vec<_> = ailing
             .chain(working.map(|operator| row(operator, operator.condition("Progressing"))))
             .collect();
@@ -180,10 +180,8 @@ impl View<'_> {
         let rows = cluster.list(&kinds::HOSTED_CLUSTER).map(|hosted| {
             let [version, state] = ["version", "state"]
                 .map(|key| hosted.at("status.version.history.0").text(key).to_owned());
-            let (available, progress) = (
-                hosted.condition("Available").status(),
-                hosted.condition("ClusterVersionProgressing").message(),
-            );
+            let available = hosted.condition("Available").status();
+            let progress = hosted.condition("ClusterVersionProgressing").message();
             vec![
                 format!("{}/{}", hosted.namespace(), hosted.name()),
                 version,

@@ -188,7 +188,8 @@ mod tests {
 
     #[test]
     fn a_lane_that_flaps_for_ever_stays_small_and_loses_no_count() {
-        let (mut lane, start) = (Lane::default(), Time::default());
+        let mut lane = Lane::default();
+        let start = Time::default();
         for second in 0..2000 {
             let signs = [Sign::new(Tone::Plain, "4.19.5"), Sign::new(Tone::Warning, "Degraded")];
             lane.show(&signs[..1 + second % 2], start + TimeDelta::seconds(second as i64), false);

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use self::{link::Linker, shortcut::Shortcut, trace::Trace};
 pub use self::{paths::CONDITION, trace::Use};
-use super::{Datum, Footprint, datum::to_json, functions::ENV};
+use super::{CelValue, Footprint, cel_value::to_json, functions::ENV};
 
 const MAX_LENGTH: usize = 4096;
 const MAX_BRACKETS: usize = 32;
@@ -66,14 +66,14 @@ impl Names {
 
 /// The values of the names, for one evaluation.
 #[derive(Clone, Debug, Default)]
-pub struct Scope<'a>(Vec<(&'a str, Datum)>);
+pub struct Scope<'a>(Vec<(&'a str, CelValue)>);
 
 impl<'a> Scope<'a> {
-    pub fn set(&mut self, name: &'a str, value: Datum) {
+    pub fn set(&mut self, name: &'a str, value: CelValue) {
         self.0.push((name, value));
     }
 
-    fn get(&self, name: &str) -> Option<&Datum> {
+    fn get(&self, name: &str) -> Option<&CelValue> {
         self.0.iter().rfind(|(known, _)| *known == name).map(|(_, value)| value)
     }
 }
@@ -230,7 +230,7 @@ mod tests {
         let ports = Expr::compile("self.spec.ports.map(p, p.port)", &names)?;
         names.declare("ports", Some(ports))?;
         let mut scope = Scope::default();
-        scope.set("self", Datum::from(&object));
+        scope.set("self", CelValue::from(&object));
         Expr::compile(source, &names)?.eval(&scope)
     }
 
@@ -295,7 +295,7 @@ mod tests {
     )]
     fn says_what_it_read(#[case] source: &str, #[case] readings: &str) {
         let mut scope = Scope::default();
-        scope.set("self", Datum::from(&json!({"a": 1, "b": {"c": 2}, "list": [1, 2]})));
+        scope.set("self", CelValue::from(&json!({"a": 1, "b": {"c": 2}, "list": [1, 2]})));
         let expr = Expr::compile(source, &Names::new(&["self"], [])).unwrap();
         assert_eq!(
             expr.why_false(&scope),
@@ -325,19 +325,20 @@ mod tests {
                 Some(Expr::compile("list.map(x, x.n).filter(n, n < self.n)", &names).unwrap()),
             )
             .unwrap();
-        let (expr, mut random) =
-            (Expr::compile(source, &names).unwrap(), fastrand::Rng::with_seed(1));
+        let expr = Expr::compile(source, &names).unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
         let mut object = || {
-            Datum::from(
+            CelValue::from(
                 &json!({"n": random.u8(..5), "m": (random.u8(..9) > 0).then(|| random.u8(..40))}),
             )
         };
-        let (mut own, mut items) = (object(), [(); 12].map(|()| object()));
+        let mut own = object();
+        let mut items = [(); 12].map(|()| object());
         for turn in 0..300 {
             *if turn % 7 == 0 { &mut own } else { &mut items[turn % 12] } = object();
             let mut scope = Scope::default();
             scope.set("self", own.clone());
-            scope.set("list", Datum::list(items.clone()));
+            scope.set("list", CelValue::list(items.clone()));
             assert_eq!(
                 expr.shortcut.eval(&scope, to_json),
                 resolve(&expr.tree, &scope).ok(),

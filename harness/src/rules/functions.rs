@@ -20,7 +20,7 @@ use cel::{
 
 use regex::Regex;
 
-use super::{datum::to_json, version_value::VersionValue};
+use super::{cel_value::to_json, version_value::VersionValue};
 use crate::model::{Selector, Version};
 
 type Args<'b, 'v> = Vec<CowVal<'b, 'v>>;
@@ -177,7 +177,8 @@ fn selects<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
 
 /// Resolves an int-or-percent field against a total, rounding down.
 fn share<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
-    let (amount, total) = (to_json(&*args[0]), to_json(&*args[1]).as_i64().unwrap_or_default());
+    let amount = to_json(&*args[0]);
+    let total = to_json(&*args[1]).as_i64().unwrap_or_default();
     let percent = || amount.as_str()?.strip_suffix('%')?.parse::<i64>().ok();
     let count = amount.as_i64().or_else(|| Some(percent()?.saturating_mul(total) / 100));
     let why = || format!("{amount} is neither a whole number nor a percentage");

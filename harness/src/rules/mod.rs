@@ -1,6 +1,6 @@
 //! The rule language: its syntax, its CEL functions, and the compiler between the two.
 
-mod datum;
+mod cel_value;
 mod expr;
 mod footprint;
 mod functions;
@@ -10,7 +10,7 @@ mod spec;
 mod template;
 mod version_value;
 
-pub use datum::Datum;
+pub use cel_value::CelValue;
 pub use expr::{CONDITION, Expr, Names, Scope, Use};
 pub use footprint::{Depth, Footprint};
 pub use query::{Binding, Query};

@@ -98,8 +98,9 @@ impl Binding {
             Ok(expr) => Ok(Given::Computed(expr)),
             Err(why) => text.parse().map(Given::Fixed).map_err(|_| why),
         });
-        let (name, namespace, selector) =
-            (name.transpose()?, namespace.transpose()?, selector.transpose()?);
+        let name = name.transpose()?;
+        let namespace = namespace.transpose()?;
+        let selector = selector.transpose()?;
         Ok(Self { alias, kind, cluster, name, namespace, selector, optional, before })
     }
 

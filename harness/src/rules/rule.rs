@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Expr, Query, RuleSpec, Selection, Source, Template};
-use crate::model::{Span, TimeScale};
+use crate::model::{HumanDuration, TimeScale};
 
 /// What is wrong with a rule, and under which of its keys.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -33,22 +33,22 @@ impl CompileError {
 pub enum Check {
     Always {
         holds: Expr,
-        tolerate: Span,
+        tolerate: HumanDuration,
     },
     /// `always` with `spells`: it may be false this many times, in any `within` if one is given.
     Spells {
         holds: Expr,
         most: usize,
-        within: Option<Span>,
+        within: Option<HumanDuration>,
     },
     When {
         when: Expr,
         then: Expr,
-        within: Span,
+        within: HumanDuration,
     },
     Progress {
         score: Expr,
-        within: Span,
+        within: HumanDuration,
     },
     Events {
         create: Option<Expr>,
@@ -92,7 +92,7 @@ impl Rule {
         let query = Query::compile(selection, &spec.with, &spec.lets, given, vars)?;
         let expr =
             |key, source: &Option<Source>| source.as_ref().map(|s| query.expr(key, s)).transpose();
-        let scaled = |span: Option<Span>| span.map(|span| scale.apply(span));
+        let scaled = |span: Option<HumanDuration>| span.map(|span| scale.apply(span));
         let within = scaled(spec.within);
         let check = if let Some(holds) = expr("always", &spec.always)? {
             match spec.spells {
@@ -177,8 +177,9 @@ impl super::LogSpec {
 
 /// A key that its rule would ignore is an error: its author expected it to do something.
 fn check_keys(spec: &RuleSpec) -> Result<(), CompileError> {
-    let (always, when, progress) =
-        (spec.always.is_some(), spec.when.is_some(), spec.progress.is_some());
+    let always = spec.always.is_some();
+    let when = spec.when.is_some();
+    let progress = spec.progress.is_some();
     let events = spec.on_create.is_some() || spec.on_change.is_some() || spec.on_delete.is_some();
     let spells = spec.spells.is_some();
     let of_log = spec.target.kind.matches(&crate::model::kinds::LOG);

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::model::{KindRef, ObjectRef, Role, Selector, Span, text_serde};
+use crate::model::{HumanDuration, KindRef, ObjectRef, Role, Selector, text_serde};
 
 #[derive(
     Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -197,12 +197,12 @@ pub struct RuleSpec {
     #[serde(rename = "if")]
     pub guard: Option<Source>,
     pub always: Option<Source>,
-    pub tolerate: Option<Span>,
+    pub tolerate: Option<HumanDuration>,
     pub spells: Option<usize>,
     pub when: Option<Source>,
     pub then: Option<Source>,
     pub progress: Option<Source>,
-    pub within: Option<Span>,
+    pub within: Option<HumanDuration>,
     pub since: Option<Source>,
     pub on_create: Option<Source>,
     pub on_change: Option<Source>,

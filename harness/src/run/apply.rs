@@ -6,9 +6,9 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Runner, Stop,
-    calls::{insist, rejected},
-    wait::Limit,
+    Runner, StepError,
+    calls::{rejected, retry_briefly},
+    wait::Deadline,
 };
 use crate::{
     journal::{Action, Fields, Object, StepId},
@@ -31,7 +31,10 @@ impl Created {
         for (at, uid) in self.0.iter().rev() {
             let Some(api) = apis.get(&at.cluster) else { continue };
             left.extend(
-                insist(|| api.delete(at, uid)).await.err().map(|error| format!("{at}: {error}")),
+                retry_briefly(|| api.delete(at, uid))
+                    .await
+                    .err()
+                    .map(|error| format!("{at}: {error}")),
             );
         }
         left
@@ -43,8 +46,8 @@ impl Runner<'_> {
         &self,
         step: StepId,
         apply: &Apply,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
         let api = self.api(apply.cluster)?.clone();
         for manifest in &apply.objects {
             let at = self.place(&api, apply, manifest, limit).await?;
@@ -55,7 +58,7 @@ impl Runner<'_> {
             }
             let ours = self.past.intent(step, &at).is_some();
             let earlier = loop {
-                match self.persist(limit, || api.get(&at)).await {
+                match self.retry(limit, || api.get(&at)).await {
                     Err(error) if error.code() != Some(404) => return Err(rejected(&at, &error)),
                     Ok(going) if ours && going.deleting() && !limit.passed() => {
                         sleep(Duration::from_millis(250)).await
@@ -75,7 +78,8 @@ impl Runner<'_> {
                 }
             };
             if creates && apply.cleanup {
-                let (mut all, uid) = (self.created.borrow_mut(), applied.uid().to_owned());
+                let mut all = self.created.borrow_mut();
+                let uid = applied.uid().to_owned();
                 match all.0.iter_mut().find(|(made, _)| *made == at) {
                     Some(made) => made.1 = uid,
                     None => all.0.push((at.clone(), uid)),
@@ -93,15 +97,15 @@ impl Runner<'_> {
         api: &Api,
         at: &ObjectRef,
         manifest: &Value,
-        limit: &Limit,
-    ) -> Result<Arc<Object>, Stop> {
+        limit: &Deadline,
+    ) -> Result<Arc<Object>, StepError> {
         let patience = Instant::now() + NOVELTY;
         let too_soon = |error: &ApiError| {
             error.to_string().contains("error looking up service account")
                 && Instant::now() < patience
         };
         loop {
-            match self.persist(limit, || api.apply(at, manifest)).await {
+            match self.retry(limit, || api.apply(at, manifest)).await {
                 Err(error) if too_soon(&error) => sleep(Duration::from_millis(100)).await,
                 outcome => return outcome.map_err(|error| rejected(at, &error)),
             }
@@ -113,24 +117,23 @@ impl Runner<'_> {
         api: &Api,
         apply: &Apply,
         manifest: &Value,
-        limit: &Limit,
-    ) -> Result<ObjectRef, Stop> {
-        let (cluster, patience) = (
-            self.name(apply.cluster),
-            limit.at_most(crate::model::Span::seconds(NOVELTY.as_secs())),
-        );
+        limit: &Deadline,
+    ) -> Result<ObjectRef, StepError> {
+        let cluster = self.name(apply.cluster);
+        let patience = limit.at_most(crate::model::HumanDuration::seconds(NOVELTY.as_secs()));
         loop {
-            match self.persist(limit, || api.place(&cluster, manifest, &apply.namespace)).await {
+            match self.retry(limit, || api.place(&cluster, manifest, &apply.namespace)).await {
                 Ok(Some(at)) => return Ok(at),
                 Ok(None) if patience.passed() => {
-                    let (kind, version) = (manifest.text("kind"), manifest.text("apiVersion"));
-                    return Err(Stop::failed(
+                    let kind = manifest.text("kind");
+                    let version = manifest.text("apiVersion");
+                    return Err(StepError::failed(
                         format!("this cluster does not serve {kind} in {version}"),
                         Vec::new(),
                     ));
                 }
                 Ok(None) => api.forget_discovery(),
-                Err(error) => return Err(Stop::unknown(error.to_string())),
+                Err(error) => return Err(StepError::unknown(error.to_string())),
             }
             sleep(Duration::from_millis(100)).await;
         }

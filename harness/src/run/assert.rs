@@ -3,22 +3,23 @@
 use std::cell::RefCell;
 
 use super::{
-    Outputs, Runner, Stop,
-    wait::{Limit, Reads, Sighting},
+    Outputs, Runner, StepError,
+    wait::{Deadline, Reads, Sighting},
 };
 use crate::{
     driver::Progress,
     journal::{Vars, World},
     judge::{Asserted, check_assertion},
-    model::{Role, Span, kinds},
+    model::{HumanDuration, Role, kinds},
     plan::Assertion,
-    rules::{Datum, Selection},
+    rules::{CelValue, Selection},
 };
 
 impl Runner<'_> {
     /// In a fleet, `cluster: hosted` is about each hosted cluster in turn.
     fn check(&self, assertion: &Assertion, vars: &Vars, world: &World) -> Asserted {
-        let (mut objects, mut missing) = (Vec::new(), Vec::new());
+        let mut objects = Vec::new();
+        let mut missing = Vec::new();
         for name in self.names(assertion.query.selection.cluster.unwrap_or(Role::Hub)) {
             let Some(home) = world.cluster(&name).filter(|home| home.blind.is_none()) else {
                 return Asserted::Unknown(format!("{name} cannot be seen"));
@@ -36,22 +37,20 @@ impl Runner<'_> {
     async fn refuse_hidden(
         &self,
         Selection { target, cluster, .. }: &Selection,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
         let shared =
             [kinds::HOSTED_CLUSTER, kinds::NODE_POOL].iter().any(|kind| target.kind.matches(kind));
         let named = target.name.is_some() || (target.namespace.is_some() && !shared);
         if !named || *cluster != Some(Role::Hub) || target.kind.is_own() {
             return Ok(());
         }
-        let (hub, focus, namespace) = (
-            &self.survey.hub,
-            self.survey.focus(),
-            target.namespace.as_deref().unwrap_or_default(),
-        );
+        let hub = &self.inventory.hub;
+        let focus = self.inventory.focus();
+        let namespace = target.namespace.as_deref().unwrap_or_default();
         let listed =
-            self.persist(limit, || self.survey.api.list(&target.kind, namespace, &[])).await;
-        let listed = listed.map_err(|error| Stop::unknown(error.to_string()))?;
+            self.retry(limit, || self.inventory.api.list(&target.kind, namespace, &[])).await;
+        let listed = listed.map_err(|error| StepError::unknown(error.to_string()))?;
         let hidden =
             listed.iter().find(|one| target.matches(&one.reference(hub)) && !focus.admits(one));
         hidden.map_or(Ok(()), |one| Err(super::calls::foreign(&one.reference(hub))))
@@ -62,8 +61,8 @@ impl Runner<'_> {
         &self,
         assertion: &Assertion,
         vars: &Vars,
-        limit: &Limit,
-    ) -> Result<Outputs, Stop> {
+        limit: &Deadline,
+    ) -> Result<Outputs, StepError> {
         let query = &assertion.query;
         let role = query.selection.cluster.unwrap_or(Role::Hub);
         let mut reads: Reads = vec![(role, query.selection.target.kind.clone())];
@@ -84,12 +83,12 @@ impl Runner<'_> {
             reads.push((role, (&kinds::CLUSTER_VERSION).into()));
         }
         let world = self
-            .persist(limit, || self.poll(&reads))
+            .retry(limit, || self.poll(&reads))
             .await
-            .map_err(|error| Stop::unknown(error.to_string()))?;
+            .map_err(|error| StepError::unknown(error.to_string()))?;
         let latest = RefCell::new(self.check(assertion, vars, &world));
         let mut waited = Ok(Sighting::Poll);
-        if matches!(*latest.borrow(), Asserted::Fails(_)) && limit.span != Span::ZERO {
+        if matches!(*latest.borrow(), Asserted::Fails(_)) && limit.span != HumanDuration::ZERO {
             let test = |world: &World| {
                 latest.replace(self.check(assertion, vars, world));
                 match &*latest.borrow() {
@@ -102,12 +101,12 @@ impl Runner<'_> {
         }
         match (latest.into_inner(), waited) {
             (_, Err(stop)) if stop.halted_by.is_some() => Err(stop),
-            (Asserted::Unknown(why), _) => Err(Stop::unknown(why)),
+            (Asserted::Unknown(why), _) => Err(StepError::unknown(why)),
             (_, Err(stop)) => Err(stop),
-            (Asserted::Fails(missing), _) => Err(Stop::failed("it does not hold", missing)),
+            (Asserted::Fails(missing), _) => Err(StepError::failed("it does not hold", missing)),
             (Asserted::Holds(objects), Ok(sighting)) => {
                 let mut values =
-                    vec![("objects", Datum::list(objects.iter().map(|one| one.datum())))];
+                    vec![("objects", CelValue::list(objects.iter().map(|one| one.datum())))];
                 if let [only] = &*objects {
                     values.push(("self", only.datum()));
                 }

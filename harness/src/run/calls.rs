@@ -5,7 +5,7 @@ use std::{cell::Cell, sync::Arc, time::Duration};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{Runner, Stop, wait::Limit};
+use super::{Runner, StepError, wait::Deadline};
 use crate::{
     journal::{Action, Event, Missing, Object, Request, StepId},
     model::{GroupKind, KindRef, ObjectRef, Role, backoff::Backoff, kinds},
@@ -50,7 +50,7 @@ where
 }
 
 /// Repeats a call through a hiccup, where there is no step's time to wait in.
-pub(super) async fn insist<T, F>(call: impl Fn() -> F) -> Result<T, ApiError>
+pub(super) async fn retry_briefly<T, F>(call: impl Fn() -> F) -> Result<T, ApiError>
 where
     F: Future<Output = Result<T, ApiError>>,
 {
@@ -72,9 +72,9 @@ fn holds(object: &Value, patch: &Value) -> bool {
 impl Runner<'_> {
     /// Repeats a call while the API server is away, or the Lease may have expired. Returns the last
     /// error once time is up.
-    pub(super) async fn persist<T, F>(
+    pub(super) async fn retry<T, F>(
         &self,
-        limit: &Limit,
+        limit: &Deadline,
         call: impl Fn() -> F,
     ) -> Result<T, ApiError>
     where
@@ -102,10 +102,15 @@ impl Runner<'_> {
     }
 
     /// Reads something on the hub that a step is about to act on, which must be the run's own.
-    pub(super) async fn read(&self, at: &ObjectRef, limit: &Limit) -> Result<Arc<Object>, Stop> {
-        let read = self.persist(limit, || self.survey.api.get(at)).await;
-        let object = read.map_err(|error| Stop::unknown(format!("cannot read {at}: {error}")))?;
-        if self.survey.focus().admits(&object) { Ok(object) } else { Err(foreign(at)) }
+    pub(super) async fn read(
+        &self,
+        at: &ObjectRef,
+        limit: &Deadline,
+    ) -> Result<Arc<Object>, StepError> {
+        let read = self.retry(limit, || self.inventory.api.get(at)).await;
+        let object =
+            read.map_err(|error| StepError::unknown(format!("cannot read {at}: {error}")))?;
+        if self.inventory.focus().admits(&object) { Ok(object) } else { Err(foreign(at)) }
     }
 
     /// Sends a merge patch. Where it may have been accepted already, it looks before it sends.
@@ -113,8 +118,8 @@ impl Runner<'_> {
         &self,
         at: &ObjectRef,
         patch: &Value,
-        limit: &Limit,
-    ) -> Result<Arc<Object>, Stop> {
+        limit: &Deadline,
+    ) -> Result<Arc<Object>, StepError> {
         let api = self.api_of(&at.cluster)?;
         let doubtful = Cell::new(self.past.resumed);
         let attempt = || async {
@@ -125,7 +130,7 @@ impl Runner<'_> {
                 .await
                 .inspect_err(|error| doubtful.set(doubtful.get() || error.ambiguous()))
         };
-        self.persist(limit, attempt).await.map_err(|error| rejected(at, &error))
+        self.retry(limit, attempt).await.map_err(|error| rejected(at, &error))
     }
 
     /// Writes and journals, unless the journal has this very request. Returns the generation.
@@ -134,8 +139,8 @@ impl Runner<'_> {
         (step, action): (StepId, Action),
         at: &ObjectRef,
         patch: &Value,
-        limit: &Limit,
-    ) -> Result<i64, Stop> {
+        limit: &Deadline,
+    ) -> Result<i64, StepError> {
         let kept = redact_patch(&at.kind, patch);
         if let Some(earlier) = self.past.accepted(step, at, action).find(|one| one.patch == kept) {
             return Ok(earlier.generation);
@@ -172,15 +177,15 @@ impl Runner<'_> {
         &self,
         role: Role,
         kind: &KindRef,
-        limit: &Limit,
-    ) -> Result<Option<GroupKind>, Stop> {
+        limit: &Deadline,
+    ) -> Result<Option<GroupKind>, StepError> {
         let api = self.api(role)?;
         match self
-            .persist(limit, || api.kind(kind))
+            .retry(limit, || api.kind(kind))
             .await
-            .map_err(|error| Stop::unknown(error.to_string()))?
+            .map_err(|error| StepError::unknown(error.to_string()))?
         {
-            None if kind.group().is_none() => Err(Stop::unknown(format!(
+            None if kind.group().is_none() => Err(StepError::unknown(format!(
                 "this cluster has no kind {kind}; correct it or, if that may be so, write {kind}.GROUP"
             ))),
             served => Ok(served),
@@ -190,7 +195,7 @@ impl Runner<'_> {
     /// The run's own HostedCluster and NodePools can be named without their namespace.
     pub(super) fn namespace_of(&self, kind: &GroupKind, written: &str) -> String {
         let own = self
-            .survey
+            .inventory
             .hosted_cluster
             .as_ref()
             .filter(|_| [kinds::HOSTED_CLUSTER, kinds::NODE_POOL].contains(kind));
@@ -199,18 +204,18 @@ impl Runner<'_> {
 }
 
 /// A write that the cluster finds invalid fails the step. One that never got through proves nothing.
-pub(super) fn rejected(at: &ObjectRef, error: &ApiError) -> Stop {
+pub(super) fn rejected(at: &ObjectRef, error: &ApiError) -> StepError {
     match error.code() {
-        Some(400 | 404 | 409 | 422) => Stop::failed(
+        Some(400 | 404 | 409 | 422) => StepError::failed(
             "the write was rejected",
             vec![Missing { object: at.clone(), what: format!("answered: {error}") }],
         ),
-        _ => Stop::unknown(format!("cannot write to {at}: {error}")),
+        _ => StepError::unknown(format!("cannot write to {at}: {error}")),
     }
 }
 
-pub(super) fn foreign(at: &ObjectRef) -> Stop {
-    Stop::unknown(format!(
+pub(super) fn foreign(at: &ObjectRef) -> StepError {
+    StepError::unknown(format!(
         "{at} belongs to a hosted cluster that is not this run's; choose that one with --set hostedCluster"
     ))
 }

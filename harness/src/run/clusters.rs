@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use futures::future::join_all;
 use tokio::{task::JoinSet, time::timeout};
 
-use super::{Session, identity, last_words};
+use super::{Session, crash_log, identity};
 use crate::{
     journal::{Event, World},
-    model::{ClusterName, ObjectRef, Role, Span},
+    model::{ClusterName, HumanDuration, ObjectRef, Role},
     observe::{Api, Focus, Observer, Recorder},
 };
 
@@ -51,7 +51,8 @@ impl Session {
     pub fn introduce(&self, cluster: &ClusterName, hosted_by: Option<&ObjectRef>) {
         if self.recorder.world().cluster(cluster).is_none() {
             let role = if hosted_by.is_some() { Role::Hosted } else { Role::Hub };
-            let (cluster, hosted_by) = (cluster.clone(), hosted_by.cloned());
+            let cluster = cluster.clone();
+            let hosted_by = hosted_by.cloned();
             self.recorder.append(Event::Cluster { cluster, role, hosted_by });
         }
     }
@@ -90,10 +91,11 @@ impl Clusters {
         session: &Session,
         cluster: &ClusterName,
         (api, focus): (Api, Focus),
-        patience: Option<Span>,
+        patience: Option<HumanDuration>,
     ) {
-        let (Session { header, recorder, judged, .. }, mut tasks) = (session, JoinSet::new());
-        tasks.spawn(last_words::keep(
+        let Session { header, recorder, judged, .. } = session;
+        let mut tasks = JoinSet::new();
+        tasks.spawn(crash_log::keep(
             recorder.clone(),
             judged.clone(),
             cluster.clone(),
@@ -124,7 +126,7 @@ impl Clusters {
 
     /// Returns the observers whose entries did not all arrive in time. It does not wait for a
     /// cluster that is out of reach and that the run is not counting on.
-    pub async fn catch_up(&self, recorder: &Recorder, patience: Span) -> Vec<&Observer> {
+    pub async fn catch_up(&self, recorder: &Recorder, patience: HumanDuration) -> Vec<&Observer> {
         let each = self.iter().map(|(name, observer)| async move {
             let written_off = recorder.until(|world| {
                 world.cluster(name).is_some_and(|one| one.blind.is_some() && !one.followed())
@@ -141,12 +143,12 @@ impl Clusters {
     }
 
     /// Forces the last marks. A cluster that does not give them ends the run unseen.
-    pub async fn finish(&self, recorder: &Recorder, patience: Span) {
+    pub async fn finish(&self, recorder: &Recorder, patience: HumanDuration) {
         self.catch_up(recorder, patience).await.into_iter().for_each(Observer::give_up);
     }
 }
 
-async fn give_up_when_away(recorder: Recorder, cluster: ClusterName, patience: Span) {
+async fn give_up_when_away(recorder: Recorder, cluster: ClusterName, patience: HumanDuration) {
     let away = |world: &World| world.cluster(&cluster).filter(|one| one.followed())?.blind.clone();
     loop {
         recorder.until(|world| away(world).is_some()).await;

@@ -9,7 +9,7 @@ use std::{
 
 use tempfile::NamedTempFile;
 
-use super::{Outputs, Runner, Stop, wait::Limit};
+use super::{Outputs, Runner, StepError, wait::Deadline};
 use crate::{
     journal::{StepId, Vars},
     model::{
@@ -18,7 +18,7 @@ use crate::{
     },
     observe::{Scrubber, scrub_text},
     plan::Command,
-    rules::Datum,
+    rules::CelValue,
 };
 
 /// More of an output than this cannot be saved as a value, though its file is whole.
@@ -66,8 +66,8 @@ impl Transcript {
     /// Returns the last line that says anything.
     fn keep(&self) -> io::Result<String> {
         self.kept.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-        let (mut file, mut last) =
-            (io::BufWriter::new(std::fs::File::create(&self.kept)?), String::new());
+        let mut file = io::BufWriter::new(std::fs::File::create(&self.kept)?);
+        let mut last = String::new();
         let mut scrubber = Scrubber::default();
         for line in BufReader::new(self.raw.reopen()?).split(b'\n') {
             let line = scrubber.line(&String::from_utf8_lossy(&line?));
@@ -98,12 +98,12 @@ pub fn find_program(command: &Command) -> Option<PathBuf> {
 
 impl Runner<'_> {
     /// Only its owner can read it.
-    async fn kubeconfig(&self, role: Role) -> Result<NamedTempFile, Stop> {
+    async fn kubeconfig(&self, role: Role) -> Result<NamedTempFile, StepError> {
         let text = self.api(role)?.kubeconfig().await;
         let written = NamedTempFile::with_prefix("uplevel-kubeconfig-")
             .and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
         written.map_err(|error| {
-            Stop::unknown(format!("cannot write the step's kubeconfig: {error}; check TMPDIR"))
+            StepError::unknown(format!("cannot write the step's kubeconfig: {error}; check TMPDIR"))
         })
     }
 
@@ -111,11 +111,15 @@ impl Runner<'_> {
         &self,
         step: StepId,
         command: &Command,
-        limit: &Limit,
-    ) -> Result<Outputs, Stop> {
-        let (program, kubeconfig) = (&command.words[0], self.kubeconfig(command.cluster).await?);
+        limit: &Deadline,
+    ) -> Result<Outputs, StepError> {
+        let program = &command.words[0];
+        let kubeconfig = self.kubeconfig(command.cluster).await?;
         let cannot = |error: io::Error| {
-            Stop::unknown(format!("cannot run `{program}` in {}: {error}", command.dir.display()))
+            StepError::unknown(format!(
+                "cannot run `{program}` in {}: {error}",
+                command.dir.display()
+            ))
         };
         let path = find_program(command)
             .ok_or_else(|| cannot(io::Error::other("there is no such program")))?;
@@ -128,7 +132,8 @@ impl Runner<'_> {
             earlier.find(|path| !path.exists()).map(|path| std::fs::rename(&kept, path));
             NamedTempFile::new().map(|raw| Transcript { raw, kept }).map_err(cannot)
         };
-        let (out, err) = (transcript("stdout")?, transcript("stderr")?);
+        let out = transcript("stdout")?;
+        let err = transcript("stderr")?;
         let expression = duct::cmd(path, &command.words[1..])
             .dir(&command.dir)
             .env("KUBECONFIG", kubeconfig.path());
@@ -150,32 +155,38 @@ impl Runner<'_> {
             format!("; it last said: {line} (all of it is in {stem}.*)")
         });
         let status = ended
-            .map_err(|stop| Stop { message: format!("{}{said}", stop.message), ..stop })?
+            .map_err(|stop| StepError { message: format!("{}{said}", stop.message), ..stop })?
             .map_err(cannot)?;
         if status.code() != Some(command.exit_code) {
-            return Err(Stop::failed(
+            return Err(StepError::failed(
                 format!("`{program}` ended with {status}, not {}{said}", command.exit_code),
                 Vec::new(),
             ));
         }
-        let (stdout, stderr) = (out.text().map_err(cannot)?, err.text().map_err(cannot)?);
+        let stdout = out.text().map_err(cannot)?;
+        let stderr = err.text().map_err(cannot)?;
         let values = [("stdout", stdout), ("stderr", stderr)]
-            .map(|(name, text)| (name, Datum::from(&Json::from(text))));
+            .map(|(name, text)| (name, CelValue::from(&Json::from(text))));
         Ok(Outputs { values: values.into(), watched: false })
     }
 
     /// A thread cannot be stopped, so one that outstays its limit is left behind.
-    pub(super) async fn custom(&self, name: &str, vars: &Vars, limit: &Limit) -> Result<(), Stop> {
+    pub(super) async fn custom(
+        &self,
+        name: &str,
+        vars: &Vars,
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
         let step = self
             .custom
             .get(name)
             .cloned()
-            .ok_or_else(|| Stop::unknown(format!("there is no custom step `{name}`")))?;
+            .ok_or_else(|| StepError::unknown(format!("there is no custom step `{name}`")))?;
         let mut kubeconfigs = BTreeMap::from([(Role::Hub, self.kubeconfig(Role::Hub).await?)]);
         kubeconfigs
             .extend(self.kubeconfig(Role::Hosted).await.ok().map(|file| (Role::Hosted, file)));
-        let (context, (done, outcome)) =
-            (StepContext { kubeconfigs, vars: vars.clone() }, tokio::sync::oneshot::channel());
+        let context = StepContext { kubeconfigs, vars: vars.clone() };
+        let (done, outcome) = tokio::sync::oneshot::channel();
         // Not one of the runtime's, so that the step may start a runtime of its own.
         std::thread::spawn(move || {
             let caught = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| step(&context)));
@@ -190,6 +201,6 @@ impl Runner<'_> {
         let outcome = self.attend(limit, Vec::new(), outcome).await?;
         outcome
             .unwrap_or_else(|lost| Err(lost.into()))
-            .map_err(|why| Stop::failed(scrub_text(&format!("{why:#}")), Vec::new()))
+            .map_err(|why| StepError::failed(scrub_text(&format!("{why:#}")), Vec::new()))
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Runner, Stop, calls::rejected, wait::Limit};
+use super::{Runner, StepError, calls::rejected, wait::Deadline};
 use crate::{
     journal::{Action, Fields, Missing, StepId},
     model::{Json, Role, backoff::Backoff},
@@ -17,21 +17,23 @@ impl Runner<'_> {
         &self,
         step: StepId,
         objects: &Selection,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
-        let (role, target) = (objects.cluster.unwrap_or(Role::Hub), &objects.target);
-        let (api, cluster) = (self.api(role)?, self.name(role));
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
+        let role = objects.cluster.unwrap_or(Role::Hub);
+        let target = &objects.target;
+        let api = self.api(role)?;
+        let cluster = self.name(role);
         let Some(kind) = self.served(role, &target.kind, limit).await? else { return Ok(()) };
         let namespace = self.namespace_of(&kind, target.namespace.as_deref().unwrap_or_default());
         let labels = objects.selector.as_ref().map(ToString::to_string).unwrap_or_default();
         let name =
             target.name.as_ref().map(|name| format!("metadata.name={name}")).unwrap_or_default();
         let query = [("labelSelector", &*labels), ("fieldSelector", &*name)];
-        let listed = self.persist(limit, || api.list(&target.kind, &namespace, &query)).await;
+        let listed = self.retry(limit, || api.list(&target.kind, &namespace, &query)).await;
         let mut doomed =
-            listed.map_err(|error| Stop::unknown(format!("cannot list {target}: {error}")))?;
+            listed.map_err(|error| StepError::unknown(format!("cannot list {target}: {error}")))?;
         if doomed.iter().any(|object| object.namespace() != namespace && namespace.is_empty()) {
-            return Err(Stop::unknown(format!(
+            return Err(StepError::unknown(format!(
                 "a {kind} has a namespace, and none is given; add `namespace`"
             )));
         }
@@ -58,17 +60,15 @@ impl Runner<'_> {
             if self.past.resumed && object.deleting() {
                 continue;
             }
-            self.persist(limit, || api.delete(&at, object.uid()))
+            self.retry(limit, || api.delete(&at, object.uid()))
                 .await
                 .map_err(|error| rejected(&at, &error))?;
             self.note_write(step, Action::Delete, &at, object.generation(), Value::Null);
         }
         // The kind need not be among those watched, so it is polled.
         for object in &doomed {
-            let (at, mut backoff) = (
-                object.reference(&cluster),
-                Backoff::new(Duration::from_millis(50), Duration::from_secs(5)),
-            );
+            let at = object.reference(&cluster);
+            let mut backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
             let gone = async {
                 while api
                     .get(&at)

@@ -5,7 +5,7 @@ use std::{cell::RefCell, time::Duration};
 use futures::future::try_join_all;
 use serde_json::json;
 
-use super::{Runner, Stop, wait::Limit};
+use super::{Runner, StepError, wait::Deadline};
 use crate::{
     driver::Progress,
     journal::{
@@ -26,9 +26,10 @@ impl Runner<'_> {
         &self,
         step: StepId,
         Drain { nodes, undo }: &Drain,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
-        let (cluster, world) = (self.name(nodes.cluster.unwrap_or(Role::Hub)), self.world());
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
+        let cluster = self.name(nodes.cluster.unwrap_or(Role::Hub));
+        let world = self.world();
         self.api_of(&cluster)?;
         let found = world.cluster(&cluster).into_iter().flat_map(|home| select(nodes, home));
         let found: Vec<_> = found.map(|node| node.reference(&cluster)).collect();
@@ -39,7 +40,7 @@ impl Runner<'_> {
                 "",
                 nodes.target.name.as_deref().unwrap_or("*"),
             );
-            return Err(Stop::failed(
+            return Err(StepError::failed(
                 "there is no such node",
                 vec![Missing {
                     object,
@@ -70,8 +71,8 @@ impl Runner<'_> {
         &self,
         step: StepId,
         node: &ObjectRef,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
         let cordon = json!({"metadata": {"annotations": {DRAINING: "true"}}, "spec": {"unschedulable": true}});
         self.request((step, Action::Drain), node, &cordon, limit).await?;
         let left = RefCell::new(Vec::new());
@@ -92,8 +93,13 @@ impl Runner<'_> {
     }
 
     /// The pods are listed afresh, because the journal leaves out those of other hosted clusters.
-    async fn evict_all(&self, node: &ObjectRef, left: &RefCell<Vec<String>>) -> Result<(), Stop> {
-        let (api, pods) = (self.api_of(&node.cluster)?, (&kinds::POD).into());
+    async fn evict_all(
+        &self,
+        node: &ObjectRef,
+        left: &RefCell<Vec<String>>,
+    ) -> Result<(), StepError> {
+        let api = self.api_of(&node.cluster)?;
+        let pods = (&kinds::POD).into();
         let there = format!("spec.nodeName={}", node.name);
         // The pods of a namespace that is being deleted go by themselves.
         let lasting =
@@ -101,7 +107,9 @@ impl Runner<'_> {
         loop {
             match api.list(&pods, "", &[("fieldSelector", &there)]).await {
                 Err(error) if lasting(&error) => {
-                    return Err(Stop::unknown(format!("cannot list the pods of {node}: {error}")));
+                    return Err(StepError::unknown(format!(
+                        "cannot list the pods of {node}: {error}"
+                    )));
                 }
                 Err(_) => {}
                 Ok(mut pods) => {
@@ -121,7 +129,7 @@ impl Runner<'_> {
                             let at = pod.reference(&node.cluster);
                             let error = api.evict(&at, pod.uid()).await.err().filter(lasting);
                             error.map_or(Ok(()), |error| {
-                                Err(Stop::unknown(format!("cannot evict {at}: {error}")))
+                                Err(StepError::unknown(format!("cannot evict {at}: {error}")))
                             })
                         });
                     try_join_all(evictions).await?;

@@ -6,11 +6,11 @@ use futures::{
 };
 use serde_json::Value;
 
-use super::{Outputs, Runner, Stop, runner::PATIENCE, wait::Limit};
+use super::{Outputs, Runner, StepError, runner::PATIENCE, wait::Deadline};
 use crate::{
     journal::{Action, Event, StepEnd, StepId, StepStart, StepVerdict, Vars},
     judge::step_scope,
-    model::{ObjectRef, Role, Span, kinds},
+    model::{HumanDuration, ObjectRef, Role, kinds},
     observe::{learn_secret, looks_secret, scrub_output},
     plan::{Body, Flow, Guard, Kubeadm, Problem, Step, Subject},
     rules::Scope,
@@ -19,7 +19,7 @@ use crate::{
 /// What the groups around a step impose on it.
 #[derive(Clone, Default)]
 pub(super) struct Terms {
-    limit: Option<Limit>,
+    limit: Option<Deadline>,
     /// In a `finally`, a step runs whatever became of the others.
     tidying: bool,
 }
@@ -59,7 +59,9 @@ impl<'a> Runner<'a> {
                             self.take(
                                 id,
                                 &terms,
-                                Some(Stop::unknown(format!("its `if` cannot be decided: {why}"))),
+                                Some(StepError::unknown(format!(
+                                    "its `if` cannot be decided: {why}"
+                                ))),
                             )
                             .await;
                         }
@@ -87,7 +89,7 @@ impl<'a> Runner<'a> {
     }
 
     /// After an interrupt, runs what is left of each `finally` that is due, the innermost first.
-    pub async fn tidy(&self) {
+    pub async fn run_finally(&self) {
         // One of their own steps that was cut short starts again.
         let owed: Vec<_> = self.owed.borrow().iter().flat_map(|finally| finally.steps()).collect();
         self.begun
@@ -98,7 +100,7 @@ impl<'a> Runner<'a> {
         self.failed.set(true);
         let asked: Vec<_> = self.withdrawals.borrow().keys().cloned().collect();
         for at in asked {
-            if let Err(stop) = self.withdraw(&at, &self.limit(Span::ZERO)).await {
+            if let Err(stop) = self.withdraw(&at, &self.limit(HumanDuration::ZERO)).await {
                 self.session.console.note(&format!(
                     "the request to {at} could not be taken back: {}",
                     stop.message
@@ -135,7 +137,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs one step, from its start in the journal to its end.
-    async fn take(&self, id: StepId, terms: &Terms, hindrance: Option<Stop>) {
+    async fn take(&self, id: StepId, terms: &Terms, hindrance: Option<StepError>) {
         if !self.begun.borrow_mut().insert(id) {
             return;
         }
@@ -150,11 +152,11 @@ impl<'a> Runner<'a> {
         let spent = terms.limit.as_ref().filter(|limit| limit.passed());
         let outcome = match (hindrance, self.session.recorder.lost(), spent, resolved) {
             (Some(stop), ..) => Err(stop),
-            (_, Some(why), ..) if !terms.tidying => Err(Stop::unknown(why)),
+            (_, Some(why), ..) if !terms.tidying => Err(StepError::unknown(why)),
             (_, _, Some(limit), _) => {
-                Err(Stop::failed(format!("its group's {} had passed", limit.span), Vec::new()))
+                Err(StepError::failed(format!("its group's {} had passed", limit.span), Vec::new()))
             }
-            (.., Err(problem)) => Err(Stop::unknown(unsaved(&problem))),
+            (.., Err(problem)) => Err(StepError::unknown(unsaved(&problem))),
             (.., Ok((step, vars))) => {
                 let limit = self.limit_left(id, step.timeout).inside(terms.limit.as_ref());
                 let outputs = self.perform(id, &step.body, &vars, &limit).await;
@@ -181,12 +183,12 @@ impl<'a> Runner<'a> {
         id: StepId,
         body: &Body,
         vars: &Vars,
-        limit: &Limit,
-    ) -> Result<Outputs, Stop> {
+        limit: &Deadline,
+    ) -> Result<Outputs, StepError> {
         // A command or a machine makes no call that would wait for the Lease.
         if body.writes() {
-            let allowed = self.persist(limit, || async { Ok(()) }).await;
-            allowed.map_err(|error| Stop::unknown(error.to_string()))?;
+            let allowed = self.retry(limit, || async { Ok(()) }).await;
+            allowed.map_err(|error| StepError::unknown(error.to_string()))?;
         }
         match body {
             Body::Wait(assertion) | Body::Assert(assertion) => {
@@ -201,15 +203,15 @@ impl<'a> Runner<'a> {
             Body::Drain(drain) => self.drain_nodes(id, drain, limit).await,
             Body::Probe(probe) => self.probe(probe, limit).await,
             Body::Patch(patch) => self.patch(id, patch, limit).await,
-            Body::Settle(subject) => self.settle(&*self.survey.driver(subject), limit).await,
+            Body::Settle(subject) => self.settle(&*self.inventory.driver(subject), limit).await,
             Body::Scale { pool, size, wait } => self.scale(id, pool, *size, *wait, limit).await,
         }
         .map(|()| Outputs::default())
     }
 
-    fn save(&self, step: &Step, vars: &Vars, outputs: &Outputs) -> Result<(), Stop> {
+    fn save(&self, step: &Step, vars: &Vars, outputs: &Outputs) -> Result<(), StepError> {
         for (name, expr) in &step.saves {
-            let cannot = |why: &str| Stop::unknown(format!("`{name}` cannot be saved: {why}"));
+            let cannot = |why: &str| StepError::unknown(format!("`{name}` cannot be saved: {why}"));
             if expr.reads("self") && outputs.values.iter().all(|(output, _)| *output != "self") {
                 return Err(cannot(
                     "there is not exactly one object to be `self`; narrow `for`, or use `objects`",
@@ -229,12 +231,12 @@ impl<'a> Runner<'a> {
     }
 
     fn start_step(&self, id: StepId, step: &Step) {
-        let every = |kind| ObjectRef::new(&self.survey.hub, kind, "", "*");
+        let every = |kind| ObjectRef::new(&self.inventory.hub, kind, "", "*");
         let object = match (step.body.subject(), step.body.action()) {
             (Some(Subject::Fleet(fleet)), _) => Some(every(&fleet.kind)),
-            (Some(subject), _) => Some(self.survey.driver(&subject).object().clone()),
+            (Some(subject), _) => Some(self.inventory.driver(&subject).object().clone()),
             (None, Action::Upgrade | Action::Scale) => {
-                Some(ObjectRef::new(&self.survey.hub, &kinds::NODE, "", "*"))
+                Some(ObjectRef::new(&self.inventory.hub, &kinds::NODE, "", "*"))
             }
             _ => None,
         };
@@ -243,8 +245,9 @@ impl<'a> Runner<'a> {
             Body::Kubeadm(Kubeadm::Upgrade { allow, .. }) => (allow.clone(), false),
             _ => (Vec::new(), false),
         };
-        let (name, action, cluster) =
-            (scrub_output(&step.name), step.body.action(), self.name(step.body.role()));
+        let name = scrub_output(&step.name);
+        let action = step.body.action();
+        let cluster = self.name(step.body.role());
         self.session.recorder.append(Event::StepStart(StepStart {
             step: id,
             name,
@@ -257,10 +260,10 @@ impl<'a> Runner<'a> {
         self.running.borrow_mut().insert(id);
     }
 
-    fn end_step(&self, step: StepId, stop: Option<Stop>) {
+    fn end_step(&self, step: StepId, stop: Option<StepError>) {
         self.running.borrow_mut().remove(&step);
-        let passed = || Stop { verdict: StepVerdict::Passed, ..Stop::unknown("") };
-        let Stop { verdict, message, mut missing, halted_by, blamed, .. } =
+        let passed = || StepError { verdict: StepVerdict::Passed, ..StepError::unknown("") };
+        let StepError { verdict, message, mut missing, halted_by, blamed, .. } =
             stop.unwrap_or_else(passed);
         // An assertion quotes what it compared, which may be a variable.
         let message = scrub_output(&message);
@@ -280,7 +283,10 @@ impl<'a> Runner<'a> {
     /// Ends the steps that were dropped part-way.
     pub(super) fn stop_steps(&self, verdict: StepVerdict) {
         for step in self.running.take() {
-            self.end_step(step, Some(Stop { verdict, ..Stop::unknown("the run was stopped") }));
+            self.end_step(
+                step,
+                Some(StepError { verdict, ..StepError::unknown("the run was stopped") }),
+            );
         }
     }
 }

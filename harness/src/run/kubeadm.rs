@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{Runner, Stop, wait::Limit};
+use super::{Runner, StepError, wait::Deadline};
 use crate::{
     driver::{
         Progress,
-        kubeadm::{self, Command, Machines, READS, Trouble},
+        kubeadm::{self, Command, MachineError, Machines, READS},
         preflight,
     },
     journal::{
@@ -29,9 +29,10 @@ impl Runner<'_> {
         &self,
         step: StepId,
         job: &Kubeadm,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
-        let machines = self.machines.ok_or_else(|| Stop::unknown("this is not a kind cluster"))?;
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
+        let machines =
+            self.machines.ok_or_else(|| StepError::unknown("this is not a kind cluster"))?;
         match job {
             Kubeadm::Upgrade { goal, part, force, allow } => {
                 let (release, version) =
@@ -51,34 +52,39 @@ impl Runner<'_> {
         }
     }
 
-    async fn until(&self, limit: &Limit, test: impl Fn(&Cluster) -> Progress) -> Result<(), Stop> {
+    async fn until(
+        &self,
+        limit: &Deadline,
+        test: impl Fn(&Cluster) -> Progress,
+    ) -> Result<(), StepError> {
         self.wait_on(Role::Hub, &READS, limit, test).await
     }
 
     fn nodes(&self, part: Part) -> Vec<ObjectRef> {
         let nodes = self.world().hub().map(|hub| kubeadm::nodes(hub, part)).unwrap_or_default();
-        nodes.iter().map(|node| node.reference(&self.survey.hub)).collect()
+        nodes.iter().map(|node| node.reference(&self.inventory.hub)).collect()
     }
 
-    fn first_node(&self) -> Result<ObjectRef, Stop> {
+    fn first_node(&self) -> Result<ObjectRef, StepError> {
         let first = self.nodes(Part::ControlPlane).into_iter().next();
-        first.ok_or_else(|| Stop::unknown("the cluster shows no control-plane node"))
+        first.ok_or_else(|| StepError::unknown("the cluster shows no control-plane node"))
     }
 
     /// Does work on a node's machine, for as long as the step's limit and the rules allow.
     async fn work<T>(
         &self,
         (node, what): (&ObjectRef, &str),
-        limit: &Limit,
-        work: impl Future<Output = Result<T, Trouble>>,
-    ) -> Result<T, Stop> {
+        limit: &Deadline,
+        work: impl Future<Output = Result<T, MachineError>>,
+    ) -> Result<T, StepError> {
         let missing = |what: String| vec![Missing { object: node.clone(), what }];
         let outcome = self.attend(limit, missing(format!("is waiting for {what}")), work).await?;
         outcome.map_err(|trouble| match trouble {
-            Trouble::Kubeadm(words) => {
-                Stop { blamed: true, ..Stop::failed(format!("{what} failed"), missing(words)) }
-            }
-            Trouble::Host(_) => Stop::unknown(format!("{what} failed: {trouble}")),
+            MachineError::Kubeadm(words) => StepError {
+                blamed: true,
+                ..StepError::failed(format!("{what} failed"), missing(words))
+            },
+            MachineError::Host(_) => StepError::unknown(format!("{what} failed: {trouble}")),
         })
     }
 
@@ -88,19 +94,20 @@ impl Runner<'_> {
         step: StepId,
         machines: &dyn Machines,
         (goal, part, allow): (&Goal, Part, &[PreflightCheck]),
-        limit: &Limit,
-    ) -> Result<(Release, Version), Stop> {
-        let release = machines.release(goal).map_err(|why| Stop::unknown(why.to_string()))?;
+        limit: &Deadline,
+    ) -> Result<(Release, Version), StepError> {
+        let release = machines.release(goal).map_err(|why| StepError::unknown(why.to_string()))?;
         let reads = READS.iter().map(|kind| (Role::Hub, kind.into())).collect();
         self.clear_concerns(step, allow, &reads, limit, |world| {
             let to = release.version.as_ref();
             world.hub().map(|hub| preflight::kubeadm_concerns(hub, part, to)).unwrap_or_default()
         })
         .await?;
-        let (node, what) = (self.first_node()?, format!("the images of {}", release.image));
+        let node = self.first_node()?;
+        let what = format!("the images of {}", release.image);
         let version = self.work((&node, &what), limit, machines.stage(&release.image)).await?;
         match &release.version {
-            Some(wanted) if *wanted != version => Err(Stop::unknown(format!(
+            Some(wanted) if *wanted != version => Err(StepError::unknown(format!(
                 "{} holds Kubernetes {version}, not {wanted}; correct the image or the version",
                 release.image
             ))),
@@ -108,9 +115,10 @@ impl Runner<'_> {
         }
     }
 
-    async fn roll(&self, roll: &Roll<'_>, part: Part, force: bool) -> Result<(), Stop> {
+    async fn roll(&self, roll: &Roll<'_>, part: Part, force: bool) -> Result<(), StepError> {
         let Roll { step, machines, release, version, allow, limit } = *roll;
-        let (nodes, lone) = (self.nodes(part), self.nodes(Part::All).len() == 1);
+        let nodes = self.nodes(part);
+        let lone = self.nodes(Part::All).len() == 1;
         let mark = |to: Value| json!({"metadata": {"annotations": {UPGRADING_TO: to}}});
         let leader = nodes.first().filter(|_| part == Part::ControlPlane);
         for node in &nodes {
@@ -119,7 +127,9 @@ impl Runner<'_> {
             if leads {
                 self.write(node, &patch, limit).await?;
             }
-            let (object, release, allow) = (node.clone(), Some(release.clone()), allow.to_vec());
+            let object = node.clone();
+            let release = Some(release.clone());
+            let allow = allow.to_vec();
             let request = Request {
                 step,
                 action: Action::Upgrade,
@@ -157,8 +167,9 @@ impl Runner<'_> {
 
     /// The API server has been ready for a while, and the controllers have taken up their leases
     /// again. A pod that is evicted before they have would stay among its Service's endpoints.
-    async fn steady(&self) -> Result<(), Trouble> {
-        let (api, mut since) = (&self.survey.api, Instant::now());
+    async fn steady(&self) -> Result<(), MachineError> {
+        let api = &self.inventory.api;
+        let mut since = Instant::now();
         while since.elapsed() < STEADY {
             if !api.ready().await {
                 since = Instant::now();
@@ -166,7 +177,7 @@ impl Runner<'_> {
             sleep(Duration::from_millis(500)).await;
         }
         for name in ["kube-controller-manager", "kube-scheduler"] {
-            let lease = ObjectRef::new(&self.survey.hub, &kinds::LEASE, "kube-system", name);
+            let lease = ObjectRef::new(&self.inventory.hub, &kinds::LEASE, "kube-system", name);
             let mut first = None;
             loop {
                 match api.get(&lease).await.map(|lease| lease.time("spec.renewTime")) {
@@ -185,13 +196,15 @@ impl Runner<'_> {
         step: StepId,
         machines: &dyn Machines,
         size: Size,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
-        let (mut workers, first) = (self.nodes(Part::Workers), self.first_node()?);
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
+        let mut workers = self.nodes(Part::Workers);
+        let first = self.first_node()?;
         let wanted =
             size.from(workers.len() as i64).and_then(|wanted| usize::try_from(wanted).ok());
-        let wanted = wanted
-            .ok_or_else(|| Stop::unknown(format!("there are too few workers to scale {size}")))?;
+        let wanted = wanted.ok_or_else(|| {
+            StepError::unknown(format!("there are too few workers to scale {size}"))
+        })?;
         // The busiest go, since their drains test the most.
         let world = self.world();
         workers
@@ -201,7 +214,7 @@ impl Runner<'_> {
             self.drain(step, node, limit).await?;
             // The machine goes first, or its kubelet would register again.
             self.work((node, "its removal"), limit, machines.remove_worker(&node.name)).await?;
-            let deleted = self.persist(limit, || self.survey.api.delete(node, &uid)).await;
+            let deleted = self.retry(limit, || self.inventory.api.delete(node, &uid)).await;
             deleted.map_err(|error| super::calls::rejected(node, &error))?;
             self.note_write(
                 step,
@@ -242,5 +255,5 @@ struct Roll<'a> {
     release: &'a Release,
     version: &'a Version,
     allow: &'a [PreflightCheck],
-    limit: &'a Limit,
+    limit: &'a Deadline,
 }

@@ -8,14 +8,14 @@ use std::{
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::calls::insist;
+use super::calls::retry_briefly;
 use crate::{
     journal::{Fields, Object},
-    model::{ClusterName, GroupKind, ObjectRef, Span, Time, kinds},
+    model::{ClusterName, GroupKind, HumanDuration, ObjectRef, Time, kinds},
     observe::{Api, ApiError},
 };
 
-const LIFE: Span = Span::seconds(60);
+const LIFE: HumanDuration = HumanDuration::seconds(60);
 const RENEWAL: Duration = Duration::from_secs(15);
 
 fn on_hub(kind: &GroupKind, namespace: &str, name: &str) -> ObjectRef {
@@ -27,7 +27,7 @@ pub async fn identity(api: &Api) -> Result<Option<String>, ApiError> {
     for at in
         [on_hub(&kinds::NAMESPACE, "", "default"), on_hub(&kinds::CLUSTER_VERSION, "", "version")]
     {
-        match insist(|| api.get(&at)).await {
+        match retry_briefly(|| api.get(&at)).await {
             Ok(object) => return Ok(Some(object.uid().to_owned())),
             Err(error) if error.passing() => return Err(error),
             Err(_) => {}
@@ -59,10 +59,8 @@ pub struct Lease {
 impl Lease {
     /// Takes nothing yet.
     pub fn new(api: &Api, run: &str) -> Self {
-        let (at, holder) = (
-            on_hub(&kinds::LEASE, "default", "uplevel"),
-            format!("{run}.{:08x}", fastrand::u32(..)),
-        );
+        let at = on_hub(&kinds::LEASE, "default", "uplevel");
+        let holder = format!("{run}.{:08x}", fastrand::u32(..));
         Self {
             api: api.clone(),
             at,
@@ -86,7 +84,8 @@ impl Lease {
 
     /// Its times are by the cluster's clock, so that two runners' clocks need not agree.
     fn refuse_if_held(&self, lease: &Object) -> Result<(), LeaseError> {
-        let (holder, now) = (lease.text("spec.holderIdentity"), self.api.now());
+        let holder = lease.text("spec.holderIdentity");
+        let now = self.api.now();
         let life = TimeDelta::try_seconds(lease.number("spec.leaseDurationSeconds"));
         let end = lease
             .time("spec.renewTime")
@@ -97,19 +96,19 @@ impl Lease {
             Some(end) => Err(LeaseError::Held(format!(
                 "another run is driving this cluster: {} is held by {holder}; wait for it to end or, if it has died, for {}",
                 self.at,
-                Span::between(now, end)
+                HumanDuration::between(now, end)
             ))),
         }
     }
 
     /// Only reads.
     pub async fn check(&self) -> Result<(), LeaseError> {
-        insist(|| self.read()).await?.map_or(Ok(()), |lease| self.refuse_if_held(&lease))
+        retry_briefly(|| self.read()).await?.map_or(Ok(()), |lease| self.refuse_if_held(&lease))
     }
 
     /// Whether this run holds it still, through any of its processes.
     pub async fn is_held(&self) -> bool {
-        insist(|| self.read())
+        retry_briefly(|| self.read())
             .await
             .is_ok_and(|lease| lease.is_some_and(|l| self.is_this_run_s(&l)))
     }
@@ -159,9 +158,9 @@ impl Lease {
                 held => Ok(held),
             }
         };
-        match insist(attempt).await {
+        match retry_briefly(attempt).await {
             // Another run was quicker, and the second attempt names it.
-            Err(error) if error.code() == Some(409) => insist(attempt).await?,
+            Err(error) if error.code() == Some(409) => retry_briefly(attempt).await?,
             outcome => outcome?,
         }
     }
@@ -208,6 +207,6 @@ impl Lease {
                 None => Ok(()),
             }
         };
-        tokio::time::timeout(RENEWAL, insist(release)).await.ok();
+        tokio::time::timeout(RENEWAL, retry_briefly(release)).await.ok();
     }
 }

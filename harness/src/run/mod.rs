@@ -6,26 +6,26 @@ mod assert;
 mod calls;
 mod clusters;
 mod command;
+mod crash_log;
 mod delete;
 mod drain;
 mod evidence;
+mod field_manager;
 mod flow;
+mod inventory;
 mod kubeadm;
-mod last_words;
 mod lease;
-mod meddler;
+mod lease_guard;
 mod past;
 mod patch;
+mod precheck;
 mod preflight;
 mod probe;
 mod resume;
 mod runner;
 mod scale;
 mod session;
-mod survey;
-mod tenure;
 mod upgrade;
-mod vet;
 mod wait;
 mod watch;
 
@@ -33,31 +33,31 @@ pub use apply::Created;
 pub use clusters::GuestFiles;
 pub use command::{CustomStep, StepContext, find_program};
 pub use evidence::save_evidence;
+pub use inventory::{Inventory, InventoryError};
 pub use lease::{Lease, LeaseError, identity};
-pub use past::{Deeds, Past};
+pub use lease_guard::LeaseGuard;
+pub use past::{ResumeState, SavedRun};
 pub use runner::Runner;
 pub use session::Session;
-pub use survey::{Survey, SurveyError};
-pub use tenure::Tenure;
 pub use watch::Watch;
 
 use crate::{
     journal::{Missing, StepVerdict},
-    rules::{Datum, RuleName},
+    rules::{CelValue, RuleName},
 };
 
 /// What a step that passed leaves behind.
 #[derive(Default)]
 struct Outputs {
     /// What it offers to its `save`, by name.
-    values: Vec<(&'static str, Datum)>,
+    values: Vec<(&'static str, CelValue)>,
     /// Whether a watch ended it, so that the journal already holds what it saw.
     watched: bool,
 }
 
 /// Why a step ended without passing.
 #[derive(Debug)]
-struct Stop {
+struct StepError {
     verdict: StepVerdict,
     message: String,
     missing: Vec<Missing>,
@@ -66,7 +66,7 @@ struct Stop {
     refused: bool,
 }
 
-impl Stop {
+impl StepError {
     /// The message is `what`, followed by the first few things that were missing.
     fn failed(what: impl Into<String>, missing: Vec<Missing>) -> Self {
         let message = if missing.is_empty() {

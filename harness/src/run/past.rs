@@ -22,7 +22,7 @@ use crate::{
 
 /// What the steps had done. A run that is not resumed has the default.
 #[derive(Default)]
-pub struct Deeds {
+pub struct ResumeState {
     pub resumed: bool,
     pub ended: BTreeMap<StepId, StepVerdict>,
     /// Each with its start, and the time for which it has been watched.
@@ -46,7 +46,7 @@ pub struct Deeds {
     tidying: bool,
 }
 
-impl Deeds {
+impl ResumeState {
     pub fn intent(&self, step: StepId, at: &ObjectRef) -> Option<&Intent> {
         self.intents.iter().rfind(|intent| intent.step == step && intent.object == *at)
     }
@@ -128,15 +128,15 @@ impl Deeds {
 }
 
 /// It holds the journal's lock.
-pub struct Past {
+pub struct SavedRun {
     pub folder: PathBuf,
     pub record: Record,
 
     pub finished: bool,
-    pub deeds: Deeds,
+    pub deeds: ResumeState,
 }
 
-impl Past {
+impl SavedRun {
     /// Changes nothing.
     pub fn read(folder: &Path) -> Result<Self> {
         let path = journal::find(folder).filter(|_| folder.is_dir());
@@ -159,7 +159,7 @@ impl Past {
             record: Record::new(header, digest, writer),
 
             finished: false,
-            deeds: Deeds { resumed: true, ..Deeds::default() },
+            deeds: ResumeState { resumed: true, ..ResumeState::default() },
         };
         for entry in entries {
             // What a lost line said of a step cannot be guessed.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Runner, Stop, calls::rejected, wait::Limit};
+use super::{Runner, StepError, calls::rejected, wait::Deadline};
 use crate::{
     journal::{Action, Fields, Object, StepId},
     model::{ObjectRef, kinds},
@@ -17,28 +17,29 @@ impl Runner<'_> {
         &self,
         step: StepId,
         patch: &Patch,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
         let api = self.api(patch.cluster)?;
         let kind = self
-            .persist(limit, || api.kind(&patch.kind))
+            .retry(limit, || api.kind(&patch.kind))
             .await
-            .map_err(|error| Stop::unknown(error.to_string()))?;
+            .map_err(|error| StepError::unknown(error.to_string()))?;
         let kind = kind.ok_or_else(|| {
-            Stop::failed(format!("this cluster has no kind {}", patch.kind), Vec::new())
+            StepError::failed(format!("this cluster has no kind {}", patch.kind), Vec::new())
         })?;
         let own = self
-            .survey
+            .inventory
             .hosted_cluster
             .as_ref()
             .filter(|_| patch.name.is_empty() && kind == kinds::HOSTED_CLUSTER);
-        let (name, namespace) =
-            (own.map_or(&patch.name, |own| &own.name), self.namespace_of(&kind, &patch.namespace));
+        let name = own.map_or(&patch.name, |own| &own.name);
+        let namespace = self.namespace_of(&kind, &patch.namespace);
         let at = ObjectRef::new(&self.name(patch.cluster), &kind, &namespace, name);
         let read = || async {
-            self.persist(limit, || api.get(&at)).await.map_err(|error| rejected(&at, &error))
+            self.retry(limit, || api.get(&at)).await.map_err(|error| rejected(&at, &error))
         };
-        let (now, intended) = (read().await?, self.first_found(step, &at));
+        let now = read().await?;
+        let intended = self.first_found(step, &at);
         let earlier = intended.clone().unwrap_or(now.clone());
         self.intend(step, &at, Some(&earlier), None);
         let patched = if self.past.accepted(step, &at, Action::Patch).next().is_some() {
@@ -46,7 +47,7 @@ impl Runner<'_> {
         } else {
             let patched = match patch.document.is_array() {
                 true if intended.is_some_and(|earlier| !same_but_for_status(&earlier, &now)) => {
-                    return Err(Stop::unknown(format!(
+                    return Err(StepError::unknown(format!(
                         "{at} has changed, so the JSON patch may have been applied before the run stopped"
                     )));
                 }
@@ -84,15 +85,15 @@ impl Runner<'_> {
         api: &Api,
         at: &ObjectRef,
         patch: &Value,
-        limit: &Limit,
-    ) -> Result<Arc<Object>, Stop> {
+        limit: &Deadline,
+    ) -> Result<Arc<Object>, StepError> {
         let attempt = || async {
             match api.patch(at, patch).await {
                 Err(error) if !error.ambiguous() => Err(error),
                 outcome => Ok(outcome),
             }
         };
-        self.persist(limit, attempt).await.flatten().map_err(|error| rejected(at, &error))
+        self.retry(limit, attempt).await.flatten().map_err(|error| rejected(at, &error))
     }
 }
 

@@ -5,9 +5,9 @@ use std::cell::RefCell;
 use serde_json::{Value, json};
 
 use super::{
-    Runner, Stop,
+    Runner, StepError,
     upgrade::reads,
-    wait::{Limit, Reads},
+    wait::{Deadline, Reads},
 };
 use crate::{
     driver::{
@@ -15,12 +15,12 @@ use crate::{
         preflight::{self, Concern, Outlook},
     },
     journal::{Action, Event, Fields, PreflightCheck, StepId, StepVerdict, World},
-    model::{ClusterName, ObjectRef, Span, Version, kinds, unknown},
+    model::{ClusterName, HumanDuration, ObjectRef, Version, kinds, unknown},
     plan::Upgrade,
 };
 
 /// The ClusterVersion's copy of a gate can be this far behind.
-const PATIENCE: Span = Span::minutes(5);
+const PATIENCE: HumanDuration = HumanDuration::minutes(5);
 
 impl Runner<'_> {
     /// A ConfigMap's data. One that is absent, or may not be read, leaves its check to the cluster.
@@ -29,13 +29,11 @@ impl Runner<'_> {
         cluster: &ClusterName,
         namespace: &str,
         name: &str,
-        limit: &Limit,
+        limit: &Deadline,
     ) -> Option<(ObjectRef, Value)> {
-        let (api, at) = (
-            self.api_of(cluster).ok()?,
-            ObjectRef::new(cluster, &kinds::CONFIG_MAP, namespace, name),
-        );
-        let data = self.persist(limit, || api.get(&at)).await.ok()?.at("data").into();
+        let api = self.api_of(cluster).ok()?;
+        let at = ObjectRef::new(cluster, &kinds::CONFIG_MAP, namespace, name);
+        let data = self.retry(limit, || api.get(&at)).await.ok()?.at("data").into();
         Some((at, data))
     }
 
@@ -45,8 +43,8 @@ impl Runner<'_> {
         cluster: &ClusterName,
         upgrade: &Upgrade,
         from: Option<&Version>,
-        limit: &Limit,
-    ) -> Result<Option<(ObjectRef, Vec<String>)>, Stop> {
+        limit: &Deadline,
+    ) -> Result<Option<(ObjectRef, Vec<String>)>, StepError> {
         let gates = self.config(cluster, "openshift-config-managed", "admin-gates", limit).await;
         let names: Vec<_> = gates
             .iter()
@@ -54,7 +52,11 @@ impl Runner<'_> {
             .flat_map(|data| data.keys().cloned())
             .collect();
         if let Some(stray) = upgrade.acknowledge.iter().find(|gate| !names.contains(gate)) {
-            return Err(Stop::unknown(unknown("gate", stray, names.iter().map(String::as_str))));
+            return Err(StepError::unknown(unknown(
+                "gate",
+                stray,
+                names.iter().map(String::as_str),
+            )));
         }
         let acks = self
             .config(cluster, "openshift-config", "admin-acks", limit)
@@ -69,9 +71,9 @@ impl Runner<'_> {
         Ok(gates.map(|(at, _)| (at, names.into_iter().filter(due).collect())))
     }
 
-    async fn supported_minors(&self, limit: &Limit) -> Option<Vec<Version>> {
+    async fn supported_minors(&self, limit: &Deadline) -> Option<Vec<Version>> {
         let (_, data) =
-            self.config(&self.survey.hub, "hypershift", "supported-versions", limit).await?;
+            self.config(&self.inventory.hub, "hypershift", "supported-versions", limit).await?;
         let listed: Value = serde_json::from_str(data.text("supported-versions")).ok()?;
         Some(
             listed
@@ -89,15 +91,16 @@ impl Runner<'_> {
         upgrade: &Upgrade,
         driver: &dyn Driver,
         to: Option<Version>,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
         let from = driver
             .current(&*self.read(driver.object(), limit).await?)
             .and_then(|current| current.version);
         // The cluster whose gates stand in the way. A node pool has none.
-        let (at, paused) = (driver.object(), self.paused.borrow().clone());
+        let at = driver.object();
+        let paused = self.paused.borrow().clone();
         let gated = self
-            .survey
+            .inventory
             .guests
             .get(at)
             .or((at.kind == kinds::CLUSTER_VERSION).then_some(&at.cluster));
@@ -131,9 +134,9 @@ impl Runner<'_> {
         step: StepId,
         allow: &[PreflightCheck],
         reads: &Reads,
-        limit: &Limit,
+        limit: &Deadline,
         concerns: impl Fn(&World) -> Vec<Concern>,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), StepError> {
         // The end of the last step brought the latest state up to date, so no fresh read is needed.
         let found = RefCell::new(Vec::new());
         let stops = |concern: &Concern| concern.blocks && !allow.contains(&concern.check);
@@ -174,9 +177,12 @@ impl Runner<'_> {
             // An unhealthy operator may have a cause beneath it; the other blockers are their own.
             let blamed =
                 blockers.iter().all(|concern| concern.check != PreflightCheck::UnhealthyOperators);
-            return Err(Stop {
+            return Err(StepError {
                 blamed,
-                ..Stop::failed(what, blockers.into_iter().map(|concern| concern.missing).collect())
+                ..StepError::failed(
+                    what,
+                    blockers.into_iter().map(|concern| concern.missing).collect(),
+                )
             });
         }
         Ok(())
@@ -188,8 +194,8 @@ impl Runner<'_> {
         cluster: &ClusterName,
         upgrade: &Upgrade,
         driver: &dyn Driver,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
         let at = ObjectRef::new(cluster, &kinds::CONFIG_MAP, "openshift-config", "admin-acks");
         let patch = json!({"data": upgrade.acknowledge.iter().map(|gate| (gate.clone(), Value::from("true"))).collect::<serde_json::Map<_, _>>()});
         self.request((step, Action::Patch), &at, &patch, limit).await?;

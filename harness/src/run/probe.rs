@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use futures::future::try_join;
 
-use super::{Deeds, Runner, Session, Stop, wait::Limit};
+use super::{ResumeState, Runner, Session, StepError, wait::Deadline};
 use crate::{
     journal::{Backend, Connection, Event, Facts, Missing, Tally},
-    model::{ClusterName, ObjectRef, Span, kinds},
+    model::{ClusterName, HumanDuration, ObjectRef, kinds},
     observe::{Api, Prober, Target},
     plan::{Answer, Probe, Reach},
 };
@@ -24,18 +24,20 @@ impl Session {
     /// It carries on from the totals of an earlier probe of the same backend.
     pub(super) fn start_probe(
         &self,
-        past: &Deeds,
+        past: &ResumeState,
         cluster: &ClusterName,
         name: &str,
         target: Target,
-        (interval, budget): (Span, Span),
+        (interval, budget): (HumanDuration, HumanDuration),
     ) -> Prober {
-        let (cluster, name, description) =
-            (cluster.clone(), name.to_owned(), target.description.clone());
-        let (mut new, mut reused) = (Tally::default(), Tally::default());
+        let cluster = cluster.clone();
+        let name = name.to_owned();
+        let description = target.description.clone();
+        let mut new = Tally::default();
+        let mut reused = Tally::default();
         if let Some((earlier, stopped)) = past.backends.get(&(cluster.clone(), name.clone())) {
             (new, reused) = (earlier.new.clone(), earlier.reused.clone());
-            let away = Span::between(*stopped, self.recorder.now());
+            let away = HumanDuration::between(*stopped, self.recorder.now());
             if new.down_seconds.max(reused.down_seconds) + away.duration().as_secs_f64()
                 > budget.duration().as_secs_f64()
             {
@@ -55,7 +57,13 @@ impl Session {
 }
 
 impl Runner<'_> {
-    fn start_probe(&self, cluster: ClusterName, name: &str, target: Target, terms: (Span, Span)) {
+    fn start_probe(
+        &self,
+        cluster: ClusterName,
+        name: &str,
+        target: Target,
+        terms: (HumanDuration, HumanDuration),
+    ) {
         let prober = self.session.start_probe(&self.past, &cluster, name, target, terms);
         self.probers.borrow_mut().push(prober);
     }
@@ -74,7 +82,7 @@ impl Runner<'_> {
     }
 
     /// Measuring begins with the first good answer, so that a start-up is not taken for an outage.
-    pub(super) async fn probe(&self, probe: &Probe, limit: &Limit) -> Result<(), Stop> {
+    pub(super) async fn probe(&self, probe: &Probe, limit: &Deadline) -> Result<(), StepError> {
         let object = ObjectRef::new(&self.name(probe.cluster), &kinds::BACKEND, "", &probe.name);
         let missing = |what: String| vec![Missing { object: object.clone(), what }];
         let why = std::cell::RefCell::new(String::new());
@@ -89,7 +97,7 @@ impl Runner<'_> {
         };
         let target = match self.attend(limit, missing("has not answered".into()), answered).await {
             Err(stop) if stop.halted_by.is_none() && !why.borrow().is_empty() => {
-                return Err(Stop::failed(
+                return Err(StepError::failed(
                     format!("no good answer in {}", limit.span),
                     missing(why.take()),
                 ));
@@ -109,10 +117,8 @@ impl Runner<'_> {
         let target = match &probe.reach {
             Reach::Url(url) => Target::url(url, probe.answer.clone())?,
             Reach::Service(port) => {
-                let (api, cluster) = (
-                    self.api(probe.cluster).map_err(|stop| stop.message)?,
-                    self.name(probe.cluster),
-                );
+                let api = self.api(probe.cluster).map_err(|stop| stop.message)?;
+                let cluster = self.name(probe.cluster);
                 let at = ObjectRef::new(&cluster, &kinds::SERVICE, &port.namespace, &port.name);
                 let service = api.get(&at).await.map_err(|error| format!("at {at}: {error}"))?;
                 Target::service(

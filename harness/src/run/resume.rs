@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Created, Runner, Stop, wait::Limit};
+use super::{Created, Runner, StepError, wait::Deadline};
 use crate::{
     journal::{Event, Intent, Memory, Object, StepId, StepVerdict},
-    model::{ObjectRef, Release, Span},
+    model::{HumanDuration, ObjectRef, Release},
     observe::looks_secret,
     plan::{Body, Flow},
 };
@@ -62,7 +62,9 @@ impl Runner<'_> {
             .borrow_mut()
             .extend(earlier.map(|earlier| ((step, at.clone()), earlier.clone())));
         if self.resumable() {
-            let (object, earlier, release) = (at.clone(), earlier.cloned(), release.cloned());
+            let object = at.clone();
+            let earlier = earlier.cloned();
+            let release = release.cloned();
             self.session.recorder.append(Event::Intent(Intent { step, object, earlier, release }));
         }
     }
@@ -91,7 +93,7 @@ impl Runner<'_> {
     }
 
     /// A step's limit, less the time that it has had.
-    pub(super) fn limit_left(&self, step: StepId, span: Span) -> Limit {
+    pub(super) fn limit_left(&self, step: StepId, span: HumanDuration) -> Deadline {
         match self.past.unfinished.get(&step) {
             Some((started, watched)) => self.limit(span).begun(*started, *watched),
             None => self.limit(span),
@@ -119,11 +121,11 @@ impl Runner<'_> {
     }
 
     /// A step may fail for want of what an interrupt tidied away.
-    pub(super) fn allow_for_tidying(&self, stop: Stop) -> Stop {
+    pub(super) fn allow_for_tidying(&self, stop: StepError) -> StepError {
         let undone = !self.undone.borrow().is_empty()
             || (self.past.swept && !self.past.memory.created.is_empty());
         match stop.verdict {
-            StepVerdict::Failed if undone && stop.halted_by.is_none() => Stop {
+            StepVerdict::Failed if undone && stop.halted_by.is_none() => StepError {
                 verdict: StepVerdict::Inconclusive,
                 message: format!(
                     "{}; the interrupt may have tidied away what it needs",

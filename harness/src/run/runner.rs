@@ -10,28 +10,28 @@ use futures::future::join_all;
 use tokio::time::timeout;
 
 use super::{
-    Created, CustomStep, Deeds, GuestFiles, Lease, Session, Stop, Survey, calls::insist,
-    clusters::Clusters,
+    Created, CustomStep, GuestFiles, Inventory, Lease, ResumeState, Session, StepError,
+    calls::retry_briefly, clusters::Clusters,
 };
 use crate::{
     driver::{Asked, driver_of, kubeadm::Machines},
     journal::{Ending, Event, Object, StepId, StepVerdict, Vars, World},
-    model::{ClusterName, ObjectRef, Role, Span},
+    model::{ClusterName, HumanDuration, ObjectRef, Role},
     observe::{Api, Focus, Observer, Prober},
     plan::{Flow, Plan, UPGRADE_TIMEOUT},
 };
 
 /// How long to wait for a cluster's entries before carrying on without them.
-pub(super) const PATIENCE: Span = Span::minutes(10);
+pub(super) const PATIENCE: HumanDuration = HumanDuration::minutes(10);
 
 pub struct Runner<'a> {
     pub(super) plan: &'a Plan,
-    pub(super) survey: &'a Survey,
+    pub(super) inventory: &'a Inventory,
     pub session: &'a Session,
     pub clusters: Clusters,
     pub lease: Option<Arc<Lease>>,
     /// What was done before the run was resumed.
-    pub(super) past: Deeds,
+    pub(super) past: ResumeState,
     /// Only a kind cluster has them.
     pub(super) machines: Option<&'a dyn Machines>,
     pub(super) custom: &'a BTreeMap<String, CustomStep>,
@@ -69,15 +69,15 @@ pub struct Runner<'a> {
 impl<'a> Runner<'a> {
     pub fn new(
         plan: &'a Plan,
-        survey: &'a Survey,
+        inventory: &'a Inventory,
         session: &'a Session,
         machines: Option<&'a dyn Machines>,
         custom: &'a BTreeMap<String, CustomStep>,
-        past: Deeds,
+        past: ResumeState,
     ) -> Self {
         let runner = Self {
             plan,
-            survey,
+            inventory,
             session,
             clusters: Clusters::default(),
             past,
@@ -112,7 +112,7 @@ impl<'a> Runner<'a> {
 
     /// The cluster that a step's `cluster` means.
     pub(super) fn name(&self, role: Role) -> ClusterName {
-        let Survey { hub, hosted_cluster, guests, .. } = self.survey;
+        let Inventory { hub, hosted_cluster, guests, .. } = self.inventory;
         let guest = hosted_cluster.as_ref().map_or(guests.values().next(), |at| guests.get(at));
         if role == Role::Hub {
             hub.clone()
@@ -124,25 +124,25 @@ impl<'a> Runner<'a> {
     /// Every cluster that has the role.
     pub(super) fn names(&self, role: Role) -> Vec<ClusterName> {
         if role == Role::Hub {
-            vec![self.survey.hub.clone()]
+            vec![self.inventory.hub.clone()]
         } else {
-            self.survey.guests.values().cloned().collect()
+            self.inventory.guests.values().cloned().collect()
         }
     }
 
     pub(super) fn role(&self, cluster: &ClusterName) -> Role {
-        if *cluster == self.survey.hub { Role::Hub } else { Role::Hosted }
+        if *cluster == self.inventory.hub { Role::Hub } else { Role::Hosted }
     }
 
-    pub(super) fn api(&self, role: Role) -> Result<&Api, Stop> {
+    pub(super) fn api(&self, role: Role) -> Result<&Api, StepError> {
         self.api_of(&self.name(role))
     }
 
-    pub(super) fn api_of(&self, cluster: &ClusterName) -> Result<&Api, Stop> {
+    pub(super) fn api_of(&self, cluster: &ClusterName) -> Result<&Api, StepError> {
         let observer = self.clusters.get(cluster);
-        observer
-            .map(Observer::api)
-            .ok_or_else(|| Stop::unknown(format!("the cluster `{cluster}` could not be reached")))
+        observer.map(Observer::api).ok_or_else(|| {
+            StepError::unknown(format!("the cluster `{cluster}` could not be reached"))
+        })
     }
 
     /// It may be dropped part-way, and [`Self::finish`] must follow either way.
@@ -178,16 +178,17 @@ impl<'a> Runner<'a> {
     }
 
     async fn observe(&mut self, guest_files: &GuestFiles) -> Result<(), String> {
-        let (session, Survey { api, hub, guests, .. }) = (self.session, self.survey);
+        let session = self.session;
+        let Inventory { api, hub, guests, .. } = self.inventory;
         let Session { recorder, console, .. } = session;
 
-        self.clusters.observe(session, hub, (api.clone(), self.survey.focus()), None);
+        self.clusters.observe(session, hub, (api.clone(), self.inventory.focus()), None);
         guests.iter().for_each(|(at, guest)| session.introduce(guest, Some(at)));
         let reached = join_all(guests.iter().map(|(at, guest)| async move {
             let api = guest_files.api(api, at, guest);
             (
                 guest,
-                insist(|| api.version())
+                retry_briefly(|| api.version())
                     .await
                     .map(|_| api.clone())
                     .map_err(|why| (why, api.server())),
@@ -201,8 +202,8 @@ impl<'a> Runner<'a> {
                     self.clusters.observe(session, guest, (api, Focus::default()), patience);
                 }
                 Err((why, server)) => {
-                    let (cluster, why) =
-                        (guest.clone(), format!("{server} {why}").trim().to_owned());
+                    let cluster = guest.clone();
+                    let why = format!("{server} {why}").trim().to_owned();
                     recorder.append(Event::Blind { cluster: cluster.clone(), why, since: None });
                     let why = "it is driven from the hub, and its own rules cannot be judged; --guest-kubeconfig gives another way in".into();
                     recorder.append(Event::Gap { cluster, kind: None, object: None, why });
@@ -214,7 +215,8 @@ impl<'a> Runner<'a> {
             world.cluster(name).is_some_and(|cluster| cluster.baselined && cluster.blind.is_none())
         };
         let all = recorder.until(|world| self.clusters.iter().all(|(name, _)| whole(world, name)));
-        let (late, world) = (timeout(PATIENCE.duration(), all).await.is_err(), self.world());
+        let late = timeout(PATIENCE.duration(), all).await.is_err();
+        let world = self.world();
         if late && !whole(&world, hub) {
             let why =
                 world.cluster(hub).and_then(|hub| hub.blind.as_deref()).unwrap_or("it is too slow");
@@ -224,11 +226,11 @@ impl<'a> Runner<'a> {
     }
 
     /// Never under half a minute: a sandbox on a busy machine can take that to restart a server.
-    fn patience(&self, written: Span) -> Span {
-        self.plan.rules.scale.apply(written).max(written.min(Span::seconds(30)))
+    fn patience(&self, written: HumanDuration) -> HumanDuration {
+        self.plan.rules.scale.apply(written).max(written.min(HumanDuration::seconds(30)))
     }
 
-    pub(super) async fn catch_up(&self, patience: Span) {
+    pub(super) async fn catch_up(&self, patience: HumanDuration) {
         let before = self.behind.get();
         self.clusters.catch_up(&self.session.recorder, self.patience(patience)).await;
         // Another branch's wait may have ended meanwhile.
@@ -244,7 +246,8 @@ impl<'a> Runner<'a> {
         } else {
             StepVerdict::Inconclusive
         };
-        let patience = if *ending == Ending::Finished { PATIENCE } else { Span::seconds(3) };
+        let patience =
+            if *ending == Ending::Finished { PATIENCE } else { HumanDuration::seconds(3) };
         let probers = self.probers.take().into_iter().map(Prober::finish);
         // A request that hangs at the end is an outage too, so each is given its time.
         let settled = join_all(probers);

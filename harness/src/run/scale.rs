@@ -1,6 +1,6 @@
 //! The `scale` step.
 
-use super::{Runner, Stop, upgrade::reads, wait::Limit};
+use super::{Runner, StepError, upgrade::reads, wait::Deadline};
 use crate::{
     driver::NodePool,
     journal::{Action, StepId},
@@ -14,9 +14,9 @@ impl Runner<'_> {
         pool: &str,
         size: Size,
         wait: bool,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
-        let driver = self.survey.node_pool(pool);
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
+        let driver = self.inventory.node_pool(pool);
         let at = &driver.0;
         // `by` counts from the size that the pool had when the step first came to it.
         let now = match self.first_found(step, at) {
@@ -24,7 +24,7 @@ impl Runner<'_> {
             None => self.read(at, limit).await?,
         };
         let replicas = NodePool::replicas(NodePool::size(&now), size)
-            .map_err(|why| Stop::unknown(format!("{at} {why}")))?;
+            .map_err(|why| StepError::unknown(format!("{at} {why}")))?;
         self.intend(step, at, Some(&now), None);
         let generation =
             self.request((step, Action::Scale), at, &NodePool::resize(replicas), limit).await?;

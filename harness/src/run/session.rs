@@ -98,7 +98,8 @@ impl Session {
         let recorder = Recorder::new(writer, world, latest, entries);
         opening.into_iter().for_each(|event| recorder.append(event));
         let (progress, judged) = watch::channel(Judged { halts: earlier, ..Judged::default() });
-        let ((done, report), printer) = (oneshot::channel(), console.clone());
+        let (done, report) = oneshot::channel();
+        let printer = console.clone();
         let ((early, wanted_early), folder, destination) =
             (mpsc::channel(), folder.to_owned(), folder.to_owned());
         let want_freshness = recorder.freshness_asker();
@@ -140,7 +141,8 @@ impl Session {
         // Ticks let timers fire on a silent cluster, and a replay agree on when they did.
         let period =
             Duration::from_millis(if header.time_scale == TimeScale::REAL { 2000 } else { 250 });
-        let (mut ticker, ticked) = (JoinSet::new(), recorder.clone());
+        let mut ticker = JoinSet::new();
+        let ticked = recorder.clone();
         ticker.spawn(async move {
             loop {
                 tokio::time::sleep(period).await;
@@ -158,11 +160,13 @@ impl Session {
 
     /// A timer that is open now may yet turn into a finding.
     pub(super) async fn wait_out_timers(&self) {
-        let (ended, mut judged) = (self.recorder.now(), self.judged.clone());
+        let ended = self.recorder.now();
+        let mut judged = self.judged.clone();
         self.recorder.append(Event::Tick {});
         let mut unseen_since = None;
         loop {
-            let (now, world) = (self.recorder.now(), self.recorder.world());
+            let now = self.recorder.now();
+            let world = self.recorder.world();
             // Timers stand still while a cluster cannot be seen, which may be for good.
             let mut blind =
                 world.clusters().iter().filter(|c| c.baselined && !c.left && c.blind.is_some());

@@ -6,18 +6,18 @@ use futures::{StreamExt, stream};
 use serde_json::json;
 
 use super::{
-    Runner, Stop,
-    vet::resolve,
-    wait::{Limit, Reads},
+    Runner, StepError,
+    precheck::resolve,
+    wait::{Deadline, Reads},
 };
 use crate::{
     driver::{Asked, Driver, Progress},
     journal::{Action, Event, Missing, Object, Request, StepId, StepVerdict},
-    model::{ObjectRef, Release, Span, kinds},
+    model::{HumanDuration, ObjectRef, Release, kinds},
     plan::{Goal, Subject, Upgrade},
 };
 
-const OFFER_PATIENCE: Span = Span::minutes(10);
+const OFFER_PATIENCE: HumanDuration = HumanDuration::minutes(10);
 
 pub(super) fn reads(driver: &dyn Driver) -> Reads {
     driver.reads().iter().map(|(role, kind)| (*role, kind.into())).collect()
@@ -29,8 +29,8 @@ impl Runner<'_> {
         &self,
         step: StepId,
         upgrade: &Upgrade,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
         let stops = RefCell::new(Vec::new());
         let each = |driver: Box<dyn Driver>| {
             let stops = &stops;
@@ -41,12 +41,12 @@ impl Runner<'_> {
                 }
             }
         };
-        stream::iter(self.survey.drivers(&upgrade.subject))
+        stream::iter(self.inventory.drivers(&upgrade.subject))
             .for_each_concurrent(upgrade.concurrency, each)
             .await;
         let mut stops = stops.into_inner();
         stops.sort_by_key(|stop| stop.verdict != StepVerdict::Failed);
-        let merge = |mut first: Stop, other: Stop| {
+        let merge = |mut first: StepError, other: StepError| {
             first
                 .missing
                 .extend(other.missing.into_iter().filter(|_| other.verdict == first.verdict));
@@ -60,11 +60,11 @@ impl Runner<'_> {
         &self,
         goal: &Goal,
         driver: &dyn Driver,
-        limit: &Limit,
-    ) -> Result<Release, Stop> {
+        limit: &Deadline,
+    ) -> Result<Release, StepError> {
         let found = RefCell::new(Err("the cluster could not be read".to_owned()));
-        let (patience, reads) =
-            (limit.at_most(self.plan.rules.scale.apply(OFFER_PATIENCE)), reads(driver));
+        let patience = limit.at_most(self.plan.rules.scale.apply(OFFER_PATIENCE));
+        let reads = reads(driver);
         let waited = self.wait(&reads, &patience, |world| {
             *found.borrow_mut() = resolve(goal, self.plan, driver, world);
             let unknown = || Missing {
@@ -75,7 +75,7 @@ impl Runner<'_> {
         });
         match waited.await {
             Err(stop) if stop.halted_by.is_some() => Err(stop),
-            _ => found.into_inner().map_err(Stop::unknown),
+            _ => found.into_inner().map_err(StepError::unknown),
         }
     }
 
@@ -85,9 +85,10 @@ impl Runner<'_> {
         step: StepId,
         upgrade: &Upgrade,
         driver: &dyn Driver,
-        limit: &Limit,
-    ) -> Result<(Release, Arc<Object>), Stop> {
-        let (at, mut release) = (driver.object(), None);
+        limit: &Deadline,
+    ) -> Result<(Release, Arc<Object>), StepError> {
+        let at = driver.object();
+        let mut release = None;
         // Nothing may be written before preflight, and a new channel may be what offers the release.
         if upgrade.channel.is_none() {
             release = Some(self.await_offer(&upgrade.goal, driver, limit).await?);
@@ -104,13 +105,13 @@ impl Runner<'_> {
             None => self.await_offer(&upgrade.goal, driver, limit).await?,
         };
         let earlier = self.read(at, limit).await?;
-        // The survey could not know this of a step with an `if`, or of one that a command forestalled.
+        // The inventory could not know this of a step with an `if`, or of one that a command forestalled.
         let has = |known: Option<Release>| known.is_none_or(|known| known.image == release.image);
         let there = driver.current(&earlier).is_some()
             && has(driver.current(&earlier))
             && has(driver.wanted(&earlier));
         if there && !matches!(upgrade.subject, Subject::Fleet(_)) {
-            return Err(Stop::unknown(format!(
+            return Err(StepError::unknown(format!(
                 "{at} already has {release}, so there is nothing to upgrade"
             )));
         }
@@ -124,8 +125,8 @@ impl Runner<'_> {
         step: StepId,
         upgrade: &Upgrade,
         driver: &dyn Driver,
-        limit: &Limit,
-    ) -> Result<Option<(Release, Arc<Object>)>, Stop> {
+        limit: &Deadline,
+    ) -> Result<Option<(Release, Arc<Object>)>, StepError> {
         let at = driver.object();
         let intent = self.past.intent(step, at);
         let Some((release, earlier)) =
@@ -146,9 +147,10 @@ impl Runner<'_> {
         step: StepId,
         upgrade: &Upgrade,
         driver: &dyn Driver,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
-        let (at, prepared) = (driver.object(), self.prepared(step, upgrade, driver, limit).await?);
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
+        let at = driver.object();
+        let prepared = self.prepared(step, upgrade, driver, limit).await?;
         let journalled =
             self.past.accepted(step, at, Action::Upgrade).next().filter(|_| prepared.is_some());
         let (release, earlier) = match prepared {
@@ -186,7 +188,11 @@ impl Runner<'_> {
 
     /// Takes back a request that was to be refused, or the cluster would act on it once the
     /// obstacle went. Returns the generation after that.
-    pub(super) async fn withdraw(&self, at: &ObjectRef, limit: &Limit) -> Result<i64, Stop> {
+    pub(super) async fn withdraw(
+        &self,
+        at: &ObjectRef,
+        limit: &Deadline,
+    ) -> Result<i64, StepError> {
         let Some((step, patch)) = self.withdrawals.borrow().get(at).cloned() else { return Ok(0) };
         let generation = self.write(at, &patch, limit).await?.generation();
         self.withdrawals.borrow_mut().remove(at);
@@ -199,9 +205,10 @@ impl Runner<'_> {
         driver: &dyn Driver,
         asked: &Asked,
         earlier: &Object,
-        limit: &Limit,
-    ) -> Result<(), Stop> {
-        let (at, reads) = (driver.object(), reads(driver));
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
+        let at = driver.object();
+        let reads = reads(driver);
         let accepted = Missing {
             object: at.clone(),
             what: "accepted the release, where a refusal was expected".into(),
@@ -214,9 +221,9 @@ impl Runner<'_> {
         });
         let Err(stop) = answer.await else {
             self.withdrawals.borrow_mut().remove(at);
-            return Err(Stop {
+            return Err(StepError {
                 blamed: true,
-                ..Stop::failed("it was not refused", vec![accepted])
+                ..StepError::failed("it was not refused", vec![accepted])
             });
         };
         let generation = self.withdraw(at, limit).await?;
@@ -236,8 +243,13 @@ impl Runner<'_> {
     }
 
     /// Waits for this run's request or, if it made none, for whatever the object is on its way to.
-    pub(super) async fn settle(&self, driver: &dyn Driver, limit: &Limit) -> Result<(), Stop> {
-        let (at, object) = (driver.object(), self.read(driver.object(), limit).await?);
+    pub(super) async fn settle(
+        &self,
+        driver: &dyn Driver,
+        limit: &Deadline,
+    ) -> Result<(), StepError> {
+        let at = driver.object();
+        let object = self.read(driver.object(), limit).await?;
         let generation = object.generation();
         let asked = match self.asked.borrow().get(at) {
             // A pool may have been resized since.
@@ -245,7 +257,9 @@ impl Runner<'_> {
             Some(asked) => asked.clone(),
             None => {
                 let release = driver.standing(&self.world(), &object).ok_or_else(|| {
-                    Stop::unknown(format!("{at} asks for no release that it knows an image of"))
+                    StepError::unknown(format!(
+                        "{at} asks for no release that it knows an image of"
+                    ))
                 })?;
                 Asked { release, generation, earlier: self.retargeted.borrow().get(at).cloned() }
             }

@@ -5,26 +5,26 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use super::{Runner, Stop, outline};
+use super::{Runner, StepError, outline};
 use crate::{
     driver::Progress,
     journal::{Access, Cluster, Missing, World},
-    model::{ClusterName, GroupKind, KindRef, Role, Span, Time, backoff::Backoff},
+    model::{ClusterName, GroupKind, HumanDuration, KindRef, Role, Time, backoff::Backoff},
     observe::ApiError,
 };
 
 /// A refusal that clears sooner than this was a hiccup.
-const REFUSAL_GRACE: Span = Span::minutes(2);
+const REFUSAL_GRACE: HumanDuration = HumanDuration::minutes(2);
 
 /// A step's time limit, running from its start.
 #[derive(Clone)]
-pub(super) struct Limit {
-    pub span: Span,
+pub(super) struct Deadline {
+    pub span: HumanDuration,
     started: Time,
     pub deadline: Instant,
 }
 
-impl Limit {
+impl Deadline {
     pub fn passed(&self) -> bool {
         self.deadline <= Instant::now()
     }
@@ -44,7 +44,7 @@ impl Limit {
     }
 
     /// The same limit, cut to `span` from now.
-    pub fn at_most(&self, span: Span) -> Self {
+    pub fn at_most(&self, span: HumanDuration) -> Self {
         let deadline = Instant::now() + span.duration();
         if deadline < self.deadline {
             Self { span, deadline, ..self.clone() }
@@ -65,8 +65,8 @@ pub(super) enum Sighting {
 }
 
 impl Runner<'_> {
-    pub(super) fn limit(&self, span: Span) -> Limit {
-        Limit {
+    pub(super) fn limit(&self, span: HumanDuration) -> Deadline {
+        Deadline {
             span,
             started: self.session.recorder.now(),
             deadline: Instant::now() + span.duration(),
@@ -93,9 +93,9 @@ impl Runner<'_> {
     pub(super) async fn wait(
         &self,
         reads: &Reads,
-        limit: &Limit,
+        limit: &Deadline,
         test: impl Fn(&World) -> Progress,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), StepError> {
         self.first_sighting(reads, limit, test).await.map(drop)
     }
 
@@ -104,11 +104,11 @@ impl Runner<'_> {
     pub(super) async fn first_sighting(
         &self,
         reads: &Reads,
-        limit: &Limit,
+        limit: &Deadline,
         test: impl Fn(&World) -> Progress,
-    ) -> Result<Sighting, Stop> {
-        let (mut changes, mut judged) =
-            (self.session.recorder.changes(), self.session.judged.clone());
+    ) -> Result<Sighting, StepError> {
+        let mut changes = self.session.recorder.changes();
+        let mut judged = self.session.judged.clone();
         let watched = |world: &World| {
             let denied = |name: &ClusterName, kind| {
                 matches!(
@@ -126,7 +126,10 @@ impl Runner<'_> {
             Duration::from_millis(if ceiling.as_secs() > 2 { 1000 } else { 0 }),
             reads,
         ));
-        let (mut polled, mut progress, mut refused_since, mut trouble) = (None, None, None, None);
+        let mut polled = None;
+        let mut progress = None;
+        let mut refused_since = None;
+        let mut trouble = None;
         loop {
             changes.mark_unchanged();
             let sighting = if polled.is_some() { Sighting::Poll } else { Sighting::Watch };
@@ -148,15 +151,16 @@ impl Runner<'_> {
             if let Some(halt) =
                 judged.borrow_and_update().halts.iter().find(|halt| halt.at >= limit.started)
             {
-                let stop = Stop::failed(format!("stopped by {} while waiting", halt.rule), missing);
-                return Err(Stop { halted_by: Some(halt.rule.clone()), ..stop });
+                let stop =
+                    StepError::failed(format!("stopped by {} while waiting", halt.rule), missing);
+                return Err(StepError { halted_by: Some(halt.rule.clone()), ..stop });
             }
             let grace = refused_since
                 .map(|since| since + self.plan.rules.scale.apply(REFUSAL_GRACE).duration());
             if grace.is_some_and(|grace| grace <= Instant::now()) {
-                return Err(Stop {
+                return Err(StepError {
                     refused: true,
-                    ..Stop::failed("the request was refused", missing)
+                    ..StepError::failed("the request was refused", missing)
                 });
             }
             if limit.passed() {
@@ -166,20 +170,21 @@ impl Runner<'_> {
                     .flat_map(|(role, _)| self.names(*role))
                     .find_map(|name| world.cluster(&name).filter(|c| c.followed())?.blind.clone());
                 if let Some(why) = blind {
-                    return Err(Stop::unknown(format!(
+                    return Err(StepError::unknown(format!(
                         "the cluster could not be seen when {} had passed: {why}",
                         limit.span
                     )));
                 }
                 return Err(match (progress, trouble) {
-                    (None, Some(error)) => {
-                        Stop::unknown(format!("nothing could be read in {}: {error}", limit.span))
-                    }
-                    _ => Stop::failed(format!("not done in {}", limit.span), missing),
+                    (None, Some(error)) => StepError::unknown(format!(
+                        "nothing could be read in {}: {error}",
+                        limit.span
+                    )),
+                    _ => StepError::failed(format!("not done in {}", limit.span), missing),
                 });
             }
             if let Some(why) = self.session.recorder.lost() {
-                return Err(Stop::unknown(why));
+                return Err(StepError::unknown(why));
             }
             if !missing.is_empty() {
                 self.session.console.status(&outline(&missing));
@@ -195,7 +200,7 @@ impl Runner<'_> {
             if let Ok(Some(outcome)) = timeout_at(limit.deadline, news).await {
                 match outcome {
                     Err(error) if progress.is_none() && !error.passing() => {
-                        return Err(Stop::unknown(error.to_string()));
+                        return Err(StepError::unknown(error.to_string()));
                     }
                     Err(error) => trouble = Some(error),
                     Ok(world) => polled = Some(world),
@@ -210,9 +215,9 @@ impl Runner<'_> {
         &self,
         role: Role,
         kinds: &[GroupKind],
-        limit: &Limit,
+        limit: &Deadline,
         test: impl Fn(&Cluster) -> Progress,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), StepError> {
         let reads = kinds.iter().map(|kind| (role, kind.into())).collect();
         self.wait(&reads, limit, |world| {
             let seen = world.cluster(&self.name(role)).filter(|cluster| cluster.blind.is_none());
@@ -224,10 +229,10 @@ impl Runner<'_> {
     /// Runs `work` until it ends, or the time limit or a halting rule ends the step.
     pub(super) async fn attend<T>(
         &self,
-        limit: &Limit,
+        limit: &Deadline,
         missing: Vec<Missing>,
         work: impl Future<Output = T>,
-    ) -> Result<T, Stop> {
+    ) -> Result<T, StepError> {
         let nothing = Reads::new();
         tokio::select! {
             done = work => Ok(done),

@@ -9,27 +9,27 @@ use futures::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    GuestFiles, Session, calls::insist, clusters::Clusters, identity, outline, past::Deeds,
-    probe::api_target,
+    GuestFiles, Session, calls::retry_briefly, clusters::Clusters, identity, outline,
+    past::ResumeState, probe::api_target,
 };
 use crate::{
     driver::rest,
     journal::{Backend, Cluster, Ending, Event, Facts, Fields, Phase, Task, World},
-    model::{ClusterName, ObjectRef, Span, Time, kinds},
+    model::{ClusterName, HumanDuration, ObjectRef, Time, kinds},
     observe::{Api, ApiError, Focus, Prober},
     plan::Probing,
 };
 
 const ROUND: Duration = Duration::from_millis(100);
 /// How long the clusters get to answer, at the start of a check and at any end.
-const PATIENCE: Span = Span::seconds(30);
+const PATIENCE: HumanDuration = HumanDuration::seconds(30);
 
 /// A probe of one cluster's API, whose budget grows with each upgrade that is seen.
 #[derive(Default)]
 struct ApiProbe {
     prober: Option<Prober>,
     targets: BTreeSet<String>,
-    budget: Span,
+    budget: HumanDuration,
 }
 
 pub struct Watch<'a> {
@@ -37,7 +37,7 @@ pub struct Watch<'a> {
     hub: Api,
     guest_files: GuestFiles,
     probing: Probing,
-    past: Deeds,
+    past: ResumeState,
     pub clusters: Clusters,
     probes: BTreeMap<ClusterName, ApiProbe>,
     /// The guests that were installed when they joined and have yet to be read, with when that was.
@@ -50,7 +50,7 @@ impl<'a> Watch<'a> {
         hub: Api,
         guest_files: GuestFiles,
         probing: Probing,
-        past: Deeds,
+        past: ResumeState,
     ) -> Self {
         let (clusters, probes, expected) = Default::default();
         Self { session, hub, guest_files, probing, past, clusters, probes, expected }
@@ -59,7 +59,8 @@ impl<'a> Watch<'a> {
     /// It may be dropped part-way, and [`Self::finish`] must follow either way.
     pub async fn run(&mut self, task: &Task) -> Ending {
         let Task::Watch { limit, settled_for } = *task else { return self.glance().await };
-        let (session, mut lacking) = (self.session, "it was never read".to_owned());
+        let session = self.session;
+        let mut lacking = "it was never read".to_owned();
         let spent = (session.recorder.now() - session.header.started).to_std().unwrap_or_default();
         let left = limit.map_or(Duration::MAX, |limit| limit.duration().saturating_sub(spent));
         match (timeout(left, self.follow(settled_for, &mut lacking)).await, limit, settled_for) {
@@ -87,8 +88,10 @@ impl<'a> Watch<'a> {
     }
 
     async fn join_hub(&mut self) -> Result<(), ApiError> {
-        let (session, hosting) = (self.session, (&kinds::HOSTED_CLUSTER).into());
-        let (hosts, id) = (insist(|| self.hub.kind(&hosting)).await?, identity(&self.hub).await?);
+        let session = self.session;
+        let hosting = (&kinds::HOSTED_CLUSTER).into();
+        let hosts = retry_briefly(|| self.hub.kind(&hosting)).await?;
+        let id = identity(&self.hub).await?;
         let new = if hosts.is_some() { ClusterName::HUB } else { ClusterName::ONLY };
         let hub = session.recorder.world().hub().map_or(new.into(), |known| known.name.clone());
         session.introduce(&hub, None);
@@ -99,15 +102,17 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    async fn follow(&mut self, settled_for: Option<Span>, lacking: &mut String) -> Ending {
+    async fn follow(&mut self, settled_for: Option<HumanDuration>, lacking: &mut String) -> Ending {
         let Session { recorder, console, judged, .. } = self.session;
         // In an install there is no API at first, and then one that knows nobody.
         while let Err(error) = self.join_hub().await {
             console.status(&format!("waiting for {}: {error}", self.hub.server()));
             sleep(Duration::from_secs(1)).await;
         }
-        let (mut began, mut resting_since) = (self.past.saw_upgrade, None);
-        let (mut announced, mut round) = (false, ROUND);
+        let mut began = self.past.saw_upgrade;
+        let mut resting_since = None;
+        let mut announced = false;
+        let mut round = ROUND;
         loop {
             sleep(round).await;
             if let Some(why) = recorder.lost() {
@@ -124,7 +129,8 @@ impl<'a> Watch<'a> {
             }
             self.adjust_probes(&world).await;
             let started = Instant::now();
-            let (moving, missing) = (rest::under_way(&world), rest::unsettled(&world));
+            let moving = rest::under_way(&world);
+            let missing = rest::unsettled(&world);
             // On a large cluster this look is dear, so it gets a fiftieth of the time.
             round = (started.elapsed() * 50).clamp(ROUND, ROUND * 20);
             began |= moving;
@@ -202,8 +208,8 @@ impl<'a> Watch<'a> {
     async fn adjust_probes(&mut self, world: &World) {
         let seen = |one: &&Cluster| one.followed() && one.blind.is_none();
         for cluster in world.clusters().iter().filter(seen).filter(|_| self.probing.apis) {
-            let (facts, probe) =
-                (Facts::of(cluster), self.probes.entry(cluster.name.clone()).or_default());
+            let facts = Facts::of(cluster);
+            let probe = self.probes.entry(cluster.name.clone()).or_default();
             if facts.phase == Phase::Updating
                 || (cluster.cluster_version().is_none() && cluster.earlier_server.is_some())
             {

@@ -16,8 +16,8 @@ impl BarePlane {
     /// Starts etcd and the API server of an OpenShift release.
     pub async fn start(release: &str) -> Result<Self> {
         crate::model::tls::provider();
-        let (scratch, release) =
-            (Scratch::new()?, release.parse().map_err(|why: String| anyhow!(why))?);
+        let scratch = Scratch::new()?;
+        let release = release.parse().map_err(|why: String| anyhow!(why))?;
         let plane = Plane::start(
             "bare",
             scratch.path(),

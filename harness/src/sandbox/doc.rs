@@ -89,7 +89,8 @@ pub fn hash(of: impl Hash) -> u64 {
 }
 
 pub fn uuid(of: impl Hash) -> String {
-    let (high, low) = (hash((&of, 0)), hash((&of, 1)));
+    let high = hash((&of, 0));
+    let low = hash((&of, 1));
     format!("{:08x}-{:04x}-4000-8000-{:012x}", high >> 32, high & 0xffff, low >> 16)
 }
 

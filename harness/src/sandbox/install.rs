@@ -39,7 +39,8 @@ fn config_map(namespace: &str, name: &str, data: Value) -> Value {
 }
 
 async fn identity(site: &Site) -> Pass {
-    let (store, settings) = (&site.store, site.settings());
+    let store = &site.store;
+    let settings = site.settings();
     let (topology, workers) = match (site.is_hub(), settings.masters + settings.workers) {
         (false, _) => ("External", "HighlyAvailable"),
         (true, 1) => ("SingleReplica", "SingleReplica"),
@@ -60,7 +61,8 @@ async fn identity(site: &Site) -> Pass {
     site.namespace("openshift-config-managed").await?;
     let mut gates = json!({});
     if site.hub_fault() == Some(Fault::UpgradeGated) {
-        let (minor, kubernetes) = (settings.from.minor(), settings.from.kubernetes_minor() + 1);
+        let minor = settings.from.minor();
+        let kubernetes = settings.from.kubernetes_minor() + 1;
         let gate = format!("ack-4.{minor}-kube-1.{kubernetes}-api-removals-in-4.{}", minor + 1);
         gates[gate] =
             format!("Kubernetes 1.{kubernetes} removes APIs which require admin consideration.")
@@ -97,7 +99,8 @@ async fn machines(site: &Site) -> Pass {
 
 /// Installs HyperShift on the hub, with an inventory of hosts and the hosted clusters.
 pub async fn hosted(hub: &Site) -> Pass {
-    let (store, settings) = (&hub.store, hub.settings());
+    let store = &hub.store;
+    let settings = hub.settings();
     for namespace in ["hypershift", "openshift-machine-api", CLUSTERS, HOSTS] {
         hub.namespace(namespace).await?;
     }
@@ -121,7 +124,9 @@ pub async fn hosted(hub: &Site) -> Pass {
 }
 
 async fn guest(hub: &Site, [name, pool]: &[String; 2]) -> Pass {
-    let (store, settings, labels) = (&hub.store, hub.settings(), json!({"fleet": "sandbox"}));
+    let store = &hub.store;
+    let settings = hub.settings();
+    let labels = json!({"fleet": "sandbox"});
     let release = json!({"image": settings.releases.of(&settings.from).image});
     let service =
         |service, way| json!({"service": service, "servicePublishingStrategy": {"type": way}});

@@ -60,10 +60,12 @@ pub fn serve(site: &Arc<Site>) -> Result<()> {
             vec![CertificateDer::from_pem_slice(certificate.as_bytes())?],
             PrivateKeyDer::from_pem_slice(key.as_bytes())?,
         )?;
-    let (acceptor, site) = (tokio_rustls::TlsAcceptor::from(Arc::new(config)), site.clone());
+    let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
+    let site = site.clone();
     site.control().clone().spawn(async move {
         while let Ok((socket, _)) = site.logs.listener.accept().await {
-            let (handshake, site) = (acceptor.accept(socket), site.clone());
+            let handshake = acceptor.accept(socket);
+            let site = site.clone();
             site.control().clone().spawn(async move {
                 let Ok(stream) = handshake.await else { return };
                 let service = hyper::service::service_fn(|request: http::Request<_>| {
@@ -100,7 +102,8 @@ fn log(site: &Site, uri: &http::Uri) -> futures::stream::BoxStream<'static, Stri
             if words.is_empty() { "this container is modelled, and runs nothing" } else { words };
         return futures::stream::iter([format!("{words}\n")]).boxed();
     }
-    let (follow, stamped) = (asked("follow"), asked("timestamps"));
+    let follow = asked("follow");
+    let stamped = asked("timestamps");
     let next = move |(mut lines, index): (watch::Receiver<Vec<(String, String)>>, usize)| async move {
         let (time, line) =
             lines.wait_for(|lines| !follow || lines.len() > index).await.ok()?.get(index)?.clone();

@@ -59,7 +59,8 @@ impl Releases {
 
     /// Newest first: the next few of this minor and of the next.
     pub fn updates(&self, current: &Version) -> Vec<Payload> {
-        let (major, minor) = (current.major(), current.minor());
+        let major = current.major();
+        let minor = current.minor();
         let usual = (0..=5).flat_map(|z| {
             [Version::new(major, minor, current.patch() + z), Version::new(major, minor + 1, z)]
         });

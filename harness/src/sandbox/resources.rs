@@ -91,7 +91,8 @@ impl Res {
 
     /// An `ownerReferences` list that names this object.
     pub fn owner(self, object: &Value) -> Value {
-        let (api, metadata) = (self.api(), &object["metadata"]);
+        let api = self.api();
+        let metadata = &object["metadata"];
         json!([{"apiVersion": api.api_version, "kind": api.kind, "name": metadata["name"], "uid": metadata["uid"]}])
     }
 

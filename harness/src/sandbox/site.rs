@@ -104,7 +104,8 @@ impl Site {
         custom.extend(resources::HYPERSHIFT.iter().filter(|_| site.is_hub() && settings.hosted));
         let crds = custom.iter().map(|res: &Res| {
             let real = settings.crds.iter().find(|crd| crd.name() == res.crd_name());
-            let (store, crd) = (&site.store, real.cloned().unwrap_or_else(|| res.crd()));
+            let store = &site.store;
+            let crd = real.cloned().unwrap_or_else(|| res.crd());
             persist(move || store.apply(Res::Crd, crd.clone()))
         });
         try_join_all(crds).await?;

@@ -75,8 +75,8 @@ impl Store {
             (key(&object), Arc::new(object))
         };
         loop {
-            let (mut events, mut listed) =
-                (watcher(api.clone(), watcher::Config::default()).boxed(), Objects::new());
+            let mut events = watcher(api.clone(), watcher::Config::default()).boxed();
+            let mut listed = Objects::new();
             // A controller needs only the latest state, so any error simply starts a new list.
             while let Some(Ok(event)) = events.next().await {
                 match event {
@@ -214,7 +214,8 @@ impl Store {
         if object["status"] == status {
             return Ok(object.clone());
         }
-        let (api, mut whole) = (res.api(), Value::clone(object));
+        let api = res.api();
+        let mut whole = Value::clone(object);
         (whole["apiVersion"], whole["kind"], whole["status"]) =
             (api.api_version.into(), api.kind.into(), status);
         let tail = "/status?fieldManager=modelled-operators&fieldValidation=Strict";

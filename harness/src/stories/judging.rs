@@ -254,8 +254,8 @@ fn a_wait_ends_after_all_that_came_before_it(#[values(true, false)] barrier: boo
     script.play(&beats("Node/a: {n: 0}, Pod/n/b: {n: 0}"));
     script.baseline();
     script.play(&beats("event: {stepStart: {step: 0, name: it, action: wait, cluster: hub, allow: [], expectsRefusal: false}}"));
-    let (slow, awaited) =
-        (script.write("Pod/n/b", &json!({"n": 1})), script.write("Node/a", &json!({"n": 1})));
+    let slow = script.write("Pod/n/b", &json!({"n": 1}));
+    let awaited = script.write("Node/a", &json!({"n": 1}));
     script.push(awaited);
     script.play(&beats(if barrier { "event: {reached: {cluster: hub, revision: 4}}" } else { "" }));
     script.play(&beats(

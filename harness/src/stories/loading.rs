@@ -104,7 +104,8 @@ fn load(file: usize, bytes: &[u8]) -> Option<String> {
         6 => ("hypershift".into(), Vec::new(), vec![path]),
         _ => ("hypershift".into(), vec![name], Vec::new()),
     };
-    let (rules, defaults) = (RuleFiles { added, only: Vec::new() }, crate::provider::defaults);
+    let rules = RuleFiles { added, only: Vec::new() };
+    let defaults = crate::provider::defaults;
     let options = Options {
         profile,
         suites,

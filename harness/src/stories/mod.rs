@@ -81,7 +81,8 @@ fn tell(rules: &RuleSet, story: &Story, ending: &[Value], wanted: &[Outcome]) ->
     script.driven = story.driven;
     script.play(story.start.iter().chain(ending));
     let report = script.judge(&own);
-    let (result, rule) = (&report.rules[0], &story.rule);
+    let result = &report.rules[0];
+    let rule = &story.rule;
     if !wanted.contains(&result.outcome) || result.unseen.is_some() {
         return Some(format!(
             "{rule} is {result:?}, not {wanted:?}; findings: {:?}",

@@ -45,7 +45,9 @@ struct Life {
 }
 
 fn lives(beats: &[Beat]) -> (Vec<Life>, i64) {
-    let (mut minute, mut bar, mut over) = (0, 1, Vec::new());
+    let mut minute = 0;
+    let mut bar = 1;
+    let mut over = Vec::new();
     let first = Seen { minute, n: 0, bar, written: true };
     let mut alive =
         BTreeMap::from([(0, Life { node: 0, states: vec![first], created: false, died: None })]);
@@ -82,7 +84,8 @@ fn lives(beats: &[Beat]) -> (Vec<Life>, i64) {
 
 /// Each finding, as its rule, its object and its minute.
 fn naive(beats: &[Beat], allowed: i64) -> Vec<(String, String, i64)> {
-    let ((lives, end), mut found) = (lives(beats), Vec::new());
+    let (lives, end) = lives(beats);
+    let mut found = Vec::new();
     for Life { node, states, created, died } in lives {
         let mut find =
             |rule: &str, minute| found.push((rule.to_owned(), NODES[node].to_owned(), minute));
@@ -128,7 +131,8 @@ fn naive(beats: &[Beat], allowed: i64) -> Vec<(String, String, i64)> {
             .windows(2)
             .filter(|pair| pair[1].written && pair[1].n < pair[0].n)
             .for_each(|pair| find("change", pair[1].minute));
-        let (first, last) = (states[0], states[states.len() - 1]);
+        let first = states[0];
+        let last = states[states.len() - 1];
         match died {
             Some(minute) if last.n == 1 => find("delete", minute),
             None if last.n == 2 => find("end", end),
@@ -144,10 +148,12 @@ fn naive(beats: &[Beat], allowed: i64) -> Vec<(String, String, i64)> {
 
 /// Within each minute, the two kinds' watches take turns as `lags` says.
 fn streamed(beats: &[Beat], allowed: i64, lags: &[bool]) -> Vec<(String, String, i64)> {
-    let (mut script, mut lags) = (Script::empty(), lags.iter().cycle());
+    let mut script = Script::empty();
+    let mut lags = lags.iter().cycle();
     script.play(&[json!({"Node/a": {"n": 0}}), json!({"MachineConfigPool/bar": {"n": 1}})]);
     script.baseline();
-    let (start, mut there) = (script.now, [true, false]);
+    let start = script.now;
+    let mut there = [true, false];
     for (index, minute) in beats.split(|beat| matches!(beat, Beat::Minute)).enumerate() {
         script.play((index > 0).then_some(&json!("1m")));
         let mut watches: [VecDeque<_>; 2] = Default::default();

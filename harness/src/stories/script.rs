@@ -14,7 +14,9 @@ use serde_json::{Value, json};
 
 use crate::{
     journal::{Access, Change, Ending, Entry, Event, Fields, Object, PlannedStep, ProviderKind},
-    model::{GroupKind, KindRef, ObjectRef, Revision, Role, Span, Time, kinds, parse_time},
+    model::{
+        GroupKind, HumanDuration, KindRef, ObjectRef, Revision, Role, Time, kinds, parse_time,
+    },
     plan::RuleSet,
     report::{Digest, Report},
     rules::Target,
@@ -85,7 +87,7 @@ impl Script {
             let beat: Value =
                 serde_json::from_str(&beat.to_string().replace("$now", &self.stamp())).unwrap();
             if let Some(span) = beat.as_str() {
-                self.now += span.parse::<Span>().unwrap().delta();
+                self.now += span.parse::<HumanDuration>().unwrap().delta();
                 self.push(Event::Tick {});
             }
             for (key, value) in beat.as_object().into_iter().flatten() {
@@ -118,7 +120,8 @@ impl Script {
 
     /// Makes the next write, and leaves it to the caller to say when it arrives.
     pub fn write(&mut self, name: &str, fields: &Value) -> Event {
-        let (at, now) = (reference(name), self.stamp());
+        let at = reference(name);
+        let now = self.stamp();
         self.revision += 1;
         let earlier = self.objects.remove(&at);
         let change = if earlier.is_some() { Change::Modified } else { Change::Added };

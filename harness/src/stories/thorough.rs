@@ -48,7 +48,8 @@ fn history(seed: u64) -> Vec<Entry> {
             .map(move |end| [opening.clone(), end].concat())
     });
     let (runs, mut random): (Vec<_>, _) = (all.collect(), fastrand::Rng::with_seed(seed));
-    let (mut script, mut played) = (Script::healthy(&[]), 0);
+    let mut script = Script::healthy(&[]);
+    let mut played = 0;
     while played < BEATS {
         let run = &runs[random.usize(..runs.len())];
         let replica = |beat: &Value| {
@@ -79,8 +80,8 @@ type Found = (Finding, Option<(Time, ObjectRef)>);
 
 fn judged(set: &RuleSet, entries: &[Entry], thoroughly: bool) -> (Vec<Found>, Vec<RuleResult>) {
     let mut judge = Judge::new(&set.header(ProviderKind::Kubeconfig, entries[0].at)).unwrap();
-    let (mut findings, feed) =
-        (Vec::new(), if thoroughly { Judge::feed_thoroughly } else { Judge::feed });
+    let mut findings = Vec::new();
+    let feed = if thoroughly { Judge::feed_thoroughly } else { Judge::feed };
     for entry in entries {
         feed(&mut judge, entry, &mut |mut finding, _| {
             let trigger =

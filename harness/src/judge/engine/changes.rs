@@ -88,7 +88,8 @@ impl Judge {
         stale: &mut BTreeSet<Key>,
         sink: Sink,
     ) {
-        let (ledger, home) = (&self.ledgers[key.0], self.setting.world.cluster(&key.1.cluster));
+        let ledger = &self.ledgers[key.0];
+        let home = self.setting.world.cluster(&key.1.cluster);
         let selected =
             home.is_some_and(|home| bind::selected(&ledger.rule.query.selection, home, object));
         let Trigger { old, new, .. } = novelty.trigger;

@@ -53,7 +53,8 @@ impl Judge {
                 Some(case) => case.latest = object.clone(),
                 None => self.open_case(&key, &object),
             }
-            let (object_at, new) = (at.clone(), Some(object.clone()));
+            let object_at = at.clone();
+            let new = Some(object.clone());
             self.trigger = Some(Arc::new(Trigger {
                 at: self.setting.now,
                 object: object_at,

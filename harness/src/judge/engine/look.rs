@@ -10,12 +10,12 @@ use crate::{
         bind::{Bound, Subject, bind},
         track::Moment,
     },
-    model::{GroupKind, ObjectRef, Span, Time},
+    model::{GroupKind, HumanDuration, ObjectRef, Time},
     rules::{Check, Expr, Rule, Scope},
 };
 
 /// How far apart two receipts may be, where revisions cannot say which write came first.
-const MARGIN: Span = Span::seconds(2);
+const MARGIN: HumanDuration = HumanDuration::seconds(2);
 
 #[derive(Clone, Copy)]
 pub enum Occasion<'a> {
@@ -51,7 +51,8 @@ impl Judge {
             self.cases.get_mut(key).into_iter().for_each(|case| case.calm = false);
             return false;
         }
-        let (mut bound, timer) = (Bound::default(), self.first_timer(key));
+        let mut bound = Bound::default();
+        let timer = self.first_timer(key);
         let examined = self.examine(key, occasion, &mut bound);
         let clean = examined == Ok(None);
         match examined {
@@ -95,21 +96,23 @@ impl Judge {
         occasion: Occasion,
         bound: &mut Bound,
     ) -> Result<Option<Finding>, String> {
-        let (setting, ledger) = (&self.setting, &mut self.ledgers[key.0]);
+        let setting = &self.setting;
+        let ledger = &mut self.ledgers[key.0];
         let (Some(case), Some(home)) =
             (self.cases.get_mut(key), setting.world.cluster(&key.1.cluster))
         else {
             return Ok(None);
         };
-        let (rule, object) = (&ledger.rule, &*case.latest);
+        let rule = &ledger.rule;
+        let object = &*case.latest;
         // The last that was seen of such an object may be long out of date.
         if let Some(Access::Denied(why)) = home.access(&rule.spec.target.kind) {
             return Err(why.clone());
         }
         let before = setting.before(home, object);
         let mut scope = setting.scope(&home.name);
-        let (lens, old) =
-            (&self.lens, if let Occasion::Changed(old) = occasion { old } else { object });
+        let lens = &self.lens;
+        let old = if let Occasion::Changed(old) = occasion { old } else { object };
         scope.set("self", lens.datum(object));
         case.context.clear();
         case.context
@@ -147,7 +150,7 @@ impl Judge {
                 }
                 let Some(test) = test else {
                     let first_sight = matches!(occasion, Occasion::FirstSight);
-                    let margin = if bound.loosely_ordered { MARGIN } else { Span::ZERO };
+                    let margin = if bound.loosely_ordered { MARGIN } else { HumanDuration::ZERO };
                     let moment = Moment {
                         now: setting.now,
                         skew: home.skew,
@@ -167,7 +170,7 @@ impl Judge {
             }
         };
 
-        let mut message = word(rule, test, &scope, Span::between(since, setting.now));
+        let mut message = word(rule, test, &scope, HumanDuration::between(since, setting.now));
         if bound.loosely_ordered {
             message += &format!(" (ordered by time of receipt, within {MARGIN}, not by revision)");
         }
@@ -193,7 +196,7 @@ impl Judge {
     }
 }
 
-fn word(rule: &Rule, test: Option<&Expr>, scope: &Scope, lasted: Span) -> String {
+fn word(rule: &Rule, test: Option<&Expr>, scope: &Scope, lasted: HumanDuration) -> String {
     let default = || match (&rule.check, test) {
         (Check::Always { holds, .. }, _) => format!("`{}` is false", holds.source()),
         (Check::Spells { holds, most, .. }, _) => {
@@ -209,8 +212,8 @@ fn word(rule: &Rule, test: Option<&Expr>, scope: &Scope, lasted: Span) -> String
     };
     let message = rule.message.as_ref().map_or_else(default, |message| message.render(scope));
     match rule.check {
-        Check::Spells { .. } if lasted > Span::ZERO => format!("{message} (in {lasted})"),
-        _ if lasted > Span::ZERO => format!("{message} (for {lasted})"),
+        Check::Spells { .. } if lasted > HumanDuration::ZERO => format!("{message} (in {lasted})"),
+        _ if lasted > HumanDuration::ZERO => format!("{message} (for {lasted})"),
         _ => message,
     }
 }

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use super::{Case, Judge, Key};
 use crate::{
     judge::{bind, track::Timer},
-    model::{ClusterName, GroupKind, ObjectRef, Span, Time, kinds},
+    model::{ClusterName, GroupKind, HumanDuration, ObjectRef, Time, kinds},
     rules::Check,
 };
 
@@ -71,7 +71,8 @@ impl Judge {
     /// A timer was put right in time. But had the time unseen counted, would it have been?
     pub(super) fn doubt_cleared(&mut self, key: &Key, timer: &Timer) {
         let now = self.setting.now;
-        let (mut left, mut unseen) = (timer.deadline - now, timer.unseen);
+        let mut left = timer.deadline - now;
+        let mut unseen = timer.unseen;
         if let Some(blindness) = self.blindness(key).min_by_key(|blindness| blindness.since) {
             left += blindness.pause(timer, now);
             unseen += now - blindness.since;
@@ -79,7 +80,7 @@ impl Judge {
         // A sandbox shortens the rules' times, and cannot shorten the restart of a server.
         let counted = unseen / self.scale.factor.try_into().unwrap_or(i32::MAX).max(1);
         if unseen > TimeDelta::zero() && counted >= left {
-            let unseen = Span::between(now - unseen, now);
+            let unseen = HumanDuration::between(now - unseen, now);
             self.ledgers[key.0].missed(|| {
                 format!("{}: it may have run out of time in the {unseen} that went unseen", key.1)
             });

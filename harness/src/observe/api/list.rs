@@ -68,8 +68,8 @@ impl Api {
         path: &str,
     ) -> Result<impl Stream<Item = Result<String, ApiError>> + use<>, ApiError> {
         let request = Self::request(Method::GET, path, (header::ACCEPT, JSON), Vec::new())?;
-        self.line.await_turn(request.uri().path()).await;
-        let (body, hung_up) = self.in_time(self.line.ask(request)).await?;
+        self.transport.await_turn(request.uri().path()).await;
+        let (body, hung_up) = self.in_time(self.transport.ask(request)).await?;
         let bytes = body.into_data_stream().map_err(std::io::Error::other).into_async_read();
         let lines = bytes.lines().map(|line| line.map_err(|error| ApiError::unreachable(&error)));
         let ended = hung_up.clone();
@@ -84,7 +84,8 @@ impl Api {
         resource: &Resource,
         from: Revision,
     ) -> Result<impl Stream<Item = Result<Json, ApiError>> + use<>, ApiError> {
-        let (from, seconds) = (from.to_string(), WATCH_SECONDS.to_string());
+        let from = from.to_string();
+        let seconds = WATCH_SECONDS.to_string();
         let query = [
             ("watch", "true"),
             ("allowWatchBookmarks", "true"),

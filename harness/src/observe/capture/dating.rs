@@ -5,11 +5,11 @@ use std::collections::VecDeque;
 use super::parse::{Watched, latest_time};
 use crate::{
     journal::{Entry, Event},
-    model::{ClusterName, Revision, Span, Time},
+    model::{ClusterName, HumanDuration, Revision, Time},
 };
 
 /// Events that arrived this close together are put in the order of their revisions.
-const WINDOW: Span = Span::seconds(2);
+const WINDOW: HumanDuration = HumanDuration::seconds(2);
 
 /// What a stream is sorted by: the best that all its events have.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,7 +61,8 @@ impl Dater {
     /// Takes the next event in that order.
     pub fn take(&mut self, event: Watched) -> impl Iterator<Item = Entry> + use<> {
         self.clock = self.clock.max(event.time().unwrap_or(self.clock));
-        let (at, cluster) = (self.clock, || self.cluster.clone());
+        let at = self.clock;
+        let cluster = || self.cluster.clone();
         let settled = self
             .recent
             .iter()

@@ -79,7 +79,8 @@ pub fn walk(path: &Path, take: &mut dyn FnMut(Found)) {
 
 /// Looks at the first bytes, since archives are renamed and recompressed on their way to a ticket.
 fn peek<'r>(source: impl Read + 'r, count: u64) -> io::Result<(Vec<u8>, Box<dyn Read + 'r>)> {
-    let (mut source, mut head) = (source, Vec::new());
+    let mut source = source;
+    let mut head = Vec::new();
     source.by_ref().take(count).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(io::Cursor::new(head).chain(source))))
 }

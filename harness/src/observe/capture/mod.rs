@@ -82,7 +82,8 @@ impl Capture {
                     path.display()
                 ));
             }
-            let (damaged, read) = (capture.damaged.len(), capture.files_read);
+            let damaged = capture.damaged.len();
+            let read = capture.files_read;
             let part = capture.read_path(path, scope)?;
             if capture.files_read == read && capture.damaged.len() == damaged && path.is_dir() {
                 return Err(nothing(path, &[]));
@@ -108,7 +109,8 @@ impl Capture {
     }
 
     fn read_path(&mut self, path: &Path, scope: &[KindRef]) -> Result<Part, String> {
-        let (mut part, mut identities) = (Part::default(), BTreeMap::new());
+        let mut part = Part::default();
+        let mut identities = BTreeMap::new();
         let wanted = |object: &Object| scope.iter().any(|kind| kind.matches(object.kind()));
         files::walk(path, &mut |found| match found {
             Found::Other => self.files_skipped += 1,
@@ -196,7 +198,8 @@ impl Capture {
             .min()
             .unwrap_or(end)
             .min(end);
-        let (lines, opening) = (std::mem::take(&mut self.lines), self.opening(&clusters, scope));
+        let lines = std::mem::take(&mut self.lines);
+        let opening = self.opening(&clusters, scope);
         let lines = lines.into_iter().map(|(source, line)| Event::Log {
             written: None,
             cluster: clusters[0].0.clone(),

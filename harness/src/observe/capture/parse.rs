@@ -135,7 +135,8 @@ impl Parsed {
         let mut parsed = Self { in_stream: true, ..Self::default() };
         // Only an event's own brace is at the start of a line, however it is laid out.
         let starts = memchr::memmem::find_iter(text.as_bytes(), "\n{").chain([text.len()]);
-        let (mut from, mut builder) = (0, Builder::default());
+        let mut from = 0;
+        let mut builder = Builder::default();
         for to in starts {
             let piece = &text[std::mem::replace(&mut from, to)..to];
             let mut source = serde_json::Deserializer::from_str(piece);
@@ -244,7 +245,8 @@ impl Parsed {
     }
 
     fn take_event(&mut self, mut event: Json) {
-        let (at, json) = (event.time("at"), event.take("object"));
+        let at = event.time("at");
+        let json = event.take("object");
         if event.get("at").is_some() && at.is_none() {
             self.damaged(format!("the time {} is not RFC 3339", event["at"]));
         }

@@ -179,7 +179,8 @@ impl Flow<'_> {
 
     /// The first events show how the stream is to be sorted, and when it starts.
     fn begin(&mut self) -> Option<()> {
-        let (order, mut first) = (Order::of(self.first.iter()), std::mem::take(&mut self.first));
+        let order = Order::of(self.first.iter());
+        let mut first = std::mem::take(&mut self.first);
         first.sort_by_key(|event| order.key(event));
         let capture =
             Capture { parts: vec![std::mem::take(&mut self.baseline)], ..Capture::default() };

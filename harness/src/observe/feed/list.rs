@@ -11,18 +11,18 @@ use super::{Feed, Health, State, progress::key};
 use crate::{
     journal::{Access, Change, Event, Object},
     model::{Revision, kinds},
-    observe::{ApiError, discovery::Resource, link::Link, recover::Missed},
+    observe::{ApiError, context::FeedContext, discovery::Resource, recover::Missed},
 };
 
 impl Feed {
-    pub(super) async fn list(&self, link: &Link) -> Result<State, ApiError> {
-        let era = *link.era.borrow();
-        let Some(resource) = link.api.resource(&self.kind).await? else {
+    pub(super) async fn list(&self, cx: &FeedContext) -> Result<State, ApiError> {
+        let era = *cx.era.borrow();
+        let Some(resource) = cx.api.resource(&self.kind).await? else {
             if self.progress.borrow().known.is_empty() {
                 // Whatever it comes to hold will be new, and so have a history.
                 self.progress
                     .send_modify(|progress| (progress.continuous, progress.era) = (true, era));
-                self.rest(link, Access::NotServed);
+                self.rest(cx, Access::NotServed);
                 return Ok(State::Idle);
             }
             // Discovery is incomplete just after a restart. A CRD that is really being removed
@@ -36,20 +36,20 @@ impl Feed {
         let access = access.filter(|access| matches!(access, Access::Watched | Access::Unordered));
         let access = match access {
             Some(access) => access,
-            None => storage(link, &resource).await?,
+            None => storage(cx, &resource).await?,
         };
-        let listing = link.api.pages(&resource, "", &[], false).await?;
+        let listing = cx.api.pages(&resource, "", &[], false).await?;
         let objects: Vec<_> =
             listing.items.into_iter().filter_map(|item| resource.object(item)).collect();
-        let changes = self.recover(link, &resource, era, objects, listing.revision).await?;
+        let changes = self.recover(cx, &resource, era, objects, listing.revision).await?;
         // Rules must not take up a kind again while they hold what was last seen of it.
         let returning = matches!(self.progress.borrow().access, Some(Access::Denied(_)));
         if !returning {
-            self.set_access(link, access.clone());
+            self.set_access(cx, access.clone());
         }
         let ordered = access == Access::Watched;
-        changes.into_iter().for_each(|(change, object)| self.record(link, change, object, ordered));
-        self.set_access(link, access);
+        changes.into_iter().for_each(|(change, object)| self.record(cx, change, object, ordered));
+        self.set_access(cx, access);
         self.progress.send_modify(|progress| {
             (progress.resource, progress.delivered) = (Some(resource.clone()), listing.revision);
             (progress.continuous, progress.era) = (true, era);
@@ -63,7 +63,7 @@ impl Feed {
     /// The changes that lead from what is known to what is listed.
     async fn recover(
         &self,
-        link: &Link,
+        cx: &FeedContext,
         resource: &Resource,
         era: u32,
         listed: Vec<Arc<Object>>,
@@ -78,24 +78,25 @@ impl Feed {
                 known.get(&key(&**object)).is_some_and(|old| object.revision() < old.revision())
             });
         if went_back && continuous && ordered {
-            link.rewind(era);
+            cx.rewind(era);
             return Err(ApiError::Refused { code: 410, message: "its store was restored".into() });
         }
         let listed: BTreeMap<_, _> =
             listed.into_iter().map(|object| (key(&*object), object)).collect();
         let mut tasks = Vec::new();
         for key in known.keys().chain(listed.keys()).collect::<BTreeSet<_>>() {
-            let (last_seen, current) = (known.get(key).cloned(), listed.get(key).cloned());
+            let last_seen = known.get(key).cloned();
+            let current = listed.get(key).cloned();
             let identity = |object: &Arc<Object>| (object.uid().to_owned(), object.revision());
             let changed = last_seen.as_ref().map(identity) != current.as_ref().map(identity);
             let Some(object) = current.clone().or(last_seen.clone()).filter(|_| changed) else {
                 continue;
             };
             let missed =
-                Missed { api: &link.api, resource, last_seen, seen_until, current, listed_at };
+                Missed { api: &cx.api, resource, last_seen, seen_until, current, listed_at };
             tasks.push(async move {
                 let recovered = match () {
-                    () if !continuous || !link.focus.admits(&object) => {
+                    () if !continuous || !cx.focus.admits(&object) => {
                         return Ok((object, missed.give_up("").changes, None));
                     }
                     () if went_back => missed.give_up("the store's revisions went back"),
@@ -108,11 +109,12 @@ impl Feed {
         let mut all = Vec::new();
         for (object, changes, lost) in results {
             if let Some(why) = lost {
-                let object = object.reference(&link.cluster);
+                let object = object.reference(&cx.cluster);
                 let why =
                     format!("changes to {object} were missed and could not be recovered: {why}");
-                let (cluster, kind) = (link.cluster.clone(), Some(resource.kind.clone()));
-                link.recorder.append(Event::Gap { cluster, kind, object: Some(object), why });
+                let cluster = cx.cluster.clone();
+                let kind = Some(resource.kind.clone());
+                cx.recorder.append(Event::Gap { cluster, kind, object: Some(object), why });
             }
             all.extend(changes);
         }
@@ -121,16 +123,16 @@ impl Feed {
 }
 
 /// A kind shares the main store if its revision falls between two readings of that store's.
-async fn storage(link: &Link, resource: &Resource) -> Result<Access, ApiError> {
+async fn storage(cx: &FeedContext, resource: &Resource) -> Result<Access, ApiError> {
     if kinds::RECORDED.contains(&resource.kind) {
         return Ok(Access::Watched);
     }
-    let Some(nodes) = link.api.resource(&(&kinds::NODE).into()).await? else {
+    let Some(nodes) = cx.api.resource(&(&kinds::NODE).into()).await? else {
         return Ok(Access::Unordered);
     };
-    let first = link.api.revision(&nodes).await;
-    let own = link.api.revision(resource).await?;
-    match link.api.revision(&nodes).await.and_then(|last| Ok(first?..=last)) {
+    let first = cx.api.revision(&nodes).await;
+    let own = cx.api.revision(resource).await?;
+    match cx.api.revision(&nodes).await.and_then(|last| Ok(first?..=last)) {
         Ok(readings) if readings.contains(&own) => Ok(Access::Watched),
         Err(error) if error.passing() => Err(error),
         _ => Ok(Access::Unordered),

@@ -57,7 +57,8 @@ impl Account {
             tally.failed += 1;
             let outage = spells.open.get_or_insert_with(|| {
                 (tally.outages, tally.error) = (tally.outages + 1, error.clone());
-                let (cluster, backend) = (cluster.clone(), name.clone());
+                let cluster = cluster.clone();
+                let backend = name.clone();
                 Outage { cluster, backend, connection, from: started, to: started, error }
             });
             outage.to = started + interval.delta();
@@ -80,7 +81,7 @@ impl Account {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Span;
+    use crate::model::HumanDuration;
     use rstest::rstest;
 
     /// Each character is one second's request on a new connection, and `x` one that failed.
@@ -99,8 +100,8 @@ mod tests {
             cluster: "hub".into(),
             name: "web".into(),
             target: String::new(),
-            interval: Span::seconds(1),
-            budget: Span::ZERO,
+            interval: HumanDuration::seconds(1),
+            budget: HumanDuration::ZERO,
             new: Tally::default(),
             reused: Tally::default(),
         });

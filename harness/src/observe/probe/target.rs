@@ -83,7 +83,8 @@ impl Target {
             let all: Vec<_> = ports.iter().map(|port| port.number("port").to_string()).collect();
             return Err(format!("has the ports [{}]; choose one with `port`", all.join(", ")));
         };
-        let (scheme, path) = (if wanted.https { "https" } else { "http" }, &wanted.path);
+        let scheme = if wanted.https { "https" } else { "http" };
+        let path = &wanted.path;
         let balancer = ["hostname", "ip"]
             .map(|key| service.at("status.loadBalancer.ingress.0").text(key))
             .into_iter()
@@ -103,8 +104,9 @@ impl Target {
                 Ok(Self { description, ..Self::api(api, &path, answer) })
             }
             (None, port) => {
-                let (recorder, cluster, service) =
-                    (recorder.clone(), cluster.clone(), service.clone());
+                let recorder = recorder.clone();
+                let cluster = cluster.clone();
+                let service = service.clone();
                 let route =
                     NodePort { recorder, cluster, service, port, scheme, path: path.clone() };
                 let way = Way::NodePort(clients(&answer, true)?, route).into();

@@ -41,7 +41,9 @@ impl Draft {
         };
         let uncalled: Vec<_> = self.custom.iter().flatten().filter(|name| !called(name)).collect();
         flows.extend(suite_of(&uncalled)?.map(|suite| builder.suite(&suite, &context)));
-        let (mut steps, whole, flow) = (builder.steps, !builder.incomplete, Flow::Sequence(flows));
+        let mut steps = builder.steps;
+        let whole = !builder.incomplete;
+        let flow = Flow::Sequence(flows);
         order::leave_workers_to_their_step(&mut steps);
         // A step that could not be read leaves a hole, around which any order would look wrong.
         if whole {
@@ -63,7 +65,8 @@ impl Draft {
             let name = problem.unknown_variable().filter(saved)?;
             Some(format!("`{name}` is not saved yet here; {SAVED_FOR}"))
         });
-        let (profile, releases) = (self.name.clone(), self.releases.clone());
+        let profile = self.name.clone();
+        let releases = self.releases.clone();
         problems.or(Plan {
             profile,
             hosted: self.hosted,

@@ -7,8 +7,8 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{
     journal::Vars,
-    model::Span,
-    plan::{Problems, Shelf, document::Document},
+    model::HumanDuration,
+    plan::{FileKind, Problems, document::Document},
     rules::{RuleSpec, Severity, Waiver},
 };
 
@@ -52,8 +52,8 @@ pub struct RulesSpec {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tuning {
-    pub tolerate: Option<Span>,
-    pub within: Option<Span>,
+    pub tolerate: Option<HumanDuration>,
+    pub within: Option<HumanDuration>,
     pub spells: Option<usize>,
     pub severity: Option<Severity>,
 }
@@ -71,8 +71,9 @@ impl RuleSources {
         let mut problems = Problems::default();
         let mut given = Vec::new();
         for path in files.only.iter().chain(&files.added) {
-            for document in
-                problems.note(Shelf::Rules.open(&path.to_string_lossy(), None)).unwrap_or_default()
+            for document in problems
+                .note(FileKind::Rules.open(&path.to_string_lossy(), None))
+                .unwrap_or_default()
             {
                 let root = &document.root;
                 if root.list("rules").is_empty()
@@ -87,7 +88,7 @@ impl RuleSources {
             }
         }
         problems.or(Self {
-            built_in: Shelf::Rules.built_in()?,
+            built_in: FileKind::Rules.built_in()?,
             given,
             replaced: !files.only.is_empty(),
         })

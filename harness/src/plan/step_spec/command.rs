@@ -8,12 +8,12 @@ use serde::Deserialize;
 
 use super::{Checked, Context, Parts, forms::Either, refuse};
 use crate::{
-    model::{Role, Span, unknown},
+    model::{HumanDuration, Role, unknown},
     plan::{Body, Command, decode::fill},
     rules::{CompileError, Source},
 };
 
-const RUN_TIMEOUT: Span = Span::minutes(10);
+const RUN_TIMEOUT: HumanDuration = HumanDuration::minutes(10);
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ash", "ksh", "zsh"];
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

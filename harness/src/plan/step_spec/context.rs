@@ -55,10 +55,9 @@ impl Context {
         writes: bool,
     ) -> Checked<Selection> {
         let selection = Selection::new(target, Some(self.role(cluster)?), namespace, selector);
-        let (kind, key) = (
-            &target.kind,
-            if target.namespace.is_none() && namespace.is_some() { "namespace" } else { "for" },
-        );
+        let kind = &target.kind;
+        let key =
+            if target.namespace.is_none() && namespace.is_some() { "namespace" } else { "for" };
         let own = [kinds::HOSTED_CLUSTER, kinds::NODE_POOL].iter().any(|own| kind.matches(own));
         match (kind.namespaced(), selection.target.namespace.as_deref()) {
             (_, Some("")) => refuse(&[key], "the namespace is empty; name one, or leave it out"),

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{Checked, Context, Parts, UPGRADE_TIMEOUT, WAIT_TIMEOUT, forms::Either, refuse};
 use crate::{
     journal::Fields,
-    model::{GroupKind, Role, Selector, Span, kinds},
+    model::{GroupKind, HumanDuration, Role, Selector, kinds},
     plan::{Assertion, Body, Count, Kubeadm, decode::Manifest, fields},
     rules::{BindingSpec, CompileError, Query, Source, Target},
 };
@@ -85,7 +85,7 @@ impl LookSpec {
             if check.absent { "no " } else { "" },
             check.query.selection.target
         );
-        Ok((Body::Assert(check), name, Span::ZERO))
+        Ok((Body::Assert(check), name, HumanDuration::ZERO))
     }
 
     fn count(&self) -> Checked<Count> {
@@ -112,8 +112,8 @@ impl LookSpec {
                 "`nodePool` does not go with `for`; write `for: NodePool/NAME`",
             );
         }
-        let (count, matches) =
-            (self.count()?, self.matches.map(|Manifest(fields)| Value::Object(fields)));
+        let count = self.count()?;
+        let matches = self.matches.map(|Manifest(fields)| Value::Object(fields));
         let Some(target) = self.target.or_else(|| named_by(matches.as_ref()?)) else {
             return refuse(&[], "the key `for` is missing; add the kind to look at");
         };

@@ -43,7 +43,8 @@ impl PauseSpec {
                 _ => return refuse(&[], WHAT),
             },
         };
-        let (is, flag) = (|kind: &GroupKind| target.kind.matches(kind), json!({"paused": pause}));
+        let is = |kind: &GroupKind| target.kind.matches(kind);
+        let flag = json!({"paused": pause});
         let (cluster, spec) = match () {
             () if is(&kinds::NODE_POOL) || is(&kinds::HOSTED_CLUSTER) => {
                 (Role::Hub, json!({"pausedUntil": pause.then_some("true")}))

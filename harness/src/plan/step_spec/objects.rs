@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::{Checked, Context, Parts, WAIT_TIMEOUT, refuse};
 use crate::{
     journal::Fields,
-    model::{GroupKind, Role, Selector, Span},
+    model::{GroupKind, HumanDuration, Role, Selector},
     plan::{Apply, Body, Patch, decode::Manifest, fields, manifests},
     rules::{CompileError, Target},
 };
 
-const APPLY_TIMEOUT: Span = Span::minutes(10);
+const APPLY_TIMEOUT: HumanDuration = HumanDuration::minutes(10);
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -6,13 +6,13 @@ use serde::Deserialize;
 use super::{Checked, Context, Parts, refuse};
 use crate::{
     journal::Backend,
-    model::{Role, Span},
+    model::{HumanDuration, Role},
     plan::{Answer, Body, Probe, Probing, Reach, ServicePort},
     rules::CompileError,
 };
 
 /// For the backend's first answer.
-const PROBE_TIMEOUT: Span = Span::minutes(5);
+const PROBE_TIMEOUT: HumanDuration = HumanDuration::minutes(5);
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -24,9 +24,9 @@ pub struct ProbeSpec {
     port: Option<String>,
     path: Option<String>,
     https: Option<bool>,
-    interval: Option<Span>,
-    budget: Option<Span>,
-    request_timeout: Option<Span>,
+    interval: Option<HumanDuration>,
+    budget: Option<HumanDuration>,
+    request_timeout: Option<HumanDuration>,
     contains: Option<String>,
     #[serde(default)]
     insecure: bool,
@@ -69,8 +69,10 @@ impl ProbeSpec {
                 if !path.starts_with('/') || path.parse::<http::uri::PathAndQuery>().is_err() {
                     return refuse(&["path"], "write a path like /healthz, with no spaces in it");
                 }
-                let (namespace, name) = (namespace.to_owned(), name.to_owned());
-                let (port, https) = (self.port.clone(), self.https.unwrap_or_default());
+                let namespace = namespace.to_owned();
+                let name = name.to_owned();
+                let port = self.port.clone();
+                let https = self.https.unwrap_or_default();
                 Ok((
                     Reach::Service(ServicePort {
                         namespace,
@@ -93,7 +95,7 @@ impl ProbeSpec {
             let why = format!("choose another name: one with no slash, and not `{}`", Backend::API);
             return refuse(&["name"], &why);
         }
-        if self.request_timeout == Some(Span::ZERO) {
+        if self.request_timeout == Some(HumanDuration::ZERO) {
             return refuse(&["requestTimeout"], "no request could pass; allow some time");
         }
         let interval = Probing::interval(self.interval.unwrap_or(context.probing.interval));

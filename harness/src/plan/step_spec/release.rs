@@ -8,11 +8,11 @@ use serde::Deserialize;
 use super::{Checked, Context, Parts, UPGRADE_TIMEOUT, forms::Words, refuse};
 use crate::{
     journal::PreflightCheck,
-    model::{KindRef, Role, Selector, Span, kinds},
+    model::{HumanDuration, KindRef, Role, Selector, kinds},
     plan::{Body, Fleet, Goal, Kubeadm, Part, Size, Subject, Upgrade},
 };
 
-const SCALE_TIMEOUT: Span = Span::minutes(120);
+const SCALE_TIMEOUT: HumanDuration = HumanDuration::minutes(120);
 const ALWAYS_WAITS: &str = "on kind uplevel does the work itself, so it always waits; remove this";
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -90,12 +90,11 @@ impl UpgradeSpec {
     fn refuse_what_cannot_apply(&self, subject: &Subject, context: &Context) -> Checked<()> {
         let pool = matches!(subject, Subject::NodePool(_))
             || matches!(subject, Subject::Fleet(fleet) if fleet.kind == kinds::NODE_POOL);
-        let (kubeadm, refusal, hasty) = (
-            context.by_kubeadm(subject),
-            self.expect == Some(Expect::Refusal),
-            self.wait == Some(false),
-        );
-        let (hops, channels) = (self.to.0.len(), self.channel.0.len());
+        let kubeadm = context.by_kubeadm(subject);
+        let refusal = self.expect == Some(Expect::Refusal);
+        let hasty = self.wait == Some(false);
+        let hops = self.to.0.len();
+        let channels = self.channel.0.len();
         // A kind hub runs a suite that was written for OpenShift, and passes over what it has none of.
         let plain = kubeadm && !context.hosted;
         let faults = [
@@ -147,8 +146,8 @@ impl UpgradeSpec {
 
     /// One step for each version.
     pub fn check(self, context: &Context) -> Checked<Vec<Parts>> {
-        let (subject, expects_refusal) =
-            (self.subject(context)?, self.expect == Some(Expect::Refusal));
+        let subject = self.subject(context)?;
+        let expects_refusal = self.expect == Some(Expect::Refusal);
         self.refuse_what_cannot_apply(&subject, context)?;
         let name = format!(
             "{} {}",
@@ -156,7 +155,9 @@ impl UpgradeSpec {
             context.describe(&subject)
         );
         let body = |(hop, goal): (usize, &Goal)| {
-            let (goal, force, allow) = (goal.clone(), self.force, self.allow.0.clone());
+            let goal = goal.clone();
+            let force = self.force;
+            let allow = self.allow.0.clone();
             if context.by_kubeadm(&subject) {
                 let part =
                     if matches!(subject, Subject::NodePool(_)) { Part::Workers } else { Part::All };

@@ -3,17 +3,19 @@
 use super::{MOST_STEPS, Place, written_steps};
 use crate::{
     model::unknown,
-    plan::{Problem, Shelf, document::Document, flow::Include, node::Node},
+    plan::{FileKind, Problem, document::Document, flow::Include, node::Node},
 };
 
 const MOST_INCLUDES: usize = 16;
 
 /// The suites that these include, directly or not, each once. Planning reports those that fail to open.
 pub fn included(suites: &[Document]) -> Vec<Document> {
-    let (mut all, mut next) = (suites.to_vec(), 0);
+    let mut all = suites.to_vec();
+    let mut next = 0;
     while let Some(suite) = all.get(next).cloned().filter(|_| next < MOST_STEPS) {
         for node in written_steps(&suite.root).into_iter().filter_map(|step| step.get("include")) {
-            let opened = Shelf::Suite.open(node.text().unwrap_or_default(), Some((&suite, node)));
+            let opened =
+                FileKind::Suite.open(node.text().unwrap_or_default(), Some((&suite, node)));
             let new: Vec<_> = opened
                 .into_iter()
                 .flatten()
@@ -27,14 +29,15 @@ pub fn included(suites: &[Document]) -> Vec<Document> {
 }
 
 pub(super) fn open(wanted: &str, step: &Node, place: &Place) -> Result<Vec<Document>, Problem> {
-    let (document, node) = (place.document, step.toward(&["include"]));
+    let document = place.document;
+    let node = step.toward(&["include"]);
     let own_name = document
         .file
         .path
         .as_ref()
         .and_then(|path| path.file_stem())
         .is_some_and(|stem| stem == wanted);
-    let suites = Shelf::Suite.open(wanted, Some((document, node)));
+    let suites = FileKind::Suite.open(wanted, Some((document, node)));
     let suites = suites
         .or_else(|problem| if own_name { Ok(vec![document.clone()]) } else { Err(problem) })?;
     let trail: Vec<_> = place.includers.iter().chain([&document]).collect();

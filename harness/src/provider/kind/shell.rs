@@ -47,7 +47,8 @@ impl Shell {
     }
 
     fn call(&self, program: &'static str, words: &str) -> Call {
-        let (input, output) = (Input::Nothing, Output::Private);
+        let input = Input::Nothing;
+        let output = Output::Private;
         Call { folder: self.folder.clone(), program, args: Vec::new(), input, output }.words(words)
     }
 
@@ -122,8 +123,8 @@ impl Call {
     pub async fn run(self) -> Result<String> {
         let args = self.args.iter().map(|arg| arg.to_string_lossy()).collect::<Vec<_>>();
         let command = scrub_text(&format!("{} {}", self.program, args.join(" "))).into_owned();
-        let (out, err) =
-            (NamedTempFile::new_in(&self.folder)?, NamedTempFile::new_in(&self.folder)?);
+        let out = NamedTempFile::new_in(&self.folder)?;
+        let err = NamedTempFile::new_in(&self.folder)?;
         // kind would prefer Podman or nerdctl where `docker` is one of them in disguise.
         let expression =
             duct::cmd(self.program, &self.args).env("KIND_EXPERIMENTAL_PROVIDER", "docker");
@@ -180,10 +181,8 @@ impl Drop for Running<'_> {
     fn drop(&mut self) {
         let status = self.child.ended().map(|status| status.to_string());
         let said: String = self.files.iter().map(|file| read(file)).collect();
-        let (seconds, status) = (
-            (chrono::Utc::now() - self.started).num_seconds(),
-            status.unwrap_or("cut short".into()),
-        );
+        let seconds = (chrono::Utc::now() - self.started).num_seconds();
+        let status = status.unwrap_or("cut short".into());
         let entry = format!(
             "{} $ {}\n{}({status}, {seconds} s)\n",
             self.started.format("%T"),

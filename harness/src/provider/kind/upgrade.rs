@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 
 use super::{CONTROL_PLANE, CTR, Kind, WORKER, pause, shell::Failed};
 use crate::{
-    driver::kubeadm::{Command, Trouble},
+    driver::kubeadm::{Command, MachineError},
     model::{Image, Version},
 };
 
@@ -50,8 +50,8 @@ async fn harvest(kind: &Kind, donor: &str) -> Result<Version> {
     // Without the version, kubeadm would ask the internet for one.
     let wanted =
         on(&format!("kubeadm config images list --kubernetes-version v{version}")).run().await?;
-    let (wanted, held) =
-        (wanted.lines().map(str::to_owned).collect::<Vec<_>>(), kind.held(donor).await?);
+    let wanted = wanted.lines().map(str::to_owned).collect::<Vec<_>>();
+    let held = kind.held(donor).await?;
     if !held.iter().any(|name| Some(&**name) == pause(&wanted).ok()) {
         on(CTR).arg("tag").args([pause(&held)?, pause(&wanted)?]).run().await?;
     }
@@ -85,12 +85,12 @@ fn on_the_node(error: &anyhow::Error) -> bool {
 }
 
 /// Tells kubeadm's own verdict from a failure to run it.
-pub fn verdict(error: anyhow::Error) -> Trouble {
+pub fn verdict(error: anyhow::Error) -> MachineError {
     match error.downcast_ref::<Failed>() {
         Some(failed) if failed.on_the_node() => {
-            Trouble::Kubeadm(format!("kubeadm says: {}", failed.words))
+            MachineError::Kubeadm(format!("kubeadm says: {}", failed.words))
         }
-        _ => Trouble::Host(error),
+        _ => MachineError::Host(error),
     }
 }
 
@@ -105,7 +105,7 @@ async fn install(kind: &Kind, node: &str, tool: &str) -> Result<()> {
     call.reading(&kind.file(tool)).run().await.map(drop)
 }
 
-pub async fn kubeadm(kind: &Kind, node: &str, command: Command) -> Result<(), Trouble> {
+pub async fn kubeadm(kind: &Kind, node: &str, command: Command) -> Result<(), MachineError> {
     let (image, version) = staged(kind)?;
     install(kind, node, "kubeadm").await?;
     let words = match command {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use super::{CLUSTER_LABEL, Kind, ROLE_LABEL, WORKER, upgrade};
-use crate::{driver::kubeadm::Trouble, journal::Fields, model::yaml};
+use crate::{driver::kubeadm::MachineError, journal::Fields, model::yaml};
 
 const JOIN_CONFIG: &str = "/kind/kubeadm.conf";
 const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
@@ -107,9 +107,9 @@ impl Template {
     }
 }
 
-pub async fn add(kind: &Kind) -> Result<String, Trouble> {
-    let (shell, template) =
-        (&kind.shell, kind.template.as_ref().context("the cluster has not started")?);
+pub async fn add(kind: &Kind) -> Result<String, MachineError> {
+    let shell = &kind.shell;
+    let template = kind.template.as_ref().context("the cluster has not started")?;
     let (number, image) = {
         let mut state = kind.state();
         state.added += 1;

@@ -28,7 +28,8 @@ impl Digest {
     ) -> Result<(Self, usize)> {
         let (mut header, entries) = Reader::open(path)?;
         amend(&mut header)?;
-        let (mut last, mut count) = (header.started, 0);
+        let mut last = header.started;
+        let mut count = 0;
         let mut digest = Self::new(header).map_err(|why| anyhow!("{}: {why}", path.display()))?;
         read_ahead(entries, |entry| match entry {
             Ok(entry) => {

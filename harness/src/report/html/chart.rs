@@ -61,7 +61,8 @@ struct Mark {
 
 impl Spell {
     fn new(tone: Tone, label: &str, says: &str, (from, to): (Time, Option<Time>)) -> Self {
-        let (from, to) = (from.timestamp_millis(), to.map(|to| to.timestamp_millis()));
+        let from = from.timestamp_millis();
+        let to = to.map(|to| to.timestamp_millis());
         Self { label: plain(label, 100), tone, from, to, says: plain(says, 800) }
     }
 

@@ -86,7 +86,8 @@ impl<'a> Shown<'a> {
     }
 
     fn cause(&self, cause: &Cause) -> Markup {
-        let (symptoms, fails) = (cause.symptoms(), cause.gravest().fails());
+        let symptoms = cause.symptoms();
+        let fails = cause.gravest().fails();
         html! {
             section.card .bad[fails] .warn[!fails] {
                 h2 { (badge(text::grade(cause.gravest()))) " " (cause.title()) }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     judge::{Outcome, RuleResult},
-    model::Span,
+    model::HumanDuration,
 };
 
 const STYLE: &str = include_str!("report.css");
@@ -101,7 +101,7 @@ fn steps(report: &Report) -> Markup {
                     tr {
                         td { (plain(&step.name, 200)) }
                         td { (badge(&word(step.verdict))) }
-                        td.figure { @if let Some((from, Some(to))) = step.during() { (Span::between(from, to)) } }
+                        td.figure { @if let Some((from, Some(to))) = step.during() { (HumanDuration::between(from, to)) } }
                         td { (plain(&step.message, 700)) }
                     }
                 }
@@ -173,7 +173,8 @@ fn setting(report: &Report) -> Markup {
 }
 
 pub fn render(report: &Report) -> serde_json::Result<String> {
-    let (ended, shown) = (report.ended(), findings::Shown::of(report));
+    let ended = report.ended();
+    let shown = findings::Shown::of(report);
     let title = format!(
         "{} {}",
         report.profile.as_deref().unwrap_or_default(),
@@ -181,7 +182,7 @@ pub fn render(report: &Report) -> serde_json::Result<String> {
     );
     let mut facts = vec![word(report.provider), report.started.format("%F %T UTC").to_string()];
     if !report.timeline.is_one_moment(report.started, ended) {
-        facts.push(Span::between(report.started, ended).to_string());
+        facts.push(HumanDuration::between(report.started, ended).to_string());
     }
     facts.push(format!("uplevel {}", report.uplevel));
     if !report.modelled.is_empty() {

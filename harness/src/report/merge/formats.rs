@@ -78,7 +78,8 @@ impl Merged {
 
     /// Repeats fold into one case, since a failure beside a pass of the same name is only a flake.
     fn junit(&self) -> Result<String, SerializeError> {
-        let (mut document, mut titles) = (quick_junit::Report::new("uplevel"), Names::default());
+        let mut document = quick_junit::Report::new("uplevel");
+        let mut titles = Names::default();
         for pair in &self.pairs {
             for (work, runs) in grouped(self.runs_of(pair), |run| run.work()) {
                 let title =
@@ -114,10 +115,8 @@ fn step_cases(title: &str, runs: &[&Run]) -> Vec<TestCase> {
         let with = |verdicts: &[StepVerdict]| {
             all.iter().filter(|(.., step)| verdicts.contains(&step.verdict)).collect::<Vec<_>>()
         };
-        let (failed, unsure) = (
-            with(&[StepVerdict::Failed]),
-            with(&[StepVerdict::Inconclusive, StepVerdict::Interrupted]),
-        );
+        let failed = with(&[StepVerdict::Failed]);
+        let unsure = with(&[StepVerdict::Inconclusive, StepVerdict::Interrupted]);
         let (status, shown) = match () {
             () if !failed.is_empty() => (junit::failure(), failed),
             () if !unsure.is_empty() => (junit::error(), unsure),

@@ -146,7 +146,9 @@ impl Gathered {
 
     /// `output` is where the merged reports will go.
     pub fn under(folders: &[PathBuf], output: &Path) -> Result<Self> {
-        let (mut gathered, mut batches, mut seen) = (Self::default(), Vec::new(), BTreeSet::new());
+        let mut gathered = Self::default();
+        let mut batches = Vec::new();
+        let mut seen = BTreeSet::new();
         for given in folders {
             ensure!(
                 given.is_dir(),

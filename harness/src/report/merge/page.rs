@@ -17,8 +17,8 @@ fn link(folder: &str) -> String {
 }
 
 fn rate(rate: &Rate) -> Markup {
-    let ([low, high], seen) =
-        (rate.interval.map(|bound| bound * 100.0), 100 * rate.count / rate.of.max(1));
+    let [low, high] = rate.interval.map(|bound| bound * 100.0);
+    let seen = 100 * rate.count / rate.of.max(1);
     html! {
         section.card .bad[rate.fails()] .warn[!rate.fails()] {
             h3 { (badge(rate.grade())) " " (rate.subject()) }

@@ -35,7 +35,8 @@ pub struct Rate {
 /// Unlike the usual approximation, it is sound for few runs and for rates near 0 and 1.
 pub fn wilson(count: usize, of: usize) -> [f64; 2] {
     const Z: f64 = 1.959_964;
-    let (count, of) = (count as f64, of.max(1) as f64);
+    let count = count as f64;
+    let of = of.max(1) as f64;
     let spread = Z * (count * (of - count) / of + Z * Z / 4.0).sqrt();
     [-spread, spread]
         .map(|side| ((count + Z * Z / 2.0 + side) / (of + Z * Z) * 1000.0).round().abs() / 1000.0)
@@ -74,7 +75,8 @@ impl Rate {
                     .count();
                 let blame: IndexSet<_> =
                     found.iter().flat_map(|(_, one)| one.blame.clone()).collect();
-                let (first, finding) = (runs[found[0].0], found[0].1);
+                let first = runs[found[0].0];
+                let finding = found[0].1;
                 Self {
                     suites: first.work(),
                     rule,
@@ -113,7 +115,8 @@ impl Rate {
     }
 
     pub fn frequency(&self) -> String {
-        let (low, high) = ((self.interval[0] * 100.0).floor(), (self.interval[1] * 100.0).ceil());
+        let low = (self.interval[0] * 100.0).floor();
+        let high = (self.interval[1] * 100.0).ceil();
         format!("{} of {} runs (95% interval: {low:.0}% to {high:.0}%)", self.count, self.of)
     }
 

@@ -63,7 +63,8 @@ fn spell(tree: &IdedExpr) -> String {
         Node::Literal(LiteralValue::Int(number)) => number.inner().to_string(),
         Node::Comprehension(each) => format!("{}.…", spell(&each.iter_range)),
         Node::Call(call) => {
-            let (name, args) = (&*call.func_name, call.args.iter().map(spell).collect::<Vec<_>>());
+            let name = &*call.func_name;
+            let args = call.args.iter().map(spell).collect::<Vec<_>>();
             match (call.target.as_deref().map(spell), name, &args[..]) {
                 (Some(target), "orValue", _) => target,
                 (Some(target), ..) => format!("{target}.{name}({})", args.join(", ")),

@@ -80,7 +80,8 @@ impl Walk {
                 };
             }
             Node::Comprehension(each) => {
-                let (range, outer) = (self.visit(&each.iter_range), self.bound.len());
+                let range = self.visit(&each.iter_range);
+                let outer = self.bound.len();
                 self.visit(&each.accu_init);
                 self.bound.push((each.accu_var.clone(), None));
                 match &each.iter_var2 {

@@ -21,7 +21,7 @@ use super::{Scope, link::UNUSED};
 use crate::{
     model::Json,
     rules::{
-        Datum,
+        CelValue,
         functions::{ENV, MATCHES},
     },
 };
@@ -38,7 +38,7 @@ struct Loop {
     tree: IdedExpr,
     reads: BTreeSet<String>,
     /// What it last read, and what it gave.
-    last: Mutex<Option<(Vec<Datum>, Datum)>>,
+    last: Mutex<Option<(Vec<CelValue>, CelValue)>>,
     each: Option<Each>,
 }
 
@@ -57,9 +57,9 @@ struct Each {
 
 #[derive(Debug, Default)]
 struct Known {
-    read: Vec<Datum>,
+    read: Vec<CelValue>,
     /// By each item's address, which the item is kept alive to hold.
-    results: HashMap<usize, (Datum, Datum)>,
+    results: HashMap<usize, (CelValue, CelValue)>,
 }
 
 impl Each {
@@ -153,7 +153,9 @@ fn rewrite(
         }
         _ => Vec::new(),
     };
-    let (outer, mut reads, mut inner) = (bound.len(), BTreeSet::new(), BTreeSet::new());
+    let outer = bound.len();
+    let mut reads = BTreeSet::new();
+    let mut inner = BTreeSet::new();
     for (index, child) in children(tree).into_iter().enumerate() {
         // A loop's range and first value are outside the reach of its own names.
         if index == 2 {
@@ -207,15 +209,15 @@ impl Values<'_> {
         cel::Value::resolve_val(tree, &context).ok().map(|result| take(&*result))
     }
 
-    fn read<'r>(&'r self, names: &'r BTreeSet<String>) -> impl Iterator<Item = &'r Datum> {
+    fn read<'r>(&'r self, names: &'r BTreeSet<String>) -> impl Iterator<Item = &'r CelValue> {
         names.iter().filter_map(|name| self.scope.get(name))
     }
 
-    fn reads_the_same(&self, names: &BTreeSet<String>, then: &[Datum]) -> bool {
-        self.read(names).map(Datum::address).eq(then.iter().map(Datum::address))
+    fn reads_the_same(&self, names: &BTreeSet<String>, then: &[CelValue]) -> bool {
+        self.read(names).map(CelValue::address).eq(then.iter().map(CelValue::address))
     }
 
-    fn result_of(&self, one: &Loop) -> Option<Datum> {
+    fn result_of(&self, one: &Loop) -> Option<CelValue> {
         let last = || one.last.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, result)) =
             last().as_ref().filter(|(then, _)| self.reads_the_same(&one.reads, then))
@@ -223,19 +225,19 @@ impl Values<'_> {
             return Some(result.clone());
         }
         let pieced = one.each.as_ref().and_then(|each| self.piece_together(each));
-        let result = pieced.or_else(|| self.eval(&one.tree, Datum::keep)?)?;
+        let result = pieced.or_else(|| self.eval(&one.tree, CelValue::keep)?)?;
         *last() = Some((self.read(&one.reads).cloned().collect(), result.clone()));
         Some(result)
     }
 
     /// `None` unless the range is a long list of objects, on none of which the loop fails.
-    fn piece_together(&self, each: &Each) -> Option<Datum> {
+    fn piece_together(&self, each: &Each) -> Option<CelValue> {
         let long = |range: &dyn Val| {
             let items = range.downcast_ref::<CelList>()?.inner();
             items.get(LONG)?;
             items
                 .iter()
-                .map(|item| item.downcast_ref::<Datum>().cloned())
+                .map(|item| item.downcast_ref::<CelValue>().cloned())
                 .collect::<Option<Vec<_>>>()
         };
         // Only a name or another loop is worth working out twice.
@@ -254,10 +256,10 @@ impl Values<'_> {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
                     let mut scope = self.scope.clone();
-                    scope.set(ITEM, Datum::list([item.clone()]));
+                    scope.set(ITEM, CelValue::list([item.clone()]));
                     new.insert((
                         item,
-                        Values { scope: &scope, ..*self }.eval(&each.body, Datum::keep)??,
+                        Values { scope: &scope, ..*self }.eval(&each.body, CelValue::keep)??,
                     ))
                 }
             };
@@ -270,8 +272,10 @@ impl Values<'_> {
             }
         }
         Some(
-            each.unless
-                .map_or_else(|| Datum::of_parts(parts), |usual| Datum::from(&Json::Bool(usual))),
+            each.unless.map_or_else(
+                || CelValue::of_parts(parts),
+                |usual| CelValue::from(&Json::Bool(usual)),
+            ),
         )
     }
 }

@@ -91,8 +91,8 @@ impl Trace<'_> {
                 list.elements.iter().flat_map(|element| self.visit(element)).collect()
             }
             Node::Comprehension(each) => {
-                let (items, mut so_far) =
-                    (self.visit(&each.iter_range), self.visit(&each.accu_init));
+                let items = self.visit(&each.iter_range);
+                let mut so_far = self.visit(&each.accu_init);
                 // A loop over a map is over its keys.
                 self.see(&items, if each.iter_var2.is_some() { Depth::Whole } else { Depth::Keys });
                 let outer = self.bound.len();
@@ -148,7 +148,8 @@ impl Trace<'_> {
                 return operands.iter().flat_map(|operand| self.visit(operand)).collect();
             }
             ("condition", [object, kind]) => {
-                let (object, ()) = (self.visit(object), self.consume(kind, Depth::Whole));
+                let object = self.visit(object);
+                let () = self.consume(kind, Depth::Whole);
                 self.select(&object, &["status", "conditions", "type"]);
                 return self.select(&object, &["status", "conditions"]);
             }
@@ -158,7 +159,8 @@ impl Trace<'_> {
                 self.consume(value, Depth::Named)
             }
             (name @ ("label" | "annotation"), [object, key]) => {
-                let (object, map) = (self.visit(object), format!("{name}s"));
+                let object = self.visit(object);
+                let map = format!("{name}s");
                 let path: Vec<_> = ["metadata", &map].into_iter().chain(text(key)).collect();
                 let read = self.select(&object, &path);
                 self.see(&read, Depth::Whole);
@@ -190,7 +192,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::rules::{Datum, Expr, Names, Scope};
+    use crate::rules::{CelValue, Expr, Names, Scope};
 
     fn footprint(expr: &Expr) -> Footprint {
         let mut seen = BTreeMap::new();
@@ -272,13 +274,15 @@ mod tests {
         for _ in 0..12 {
             let cases = (values(), values(), prop::collection::vec(0..3_usize, 1..5), values());
             let check = |(a, b, turns, new): (Value, Value, Vec<usize>, Value)| {
-                let (one, mut other) = (json!({"a": a, "b": b}), json!({"a": a, "b": b}));
+                let one = json!({"a": a, "b": b});
+                let mut other = json!({"a": a, "b": b});
                 change(&mut other, &turns, new);
-                let (one, other) = (Json::from(one), Json::from(other));
+                let one = Json::from(one);
+                let other = Json::from(other);
                 for (seen, expr) in &exprs {
-                    let whole = eval(expr, Datum::from(&one));
+                    let whole = eval(expr, CelValue::from(&one));
                     prop_assert_eq!(
-                        &eval(expr, Datum::within(&one, seen)),
+                        &eval(expr, CelValue::within(&one, seen)),
                         &whole,
                         "{}",
                         expr.source()
@@ -290,7 +294,7 @@ mod tests {
                     });
                     prop_assert_eq!(first != second, seen.tells_apart(&one, &other));
                     prop_assert!(
-                        first != second || eval(expr, Datum::from(&other)) == whole,
+                        first != second || eval(expr, CelValue::from(&other)) == whole,
                         "{}",
                         expr.source()
                     );

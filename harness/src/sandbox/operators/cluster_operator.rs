@@ -153,8 +153,8 @@ async fn roll_out(site: &Site, operator: &Operator, payload: &Payload) -> Pass<b
 
 /// Operators word the same trouble in their own ways, and some name nothing.
 fn complaint(operator: &Operator, operand: &Workload, rollout: Rollout) -> (&'static str, String) {
-    let (Workload { namespace, name, .. }, Rollout { desired, updated, available, .. }) =
-        (operand, rollout);
+    let Workload { namespace, name, .. } = operand;
+    let Rollout { desired, updated, available, .. } = rollout;
     match operator.name {
         "network" => (
             "RolloutHung",

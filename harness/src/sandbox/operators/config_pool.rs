@@ -152,7 +152,8 @@ async fn render(site: &Site, pool: Shared) -> Pass<Option<Shared>> {
 }
 
 async fn roll(site: &Site, pool: &Value) -> Pass {
-    let (nodes, target) = (members(site, pool), pool.str("/spec/configuration/name"));
+    let nodes = members(site, pool);
+    let target = pool.str("/spec/configuration/name");
     for node in nodes.iter().filter(|node| state(node, "currentConfig").is_empty()) {
         annotate(
             site,
@@ -186,7 +187,8 @@ async fn roll(site: &Site, pool: &Value) -> Pass {
 }
 
 async fn report(site: &Site, pool: &Shared) -> Pass {
-    let (nodes, target) = (members(site, pool), pool.str("/spec/configuration/name"));
+    let nodes = members(site, pool);
+    let target = pool.str("/spec/configuration/name");
     let count = |test: &dyn Fn(&Value) -> bool| nodes.iter().filter(|node| test(node)).count();
     let ready = count(&|node| finished(site, pool, node));
     let done = ready == nodes.len();

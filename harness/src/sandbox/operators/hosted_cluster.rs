@@ -135,7 +135,8 @@ async fn reconcile(hub: &Site, cluster: &Shared) -> Pass {
         return Ok(());
     }
     let mut status = Status::stamped(cluster);
-    let (valid, paused) = (validate(hub, cluster), paused(cluster));
+    let valid = validate(hub, cluster);
+    let paused = paused(cluster);
     status.expect("ReconciliationActive", true, paused.clone());
     status.expect("ValidReleaseImage", true, valid.clone().err().map(|why| ("InvalidImage", why)));
     let mut accepted = None;

@@ -70,10 +70,8 @@ pub async fn pass(hub: &Site) -> Pass {
         ) else {
             continue;
         };
-        let (bound, state) = (
-            !agent["spec"]["clusterDeploymentName"].is_null(),
-            agent.str("/status/debugInfo/state"),
-        );
+        let bound = !agent["spec"]["clusterDeploymentName"].is_null();
+        let state = agent.str("/status/debugInfo/state");
         let stage = host.str("/status/provisioning/state");
         let due = || {
             hub.after(

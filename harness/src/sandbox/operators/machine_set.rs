@@ -83,10 +83,8 @@ async fn roll(hub: &Site, deployment: &Shared) -> Pass {
         .await?;
 
     let limits = &spec["rollout"]["strategy"]["rollingUpdate"];
-    let (surge, slack) = (
-        portion(&limits["maxSurge"], wanted, true),
-        portion(&limits["maxUnavailable"], wanted, false),
-    );
+    let surge = portion(&limits["maxSurge"], wanted, true);
+    let slack = portion(&limits["maxUnavailable"], wanted, false);
     let size = |set: &Value| set.int("/spec/replicas") as usize;
     let occupied = |set: &Value| {
         size(set).max(machines.iter().filter(|machine| machine.owned_by(set)).count())

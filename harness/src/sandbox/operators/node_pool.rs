@@ -84,13 +84,16 @@ fn config_hash(hub: &Site, cluster: &Value, version: &Version) -> String {
 
 /// With an autoscaler there is no load to follow, so the size only keeps within its bounds.
 fn size(pool: &Value, present: Option<i64>) -> i64 {
-    let (least, most) = (pool.int("/spec/autoScaling/min"), pool.int("/spec/autoScaling/max"));
+    let least = pool.int("/spec/autoScaling/min");
+    let most = pool.int("/spec/autoScaling/max");
     pool["spec"]["replicas"].as_i64().unwrap_or(present.unwrap_or_default().min(most).max(least))
 }
 
 fn group(cluster: &Value, pool: &Value, version: &Version, config: &str, replicas: i64) -> Value {
-    let (name, management) = (pool.name(), &pool["spec"]["management"]);
-    let (labels, owner) = (json!({POOL: name}), format!("{}/{name}", pool.namespace()));
+    let name = pool.name();
+    let management = &pool["spec"]["management"];
+    let labels = json!({POOL: name});
+    let owner = format!("{}/{name}", pool.namespace());
     let mut group = json!({
         "metadata": {"namespace": home(cluster), "name": name, "annotations": {POOL: owner}},
         "spec": {
@@ -125,7 +128,8 @@ fn group(cluster: &Value, pool: &Value, version: &Version, config: &str, replica
 
 async fn reconcile(hub: &Site, cluster: &Value, pool: &Shared) -> Pass {
     let mut status = Status::stamped(pool);
-    let (valid, paused) = (validate(hub, cluster, pool), paused(pool));
+    let valid = validate(hub, cluster, pool);
+    let paused = paused(pool);
     status.expect("AutoscalingEnabled", !pool["spec"]["autoScaling"].is_null(), None);
     status.expect("AutorepairEnabled", false, None);
     status.expect("ReconciliationActive", true, paused.clone());

@@ -65,9 +65,12 @@ pub async fn drain(site: &Site, node: &Shared) -> Pass<bool> {
 
 /// Takes the next step towards the node's `desiredConfig`, which is of this release.
 pub async fn advance(site: &Site, node: &Shared, release: &Version) -> Pass {
-    let (name, desired) = (node.name(), state(node, "desiredConfig"));
-    let (drained, uncordoned) = (format!("drain-{desired}"), format!("uncordon-{desired}"));
-    let (asked, applied) = (state(node, "desiredDrain"), state(node, "lastAppliedDrain"));
+    let name = node.name();
+    let desired = state(node, "desiredConfig");
+    let drained = format!("drain-{desired}");
+    let uncordoned = format!("uncordon-{desired}");
+    let asked = state(node, "desiredDrain");
+    let applied = state(node, "lastAppliedDrain");
     let boot_id = uuid((node.uid(), desired));
     if asked == uncordoned && applied == uncordoned {
         annotate(site, node, &[("currentConfig", desired), ("state", "Done")]).await

@@ -59,8 +59,8 @@ pub fn closed_gate(site: &Site, version: &Value) -> Option<Objection> {
 
 /// The pullspec that `spec.desiredUpdate` stands for, if it asks for anything.
 pub fn requested_image(version: &Value) -> Result<Option<String>, Objection> {
-    let (image, wanted) =
-        (version.str("/spec/desiredUpdate/image"), version.str("/spec/desiredUpdate/version"));
+    let image = version.str("/spec/desiredUpdate/image");
+    let wanted = version.str("/spec/desiredUpdate/version");
     if !image.is_empty() || wanted.is_empty() {
         return Ok(Some(image.to_owned()).filter(|image| !image.is_empty()));
     }
@@ -79,10 +79,8 @@ pub fn requested_image(version: &Value) -> Result<Option<String>, Objection> {
 
 /// Unlike the real operator, this takes a tag without `force`: there are no signatures to check.
 pub fn accept(site: &Site, version: &Value, image: &str) -> Result<Payload, Objection> {
-    let (asked, force) = (
-        version.str("/spec/desiredUpdate/version"),
-        version["spec"]["desiredUpdate"]["force"] == true,
-    );
+    let asked = version.str("/spec/desiredUpdate/version");
+    let force = version["spec"]["desiredUpdate"]["force"] == true;
     let subject = format!("version={asked:?} image={image:?}");
     let Some(payload) = site.settings().releases.pull(image) else {
         return objection(

@@ -25,10 +25,8 @@ impl<'a> Workload<'a> {
     }
 
     pub fn manifest(&self, payload: &Payload) -> Value {
-        let (labels, env) = (
-            json!({"app": self.name}),
-            json!([{"name": "RELEASE_VERSION", "value": payload.version}, {"name": "RELEASE_IMAGE", "value": payload.image}]),
-        );
+        let labels = json!({"app": self.name});
+        let env = json!([{"name": "RELEASE_VERSION", "value": payload.version}, {"name": "RELEASE_IMAGE", "value": payload.image}]);
         let image = |name| format!("example.invalid/{name}:{}", payload.version);
         let mut containers =
             vec![json!({"name": self.name, "image": image(&self.name), "env": env})];
@@ -79,12 +77,13 @@ impl Rollout {
         let status = |field: &str| workload["status"][field].as_i64().unwrap_or_default();
         match workload["spec"]["replicas"].as_i64() {
             Some(desired) => {
-                let (updated, available) = (status("updatedReplicas"), status("availableReplicas"));
+                let updated = status("updatedReplicas");
+                let available = status("availableReplicas");
                 Self { desired, updated, available, current: seen && status("replicas") == desired }
             }
             None => {
-                let (desired, updated) =
-                    (status("desiredNumberScheduled"), status("updatedNumberScheduled"));
+                let desired = status("desiredNumberScheduled");
+                let updated = status("updatedNumberScheduled");
                 Self {
                     desired,
                     updated,

@@ -193,7 +193,8 @@ impl Binaries {
         self.download(package, &archive).await?;
         let destination = target.clone();
         let unpack = move || -> Result<()> {
-            let (unpacked, kept) = (staging.0.join("unpacked"), staging.0.join("kept"));
+            let unpacked = staging.0.join("unpacked");
+            let kept = staging.0.join("kept");
             rattler_package_streaming::fs::extract(&archive, &unpacked)?;
             fs::create_dir(&kept)?;
             for name in package.programs {
@@ -263,7 +264,8 @@ async fn save(url: &str, to: &Path, bar: &ProgressBar) -> Result<String> {
     let mut response = response.map_err(reqwest::Error::without_url)?;
     bar.set_length(response.content_length().unwrap_or_default());
     bar.reset();
-    let (mut file, mut hash) = (File::create(to)?, Sha256::new());
+    let mut file = File::create(to)?;
+    let mut hash = Sha256::new();
     while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
         file.write_all(&chunk)?;
         hash.update(&chunk);

@@ -63,12 +63,13 @@ impl Plane {
         node_grace: Duration,
         api_server_flags: &str,
     ) -> Result<Self> {
-        let (folder, authority, api_port) =
-            (parent.join(name), Authority::new(&rcgen::PKCS_ECDSA_P256_SHA256)?, Port::reserve()?);
+        let folder = parent.join(name);
+        let authority = Authority::new(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let api_port = Port::reserve()?;
         std::fs::create_dir_all(&folder)?;
         let config = |user, group| authority.kubeconfig(name, &api_port.url(), user, group);
-        let (server, accounts) =
-            (authority.issue("kube-apiserver", None)?, rcgen::KeyPair::generate()?);
+        let server = authority.issue("kube-apiserver", None)?;
+        let accounts = rcgen::KeyPair::generate()?;
         // etcd trusts any certificate of its authority, so users' must not come from that one.
         // An API server opens a connection for each kind, and this etcd is slow at ECDSA.
         let store = Authority::new(&rcgen::PKCS_ED25519)?;
@@ -154,7 +155,8 @@ impl Plane {
     }
 
     async fn start_api_server(&self) -> Result<()> {
-        let (port, etcd) = (self.api_port.number, self.etcd_ports[0].url());
+        let port = self.api_port.number;
+        let etcd = self.etcd_ports[0].url();
         let args = format!(
             "--bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port} --endpoint-reconciler-type=none
              --etcd-servers={etcd} --etcd-cafile=etcd-ca.crt --etcd-certfile=etcd.crt --etcd-keyfile=etcd.key

@@ -46,8 +46,8 @@ impl Authority {
 
     /// Good for both serving on loopback and signing in as `user`.
     pub fn issue(&self, user: &str, group: Option<&str>) -> Result<Identity> {
-        let (mut params, key) =
-            (named(user, group)?, KeyPair::generate_for(self.0.key().algorithm())?);
+        let mut params = named(user, group)?;
+        let key = KeyPair::generate_for(self.0.key().algorithm())?;
         params.extended_key_usages =
             vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
         params.use_authority_key_identifier_extension = true;

@@ -61,7 +61,8 @@ impl Waiting {
 }
 
 pub async fn run(site: &Site, version: &Value, payload: &Payload, status: &mut Status) -> Pass {
-    let (installing, completed) = (!version.is("Available"), site.completed());
+    let installing = !version.is("Available");
+    let completed = site.completed();
     let entries = version.all("/status/history").len();
     if !installing && !completed && restarting(site, payload, entries, status) {
         return Ok(());
@@ -97,7 +98,8 @@ pub async fn run(site: &Site, version: &Value, payload: &Payload, status: &mut S
     let waiting = apply(site, version, payload, installing, deaf).await?;
     status.fields["observedGeneration"] = version.generation().into();
 
-    let (names, target) = (waiting.names(), &payload.version);
+    let names = waiting.names();
+    let target = &payload.version;
     let done = 2 + (MANIFESTS - 2) * waiting.done / payload::operators(site).count();
     // An install is Failing nearly throughout; afterwards trouble has to last to be reported.
     let lasting = site.lasts(format_args!("failing"), waiting.failure().is_some(), 2000);

@@ -1,6 +1,6 @@
 //! Finds out who changed a field that the run had set.
 
-use super::{Runner, Stop, calls::insist};
+use super::{Runner, StepError, calls::retry_briefly};
 use crate::{
     journal::{Fields, Missing},
     model::Json,
@@ -8,12 +8,13 @@ use crate::{
 
 impl Runner<'_> {
     /// The journal keeps no managedFields, so the object is read again.
-    pub(super) async fn overruled(&self, mut missing: Missing, field: &str) -> Stop {
-        let stored = insist(|| self.survey.api.get_raw(&missing.object)).await.unwrap_or_default();
+    pub(super) async fn overruled(&self, mut missing: Missing, field: &str) -> StepError {
+        let stored =
+            retry_briefly(|| self.inventory.api.get_raw(&missing.object)).await.unwrap_or_default();
         if let Some(manager) = manager(&stored, field) {
             missing.what += &format!("; the field manager is `{manager}`");
         }
-        Stop { blamed: true, ..Stop::failed("it cannot finish", vec![missing]) }
+        StepError { blamed: true, ..StepError::failed("it cannot finish", vec![missing]) }
     }
 }
 

@@ -43,13 +43,13 @@ struct State {
     skew: TimeDelta,
 }
 
-pub struct Line {
+pub struct Transport {
     source: Source,
     state: Mutex<State>,
     dialling: tokio::sync::Mutex<()>,
 }
 
-impl Line {
+impl Transport {
     /// It connects on first use.
     pub fn new(source: Source, loaded: Option<Loaded>) -> Self {
         let state = State {
@@ -177,7 +177,8 @@ impl Line {
         &self,
         request: Request<Vec<u8>>,
     ) -> Result<(Body, CancellationToken), ApiError> {
-        let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+        let method = request.method().clone();
+        let path = request.uri().path().to_owned();
         let (answer, hung_up) = self.send(request).await?;
         let (head, body) = answer.into_parts();
         if head.status.as_u16() < 400 {
@@ -186,7 +187,8 @@ impl Line {
         let text = read(body, &hung_up).await.unwrap_or_default();
         let wait = head.headers.get(header::RETRY_AFTER);
         if let Some(seconds) = wait.and_then(|wait| wait.to_str().ok()?.parse::<u64>().ok()) {
-            let (now, mut state) = (Instant::now(), self.state());
+            let now = Instant::now();
+            let mut state = self.state();
             state.ask_after.retain(|_, turn| *turn > now);
             let seconds =
                 seconds.min(if text.contains(STARTING) { 1 } else { LONGEST_RETRY_AFTER });

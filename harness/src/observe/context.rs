@@ -13,7 +13,7 @@ use crate::{
     model::{ClusterName, Revision, Time},
 };
 
-pub struct Link {
+pub struct FeedContext {
     pub cluster: ClusterName,
     pub api: Api,
     pub recorder: Recorder,
@@ -39,7 +39,7 @@ pub struct Sight {
     pub marked: Revision,
 }
 
-impl Link {
+impl FeedContext {
     pub fn new(
         cluster: ClusterName,
         api: Api,
@@ -75,7 +75,8 @@ impl Link {
     /// Records a check that began in the state `before`, at `since`, and found every kind
     /// delivered. It counts only if nothing went wrong meanwhile.
     pub fn confirm(&self, before: Sight, since: Time) -> bool {
-        let (mut sight, cluster) = (self.sight(), || self.cluster.clone());
+        let mut sight = self.sight();
+        let cluster = || self.cluster.clone();
         if sight.upsets != before.upsets {
             return false;
         }
@@ -99,7 +100,8 @@ impl Link {
     pub fn rewind(&self, era: u32) {
         let why = "its revisions went back, as they do when etcd is restored";
         self.lose_sight(why.into(), None);
-        let (mut sight, cluster) = (self.sight(), || self.cluster.clone());
+        let mut sight = self.sight();
+        let cluster = || self.cluster.clone();
         if era == *self.era.borrow() {
             (sight.newest, sight.marked) = Default::default();
             let gap = Event::Gap { cluster: cluster(), kind: None, object: None, why: why.into() };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Survey, SurveyError, survey::unfit};
+use super::{Inventory, InventoryError, inventory::unfit};
 use crate::{
     driver::{Driver, NodePool},
     journal::World,
@@ -10,17 +10,19 @@ use crate::{
     plan::{Body, Goal, Plan, Subject, Upgrade},
 };
 
-impl Survey {
+impl Inventory {
     /// Returns, for each step, the release that is already known to be meant.
-    pub fn vet(
+    pub fn precheck(
         &self,
         plan: &Plan,
         from: Option<&Version>,
-    ) -> Result<Vec<Option<Release>>, SurveyError> {
-        let (mut upgraded, mut sizes, mut releases) =
-            (BTreeSet::new(), BTreeMap::new(), Vec::new());
+    ) -> Result<Vec<Option<Release>>, InventoryError> {
+        let mut upgraded = BTreeSet::new();
+        let mut sizes = BTreeMap::new();
+        let mut releases = Vec::new();
         for step in &plan.steps {
-            let (mut release, certain) = (None, !step.is_late() && !step.conditional);
+            let mut release = None;
+            let certain = !step.is_late() && !step.conditional;
             match &step.body {
                 Body::Upgrade(upgrade) => {
                     let mut drivers = self.drivers(&upgrade.subject);
@@ -66,7 +68,7 @@ impl Survey {
         Ok(releases)
     }
 
-    fn vet_start(&self, driver: &dyn Driver, from: Option<&Version>) -> Result<(), SurveyError> {
+    fn vet_start(&self, driver: &dyn Driver, from: Option<&Version>) -> Result<(), InventoryError> {
         match (self.current(driver)?.version, from) {
             (running, Some(from)) if running.as_ref() != Some(from) => {
                 let running = running.map_or("no version".into(), |version| version.to_string());
@@ -86,10 +88,12 @@ impl Survey {
         Upgrade { goal, subject, channel, .. }: &Upgrade,
         drivers: &[Box<dyn Driver>],
         after_plane: bool,
-    ) -> Result<Option<Release>, SurveyError> {
-        let (mut release, mut arrived) = (None, Vec::new());
+    ) -> Result<Option<Release>, InventoryError> {
+        let mut release = None;
+        let mut arrived = Vec::new();
         for driver in drivers {
-            let (at, current) = (driver.object(), self.current(&**driver)?);
+            let at = driver.object();
+            let current = self.current(&**driver)?;
             let running = current.version.as_ref().map_or("no version".into(), Version::to_string);
             let resolved = resolve(goal, plan, &**driver, &self.world);
             // A pool rolls by version, so another image of the same version would change nothing.

@@ -36,7 +36,8 @@ pub async fn keep(
         for at in timed {
             let Some(pod) = world.get(&at) else { continue };
             let Some(status) = crashing(pod) else { continue };
-            let (pod_uid, container) = (pod.uid().to_owned(), status.text("name").to_owned());
+            let pod_uid = pod.uid().to_owned();
+            let container = status.text("name").to_owned();
             if !read.insert((pod_uid.clone(), container.clone(), status.number("restartCount"))) {
                 continue;
             }

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use super::calls::insist;
+use super::calls::retry_briefly;
 use crate::{
     driver::{ClusterVersion, Driver, HostedCluster, NodePool, driver_of},
     journal::{Event, Fields, Object, World},
@@ -16,7 +16,7 @@ use crate::{
 };
 
 #[derive(Debug, thiserror::Error)]
-pub enum SurveyError {
+pub enum InventoryError {
     /// The cluster is not what the command line or the plan takes it for.
     #[error("{0}")]
     Unfit(String),
@@ -24,11 +24,11 @@ pub enum SurveyError {
     Unreadable { server: String, error: ApiError },
 }
 
-pub(super) fn unfit<T>(why: String) -> Result<T, SurveyError> {
-    Err(SurveyError::Unfit(why))
+pub(super) fn unfit<T>(why: String) -> Result<T, InventoryError> {
+    Err(InventoryError::Unfit(why))
 }
 
-pub struct Survey {
+pub struct Inventory {
     pub api: Api,
     pub hub: ClusterName,
     /// The one that `cluster: hosted` and `nodePool` mean.
@@ -45,7 +45,7 @@ fn choose<'a>(
     wanted: Option<&str>,
     candidates: &[&'a Arc<Object>],
     name: impl Fn(&Object) -> String,
-) -> Result<&'a Arc<Object>, SurveyError> {
+) -> Result<&'a Arc<Object>, InventoryError> {
     let picked: Vec<_> = candidates
         .iter()
         .filter(|one| wanted.is_none_or(|wanted| wanted == one.name() || wanted == name(one)))
@@ -62,24 +62,24 @@ fn choose<'a>(
     }
 }
 
-impl Survey {
+impl Inventory {
     /// Finds the HostedCluster and NodePool, and fills in the draft's `nodePool` and `from`.
-    pub async fn take(api: Api, draft: &mut Draft, plan: &Plan) -> Result<Self, SurveyError> {
+    pub async fn take(api: Api, draft: &mut Draft, plan: &Plan) -> Result<Self, InventoryError> {
         let hub = ClusterName::from(if plan.hosted { ClusterName::HUB } else { ClusterName::ONLY });
         let mut world = World::default();
         world.apply(&Event::Cluster { cluster: hub.clone(), role: Role::Hub, hosted_by: None });
         for kind in [kinds::CLUSTER_VERSION, kinds::HOSTED_CLUSTER, kinds::NODE_POOL] {
             let written = (&kind).into();
-            let listed = insist(|| api.list(&written, "", &[])).await;
-            let listed =
-                listed.map_err(|error| SurveyError::Unreadable { server: api.server(), error })?;
+            let listed = retry_briefly(|| api.list(&written, "", &[])).await;
+            let listed = listed
+                .map_err(|error| InventoryError::Unreadable { server: api.server(), error })?;
             world
                 .cluster_mut(&hub)
                 .into_iter()
                 .for_each(|cluster| cluster.replace(&(&kind).into(), listed.clone()));
         }
-        let mut survey = Self { api, hub, hosted_cluster: None, guests: BTreeMap::new(), world };
-        let fleets = survey.fleets(plan)?;
+        let mut inventory = Self { api, hub, hosted_cluster: None, guests: BTreeMap::new(), world };
+        let fleets = inventory.fleets(plan)?;
         // An assertion can be about all of a fleet, but a write needs one cluster to go to.
         let singles = |step: &Step| match &step.body {
             Body::Assert(_) | Body::Wait(_) => false,
@@ -88,9 +88,9 @@ impl Survey {
         };
         let named = draft.uses("nodePool") || draft.uses("hostedCluster");
         if plan.hosted && (fleets.is_empty() || named || plan.steps.iter().any(singles)) {
-            survey.choose_hosted(draft)?;
+            inventory.choose_hosted(draft)?;
         }
-        survey.name_guests(fleets);
+        inventory.name_guests(fleets);
         let first = plan
             .steps
             .iter()
@@ -101,19 +101,19 @@ impl Survey {
             (Subject::NodePool(_), Some(found)) => Subject::NodePool(found),
             (first, _) => first,
         };
-        if let Some(version) = survey
-            .current(&*survey.driver(&first))
+        if let Some(version) = inventory
+            .current(&*inventory.driver(&first))
             .ok()
             .and_then(|release| release.version)
             .filter(|_| !draft.explicit_from)
         {
             draft.vars.insert("from".into(), version.to_string().into());
         }
-        Ok(survey)
+        Ok(inventory)
     }
 
     /// The HostedClusters of every fleet that the plan names.
-    fn fleets(&self, plan: &Plan) -> Result<BTreeSet<ObjectRef>, SurveyError> {
+    fn fleets(&self, plan: &Plan) -> Result<BTreeSet<ObjectRef>, InventoryError> {
         let mut clusters = BTreeSet::new();
         for step in &plan.steps {
             let Some(Subject::Fleet(fleet)) = step.body.subject() else { continue };
@@ -167,8 +167,9 @@ impl Survey {
         self.world.hub().into_iter().flat_map(|hub| hub.list(kind)).collect()
     }
 
-    fn choose_hosted(&mut self, draft: &mut Draft) -> Result<(), SurveyError> {
-        let (wanted_cluster, wanted_pool) = (draft.text("hostedCluster"), draft.text("nodePool"));
+    fn choose_hosted(&mut self, draft: &mut Draft) -> Result<(), InventoryError> {
+        let wanted_cluster = draft.text("hostedCluster");
+        let wanted_pool = draft.text("nodePool");
         let pools_of = |cluster: &Object| {
             let own = |pool: &&Arc<Object>| {
                 pool.namespace() == cluster.namespace()
@@ -248,7 +249,7 @@ impl Survey {
         }
     }
 
-    pub(super) fn object(&self, driver: &dyn Driver) -> Result<&Arc<Object>, SurveyError> {
+    pub(super) fn object(&self, driver: &dyn Driver) -> Result<&Arc<Object>, InventoryError> {
         let at = driver.object().clone();
         let ours = |found: &&Arc<Object>| self.focus().admits(found);
         let hint = match at.kind == kinds::CLUSTER_VERSION {
@@ -259,7 +260,7 @@ impl Survey {
         self.world.get(&at).filter(ours).map_or_else(absent, Ok)
     }
 
-    pub(super) fn current(&self, driver: &dyn Driver) -> Result<Release, SurveyError> {
+    pub(super) fn current(&self, driver: &dyn Driver) -> Result<Release, InventoryError> {
         driver.current(self.object(driver)?).map_or_else(
             || unfit(format!("{} reports no release yet; wait for its install", driver.object())),
             Ok,

@@ -8,13 +8,13 @@ use super::{Lease, LeaseError};
 
 /// With no Lease, it does nothing and is never lost.
 #[derive(Default)]
-pub struct Tenure {
+pub struct LeaseGuard {
     pub lease: Option<Arc<Lease>>,
     /// It renews the Lease, and ends only if that is lost.
     keeper: Option<AbortOnDropHandle<String>>,
 }
 
-impl Tenure {
+impl LeaseGuard {
     /// `cluster` is the cluster's identity.
     pub async fn begin(&mut self, cluster: Option<String>) -> Result<(), LeaseError> {
         let Some(lease) = self.lease.clone() else { return Ok(()) };

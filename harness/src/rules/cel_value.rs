@@ -21,10 +21,10 @@ use crate::model::{Json, Time};
 /// A value that expressions can read. Cloning one is cheap, which matters because `cel` copies
 /// its operand for every `.?`, `filter` and `map`.
 #[derive(Clone, Debug)]
-pub struct Datum(Arc<dyn Val>);
+pub struct CelValue(Arc<dyn Val>);
 
-impl Datum {
-    pub fn list(items: impl IntoIterator<Item = Datum>) -> Self {
+impl CelValue {
+    pub fn list(items: impl IntoIterator<Item = CelValue>) -> Self {
         let items: Vec<Box<dyn Val>> = items.into_iter().map(|item| Box::new(item) as _).collect();
         Self(Arc::new(CelList::from(items)))
     }
@@ -67,13 +67,13 @@ impl Datum {
     }
 }
 
-impl From<&Value> for Datum {
+impl From<&Value> for CelValue {
     fn from(value: &Value) -> Self {
         Self::from(&Json::from(value))
     }
 }
 
-impl From<&Json> for Datum {
+impl From<&Json> for CelValue {
     fn from(json: &Json) -> Self {
         Self(convert(json, None).into())
     }
@@ -92,7 +92,7 @@ fn convert(json: &Json, within: Option<&Footprint>) -> Box<dyn Val> {
         Json::Text(text) => Box::new(CelString::from(text.to_string())),
         Json::List(items) => {
             let items: Vec<_> = items.iter().map(|item| convert(item, within)).collect();
-            Box::new(Datum(Arc::new(CelList::from(items))))
+            Box::new(CelValue(Arc::new(CelList::from(items))))
         }
         Json::Map(fields) => {
             let field = |(key, value): (&str, &Json)| {
@@ -107,7 +107,7 @@ fn convert(json: &Json, within: Option<&Footprint>) -> Box<dyn Val> {
             };
             let fields: HashMap<_, _> =
                 fields.iter().filter(|(_, value)| !value.is_null()).filter_map(field).collect();
-            Box::new(Datum(Arc::new(CelMap::from(fields))))
+            Box::new(CelValue(Arc::new(CelMap::from(fields))))
         }
     }
 }
@@ -118,9 +118,9 @@ fn kept(val: &dyn Val) -> Option<Box<dyn Val>> {
         Some(Box::new(val.downcast_ref::<T>()?.clone()))
     }
     let text = |text: &CelString| CelString::from(text.inner().to_owned());
-    let shared = |val: Arc<dyn Val>| Box::new(Datum(val)) as Box<dyn Val>;
+    let shared = |val: Arc<dyn Val>| Box::new(CelValue(val)) as Box<dyn Val>;
     let owned = [
-        copy::<Datum>,
+        copy::<CelValue>,
         copy::<CelBool>,
         copy::<CelInt>,
         copy::<CelDouble>,
@@ -178,9 +178,9 @@ pub(super) fn to_json(val: &dyn Val) -> Value {
     }
 }
 
-impl StaticVal for Datum {}
+impl StaticVal for CelValue {}
 
-impl Val for Datum {
+impl Val for CelValue {
     fn as_any(&self) -> Option<&dyn std::any::Any> {
         Some(self)
     }
@@ -260,7 +260,7 @@ impl Val for Datum {
     }
 }
 
-impl Indexer for Datum {
+impl Indexer for CelValue {
     fn get<'b, 'v>(&'b self, index: &dyn Val) -> Result<CowVal<'b, 'v>, ExecutionError>
     where
         Self: 'v,
