@@ -9,6 +9,7 @@ mod memory;
 mod object;
 mod reader;
 pub mod relations;
+mod view;
 mod world;
 
 pub use backend::{Backend, Connection, Outage, Tally};
@@ -22,6 +23,7 @@ pub use header::{FORMAT, Header, PlannedStep, ProviderKind, RecordedRule, Vars};
 pub use memory::{Asked, Intent, Invocation, Memory, Recipe, Task};
 pub use object::{Condition, Object};
 pub use reader::Reader;
+pub use view::{ClusterView, Seen, Unseen, View};
 pub use world::{Cluster, World};
 
 pub use crate::model::json::Fields;

@@ -1,0 +1,220 @@
+//! Reads of the [`World`] that tell "there are none" from "could not look".
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::{Access, Cluster, Facts, Object, World, relations};
+use crate::model::{ClusterName, GroupKind, KindRef, ObjectRef, Role, kinds};
+
+/// The result of a read that may not have been possible.
+pub type Seen<T> = Result<T, Unseen>;
+
+/// Why the journal cannot say what a cluster holds.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unseen {
+    #[error("{kind} cannot be read on {cluster}: {why}")]
+    Denied { cluster: ClusterName, kind: GroupKind, why: String },
+    #[error("{kind} was not recorded on {cluster}")]
+    NotRecorded { cluster: ClusterName, kind: GroupKind },
+    #[error("{cluster} cannot be seen: {why}")]
+    Unreachable { cluster: ClusterName, why: String },
+    #[error("{cluster} has not been read")]
+    NotRead { cluster: ClusterName },
+}
+
+/// The clusters as drivers, preflight and diagnosis see them.
+#[derive(Clone, Copy)]
+pub struct View<'a>(&'a World);
+
+impl<'a> View<'a> {
+    pub fn of(world: &'a World) -> Self {
+        Self(world)
+    }
+
+    /// One cluster, as it was last seen.
+    pub fn cluster(self, name: &ClusterName) -> Seen<ClusterView<'a>> {
+        let cluster = self.0.cluster(name).map(ClusterView);
+        cluster.ok_or_else(|| Unseen::NotRead { cluster: name.clone() })
+    }
+
+    /// The cluster that the run was pointed at.
+    pub fn hub(self) -> Option<ClusterView<'a>> {
+        self.0.hub().map(ClusterView)
+    }
+
+    /// One object, or `None` if it does not exist.
+    pub fn get(self, at: &ObjectRef) -> Seen<Option<&'a Arc<Object>>> {
+        self.cluster(&at.cluster)?.get(&at.kind, &at.namespace, &at.name)
+    }
+
+    /// The hosted cluster that an object lives in, or that an object on the hub belongs to.
+    pub fn hosted_of(self, home: ClusterView<'a>, object: &Object) -> Option<ClusterView<'a>> {
+        self.0.hosted_of(home.0, object).map(ClusterView)
+    }
+}
+
+/// One cluster of a [`View`].
+#[derive(Clone, Copy)]
+pub struct ClusterView<'a>(&'a Cluster);
+
+impl<'a> ClusterView<'a> {
+    pub fn name(self) -> &'a ClusterName {
+        &self.0.name
+    }
+
+    pub fn role(self) -> Role {
+        self.0.role
+    }
+
+    /// The HostedCluster of a hosted cluster.
+    pub fn hosted_by(self) -> Option<&'a ObjectRef> {
+        self.0.hosted_by.as_ref()
+    }
+
+    /// The version that the API server reports.
+    pub fn server(self) -> Option<&'a str> {
+        self.0.server.as_deref()
+    }
+
+    /// Whether the API server's version has changed during the run.
+    pub fn server_changed(self) -> bool {
+        self.0.earlier_server.is_some()
+    }
+
+    /// How far the cluster's clock is ahead of the journal's.
+    pub fn skew(self) -> TimeDelta {
+        self.0.skew
+    }
+
+    /// Whether steps can go by what the cluster says, now or once it is back.
+    pub fn followed(self) -> bool {
+        self.0.followed()
+    }
+
+    /// The same cluster, if it answers just now. Other reads give what was last seen.
+    pub fn live(self) -> Seen<Self> {
+        match &self.0.blind {
+            Some(why) => {
+                Err(Unseen::Unreachable { cluster: self.name().clone(), why: why.clone() })
+            }
+            None => Ok(self),
+        }
+    }
+
+    /// Succeeds if the journal holds every object of the kind. A kind that is not served has none.
+    pub fn readable(self, kind: &GroupKind) -> Seen<()> {
+        let cluster = || self.name().clone();
+        match self.0.access(&KindRef::from(kind)) {
+            Some(Access::Watched | Access::Unordered | Access::NotServed) => Ok(()),
+            Some(Access::Denied(why)) => {
+                Err(Unseen::Denied { cluster: cluster(), kind: kind.clone(), why: why.clone() })
+            }
+            None => Err(Unseen::NotRecorded { cluster: cluster(), kind: kind.clone() }),
+        }
+    }
+
+    /// Every object of a kind, in order of namespace and name.
+    pub fn list(self, kind: &GroupKind) -> Seen<impl Iterator<Item = &'a Arc<Object>> + use<'a>> {
+        self.readable(kind).map(|()| self.0.list(kind))
+    }
+
+    /// Every object of a kind in one namespace.
+    pub fn list_in<'n>(
+        self,
+        kind: &GroupKind,
+        namespace: &'n str,
+    ) -> Seen<impl Iterator<Item = &'a Arc<Object>> + use<'a, 'n>> {
+        self.readable(kind).map(|()| self.0.list_in(kind, namespace))
+    }
+
+    /// One object, or `None` if it does not exist.
+    pub fn get(
+        self,
+        kind: &GroupKind,
+        namespace: &str,
+        name: &str,
+    ) -> Seen<Option<&'a Arc<Object>>> {
+        self.readable(kind).map(|()| self.0.get(kind, namespace, name))
+    }
+
+    /// OpenShift's ClusterVersion, or `None` on plain Kubernetes.
+    pub fn cluster_version(self) -> Seen<Option<&'a Arc<Object>>> {
+        self.get(&kinds::CLUSTER_VERSION, "", "version")
+    }
+
+    /// The cluster's phase and versions.
+    pub fn facts(self) -> Seen<Facts> {
+        if self.cluster_version()?.is_none() {
+            self.readable(&kinds::NODE)?;
+        }
+        Ok(Facts::of(self.0))
+    }
+
+    /// The last lines that a container logged before it crashed, if they were read.
+    pub fn crash_log(self, pod: &Object, container: &str) -> &'a [String] {
+        self.0.crash_log(pod, container)
+    }
+
+    /// The nodes of a MachineConfigPool.
+    pub fn config_pool_nodes(
+        self,
+        pool: &'a Object,
+    ) -> Seen<impl Iterator<Item = &'a Arc<Object>>> {
+        self.readable(&kinds::NODE)?;
+        self.readable(&kinds::CONFIG_POOL)?;
+        Ok(relations::config_pool_nodes(self.0, pool))
+    }
+
+    /// The nodes of a NodePool, read in its hosted cluster.
+    pub fn node_pool_nodes(self, pool: &'a Object) -> Seen<impl Iterator<Item = &'a Arc<Object>>> {
+        self.readable(&kinds::NODE).map(|()| relations::node_pool_nodes(self.0, pool))
+    }
+
+    /// The Machines of a NodePool, read on the hub.
+    pub fn node_pool_machines(
+        self,
+        pool: &Object,
+    ) -> Seen<impl Iterator<Item = &'a Arc<Object>> + use<'a>> {
+        self.readable(&kinds::MACHINE).map(|()| relations::node_pool_machines(self.0, pool))
+    }
+
+    /// The HostedCluster of a NodePool.
+    pub fn hosted_cluster_of(self, pool: &Object) -> Seen<Option<&'a Arc<Object>>> {
+        self.readable(&kinds::HOSTED_CLUSTER).map(|()| relations::hosted_cluster_of(self.0, pool))
+    }
+
+    /// The HostedCluster whose control-plane namespace this is.
+    pub fn hosted_cluster_at(self, namespace: &str) -> Seen<Option<&'a Arc<Object>>> {
+        self.readable(&kinds::HOSTED_CLUSTER)?;
+        Ok(relations::hosted_cluster_at(self.0, namespace))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::journal::Event;
+
+    #[rstest]
+    #[case::watched(Some(Access::Watched), Ok(0))]
+    #[case::not_served(Some(Access::NotServed), Ok(0))]
+    #[case::denied(Some(Access::Denied("403".into())), Err("Pod cannot be read on hub: 403"))]
+    #[case::not_recorded(None, Err("Pod was not recorded on hub"))]
+    fn an_empty_list_is_not_an_unseen_one(
+        #[case] access: Option<Access>,
+        #[case] expected: Result<usize, &str>,
+    ) {
+        let cluster = ClusterName::from("hub");
+        let mut world = World::default();
+        world.apply(&Event::Cluster { cluster: cluster.clone(), role: Role::Hub, hosted_by: None });
+        if let Some(access) = access {
+            world.apply(&Event::Kind { cluster, kind: (&kinds::POD).into(), access });
+        }
+        let pods = View::of(&world).hub().unwrap().list(&kinds::POD);
+        let pods = pods.map(Iterator::count).map_err(|unseen| unseen.to_string());
+        assert_eq!(pods, expected.map_err(str::to_owned));
+    }
+}
