@@ -8,7 +8,7 @@ vars:
   refusalTolerance: 1m
 rules:
   - name: update-progresses
-    description: An update keeps making real progress. Messages and counters that swing are not progress.
+    description: An update keeps making progress. A changing message, or a counter that rises and falls, does not count.
     for: ClusterVersion/version
     with:
       operators: ClusterOperator
@@ -46,7 +46,7 @@ rules:
       operators updated: {{ self.condition('Progressing').message }}
 
   - name: install-progresses
-    description: An install keeps bringing operators up.
+    description: During an install, more operators or nodes keep becoming available.
     for: ClusterVersion/version
     with:
       operators: ClusterOperator
@@ -67,7 +67,7 @@ rules:
       {{ self.condition('Progressing').message }}
 
   - name: version-not-failing
-    description: The ClusterVersion does not stay Failing. A healthy install is, and a healthy update is for a moment.
+    description: An installed cluster does not report Failing for long. It is normal during an install, and briefly during an update.
     for: ClusterVersion/version
     with:
       operators: ClusterOperator
@@ -89,7 +89,7 @@ rules:
     message: "Failing=True ({{ failing.reason }}): {{ failing.message }}"
 
   - name: version-not-slow
-    description: The Cluster Version Operator does not itself call an operator slow.
+    description: The Cluster Version Operator does not report that an operator is slow to update.
     for: ClusterVersion/version
     always: self.condition('Failing').reason != 'SlowClusterOperator'
     tolerate: 1m
@@ -99,7 +99,7 @@ rules:
     message: "{{ self.condition('Failing').message }}"
 
   - name: request-accepted
-    description: A requested release is accepted.
+    description: The cluster accepts the release that was requested.
     for: ClusterVersion/version
     let:
       accepted: self.condition('ReleaseAccepted')
@@ -124,7 +124,7 @@ rules:
     message: "the request was refused ({{ refusal.reason }}): {{ refusal.message }}"
 
   - name: generation-observed
-    description: The Cluster Version Operator notices each change of spec. Its idle passes are minutes apart.
+    description: The Cluster Version Operator observes each change to the spec. That can take minutes when it is idle.
     for: ClusterVersion/version
     # A new target waits for the end of the install.
     if: has(self.status) && has(self.metadata.generation) && !(cluster.phase == 'installing' && has(self.spec.desiredUpdate))
@@ -159,7 +159,7 @@ rules:
     message: "{{ kept ? 'Available fell' : 'the Completed entry was lost' }} after {{ last.version }} had completed"
 
   - name: operators-before-level
-    description: Every operator is at the new version, and in an install available, before the ClusterVersion reports it.
+    description: The ClusterVersion reports an install or update as complete only after every operator reports the new version.
     for: ClusterVersion/version
     with:
       operators: ClusterOperator

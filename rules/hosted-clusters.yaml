@@ -17,7 +17,7 @@ rules:
     message: "not available ({{ self.condition('Available').reason }}): {{ self.condition('Available').message }}"
 
   - name: hosted-cluster-not-degraded
-    description: A hosted control plane is not short of pods for long. Every rollout and hub drain makes it so briefly.
+    description: A hosted control plane is not Degraded for long. It is briefly Degraded in every rollout, and when hub nodes drain.
     for: HostedCluster
     if: *installed
     always: self.condition('Degraded').status != 'True'
@@ -28,7 +28,7 @@ rules:
     message: "degraded: {{ self.condition('Degraded').message }}"
 
   - name: hosted-version-not-failing
-    description: The guest's ClusterVersion, as the hub sees it, does not stay Failing.
+    description: The HostedCluster does not report for long that the hosted cluster's ClusterVersion is Failing.
     for: HostedCluster
     with:
       pools: { kind: NodePool, namespace: self.metadata.namespace }
@@ -60,7 +60,7 @@ rules:
     message: "the request was refused ({{ refusal.reason }}): {{ refusal.message }}"
 
   - name: hosted-update-starts
-    description: A hosted control plane reaches the point at which its guest names the new release.
+    description: A hosted control plane rolls out far enough for the hosted cluster to start on the new release.
     for: HostedCluster
     if: *installed
     always: self.condition('Progressing').status != 'True'
@@ -71,7 +71,7 @@ rules:
     message: "the control plane has not rolled out: {{ self.condition('Progressing').message }}"
 
   - name: machine-leaves
-    description: A Machine that is being deleted goes. With no drain timeout, it would wait for ever.
+    description: The deletion of a Machine finishes. Without a drain timeout, a blocked drain would hold it up for ever.
     for: Machine
     always: "!has(self.metadata.deletionTimestamp)"
     tolerate: 60m
@@ -82,7 +82,7 @@ rules:
 
   - &host
     name: host-finishes
-    description: A bare-metal host does not stay in a passing state. It can, with no error set.
+    description: A bare-metal host does not get stuck registering, inspecting, provisioning or deprovisioning, even with no error set.
     for: BareMetalHost
     with:
       hosted: HostedCluster

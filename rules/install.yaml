@@ -19,7 +19,7 @@ rules:
     message: the install of {{ cluster.from }} was left Partial for {{ cluster.to }}
 
   - name: overrides-close-the-gate
-    description: Overrides give Upgradeable=False, for the reason ClusterVersionOverridesSet.
+    description: While overrides are set, the cluster reports Upgradeable=False with the reason ClusterVersionOverridesSet.
     for: ClusterVersion/version
     let:
       gate: self.condition('Upgradeable')
@@ -29,7 +29,7 @@ rules:
     message: overrides are set, but Upgradeable is '{{ gate.status }}' for the reason '{{ gate.reason }}'
 
   - name: unmanaged-left-alone
-    description: An install or update does not create or roll a Deployment that overrides have set aside.
+    description: An install or update does not create or roll a Deployment that overrides mark as unmanaged.
     for: Deployment
     with:
       cv: ClusterVersion/version
@@ -62,7 +62,7 @@ rules:
     blame: &version "{'apiVersion': 'config.openshift.io/v1', 'kind': 'ClusterVersion', 'metadata': {'name': 'version'}}"
 
   - name: overrides-detected-once
-    description: The operator does not detect the same change of overrides again and again.
+    description: The Cluster Version Operator does not log the same change of overrides again and again.
     for: Log/cluster-version-operator
     log: *operator
     let:

@@ -57,7 +57,7 @@ rules:
 
   # These two are apart because the first, reading only the hub, needs no margin for order.
   - name: node-pool-left-alone
-    description: Upgrading the hub or a hosted control plane does not set a node pool rolling.
+    description: Upgrading the hub or a hosted control plane does not start a rollout in a node pool.
     for: NodePool
     with:
       hosted: { kind: HostedCluster, name: self.spec.clusterName }
@@ -83,7 +83,7 @@ rules:
       {{ rolling.map(t, t + '=True') }}
 
   - name: guest-nodes-left-alone
-    description: Upgrading the hub or a hosted control plane does not replace or update the guest's nodes.
+    description: Upgrading the hub or a hosted control plane does not replace or update the hosted cluster's nodes.
     for: NodePool
     with:
       hosted: { kind: HostedCluster, name: self.spec.clusterName }
@@ -107,7 +107,7 @@ rules:
       {{ changed.map(n, n.metadata.name) }}
 
   - name: node-pool-takes-release
-    description: A node pool that has accepted a release starts to roll.
+    description: A node pool that has accepted a release starts its rollout.
     for: NodePool
     with:
       hosted: { kind: HostedCluster, name: self.spec.clusterName, optional: true }
@@ -144,7 +144,7 @@ rules:
     message: "{{ trouble.type }}=False ({{ trouble.reason }}): {{ trouble.message }}"
 
   - name: node-pool-progresses
-    description: A node pool that is rolling keeps finishing nodes.
+    description: During a node pool's rollout, more nodes keep finishing their update.
     for: NodePool
     with:
       nodes: { kind: Node, cluster: hosted, selector: "'hypershift.openshift.io/nodePool=' + self.metadata.name" }
@@ -168,7 +168,7 @@ rules:
       {{ self.spec.replicas }} nodes: {{ self.condition('Ready').message }}
 
   - name: node-pool-fills
-    description: A node pool that is short of nodes keeps getting them.
+    description: A node pool that has too few nodes keeps gaining nodes.
     for: NodePool
     with:
       machines: Machine
@@ -192,7 +192,7 @@ rules:
     message: "stays at {{ available }} of {{ wanted }} nodes: {{ self.condition('Ready').message }}"
 
   - name: node-pool-skew-supported
-    description: HyperShift supports a node pool's distance from its control plane.
+    description: HyperShift supports the version skew between a node pool and its control plane.
     for: NodePool
     always: self.condition('SupportedVersionSkew').status != 'False'
     tolerate: 2m

@@ -6,7 +6,7 @@ vars:
   drainTolerance: 45m
 rules:
   - name: kubelet-skew
-    description: A kubelet is never a newer minor than the API server, nor more than three older.
+    description: A kubelet's minor version is never newer than the API server's, nor more than three older.
     for: Node
     let:
       kubelet: self.?status.nodeInfo.kubeletVersion.orValue('')
@@ -16,7 +16,7 @@ rules:
     message: kubelet {{ kubelet }} is outside the skew that API server {{ cluster.kubernetes }} supports
 
   - name: node-ready
-    description: A node is not away for longer than a slow reboot.
+    description: A node does not stay unready for longer than a slow reboot takes.
     for: Node
     always: self.condition('Ready').status in ['True', '']
     tolerate: ${nodeTolerance}
@@ -26,7 +26,7 @@ rules:
     message: "not ready ({{ self.condition('Ready').reason }}): {{ self.condition('Ready').message }}"
 
   - name: node-stays-ready
-    description: A node that is in service, with no update due, does not lose Ready.
+    description: A node that is in service, and is not due for an update, stays Ready.
     for: Node
     if: >-
       oldSelf.condition('Ready').status == 'True' && !self.?spec.unschedulable.orValue(false)
@@ -46,7 +46,7 @@ rules:
 
   - &drain
     name: node-drains
-    description: A drain that the run asked for, or that is part of its upgrade, finishes.
+    description: In a run that has requested an upgrade or a drain, every drain finishes.
     for: Node
     let:
       asked: self.annotation('machineconfiguration.openshift.io/desiredDrain')
@@ -64,7 +64,7 @@ rules:
 
   - <<: *drain
     name: node-drains-in-time
-    description: Any other drain finishes too.
+    description: In a run that has requested no upgrade or drain, such as a watch, every drain finishes.
     if: "!driven"
     halts: false
     severity: warning
@@ -124,7 +124,7 @@ rules:
     message: has finished its update, but is still cordoned
 
   - name: node-survives-update
-    description: A node is not removed while it is down for its update, as a health check removes one that never came back.
+    description: A node is not deleted while it is down for its update. A machine health check does that to a node that never comes back.
     for: Node
     if: >-
       self.annotation('machineconfiguration.openshift.io/currentConfig')

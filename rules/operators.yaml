@@ -7,7 +7,7 @@ vars:
 rules:
   - &health
     name: operator-available
-    description: An operator is not unavailable for long. Short spells are normal while nodes reboot.
+    description: An operator is not unavailable for long. Short outages are normal while nodes reboot.
     for: ClusterOperator
     with:
       cv: { kind: ClusterVersion, name: "'version'", optional: true }
@@ -56,7 +56,7 @@ rules:
     message: reports {{ reported }}, although the cluster has completed {{ cluster.to }}
 
   - name: operator-settles
-    description: After an upgrade step's pools are done, no operator stays Progressing.
+    description: Once the pools have updated in an upgrade step, no operator stays Progressing.
     for: ClusterOperator
     with:
       pools: MachineConfigPool
@@ -70,7 +70,7 @@ rules:
     message: "still Progressing ({{ self.condition('Progressing').reason }}): {{ self.condition('Progressing').message }}"
 
   - name: operator-steady
-    description: An operator does not flap between healthy and not, while no node is being rolled.
+    description: An operator does not flap between healthy and unhealthy while every node is Ready and schedulable.
     for: ClusterOperator
     with:
       nodes: Node

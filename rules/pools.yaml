@@ -73,7 +73,7 @@ rules:
       maxUnavailable allows {{ limit }}: {{ down.map(n, n.metadata.name) }}
 
   - name: pool-progresses
-    description: A pool that is rolling keeps finishing nodes.
+    description: During a pool's rollout, more nodes keep finishing their update.
     for: MachineConfigPool
     with:
       nodes: { kind: Node, selector: "self.?spec.nodeSelector" }
@@ -102,7 +102,7 @@ rules:
 
   - &pause
     name: pool-takes-release
-    description: A pool that the suite did not pause takes the release that the run asked for.
+    description: Every pool that the suite did not pause updates to the release that the run requested.
     for: MachineConfigPool
     let:
       paused: self.?spec.paused.orValue(false) && self.?status.machineCount.orValue(0) > 0
@@ -119,7 +119,7 @@ rules:
 
   - <<: *pause
     name: pool-not-paused
-    description: No pool is paused while there is an update for it, in a run that asked for none.
+    description: When uplevel only watches or checks, no pool is paused while an update is waiting for it.
     if: size(run.steps) == 0 && size(run.requests) == 0
     always: "!(paused && (pending || cluster.phase == 'updating'))"
     halts: false
@@ -129,7 +129,7 @@ rules:
       until it is unpaused
 
   - name: pool-nodes-alike
-    description: The nodes of a pool that reports done run the same system. In a z-stream nothing else shows a straggler.
+    description: All nodes of a pool that reports itself updated run the same OS image and kubelet. In a z-stream upgrade, nothing else shows that a node was left behind.
     for: MachineConfigPool
     with:
       nodes: { kind: Node, selector: "self.?spec.nodeSelector" }

@@ -9,7 +9,7 @@ vars:
   workloadStall: 15m
 rules:
   - name: no-crash-loops
-    description: No container of the platform stays in a crash loop.
+    description: No platform container stays in a crash loop.
     for: Pod
     let: &pod
       platform: >-
@@ -29,7 +29,7 @@ rules:
     message: container {{ crashing[0].name }} is crash-looping, after {{ crashing[0].restartCount }} restarts
 
   - name: few-restarts
-    description: No container of the platform fails more than three times in one upgrade.
+    description: No platform container fails more than three times in one upgrade.
     for: Pod
     let: *pod
     if: >-
@@ -42,7 +42,7 @@ rules:
     message: "restarts over three times: {{ containers.filter(c, c.restartCount > 3).map(c, c.name) }}"
 
   - name: crashes-do-not-recur
-    description: No container of the platform keeps going back into back-off. With no readiness probe, it looks well in between.
+    description: No platform container enters CrashLoopBackOff repeatedly. Without a readiness probe, such a container looks healthy between crashes.
     for: Pod
     let: *pod
     if: cluster.phase != 'installing' && containers.exists(c, c.restartCount > 0) && platform
@@ -54,7 +54,7 @@ rules:
   # OpenShift's operators answer for its workloads. On plain Kubernetes nothing else does.
   - &stall
     name: deployment-progresses
-    description: On plain Kubernetes, a Deployment of the platform that is short of pods, or is rolling, gets on with it.
+    description: On plain Kubernetes, a platform Deployment that lacks pods or is rolling out keeps making progress.
     for: Deployment
     with:
       versions: ClusterVersion
@@ -73,7 +73,7 @@ rules:
 
   - <<: *stall
     name: daemon-set-progresses
-    description: So does a DaemonSet.
+    description: On plain Kubernetes, a platform DaemonSet that lacks pods or is rolling out keeps making progress.
     for: DaemonSet
     let:
       wanted: self.?status.desiredNumberScheduled.orValue(0)
@@ -83,7 +83,7 @@ rules:
 
   - <<: *stall
     name: stateful-set-progresses
-    description: So does a StatefulSet.
+    description: On plain Kubernetes, a platform StatefulSet that lacks pods or is rolling out keeps making progress.
     for: StatefulSet
     let:
       wanted: self.?spec.replicas.orValue(1)

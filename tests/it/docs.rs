@@ -52,7 +52,7 @@ fn every_example_lints() {
         }
         total += count;
     }
-    assert!(total >= 15, "only {total} examples were found");
+    assert!(total >= 30, "only {total} examples were found");
 }
 
 #[rstest]
@@ -64,7 +64,7 @@ fn a_newcomer_can_follow_the_first_page(home: Home, _turn: Turn) {
         home.run("e2e --profile z-stream --suite shop").exits(0).outcome("shop-nodes-come-back"),
         "held"
     );
-    unpack(Path::new("docs/first-suite.md"), &home);
+    unpack(Path::new("docs/start/first-suite.md"), &home);
     assert_eq!(
         home.run("e2e --profile openshift --suite shop").exits(0).outcome("shop-stays-open"),
         "held"
@@ -116,44 +116,63 @@ fn pages() -> Vec<PathBuf> {
     pages.chain([root().join("README.md")]).collect()
 }
 
+/// A page without its code blocks, where `#` starts a comment and `](` is no link.
+fn prose(page: &Path) -> String {
+    Regex::new(r"(?s)```.*?```").unwrap().replace_all(&read(page), "").into_owned()
+}
+
+/// The anchors that GitHub gives a page's headings. It numbers those that repeat.
+fn anchors(page: &Path) -> Vec<String> {
+    let punctuation = Regex::new(r"[^\w -]").unwrap();
+    let mut anchors = Vec::new();
+    for heading in Regex::new(r"(?m)^#+ (.*)").unwrap().captures_iter(&prose(page)) {
+        let slug = punctuation.replace_all(&heading[1], "").to_lowercase().replace(' ', "-");
+        let numbered = (1..).map(|count| format!("{slug}-{count}"));
+        let unused = std::iter::once(slug.clone()).chain(numbered).find(|a| !anchors.contains(a));
+        anchors.extend(unused);
+    }
+    anchors
+}
+
 #[test]
 fn every_link_leads_somewhere() {
-    let (link, heading) = (
-        Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap(),
-        Regex::new(r"(?m)^#+ (.*)").unwrap(),
-    );
+    let link = Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
+    let mut broken = Vec::new();
     for page in pages() {
-        for found in link.captures_iter(&read(&page)) {
+        for found in link.captures_iter(&prose(&page)) {
             let target =
                 if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
-            let slug = |title: &str| {
-                title.to_lowercase().replace(' ', "-").replace(['`', '.', ',', '\'', '"'], "")
-            };
-            let anchored = |anchor: regex::Match| {
-                heading
-                    .captures_iter(&read(&target))
-                    .any(|title| slug(&title[1]) == anchor.as_str())
-            };
-            assert!(
-                target.exists() && found.get(2).is_none_or(anchored),
-                "{}: {}",
-                page.display(),
-                &found[0]
-            );
+            let anchored =
+                |anchor: regex::Match| anchors(&target).contains(&anchor.as_str().into());
+            if !target.exists() || !found.get(2).is_none_or(anchored) {
+                broken.push(format!("{}: {}", page.display(), &found[0]));
+            }
         }
+    }
+    assert!(broken.is_empty(), "broken links:\n{}", broken.join("\n"));
+}
+
+#[test]
+fn the_readme_links_to_every_page() {
+    let readme = read("README.md");
+    for page in pages().iter().filter(|page| !page.ends_with("README.md")) {
+        let path = page.strip_prefix(root()).unwrap().display();
+        assert!(readme.contains(&format!("]({path})")), "README.md does not link to {path}");
     }
 }
 
 #[rstest]
-fn the_readme_shows_what_the_bundled_run_prints(home: Home) {
+fn the_manual_shows_what_the_bundled_run_prints(home: Home) {
     let check =
         duct::cmd!(env!("CARGO_BIN_EXE_uplevel"), "check", root().join("examples/failed-run"));
-    let (printed, readme) = (
-        home.spawn(&check.dir(home.path("")).full_env([("NO_COLOR", "1")])).finish().exits(1),
-        read("README.md"),
-    );
-    let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
-    shown.lines().fold(printed, |printed, line| printed.says(line.trim_end_matches(['…', ' '])));
+    let mut printed =
+        home.spawn(&check.dir(home.path("")).full_env([("NO_COLOR", "1")])).finish().exits(1);
+    for page in ["README.md", "docs/guides/read-a-failure.md"].map(read) {
+        let shown = page.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+        for line in shown.lines() {
+            printed = printed.says(line.trim_end_matches(['…', ' ']));
+        }
+    }
 }
 
 #[test]
@@ -162,5 +181,5 @@ fn the_library_s_example_is_the_one_that_is_tested() {
     let example = read("tests/it/library/example.rs")
         .replace("use crate::support::{Turn, turn};\n\n", "")
         .replace("_turn: Turn, ", "");
-    assert!(read("docs/library.md").contains(&example));
+    assert!(read("docs/guides/library.md").contains(&example));
 }

@@ -103,6 +103,31 @@ fn rules(file: &str) -> String {
     )
 }
 
+/// What a run with this fault blames, in words. `cargo xtask sweep --faults` checks the objects.
+fn blamed(fault: &str) -> &'static str {
+    match fault {
+        "master-pool-lags" => "The master MachineConfigPool",
+        "hosts-stuck-provisioning" => "The five stuck hosts",
+        "hosted-network-crashloop" => "The crashing pod",
+        "hub-waits-on-network" => "The network ClusterOperator",
+        "master-not-ready" => {
+            "The node, once for all four operators. With `second-cause`, also the crashing pod"
+        }
+        "install-overrides-ignored" => "The ClusterVersion",
+        "pdb-blocks-drain" => "The PodDisruptionBudget and the node",
+        "worker-pool-paused" => "The worker MachineConfigPool",
+        "release-not-accepted" => "The ClusterVersion, with its reason for refusing",
+        "upgrade-gated" => "The ClusterVersion, and the ConfigMap that names the gate",
+        "node-left-behind" => "The node",
+        "node-left-cordoned" => "The node",
+        "nodepool-never-rolls" => "The NodePool",
+        "hub-upgrade-rolls-guests" => "The NodePool",
+        "operator-flaps" => "The flapping ClusterOperator",
+        "api-outage" => "`Backend/kube-api`",
+        _ => panic!("say here what the fault `{fault}` blames"),
+    }
+}
+
 fn made(name: &str) -> String {
     let shelf = |heading, shelf: FileKind| {
         table(
@@ -116,11 +141,11 @@ fn made(name: &str) -> String {
         _ if name == "suites" => shelf("Suite", FileKind::Suite),
         _ if name == "profiles" => shelf("Profile", FileKind::Profile),
         _ if name == "faults" => table(
-            ["Fault", "What the cluster shows"],
+            ["Fault", "What the cluster shows", "What uplevel blames"],
             CATALOGUE
                 .iter()
                 .map(super::list::fault)
-                .map(|(name, about)| [format!("`{name}`"), about]),
+                .map(|(name, about)| [format!("`{name}`"), about, blamed(&name).to_owned()]),
         ),
         _ => panic!("there is no table `{name}`"),
     }
@@ -129,14 +154,12 @@ fn made(name: &str) -> String {
 #[test]
 fn the_manual_s_tables_are_current() {
     let marked = Regex::new(r"(?s)(<!-- table: (.*?) -->\n).*?(<!-- end -->)").unwrap();
+    let pages = walkdir::WalkDir::new(root().join("docs"))
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "md"));
     let mut tables = 0;
-    for page in root()
-        .join("docs")
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.is_file())
-    {
+    for page in pages {
         let text = std::fs::read_to_string(&page).unwrap();
         let current = marked.replace_all(&text, |found: &Captures| {
             tables += 1;
