@@ -18,6 +18,7 @@ mod preflight;
 mod probes;
 #[cfg(target_os = "linux")]
 mod real;
+mod released;
 #[cfg(unix)]
 mod reports;
 mod steps;

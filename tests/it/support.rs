@@ -13,6 +13,11 @@ use serde_json::Value;
 /// Long enough for a first download on a slow line. Nothing waits this long unless it is broken.
 const PATIENCE: Duration = Duration::from_secs(600);
 
+/// A path in this checkout.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
 pub struct Home(tempfile::TempDir);
 
 #[fixture]
@@ -68,6 +73,16 @@ impl Home {
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    /// Copies a folder of this checkout to the folder `to`.
+    pub fn copy(&self, folder: &str, to: &str) {
+        let folder = repository(folder);
+        let entries = walkdir::WalkDir::new(&folder).into_iter().map(Result::unwrap);
+        for file in entries.filter(|entry| entry.file_type().is_file()) {
+            let name = Path::new(to).join(file.path().strip_prefix(&folder).unwrap());
+            self.write(name.to_str().unwrap(), std::fs::read(file.path()).unwrap());
+        }
     }
 
     /// Writes `suites/NAME.yaml`; `body` begins on its fourth line.

@@ -1,0 +1,183 @@
+# yaml-language-server: $schema=../schemas/rules.json
+apiVersion: uplevel/v1
+kind: Rules
+vars:
+  updateStall: 30m
+  installStall: 60m
+  failingTolerance: 20m
+  refusalTolerance: 1m
+rules:
+  - name: update-progresses
+    description: An update keeps making real progress. Messages and counters that swing are not progress.
+    for: ClusterVersion/version
+    with:
+      operators: ClusterOperator
+      masters: { kind: Node, selector: node-role.kubernetes.io/master }
+      nodes: Node
+      pool: { kind: MachineConfigPool, name: "'master'", optional: true }
+      sets: DaemonSet
+      earlierSets: { kind: DaemonSet, before: true }
+    let:
+      started: self.status.history[0].startedTime
+      updated: operators.filter(o, o.versionOf('operator') == cluster.to)
+      # A master's drain and its reboot each count, since either can take a long time.
+      config: "pool == null || pool.condition('Updating').status != 'True' ? '-' : pool.?spec.configuration.name.orValue('-')"
+      masterSteps: >-
+        size(masters.filter(n, n.annotation('machineconfiguration.openshift.io/lastAppliedDrain').endsWith(config)))
+        + size(masters.filter(n, n.annotation('machineconfiguration.openshift.io/currentConfig') == config))
+      # On a large cluster one DaemonSet can take longer than the whole allowance.
+      unchanged: earlierSets.map(d, d.metadata.uid + string(d.metadata.generation))
+      pods: >-
+        sets.filter(d, d.metadata.namespace.startsWith('openshift-')
+            && d.?status.observedGeneration.orValue(0) == d.metadata.generation
+            && !(d.metadata.uid + string(d.metadata.generation) in unchanged))
+          .map(d, d.?status.updatedNumberScheduled.orValue(0)).sum()
+    # A hosted cluster with no nodes never completes, and is not expected to.
+    if: cluster.phase == 'updating' && size(operators) > 0 && (cluster.topology != 'External' || size(nodes) > 0)
+    progress: "[int(timestamp(started)), size(updated), masterSteps, pods]"
+    within: ${updateStall}
+    since: >-
+      [started, pool.condition('Updating').lastTransitionTime]
+      + updated.map(o, o.condition('Progressing').lastTransitionTime)
+      + masters.map(n, n.condition('Ready').lastTransitionTime)
+    diagnose: true
+    message: >-
+      the update to {{ cluster.to }} has stalled with {{ size(updated) }} of {{ size(operators) }}
+      operators updated: {{ self.condition('Progressing').message }}
+
+  - name: install-progresses
+    description: An install keeps bringing operators up.
+    for: ClusterVersion/version
+    with:
+      operators: ClusterOperator
+      nodes: Node
+    let:
+      up: operators.filter(o, o.condition('Available').status == 'True')
+    if: >-
+      cluster.phase == 'installing' && size(operators) > 0
+      && (cluster.topology != 'External' || size(nodes) > 0)
+    progress: size(up) + size(nodes)
+    within: ${installStall}
+    since: >-
+      [self.?metadata.creationTimestamp.orValue('')] + up.map(o, o.condition('Available').lastTransitionTime)
+      + nodes.map(n, n.?metadata.creationTimestamp.orValue(''))
+    diagnose: true
+    message: >-
+      the install has stalled with {{ size(up) }} of {{ size(operators) }} operators available:
+      {{ self.condition('Progressing').message }}
+
+  - name: version-not-failing
+    description: The ClusterVersion does not stay Failing. A healthy install is, and a healthy update is for a moment.
+    for: ClusterVersion/version
+    with:
+      operators: ClusterOperator
+      nodes: Node
+    let:
+      # A guest's operators want two nodes, and its pool may have been scaled below that.
+      cramped: cluster.topology == 'External' && size(nodes) < 2 && (size(nodes) == 1 || size(run.requests) > 0)
+      failing: self.condition('Failing')
+      # The condition can outlive its cause by minutes.
+      stale: >-
+        failing.reason.startsWith('ClusterOperator') && size(operators) > 0
+        && operators.all(o, o.condition('Available').status == 'True' && o.condition('Degraded').status != 'True'
+             && (cluster.phase == 'settled' || o.versionOf('operator') != cluster.from))
+    if: self.?status.history.orValue([]).exists(h, h.state == 'Completed') && !cramped
+    always: failing.status != 'True' || stale
+    tolerate: ${failingTolerance}
+    since: failing.lastTransitionTime
+    diagnose: true
+    message: "Failing=True ({{ failing.reason }}): {{ failing.message }}"
+
+  - name: version-not-slow
+    description: The Cluster Version Operator does not itself call an operator slow.
+    for: ClusterVersion/version
+    always: self.condition('Failing').reason != 'SlowClusterOperator'
+    tolerate: 1m
+    since: self.condition('Failing').lastTransitionTime
+    severity: warning
+    diagnose: true
+    message: "{{ self.condition('Failing').message }}"
+
+  - name: request-accepted
+    description: A requested release is accepted.
+    for: ClusterVersion/version
+    let:
+      accepted: self.condition('ReleaseAccepted')
+      # Before 4.10 there is no ReleaseAccepted, and a refusal is a history entry that fails.
+      failed: >-
+        self.condition('Failing').status == 'True' && self.condition('Failing').reason in
+          ['ImageVerificationFailed', 'UpdatePayloadRetrievalFailed', 'UpgradePreconditionCheckFailed']
+      invalid: self.condition('Invalid').status == 'True'
+      refusal: "invalid ? self.condition('Invalid') : failed ? self.condition('Failing') : accepted"
+      # The last update's own gate can stay closed for minutes, and opens by itself.
+      refused: invalid || failed || (accepted.status == 'False' && !accepted.message.contains('UpdateInProgress'))
+      # An earlier attempt's refusal stays up until this run's request has been looked at.
+      leftOver: >-
+        run.planned && before.condition(refusal.type) == refusal
+        && (self.metadata.generation == before.metadata.generation
+            || self.status.?observedGeneration.orValue(0) < self.metadata.generation)
+    if: "!run.steps.exists(s, s.expectsRefusal)"
+    always: "!refused || leftOver"
+    tolerate: ${refusalTolerance}
+    since: refusal.lastTransitionTime
+    halts: true
+    message: "the request was refused ({{ refusal.reason }}): {{ refusal.message }}"
+
+  - name: generation-observed
+    description: The Cluster Version Operator notices each change of spec. Its idle passes are minutes apart.
+    for: ClusterVersion/version
+    # A new target waits for the end of the install.
+    if: has(self.status) && has(self.metadata.generation) && !(cluster.phase == 'installing' && has(self.spec.desiredUpdate))
+    always: self.status.?observedGeneration.orValue(0) >= self.metadata.generation
+    tolerate: 15m
+    message: generation {{ self.metadata.generation }} has not been observed; the last was {{ self.status.observedGeneration }}
+
+  - name: history-consistent
+    description: The history agrees with the desired release, and the observed generation is not ahead of the spec.
+    for: ClusterVersion/version
+    let:
+      history: self.?status.history.orValue([])
+      faults: >-
+        (self.status.?desired.image.orValue('') == history[0].image ? [] : ['the desired image is not the newest entry'])
+        + (history[0].state != 'Completed' || has(history[0].completionTime) ? [] : ['a Completed entry has no completion time'])
+        + (size(history) < 2 || has(history[1].completionTime) ? [] : ['the entry before the newest was never closed'])
+        + (!has(self.metadata.generation) || self.status.?observedGeneration.orValue(0) <= self.metadata.generation
+             ? [] : ['the observed generation is ahead of the spec'])
+    if: size(history) > 0
+    always: size(faults) == 0
+    message: "{{ faults }}"
+
+  - name: history-kept
+    description: A completed update stays in the history, and the cluster stays Available.
+    for: ClusterVersion/version
+    let:
+      last: oldSelf.status.history[0]
+      kept: >-
+        self.?status.history.orValue([]).exists(h, h.image == last.image && h.state == 'Completed')
+    if: oldSelf.?status.history[?0].state.orValue('') == 'Completed'
+    onChange: kept && (oldSelf.condition('Available').status != 'True' || self.condition('Available').status == 'True')
+    message: "{{ kept ? 'Available fell' : 'the Completed entry was lost' }} after {{ last.version }} had completed"
+
+  - name: operators-before-level
+    description: Every operator is at the new version, and in an install available, before the ClusterVersion reports it.
+    for: ClusterVersion/version
+    with:
+      operators: ClusterOperator
+    let:
+      install: oldSelf.condition('Available').status != 'True'
+      managed: >-
+        operators.filter(o, !self.spec.?overrides.orValue([]).exists(x,
+          x.unmanaged && x.kind == 'ClusterOperator' && x.name == o.metadata.name))
+      # An add-on's operator has versions of its own, which the history never held.
+      late: >-
+        managed.filter(o, o.versionOf('operator') != cluster.to
+          && (install ? o.versionOf('operator') == '' : self.status.history.exists(h, h.version == o.versionOf('operator'))))
+    if: >-
+      size(operators) > 0 && cluster.phase == 'settled' && cluster.to != ''
+      && oldSelf.?status.history[?0].state.orValue('') == 'Partial'
+      && oldSelf.status.history[0].image == self.status.history[0].image
+    onChange: size(late) == 0
+    message: >-
+      {{ cluster.to }} was reported complete without {{ late.map(o, o.metadata.name) }}{{
+      install && has(self.metadata.generation) && self.metadata.generation > 1
+        ? '; overrides that were cleared during the install may not have been acted on' : '' }}
