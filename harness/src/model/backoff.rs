@@ -20,6 +20,7 @@ impl Backoff {
         )
     }
 
+    /// Returns the next delay, and lengthens the one after it.
     pub fn delay(&mut self) -> Duration {
         self.0.next_backoff().unwrap_or(self.0.max_interval)
     }

@@ -4,6 +4,8 @@ use std::{borrow::Cow, cmp::Ordering, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
+use super::ParseError;
+
 /// A kind, whatever version of its API is served.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GroupKind {
@@ -18,6 +20,7 @@ impl GroupKind {
         Self { group: Cow::Borrowed(group), kind: Cow::Borrowed(kind) }
     }
 
+    /// Makes a kind. One in [`RECORDED`] allocates nothing.
     pub fn new(group: &str, kind: &str) -> Self {
         let known = RECORDED.iter().find(|known| known.kind == kind && known.group == group);
         known.cloned().unwrap_or_else(|| Self {
@@ -26,17 +29,20 @@ impl GroupKind {
         })
     }
 
+    /// Makes a kind from an object's `apiVersion` and `kind`.
     pub fn from_api_version(api_version: &str, kind: &str) -> Self {
         Self::new(api_version.split_once('/').map_or("", |(group, _)| group), kind)
     }
 }
 
-/// The usual order of text. An empty string has a made-up address, over which glibc's `memcmp`
-/// stalls on some processors, and groups and namespaces are often empty.
+/// Compares text in the usual order, without `memcmp` if either is empty. An empty string has a
+/// made-up address, over which glibc's `memcmp` stalls on some processors, and groups and
+/// namespaces are often empty.
 pub(super) fn compare(one: &str, other: &str) -> Ordering {
-    match one.is_empty() || other.is_empty() || std::ptr::eq(one, other) {
-        true => one.len().cmp(&other.len()),
-        false => one.cmp(other),
+    if one.is_empty() || other.is_empty() || std::ptr::eq(one, other) {
+        one.len().cmp(&other.len())
+    } else {
+        one.cmp(other)
     }
 }
 
@@ -58,11 +64,13 @@ impl fmt::Display for GroupKind {
     }
 }
 
+// API groups.
 const CONFIG: &str = "config.openshift.io";
 const MACHINE_CONFIGURATION: &str = "machineconfiguration.openshift.io";
 const HYPERSHIFT: &str = "hypershift.openshift.io";
 const CLUSTER_API: &str = "cluster.x-k8s.io";
 
+// The kinds of Kubernetes, OpenShift and HyperShift that the code names.
 pub const NODE: GroupKind = GroupKind::known("Node", "");
 pub const POD: GroupKind = GroupKind::known("Pod", "");
 pub const NAMESPACE: GroupKind = GroupKind::known("Namespace", "");
@@ -97,7 +105,7 @@ pub const LOG: GroupKind = GroupKind::known("Log", OWN);
 /// What a disruption probe has measured.
 pub const BACKEND: GroupKind = GroupKind::known("Backend", OWN);
 
-/// Every journal keeps these, so that new rules can be judged on old runs.
+/// The kinds that every journal keeps, so that new rules can be judged on old runs.
 pub const RECORDED: &[GroupKind] = &[
     NODE,
     POD,
@@ -178,32 +186,34 @@ impl From<&GroupKind> for KindRef {
 }
 
 impl FromStr for KindRef {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let (kind, group) = text.split_once('.').map_or((text, None), |(k, g)| (k, Some(g)));
         let known = well_known().find(|known| known.kind == kind);
         let meant = well_known().find(|known| {
             let singular = kind.strip_suffix('s').unwrap_or(kind);
-            let slip = kind.len() > 6 && strsim::damerau_levenshtein(&known.kind, kind) == 1;
-            group.is_none() && (slip || known.kind.eq_ignore_ascii_case(singular))
+            let typo = kind.len() > 6 && strsim::damerau_levenshtein(&known.kind, kind) == 1;
+            group.is_none() && (typo || known.kind.eq_ignore_ascii_case(singular))
         });
         if let (None, Some(meant)) = (known, meant) {
-            return Err(format!("`{text}` is not a kind; write `{meant}`"));
+            return Err(ParseError::new(format!("`{text}` is not a kind; write `{meant}`")));
         }
         if !kind.starts_with(|c: char| c.is_ascii_uppercase())
             || !kind.chars().all(|c| c.is_ascii_alphanumeric())
         {
-            return Err(format!(
+            return Err(ParseError::new(format!(
                 "`{text}` is not a kind; write it as an object's `kind` has it, like `Node` or \
                  `Machine.machine.openshift.io`"
-            ));
+            )));
         }
         if let Some((known, group)) = known
             .zip(group)
             .filter(|(known, group)| strsim::damerau_levenshtein(&known.group, group) == 1)
         {
-            return Err(format!("`{group}` is not the group of {kind}; write `{known}`"));
+            return Err(ParseError::new(format!(
+                "`{group}` is not the group of {kind}; write `{known}`"
+            )));
         }
         let group = group.or(known.map(|known| &*known.group));
         Ok(Self { kind: kind.to_owned(), group: group.map(str::to_owned) })
@@ -247,6 +257,6 @@ mod tests {
     fn corrects_resource_names(
         #[values("nodepool", "nodepools", "Nodepool", "NodePol", "NodePools")] text: &str,
     ) {
-        assert!(text.parse::<KindRef>().unwrap_err().ends_with("write `NodePool`"));
+        assert!(text.parse::<KindRef>().unwrap_err().to_string().ends_with("write `NodePool`"));
     }
 }

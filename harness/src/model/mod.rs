@@ -3,6 +3,7 @@
 pub mod backoff;
 pub mod json;
 pub mod kinds;
+mod parse_error;
 pub mod process;
 mod reference;
 mod release;
@@ -16,11 +17,12 @@ pub mod yaml;
 
 pub use json::{Json, Tree};
 pub use kinds::{GroupKind, KindRef};
+pub use parse_error::ParseError;
 pub use reference::{ClusterName, ObjectRef, Revision, Role};
 pub use release::{Image, Release};
 pub use selector::Selector;
 pub use shard::Shard;
-pub use suggest::{brief, nearest, numbered, unknown};
+pub use suggest::{UnknownName, brief, nearest, numbered, unknown};
 pub use time::{HumanDuration, Time, TimeScale, parse_time};
 pub use version::Version;
 

@@ -7,43 +7,44 @@ use std::{
     sync::{Arc, LazyLock, mpsc},
 };
 
-type Job = (duct::Expression, mpsc::Sender<io::Result<duct::Handle>>);
+/// A command for [`SPAWNER`] to start.
+struct SpawnRequest {
+    command: duct::Expression,
+    reply: mpsc::Sender<io::Result<duct::Handle>>,
+}
 
-/// Linux sends the parent-death signal when the spawning *thread* ends, so every child is
-/// started from this one, which lasts as long as the process.
-static SPAWNER: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
-    let (sender, jobs) = mpsc::channel::<Job>();
+/// The thread that starts every child, and lasts as long as the process. Linux sends the
+/// parent-death signal when the spawning *thread* ends.
+static SPAWNER: LazyLock<mpsc::Sender<SpawnRequest>> = LazyLock::new(|| {
+    let (sender, requests) = mpsc::channel::<SpawnRequest>();
     std::thread::spawn(move || {
-        for (command, reply) in jobs {
+        for SpawnRequest { command, reply } in requests {
             reply.send(command.start()).ok();
         }
     });
     sender
 });
 
-/// Where a program is, if it is anywhere. One with a slash starts from `folder`.
+/// Finds an executable file on `path`, or else on this process's `PATH`. A name with a slash is
+/// relative to `folder`.
 pub fn find_program(program: &str, folder: &Path, path: Option<&str>) -> Option<PathBuf> {
-    let path = path.map(Into::into).or(std::env::var_os("PATH")).unwrap_or_default();
-    let folders = if program.contains('/') {
-        vec![folder.to_owned()]
-    } else {
-        std::env::split_paths(&path).collect()
-    };
-    let found = folders.into_iter().map(|folder| folder.join(program)).find(|path| path.is_file());
-    std::path::absolute(found?).ok()
+    let path = path.map(Into::into).or(std::env::var_os("PATH"));
+    std::path::absolute(which::which_in(program, path, folder).ok()?).ok()
 }
 
-/// Dropping it kills the command, and whatever the command started.
+/// A running command. Dropping it kills the command, and whatever the command started.
 pub struct Child(Arc<duct::Handle>);
 
 impl Child {
-    /// Any exit status is an answer, and no error.
+    /// Starts the command. No exit status counts as an error.
     pub fn start(command: &duct::Expression) -> io::Result<Self> {
         let (reply, started) = mpsc::channel();
-        SPAWNER.send((command.unchecked().before_spawn(tie_to_parent), reply)).ok();
+        let command = command.unchecked().before_spawn(tie_to_parent);
+        SPAWNER.send(SpawnRequest { command, reply }).ok();
         Ok(Self(started.recv().map_err(io::Error::other)??.into()))
     }
 
+    /// Its exit status, if it has exited.
     pub fn ended(&self) -> Option<ExitStatus> {
         self.0.try_wait().ok().flatten().map(|output| output.status)
     }
@@ -66,8 +67,8 @@ impl Drop for Child {
     }
 }
 
-/// Its own process group keeps a terminal's Ctrl-C from the child, which must stay up until the
-/// verdict is in.
+/// Gives the child a process group of its own, and on Linux makes it die with this process. The
+/// group keeps a terminal's Ctrl-C from the child, which must stay up until the verdict is in.
 #[cfg(unix)]
 fn tie_to_parent(command: &mut std::process::Command) -> io::Result<()> {
     use std::os::unix::process::CommandExt;
@@ -96,4 +97,28 @@ fn tie_to_parent(command: &mut std::process::Command) -> io::Result<()> {
 #[cfg(not(unix))]
 fn tie_to_parent(_: &mut std::process::Command) -> io::Result<()> {
     Ok(())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::{fs, os::unix::fs::PermissionsExt};
+
+    use super::*;
+
+    #[test]
+    fn a_file_without_the_execute_bit_is_passed_over() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path();
+        for (folder, mode) in [("plain", 0o644), ("executable", 0o755)] {
+            let tool = root.join(folder).join("tool");
+            fs::create_dir(root.join(folder)).unwrap();
+            fs::write(&tool, "").unwrap();
+            fs::set_permissions(&tool, fs::Permissions::from_mode(mode)).unwrap();
+        }
+        let path = format!("{0}/plain:{0}/executable", root.display());
+        let executable = Some(root.join("executable/tool"));
+        assert_eq!(find_program("tool", root, Some(&path)), executable);
+        assert_eq!(find_program("./executable/tool", root, None), executable);
+        assert_eq!(find_program("./plain/tool", root, None), None);
+    }
 }

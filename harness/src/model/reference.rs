@@ -1,3 +1,5 @@
+//! Names for clusters, objects and revisions.
+
 use std::{cmp::Ordering, fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +11,9 @@ use super::{GroupKind, kinds::compare};
 pub struct ClusterName(Arc<str>);
 
 impl ClusterName {
+    /// The cluster that the kubeconfig names, in a run that also has a hosted one.
     pub const HUB: &str = "hub";
+    /// The hosted cluster that the steps act on.
     pub const HOSTED: &str = "hosted";
     /// The only cluster of a run that has no hosted one.
     pub const ONLY: &str = "cluster";

@@ -1,3 +1,5 @@
+//! Release images, and the versions that they carry.
+
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};

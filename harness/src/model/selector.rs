@@ -1,13 +1,16 @@
+//! Kubernetes label selectors.
+
 use std::{fmt, str::FromStr};
 
-use super::Tree;
+use super::{ParseError, Tree};
 
 /// A label selector, from `kubectl -l` text or from an object's own field.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Selector(Vec<(String, Test)>);
+pub struct Selector(Vec<(String, Requirement)>);
 
+/// What a selector demands of one label.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Test {
+enum Requirement {
     Exists,
     Absent,
     In(Vec<String>),
@@ -23,16 +26,16 @@ impl Selector {
         let labels = if structured { &selector["matchLabels"] } else { selector };
         let mut tests = Vec::new();
         for (key, value) in labels.entries().into_iter().flatten() {
-            tests.push((key.to_owned(), Test::In(vec![value.as_str()?.to_owned()])));
+            tests.push((key.to_owned(), Requirement::In(vec![value.as_str()?.to_owned()])));
         }
         for term in selector["matchExpressions"].as_list().unwrap_or_default() {
             let values = term["values"].as_list().unwrap_or_default().iter();
             let values = values.filter_map(Tree::as_str).map(str::to_owned).collect();
             let test = match term["operator"].as_str()? {
-                "In" => Test::In(values),
-                "NotIn" => Test::NotIn(values),
-                "Exists" => Test::Exists,
-                "DoesNotExist" => Test::Absent,
+                "In" => Requirement::In(values),
+                "NotIn" => Requirement::NotIn(values),
+                "Exists" => Requirement::Exists,
+                "DoesNotExist" => Requirement::Absent,
                 _ => return None,
             };
             tests.push((term["key"].as_str()?.to_owned(), test));
@@ -46,46 +49,48 @@ impl Selector {
             let value = labels[key.as_str()].as_str();
             let among = |values: &[String]| value.is_some_and(|v| values.iter().any(|x| x == v));
             match test {
-                Test::Exists => value.is_some(),
-                Test::Absent => value.is_none(),
-                Test::In(values) => among(values),
-                Test::NotIn(values) => !among(values),
+                Requirement::Exists => value.is_some(),
+                Requirement::Absent => value.is_none(),
+                Requirement::In(values) => among(values),
+                Requirement::NotIn(values) => !among(values),
             }
         })
     }
 }
 
+/// Reads a label's key or value.
 fn word(text: &str) -> Option<String> {
     let text = text.trim();
     let valid = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
     valid.then(|| text.to_owned())
 }
 
-fn term(text: &str) -> Option<(String, Test)> {
+/// Reads one requirement, with the key that it applies to.
+fn term(text: &str) -> Option<(String, Requirement)> {
     let set = |list: &str| {
         let list = list.trim().strip_prefix('(')?.strip_suffix(')')?;
         list.split(',').map(word).collect::<Option<Vec<_>>>()
     };
     let (key, test) = if let Some((key, list)) = text.split_once(" notin") {
-        (key, Test::NotIn(set(list)?))
+        (key, Requirement::NotIn(set(list)?))
     } else if let Some((key, value)) = text.split_once("!=") {
-        (key, Test::NotIn(vec![word(value)?]))
+        (key, Requirement::NotIn(vec![word(value)?]))
     } else if let Some((key, value)) = text.split_once("==").or(text.split_once('=')) {
-        (key, Test::In(vec![word(value)?]))
+        (key, Requirement::In(vec![word(value)?]))
     } else if let Some((key, list)) = text.split_once(" in") {
-        (key, Test::In(set(list)?))
+        (key, Requirement::In(set(list)?))
     } else if let Some(key) = text.strip_prefix('!') {
-        (key, Test::Absent)
+        (key, Requirement::Absent)
     } else {
-        (text, Test::Exists)
+        (text, Requirement::Exists)
     };
     Some((word(key).filter(|key| !key.is_empty())?, test))
 }
 
 impl FromStr for Selector {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         if text.trim().is_empty() {
             return Ok(Self::default());
         }
@@ -96,9 +101,9 @@ impl FromStr for Selector {
         });
         let tests: Option<_> = terms.map(|text| term(text.trim())).collect();
         tests.map(Self).ok_or_else(|| {
-            format!(
+            ParseError::new(format!(
                 "`{text}` is not a label selector; write one like `app=web,tier in (a,b),!canary`"
-            )
+            ))
         })
     }
 }
@@ -106,11 +111,11 @@ impl FromStr for Selector {
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let terms = self.0.iter().map(|(key, test)| match test {
-            Test::Exists => key.clone(),
-            Test::Absent => format!("!{key}"),
-            Test::In(values) if values.len() == 1 => format!("{key}={}", values[0]),
-            Test::In(values) => format!("{key} in ({})", values.join(",")),
-            Test::NotIn(values) => format!("{key} notin ({})", values.join(",")),
+            Requirement::Exists => key.clone(),
+            Requirement::Absent => format!("!{key}"),
+            Requirement::In(values) if values.len() == 1 => format!("{key}={}", values[0]),
+            Requirement::In(values) => format!("{key} in ({})", values.join(",")),
+            Requirement::NotIn(values) => format!("{key} notin ({})", values.join(",")),
         });
         f.write_str(&terms.collect::<Vec<_>>().join(","))
     }

@@ -1,4 +1,8 @@
+//! One share of a batch of runs.
+
 use std::{fmt, str::FromStr};
+
+use super::ParseError;
 
 /// One of several equal shares of a list of runs, written `I/N` and counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -8,28 +12,31 @@ pub struct Shard {
 }
 
 impl Shard {
+    /// The share that holds every run.
     pub const WHOLE: Self = Self { number: 1, count: 1 };
+    /// The most shares that a list can be split into.
     const MOST: usize = 10_000;
 
     pub fn count(self) -> usize {
         self.count
     }
 
-    /// Runs are dealt out in turn, so that a slow suite's repeats are spread evenly.
+    /// Whether the run at this index is in the share. Runs are dealt out in turn, so that a slow
+    /// suite's repeats are spread evenly.
     pub fn holds(self, index: usize) -> bool {
         index % self.count + 1 == self.number
     }
 
-    /// Itself included.
+    /// All the shares of the same list, this one included.
     pub fn siblings(self) -> impl Iterator<Item = Self> {
         (1..=self.count).map(move |number| Self { number, ..self })
     }
 }
 
 impl FromStr for Shard {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let parts = text
             .split_once('/')
             .and_then(|(number, count)| number.parse().ok().zip(count.parse().ok()));
@@ -37,10 +44,10 @@ impl FromStr for Shard {
             Some((number, count @ ..=Self::MOST)) if (1..=count).contains(&number) => {
                 Ok(Self { number, count })
             }
-            _ => Err(format!(
+            _ => Err(ParseError::new(format!(
                 "write it as I/N, such as 2/3, with I from 1 to N and N up to {}",
                 Self::MOST
-            )),
+            ))),
         }
     }
 }

@@ -1,10 +1,16 @@
+//! Instants, lengths of time, and the scale by which a sandbox shortens them.
+
 use std::{fmt, str::FromStr, time::Duration};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::ParseError;
+
+/// An instant, in UTC.
 pub type Time = DateTime<Utc>;
 
+/// Reads an RFC 3339 time.
 pub fn parse_time(text: &str) -> Option<Time> {
     DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc())
 }
@@ -16,6 +22,7 @@ pub struct HumanDuration(Duration);
 
 impl HumanDuration {
     pub const ZERO: Self = Self::seconds(0);
+    /// The longest that can be written: a year.
     const LONGEST: Self = Self::minutes(366 * 24 * 60);
 
     pub const fn seconds(seconds: u64) -> Self {
@@ -26,6 +33,7 @@ impl HumanDuration {
         Self(Duration::from_millis(millis))
     }
 
+    /// Multiplies it, up to a year.
     pub fn times(self, count: u32) -> Self {
         Self(self.0.saturating_mul(count)).min(Self::LONGEST)
     }
@@ -54,21 +62,28 @@ impl HumanDuration {
 }
 
 impl FromStr for HumanDuration {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let text = text.trim();
         if text.parse::<f64>().is_ok() {
-            return Err(format!("`{text}` has no unit; write {text}s, {text}m or {text}h"));
+            return Err(ParseError::new(format!(
+                "`{text}` has no unit; write {text}s, {text}m or {text}h"
+            )));
         }
         // To humantime, `M` is a month.
         if text.contains(char::is_uppercase) {
-            return Err(format!("units of time are lower case; write `{}`", text.to_lowercase()));
+            return Err(ParseError::new(format!(
+                "units of time are lower case; write `{}`",
+                text.to_lowercase()
+            )));
         }
         match humantime::parse_duration(text).map(Self) {
-            Ok(span) if span <= Self::LONGEST => Ok(span),
-            Ok(_) => Err(format!("`{text}` is over a year; write a shorter time")),
-            Err(_) => Err(format!("`{text}` is not a length of time; write one like 90s or 1h30m")),
+            Ok(length) if length <= Self::LONGEST => Ok(length),
+            Ok(_) => Err(ParseError::new(format!("`{text}` is over a year; write a shorter time"))),
+            Err(_) => Err(ParseError::new(format!(
+                "`{text}` is not a length of time; write one like 90s or 1h30m"
+            ))),
         }
     }
 }
@@ -104,13 +119,14 @@ pub struct TimeScale {
 }
 
 impl TimeScale {
+    /// The scale that shortens nothing.
     pub const REAL: Self = Self { factor: 1, floor: HumanDuration::ZERO };
 
     /// Divides by the factor, down to the floor. A time already under the floor is kept.
-    pub fn apply(self, span: HumanDuration) -> HumanDuration {
-        let millis = (span.0 / self.factor.max(1)).as_millis();
+    pub fn apply(self, length: HumanDuration) -> HumanDuration {
+        let millis = (length.0 / self.factor.max(1)).as_millis();
         let shortened = HumanDuration(Duration::from_millis(millis.try_into().unwrap_or(u64::MAX)));
-        shortened.max(self.floor).min(span)
+        shortened.max(self.floor).min(length)
     }
 }
 
@@ -125,9 +141,9 @@ mod tests {
     #[case("1h 30m", "1h30m")]
     #[case("250ms", "250ms")]
     #[case("0s", "0s")]
-    fn round_trips(#[case] span: HumanDuration, #[case] text: &str) {
-        assert_eq!(span.to_string(), text);
-        assert_eq!(text.parse(), Ok(span));
+    fn round_trips(#[case] length: HumanDuration, #[case] text: &str) {
+        assert_eq!(length.to_string(), text);
+        assert_eq!(text.parse(), Ok(length));
     }
 
     #[rstest]
@@ -136,7 +152,7 @@ mod tests {
     #[case("soon", "not a length of time")]
     #[case("900years", "over a year")]
     fn explains(#[case] text: &str, #[case] why: &str) {
-        assert!(text.parse::<HumanDuration>().unwrap_err().contains(why));
+        assert!(text.parse::<HumanDuration>().unwrap_err().to_string().contains(why));
     }
 
     #[rstest]

@@ -1,3 +1,5 @@
+//! The cryptography that every TLS client and server uses.
+
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;

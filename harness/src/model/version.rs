@@ -1,3 +1,5 @@
+//! Versions of OpenShift and Kubernetes.
+
 use std::{fmt, str::FromStr};
 
 /// An OpenShift or Kubernetes version. A leading `v` and build metadata (`+75ee307`) are

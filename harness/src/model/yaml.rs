@@ -1,62 +1,121 @@
 //! Kubernetes YAML (manifests, captures, kubeconfigs). The one place that uses `serde_yaml`.
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Every document of a YAML stream that is not empty.
-pub fn documents(text: &str) -> Result<Vec<Value>, String> {
-    let (documents, damage) = documents_until_damage(text);
-    damage.map_or(Ok(documents), Err)
+/// Why a file cannot be read as text, or its text as YAML.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum YamlError {
+    #[error("line {line} is not valid UTF-8; save the file as UTF-8")]
+    InvalidUtf8 { line: usize },
+    #[error("it is not valid UTF-16; save it as UTF-8")]
+    InvalidUtf16,
+    #[error("it is not valid YAML: {0}")]
+    Syntax(String),
+    /// Two objects follow one another in one document.
+    #[error("it is not valid YAML: {0}; put a line of `---` between two outputs")]
+    MissingSeparator(String),
 }
 
-/// The documents before the first that cannot be read, and what is wrong with that one.
-pub fn documents_until_damage(text: &str) -> (Vec<Value>, Option<String>) {
-    let mut documents = Vec::new();
-    let outcome = serde_yaml::Deserializer::from_str(text).try_for_each(|document| {
-        let mut value = serde_yaml::Value::deserialize(document).map_err(|e| e.to_string())?;
-        value.apply_merge().map_err(|e| e.to_string())?;
-        if !value.is_null() {
-            documents.push(serde_json::to_value(value).map_err(|e| e.to_string())?);
+impl YamlError {
+    fn from_parser(error: impl std::error::Error) -> Self {
+        // serde_yaml tells its errors apart by their text alone.
+        let why = error.to_string();
+        if why.contains("duplicate entry with key \"apiVersion\"") {
+            Self::MissingSeparator(why)
+        } else {
+            Self::Syntax(why)
         }
-        Ok(())
-    });
-    (
-        documents,
-        outcome.err().map(|why: String| {
-            let joined = if why.contains("duplicate entry with key \"apiVersion\"") {
-                "; put a line of `---` between two outputs"
-            } else {
-                ""
-            };
-            format!("it is not valid YAML: {why}{joined}")
-        }),
-    )
+    }
 }
 
+/// Reads the documents of a YAML stream that are not empty. It ends after the first error.
+pub fn stream(text: &str) -> impl Iterator<Item = Result<Value, YamlError>> {
+    let mut source = Some(serde_yaml::Deserializer::from_str(text));
+    let documents = std::iter::from_fn(move || {
+        let document = read_document(source.as_mut()?.next()?);
+        source.take_if(|_| document.is_err());
+        Some(document)
+    });
+    documents.filter_map(Result::transpose)
+}
+
+/// Reads one document, with its merge keys applied. `None` is an empty one.
+fn read_document(source: serde_yaml::Deserializer) -> Result<Option<Value>, YamlError> {
+    let mut value = serde_yaml::Value::deserialize(source).map_err(YamlError::from_parser)?;
+    value.apply_merge().map_err(YamlError::from_parser)?;
+    if value.is_null() {
+        return Ok(None);
+    }
+    serde_json::to_value(value).map(Some).map_err(YamlError::from_parser)
+}
+
+/// Reads every document of a YAML stream that is not empty.
+pub fn parse(text: &str) -> Result<Vec<Value>, YamlError> {
+    stream(text).collect()
+}
+
+/// Writes a value as YAML.
 pub fn to_string(value: &impl Serialize) -> String {
     // JSON is YAML too, should the emitter ever refuse.
     serde_yaml::to_string(value).or_else(|_| serde_json::to_string(value)).unwrap_or_default()
 }
 
-/// Decodes a text file as editors and PowerShell save them: UTF-8 or UTF-16, with or without a
-/// byte-order mark.
+/// Decodes a text file as editors and PowerShell save them: UTF-8, or UTF-16 after a byte-order
+/// mark.
+pub fn decode_text(bytes: &[u8]) -> Result<String, YamlError> {
+    let (text, encoding, malformed) = UTF_8.decode(bytes);
+    if !malformed {
+        Ok(text.into_owned())
+    } else if encoding == UTF_8 {
+        let valid = &bytes[..Encoding::utf8_valid_up_to(bytes)];
+        Err(YamlError::InvalidUtf8 { line: valid.split(|byte| *byte == b'\n').count() })
+    } else {
+        Err(YamlError::InvalidUtf16)
+    }
+}
+
+// SHIM: use `decode_text`.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().map(|pair| unit(*pair)).collect();
-        String::from_utf16(&units)
-            .map_err(|_| "it is not valid UTF-16; save it as UTF-8".to_owned())
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [1..=255, 0, 1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, 1..=255, 0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => match std::str::from_utf8(rest) {
-            Ok(text) => Ok(text.to_owned()),
-            Err(error) => {
-                let line = rest[..error.valid_up_to()].iter().filter(|b| **b == b'\n').count() + 1;
-                Err(format!("line {line} is not valid UTF-8; save the file as UTF-8"))
-            }
-        },
+    decode_text(bytes).map_err(|error| error.to_string())
+}
+
+// SHIM: use `parse`.
+pub fn documents(text: &str) -> Result<Vec<Value>, String> {
+    parse(text).map_err(|error| error.to_string())
+}
+
+// SHIM: use `stream`.
+pub fn documents_until_damage(text: &str) -> (Vec<Value>, Option<String>) {
+    let mut documents = Vec::new();
+    let outcome = stream(text).try_for_each(|document| document.map(|one| documents.push(one)));
+    (documents, outcome.err().map(|error| error.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::json;
+
+    use super::*;
+
+    #[rstest]
+    #[case::utf8(b"\xC3\xA9", Ok("é"))]
+    #[case::utf8_with_a_mark(b"\xEF\xBB\xBF\xC3\xA9", Ok("é"))]
+    #[case::utf16_le(b"\xFF\xFE\xE9\0", Ok("é"))]
+    #[case::utf16_be(b"\xFE\xFF\0\xE9", Ok("é"))]
+    #[case::latin1(b"a\nb\xE9\n", Err(YamlError::InvalidUtf8 { line: 2 }))]
+    #[case::lone_surrogate(b"\xFF\xFE\0\xD8a\0", Err(YamlError::InvalidUtf16))]
+    fn decodes(#[case] bytes: &[u8], #[case] text: Result<&str, YamlError>) {
+        assert_eq!(decode_text(bytes), text.map(str::to_owned));
+    }
+
+    #[test]
+    fn a_stream_skips_empty_documents_and_ends_at_its_first_error() {
+        let read: Vec<_> =
+            stream("a: 1\n---\n---\napiVersion: v1\napiVersion: v1\n---\nb: 2").collect();
+        assert_eq!(read[0], Ok(json!({"a": 1})));
+        assert!(matches!(read[1..], [Err(YamlError::MissingSeparator(_))]), "{read:?}");
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Json;
 use crate::model::{Time, parse_time};
 
-/// A [`Json`], or a `Value`, which is what the program builds its own documents of.
+/// A JSON tree: a [`Json`], or a `Value`, which is what the program builds its own documents of.
 pub trait Tree:
     Index<usize, Output = Self> + for<'k> Index<&'k str, Output = Self> + Sized
 {

@@ -8,11 +8,12 @@ use serde_json::Number;
 
 use super::{Json, Map};
 
-/// The fields to pass over. A list is seen through.
+/// The fields to leave out while reading. A path goes through lists to their items.
 #[derive(Default)]
 pub struct Omissions(Vec<(&'static str, Omissions)>);
 
 impl Omissions {
+    /// Leaves out the field at this path.
     pub fn add(&mut self, path: impl IntoIterator<Item = &'static str>) {
         path.into_iter().fold(self, |node, key| {
             let index = node.0.iter().position(|(own, _)| *own == key).unwrap_or(node.0.len());
@@ -21,13 +22,14 @@ impl Omissions {
         });
     }
 
-    /// A field with nothing under it is passed over.
+    /// The omissions beneath a field. If they are empty, the field itself is left out.
     fn under(&self, key: &str) -> Option<&Self> {
         self.0.iter().find(|(own, _)| *own == key).map(|(_, under)| under)
     }
 }
 
-/// Holds the parts of every map and list that is still open. One can serve many documents.
+/// A reader of documents, with buffers for the maps and lists that are still open. One can serve
+/// many documents.
 #[derive(Default)]
 pub struct Builder {
     fields: Vec<(CompactString, Json)>,
@@ -35,6 +37,7 @@ pub struct Builder {
 }
 
 impl Builder {
+    /// Reads one document.
     pub fn read<'de, D: de::Deserializer<'de>>(
         &mut self,
         source: D,
@@ -43,7 +46,7 @@ impl Builder {
         // What a document that failed has left.
         self.fields.clear();
         self.items.clear();
-        Part { builder: self, omissions }.deserialize(source)
+        ValueSeed { builder: self, omissions }.deserialize(source)
     }
 }
 
@@ -53,12 +56,13 @@ impl<'de> Deserialize<'de> for Json {
     }
 }
 
-struct Part<'a> {
+/// The visitor that reads one value into a [`Builder`].
+struct ValueSeed<'a> {
     builder: &'a mut Builder,
     omissions: Option<&'a Omissions>,
 }
 
-impl<'de> DeserializeSeed<'de> for Part<'_> {
+impl<'de> DeserializeSeed<'de> for ValueSeed<'_> {
     type Value = Json;
 
     fn deserialize<D: de::Deserializer<'de>>(self, source: D) -> Result<Json, D::Error> {
@@ -66,7 +70,7 @@ impl<'de> DeserializeSeed<'de> for Part<'_> {
     }
 }
 
-impl<'de> de::Visitor<'de> for Part<'_> {
+impl<'de> de::Visitor<'de> for ValueSeed<'_> {
     type Value = Json;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -100,7 +104,7 @@ impl<'de> de::Visitor<'de> for Part<'_> {
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut source: A) -> Result<Json, A::Error> {
         let Self { builder, omissions } = self;
         let start = builder.items.len();
-        while let Some(item) = source.next_element_seed(Part { builder, omissions })? {
+        while let Some(item) = source.next_element_seed(ValueSeed { builder, omissions })? {
             builder.items.push(item);
         }
         Ok(Json::List(builder.items.split_off(start).into()))
@@ -113,7 +117,7 @@ impl<'de> de::Visitor<'de> for Part<'_> {
             match self.omissions.and_then(|omissions| omissions.under(&key)) {
                 Some(under) if under.0.is_empty() => drop(source.next_value::<IgnoredAny>()?),
                 omissions => {
-                    let value = source.next_value_seed(Part { builder, omissions })?;
+                    let value = source.next_value_seed(ValueSeed { builder, omissions })?;
                     builder.fields.push((key, value));
                 }
             }
