@@ -66,7 +66,7 @@ fn fit(assertion: &Assertion, subject: &Subject, scope: Scope) -> Result<Fit, St
             Err(why) if misses.is_empty() => {
                 return Ok(Fit::Unchecked(format!("cannot be checked: {why}")));
             }
-            Err(why) => misses.push(why),
+            Err(why) => misses.push(why.to_string()),
         }
     }
     Ok(if misses.is_empty() {

@@ -108,7 +108,7 @@ impl Track {
             }
             Check::Progress { score, within } => {
                 // A list is compared from its first number on, like the parts of a version.
-                let value = score.eval(moment.scope)?;
+                let value = score.evaluate(moment.scope)?;
                 let parts = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
                 let value: Option<Vec<_>> = parts.iter().map(serde_json::Value::as_f64).collect();
                 let value =
@@ -130,7 +130,7 @@ impl Track {
 
     fn open(&mut self, rule: &Rule, moment: &Moment, allowed: HumanDuration) -> Result<(), String> {
         let dated = match rule.since.as_ref().filter(|_| moment.first_sight) {
-            Some(since) => latest(&since.eval(moment.scope)?)?,
+            Some(since) => latest(&since.evaluate(moment.scope)?)?,
             None => None,
         };
         let since =

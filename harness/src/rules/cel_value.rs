@@ -33,7 +33,7 @@ impl CelValue {
         Self(Arc::new(CelTimestamp::from(time.fixed_offset())))
     }
 
-    /// Only what the footprint sees of it.
+    /// Converts only the part of a value that the footprint covers.
     pub fn within(json: &Json, footprint: &Footprint) -> Self {
         Self(convert(json, Some(footprint)).into())
     }
@@ -48,16 +48,18 @@ impl CelValue {
         Some(self.0.downcast_ref::<CelList>()?.inner().iter().map(|item| item.clone_as_boxed()))
     }
 
+    /// Makes a list in the form that [`Self::keep`] gives one.
     pub(super) fn of_parts(items: Vec<Box<dyn Val>>) -> Self {
         Self(Arc::new(Self(Arc::new(CelList::from(items)))))
     }
 
-    /// A result, to outlast its evaluation. `None` is for a type that loops seldom give.
+    /// Copies a result, so that it can outlast its evaluation. `None` is for a type that loops
+    /// seldom give.
     pub(super) fn keep(val: &dyn Val) -> Option<Self> {
-        Some(Self(kept(val)?.into()))
+        Some(Self(owned_copy(val)?.into()))
     }
 
-    /// What [`Self::keep`] was given.
+    /// Returns the value that [`Self::keep`] was given.
     pub(super) fn operand(&self) -> Box<dyn Val> {
         self.0.clone_as_boxed()
     }
@@ -79,7 +81,8 @@ impl From<&Json> for CelValue {
     }
 }
 
-/// Follows Kubernetes: whole numbers are `int`, and a null field is an absent one.
+/// Converts JSON, or the part of it in a footprint. As in Kubernetes, whole numbers are `int`, and
+/// a null field is an absent one.
 fn convert(json: &Json, within: Option<&Footprint>) -> Box<dyn Val> {
     let within = within.filter(|footprint| footprint.depth != Depth::Whole);
     match json {
@@ -113,7 +116,7 @@ fn convert(json: &Json, within: Option<&Footprint>) -> Box<dyn Val> {
 }
 
 /// A copy that borrows nothing.
-fn kept(val: &dyn Val) -> Option<Box<dyn Val>> {
+fn owned_copy(val: &dyn Val) -> Option<Box<dyn Val>> {
     fn copy<T: StaticVal + Clone>(val: &dyn Val) -> Option<Box<dyn Val>> {
         Some(Box::new(val.downcast_ref::<T>()?.clone()))
     }
@@ -130,12 +133,13 @@ fn kept(val: &dyn Val) -> Option<Box<dyn Val>> {
     owned.iter().find_map(|copy| copy(val)).or_else(|| match val.as_builtin() {
         BuiltinRef::String(string) => Some(Box::new(text(string))),
         BuiltinRef::List(list) => {
-            let items: Option<Vec<_>> = list.inner().iter().map(|item| kept(&**item)).collect();
+            let items: Option<Vec<_>> =
+                list.inner().iter().map(|item| owned_copy(&**item)).collect();
             Some(shared(Arc::new(CelList::from(items?))))
         }
         BuiltinRef::Map(map) => {
             let field = |(key, value): (&CelMapKey, &dyn Val)| {
-                Some((CelMapKey::String(text(key.inner().downcast_ref()?)), kept(value)?))
+                Some((CelMapKey::String(text(key.inner().downcast_ref()?)), owned_copy(value)?))
             };
             let fields: Option<HashMap<_, _>> =
                 map.inner().iter().map(|(key, value)| field((key, &**value))).collect();
@@ -145,7 +149,7 @@ fn kept(val: &dyn Val) -> Option<Box<dyn Val>> {
     })
 }
 
-/// An expression's result. Times, durations and versions become text.
+/// Converts an expression's result. Times, durations and versions become text.
 pub(super) fn to_json(val: &dyn Val) -> Value {
     if let Some(text) = val.downcast_ref::<CelString>() {
         text.inner().into()

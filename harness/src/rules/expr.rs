@@ -2,138 +2,68 @@
 
 mod explain;
 mod link;
+mod names;
+mod parse;
 mod paths;
+mod scope;
 mod shortcut;
 mod trace;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use indexmap::IndexMap;
-
-use cel::{Context, ExecutionError, IdedExpr, common::value::CowVal, context::VariableResolver};
+use cel::ExecutionError;
 use serde_json::Value;
 
-use self::{link::Linker, shortcut::Shortcut, trace::Trace};
-pub use self::{paths::CONDITION, trace::Use};
-use super::{CelValue, Footprint, cel_value::to_json, functions::ENV};
+use self::{names::Linked, shortcut::Shortcut, trace::Trace};
+pub use self::{names::Names, paths::CONDITION, scope::Scope, trace::Use};
+use super::{EvalError, ExprError, Footprint, cel_value::to_json};
 
-const MAX_LENGTH: usize = 4096;
-const MAX_BRACKETS: usize = 32;
-
-/// The names that an expression may use.
-#[derive(Clone, Debug, Default)]
-pub struct Names {
-    values: BTreeSet<String>,
-    /// A `let` is pasted in where it is named, so that one that is not reached cannot fail.
-    pub(super) lets: IndexMap<String, Expr>,
-    vars: BTreeSet<String>,
-}
-
-impl Names {
-    pub fn new<'a>(values: &[&str], vars: impl IntoIterator<Item = &'a String>) -> Self {
-        Self {
-            values: values.iter().map(|name| (*name).to_owned()).collect(),
-            lets: IndexMap::new(),
-            vars: vars.into_iter().cloned().collect(),
-        }
-    }
-
-    /// Adds a value, or with `meaning` a `let`.
-    pub fn declare(&mut self, name: &str, meaning: Option<Expr>) -> Result<(), String> {
-        let word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !word || !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
-            return Err(format!(
-                "`{name}` cannot be used in an expression; use letters and digits"
-            ));
-        }
-        if self.all().any(|taken| taken == name) {
-            return Err(format!("the name `{name}` is taken; choose another"));
-        }
-        match meaning {
-            Some(expr) => drop(self.lets.insert(name.to_owned(), expr)),
-            None => drop(self.values.insert(name.to_owned())),
-        }
-        Ok(())
-    }
-
-    fn all(&self) -> impl Iterator<Item = &str> {
-        self.values.iter().chain(self.lets.keys()).map(String::as_str)
-    }
-}
-
-/// The values of the names, for one evaluation.
-#[derive(Clone, Debug, Default)]
-pub struct Scope<'a>(Vec<(&'a str, CelValue)>);
-
-impl<'a> Scope<'a> {
-    pub fn set(&mut self, name: &'a str, value: CelValue) {
-        self.0.push((name, value));
-    }
-
-    fn get(&self, name: &str) -> Option<&CelValue> {
-        self.0.iter().rfind(|(known, _)| *known == name).map(|(_, value)| value)
-    }
-}
-
-impl VariableResolver for Scope<'_> {
-    fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
-        Some(CowVal::Borrowed(self.get(name)?.val()))
-    }
-}
-
+/// A compiled CEL expression.
 #[derive(Clone, Debug)]
 pub struct Expr {
     source: String,
-    tree: IdedExpr,
+    pub(super) linked: Linked,
     shortcut: Arc<Shortcut>,
-    reads: BTreeSet<String>,
-    nodes: usize,
-    loops: bool,
 }
 
 impl Expr {
-    pub fn compile(source: &str, names: &Names) -> Result<Self, String> {
-        let mut tree = parse(source)?;
-        let mut linker = Linker::new(names);
-        linker.link(&mut tree, 0)?;
-        let source = source.split_whitespace().collect::<Vec<_>>().join(" ");
+    /// Parses an expression, and checks every name and function in it.
+    pub fn compile(source: &str, names: &Names) -> Result<Self, ExprError> {
+        let linked = link::link(parse::parse(source)?, names)?;
         Ok(Self {
-            source,
-            shortcut: Shortcut::new(tree.clone()).into(),
-            tree,
-            reads: linker.reads,
-            nodes: linker.nodes,
-            loops: linker.loops,
+            source: source.split_whitespace().collect::<Vec<_>>().join(" "),
+            shortcut: Shortcut::new(linked.tree.clone()).into(),
+            linked,
         })
     }
 
+    /// Its text, on one line.
     pub fn source(&self) -> &str {
         &self.source
     }
 
+    /// Whether it uses this name, itself or through a `let`.
     pub fn reads(&self, name: &str) -> bool {
-        self.reads.contains(name)
+        self.linked.reads.contains(name)
     }
 
-    /// Each field that it reads, as a name and the fields down to it, and any value that it is compared with.
-    pub fn paths(&self) -> Vec<(paths::Path, Option<Value>)> {
-        let mut walk = paths::Walk::default();
-        walk.visit(&self.tree);
-        walk.found
+    /// Lists each field that it reads, as a name and the fields down to it, with any value that it
+    /// is compared with.
+    pub fn paths(&self) -> Vec<(paths::FieldPath, Option<Value>)> {
+        let mut finder = paths::PathFinder::default();
+        finder.visit(&self.linked.tree);
+        finder.found
     }
 
-    /// Adds what it sees of each name.
+    /// Adds what it can see of each name to that name's footprint.
     pub fn trace(&self, used: Use, seen: &mut BTreeMap<String, Footprint>) {
-        Trace::add(&self.tree, used, seen);
+        Trace::add(&self.linked.tree, used, seen);
     }
 
     /// Says that it is false, with the values that make it so.
     pub fn why_false(&self, scope: &Scope) -> String {
         let mut found = Vec::new();
-        explain::readings(&self.tree, true, scope, &mut found);
+        explain::readings(&self.linked.tree, true, scope, &mut found);
         format!(
             "{}{}`{}` is false",
             found.join(", "),
@@ -142,80 +72,42 @@ impl Expr {
         )
     }
 
-    pub fn eval(&self, scope: &Scope) -> Result<Value, String> {
-        match self.shortcut.eval(scope, to_json).map_or_else(|| resolve(&self.tree, scope), Ok) {
-            Ok(result) => Ok(result),
-            Err(ExecutionError::NoSuchKey(key)) => Err(format!(
-                "`{}` reads `{key}`, which is absent; if it may be, write `.?{key}.orValue(…)`",
-                self.source
-            )),
-            Err(error) => {
-                // Some errors quote whole objects.
-                let error: String = error.to_string().chars().take(200).collect();
-                Err(format!("`{}` failed: {error}", self.source))
-            }
+    /// Evaluates it. Times, durations and versions in the result become text.
+    pub fn evaluate(&self, scope: &Scope) -> Result<Value, EvalError> {
+        if let Some(value) = self.shortcut.eval(scope, to_json) {
+            return Ok(value);
         }
-    }
-
-    pub fn holds(&self, scope: &Scope) -> Result<bool, String> {
-        let result = self.eval(scope)?;
-        result.as_bool().ok_or_else(|| {
-            let shown: String = result.to_string().chars().take(80).collect();
-            format!("`{}` gave {shown}, not true or false", self.source)
+        scope.evaluate(&self.linked.tree).map_err(|error| {
+            let expr = self.source.clone();
+            match error {
+                ExecutionError::NoSuchKey(key) => {
+                    EvalError::AbsentField { expr, key: key.to_string() }
+                }
+                error => EvalError::Failed { expr, why: error.to_string() },
+            }
         })
     }
-}
 
-fn resolve(tree: &IdedExpr, scope: &Scope) -> Result<Value, ExecutionError> {
-    let mut context = Context::with_env(ENV.clone());
-    context.set_variable_resolver(scope);
-    cel::Value::resolve_val(tree, &context).map(|result| to_json(&*result))
-}
+    // SHIM: use `evaluate`.
+    pub fn eval(&self, scope: &Scope) -> Result<Value, String> {
+        Ok(self.evaluate(scope)?)
+    }
 
-fn parse(source: &str) -> Result<IdedExpr, String> {
-    if source.contains("${") {
-        return Err("`${…}` is not replaced inside an expression; write `vars.NAME`".into());
+    /// Evaluates it as a condition.
+    pub fn holds(&self, scope: &Scope) -> Result<bool, EvalError> {
+        let value = self.evaluate(scope)?;
+        value.as_bool().ok_or_else(|| EvalError::NotBool { expr: self.source.clone(), value })
     }
-    if source.len() > MAX_LENGTH {
-        return Err(format!("the expression is over {MAX_LENGTH} bytes; split it with `let`"));
-    }
-    let mut open = 0_usize;
-    for c in source.chars() {
-        match c {
-            '(' | '[' | '{' => open += 1,
-            ')' | ']' | '}' => open = open.saturating_sub(1),
-            _ => {}
-        }
-        if open > MAX_BRACKETS {
-            return Err(format!("the expression nests over {MAX_BRACKETS} brackets; simplify it"));
-        }
-    }
-    // The parser recurses deeply and has panicked on bad input, so it gets a thread of its own.
-    let parsed = std::thread::scope(|threads| {
-        let parser = std::thread::Builder::new().stack_size(256 << 20);
-        let parse = || {
-            ENV.parser().parse(source).map_err(|errors| match errors.errors.first() {
-                Some(error) => {
-                    let what = error.msg.split(" expecting ").next().unwrap_or_default();
-                    format!("{what} (at character {} of the expression)", error.pos.1)
-                }
-                None => String::new(),
-            })
-        };
-        parser.spawn_scoped(threads, parse).ok().and_then(|thread| thread.join().ok())
-    });
-    parsed
-        .unwrap_or_else(|| Err("the parser gave up".into()))
-        .map_err(|why| format!("this is not valid CEL: {why}"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::rules::CelValue;
     use rstest::rstest;
     use serde_json::json;
 
-    fn eval(source: &str) -> Result<Value, String> {
+    fn eval(source: &str) -> anyhow::Result<Value> {
         let object = json!({
             "metadata": {"labels": {"app": "web"}},
             "spec": {"replicas": 2, "gone": null, "ports": [{"port": 80}, {"port": 443}]},
@@ -226,12 +118,12 @@ mod tests {
         });
         let mut names = Names::new(&["self", "vars"], &["limit".to_owned()]);
         let broken = Expr::compile("self.nowhere", &names)?;
-        names.declare("broken", Some(broken))?;
+        names.declare("broken", Some(broken.linked))?;
         let ports = Expr::compile("self.spec.ports.map(p, p.port)", &names)?;
-        names.declare("ports", Some(ports))?;
+        names.declare("ports", Some(ports.linked))?;
         let mut scope = Scope::default();
         scope.set("self", CelValue::from(&object));
-        Expr::compile(source, &names)?.eval(&scope)
+        Ok(Expr::compile(source, &names)?.evaluate(&scope)?)
     }
 
     #[rstest]
@@ -260,7 +152,7 @@ mod tests {
     #[case("duration('90s') > duration('1m')", json!(true))]
     #[case("['5.0.0', 'v1.22.0-rc.0+75ee307', '4.12.0', '4.12.0-ec.4', '4.12.0-0.nightly-2022-10-05-053337'].map(v, version(v)).min().minor", json!(22))]
     fn evaluates(#[case] source: &str, #[case] expected: Value) {
-        assert_eq!(eval(source), Ok(expected));
+        assert_eq!(eval(source).unwrap(), expected);
     }
 
     #[rstest]
@@ -275,8 +167,20 @@ mod tests {
     #[case(&"(".repeat(2000), "nests over 32 brackets")]
     #[case(&"1+".repeat(3000), "over 4096 bytes")]
     fn explains(#[case] source: &str, #[case] why: &str) {
-        let error = eval(source).unwrap_err();
+        let error = eval(source).unwrap_err().to_string();
         assert!(error.contains(why), "{error}");
+    }
+
+    #[test]
+    fn errors_quote_only_the_start_of_a_long_value() {
+        let expr = || "x".to_owned();
+        let failed = EvalError::Failed { expr: expr(), why: "é".repeat(300) };
+        assert_eq!(failed.to_string(), format!("`x` failed: {}", "é".repeat(200)));
+        let not_bool = EvalError::NotBool { expr: expr(), value: "é".repeat(300).into() };
+        assert_eq!(
+            not_bool.to_string(),
+            format!("`x` gave \"{}, not true or false", "é".repeat(79))
+        );
     }
 
     #[rstest]
@@ -322,7 +226,9 @@ mod tests {
         names
             .declare(
                 "small",
-                Some(Expr::compile("list.map(x, x.n).filter(n, n < self.n)", &names).unwrap()),
+                Some(
+                    Expr::compile("list.map(x, x.n).filter(n, n < self.n)", &names).unwrap().linked,
+                ),
             )
             .unwrap();
         let expr = Expr::compile(source, &names).unwrap();
@@ -341,7 +247,7 @@ mod tests {
             scope.set("list", CelValue::list(items.clone()));
             assert_eq!(
                 expr.shortcut.eval(&scope, to_json),
-                resolve(&expr.tree, &scope).ok(),
+                scope.evaluate(&expr.linked.tree).ok(),
                 "at turn {turn}"
             );
         }

@@ -4,7 +4,8 @@
 use crate::model::json::{Json, Map};
 use std::collections::BTreeMap;
 
-/// A list is seen through: its length is seen, and this describes each of its items.
+/// The fields of a value that expressions can see, as a tree. For a list, the length is seen and
+/// the tree describes each item.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Footprint {
     pub(super) depth: Depth,
@@ -21,12 +22,14 @@ pub enum Depth {
 }
 
 impl Footprint {
+    /// Adds the field at this path.
     pub fn add<'a>(&mut self, path: impl IntoIterator<Item = &'a str>, depth: Depth) {
         let end =
             path.into_iter().fold(self, |node, key| node.fields.entry(key.to_owned()).or_default());
         end.depth = end.depth.max(depth);
     }
 
+    /// Adds all that another footprint sees.
     pub fn merge(&mut self, other: &Self) {
         self.depth = self.depth.max(other.depth);
         for (key, field) in &other.fields {
@@ -95,11 +98,12 @@ impl Footprint {
     }
 }
 
+/// The keys that an expression sees, which are those of the fields that are not null.
 fn keys(fields: &Map) -> impl Iterator<Item = &str> {
     fields.iter().filter(|(_, value)| !value.is_null()).map(|(key, _)| key)
 }
 
-/// No UTF-8 holds the byte that ends it.
+/// Writes down text, and ends it with a byte that no UTF-8 holds.
 fn record_text(text: &str, out: &mut Vec<u8>) {
     out.push(b'"');
     out.extend_from_slice(text.as_bytes());

@@ -23,12 +23,15 @@ use regex::Regex;
 use super::{cel_value::to_json, version_value::VersionValue};
 use crate::model::{Selector, Version};
 
+/// A function's arguments, with its receiver first.
 type Args<'b, 'v> = Vec<CowVal<'b, 'v>>;
+/// A function's result.
 type Returned<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
 /// CEL's own `matches`, which compiles its pattern at every call, by a name that cannot be written.
 pub(super) const MATCHES: &str = "#matches";
 
+/// The methods that take one string.
 const METHODS: [(&str, Function); 6] = [
     ("find", find),
     ("findAll", find_all),
@@ -38,9 +41,11 @@ const METHODS: [(&str, Function); 6] = [
     ("versionOf", version_of),
 ];
 
+/// CEL's standard functions and extensions, and uplevel's own.
 pub(super) static ENV: LazyLock<Arc<Env>> =
     LazyLock::new(|| Arc::new(declare().expect("function names are distinct")));
 
+/// Builds [`ENV`].
 fn declare() -> Result<Env, DeclarationError> {
     let mut env = Env::stdlib();
     cel::extensions::strings(&mut env)?;
@@ -60,7 +65,8 @@ fn declare() -> Result<Env, DeclarationError> {
     Ok(env)
 }
 
-/// `cel` has no list of its functions, but it refuses to declare one twice.
+/// Whether there is a function of this name. `cel` has no list of them, but it refuses to declare
+/// one twice.
 pub(super) fn exists(name: &str) -> bool {
     Context::with_env(ENV.clone()).add_function(name, || true).is_err()
 }
@@ -94,6 +100,7 @@ pub(super) fn common_names() -> impl Iterator<Item = &'static str> {
     METHODS.map(|(name, _)| name).into_iter().chain(others)
 }
 
+/// The value at a path of keys.
 fn field<'b, 'v>(val: &'b (dyn Val + 'v), path: &[&str]) -> Option<&'b (dyn Val + 'v)> {
     path.iter().try_fold(val, |val, key| match val.as_indexer()?.get(&CelString::from(*key)) {
         Ok(CowVal::Borrowed(inner)) => Some(inner),
@@ -101,6 +108,7 @@ fn field<'b, 'v>(val: &'b (dyn Val + 'v), path: &[&str]) -> Option<&'b (dyn Val 
     })
 }
 
+/// A value's text, which is empty unless it is a string.
 fn text<'b>(val: Option<&'b (dyn Val + '_)>) -> &'b str {
     val.and_then(|val| val.downcast_ref::<CelString>()).map_or("", CelString::inner)
 }
@@ -112,16 +120,18 @@ fn string<'b, 'v>(text: &str) -> Returned<'b, 'v> {
 /// The entry of `status.LIST` whose `key` is `wanted`.
 fn status_entry<'b, 'v>(
     object: &'b (dyn Val + 'v),
-    (list, key): (&str, &str),
+    list: &str,
+    key: &str,
     wanted: &str,
 ) -> Option<&'b (dyn Val + 'v)> {
     let entries = field(object, &["status", list])?.downcast_ref::<CelList>()?;
     entries.inner().iter().map(|entry| &**entry).find(|entry| text(field(*entry, &[key])) == wanted)
 }
 
+/// `object.condition(type)`: that condition, with empty text for whatever is absent.
 fn condition<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     let wanted = text(Some(&*args[1]));
-    let found = status_entry(&*args[0], ("conditions", "type"), wanted);
+    let found = status_entry(&*args[0], "conditions", "type", wanted);
     let mut fields = found
         .and_then(|found| found.downcast_ref::<CelMap>())
         .map(|found| found.inner().clone())
@@ -149,7 +159,7 @@ fn annotation<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
 }
 
 fn version_of<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
-    let entry = status_entry(&*args[0], ("versions", "name"), text(Some(&*args[1])));
+    let entry = status_entry(&*args[0], "versions", "name", text(Some(&*args[1])));
     string(text(entry.and_then(|entry| field(entry, &["version"]))))
 }
 
@@ -164,6 +174,7 @@ fn is_version<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     Ok(CowVal::owned(CelBool::from(text(Some(&*args[0])).parse::<Version>().is_ok())))
 }
 
+/// `selects(selector, object)`: whether a label selector, as text or as a map, selects the object.
 fn selects<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     let selector = match to_json(&*args[0]) {
         serde_json::Value::String(text) => {
@@ -240,6 +251,7 @@ fn min<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     extreme(args, "min", Ordering::Less)
 }
 
+/// The item of a list that compares as `beyond` to all the others.
 fn extreme<'b, 'v>(args: Args<'b, 'v>, name: &str, beyond: Ordering) -> Returned<'b, 'v> {
     let error = || {
         ExecutionError::function_error(

@@ -1,6 +1,7 @@
 //! The rule language: its syntax, its CEL functions, and the compiler between the two.
 
 mod cel_value;
+mod error;
 mod expr;
 mod footprint;
 mod functions;
@@ -11,14 +12,15 @@ mod template;
 mod version_value;
 
 pub use cel_value::CelValue;
+pub use error::{CompileError, EvalError, ExprError};
 pub use expr::{CONDITION, Expr, Names, Scope, Use};
 pub use footprint::{Depth, Footprint};
 pub use query::{Binding, Query};
-pub use rule::{Check, CompileError, Rule};
+pub use rule::{Check, Rule};
 pub use spec::{
     BindingSpec, LogSpec, RuleName, RuleSpec, Selection, Severity, Source, Target, Waiver,
 };
 pub use template::Template;
 
-/// Expressions are evaluated by recursion, so a thread that judges needs this much stack.
+/// The stack that a thread needs in order to judge, since expressions are evaluated by recursion.
 pub const STACK_SIZE: usize = 64 << 20;

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{BindingSpec, CompileError, Expr, Names, Scope, Selection, Source, spec::LongBinding};
+use super::{
+    BindingSpec, CompileError, EvalError, Expr, ExprError, Names, Scope, Selection, Source,
+    spec::LongBinding,
+};
 use crate::model::{KindRef, Role, Selector};
 
 /// Part of a `with` entry: fixed, or worked out for each object.
@@ -16,26 +19,26 @@ pub enum Given<T> {
 }
 
 impl Given<String> {
-    /// An expression that gives no text, such as an empty optional, names nothing.
-    pub fn text(&self, scope: &Scope) -> Result<String, String> {
+    /// Works out the text. An expression that gives none, such as an empty optional, names nothing.
+    pub fn text(&self, scope: &Scope) -> Result<String, EvalError> {
         match self {
             Self::Fixed(text) => Ok(text.clone()),
-            Self::Computed(expr) => match expr.eval(scope)? {
+            Self::Computed(expr) => match expr.evaluate(scope)? {
                 Value::String(text) => Ok(text),
                 Value::Null => Ok(String::new()),
-                _ => Err(format!("`{}` did not give a name", expr.source())),
+                _ => Err(EvalError::NotName { expr: expr.source().to_owned() }),
             },
         }
     }
 }
 
 impl Given<Selector> {
-    /// `None` selects nothing.
-    pub fn selector(&self, scope: &Scope) -> Result<Option<Selector>, String> {
+    /// Works out the selector. `None` selects nothing.
+    pub fn selector(&self, scope: &Scope) -> Result<Option<Selector>, EvalError> {
         match self {
             Self::Fixed(selector) => Ok(Some(selector.clone())),
-            Self::Computed(expr) => match expr.eval(scope)? {
-                Value::String(text) => text.parse().map(Some),
+            Self::Computed(expr) => match expr.evaluate(scope)? {
+                Value::String(text) => Ok(Some(text.parse()?)),
                 other => Ok(Selector::from_json(&other)),
             },
         }
@@ -65,7 +68,8 @@ pub struct Binding {
 }
 
 impl Binding {
-    fn compile(alias: &str, spec: &BindingSpec, names: &Names) -> Result<Self, String> {
+    /// Compiles one entry of `with`, which may use the names before it.
+    fn compile(alias: &str, spec: &BindingSpec, names: &Names) -> Result<Self, ExprError> {
         let alias = alias.to_owned();
         let LongBinding { kind, cluster, name, namespace, selector, optional, before } = match spec
         {
@@ -84,9 +88,9 @@ impl Binding {
             }
         };
         let name = name.map(|name| {
-            Expr::compile(&name.0, names).map(Given::Computed).map_err(|why| {
-                format!("{why} (`name` is an expression; a fixed one is written \"'NAME'\")")
-            })
+            Expr::compile(&name.0, names)
+                .map(Given::Computed)
+                .map_err(|why| ExprError::BindingName(why.into()))
         });
         let namespace = namespace.map(|text| {
             if text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
@@ -110,16 +114,18 @@ impl Binding {
     }
 }
 
+/// The objects that a rule or an assertion is about, with its `with` and `let`.
 #[derive(Clone, Debug)]
 pub struct Query {
     pub selection: Selection,
     pub bindings: Vec<Binding>,
     /// What the expressions that go with this query may name.
     pub names: Names,
+    lets: IndexMap<String, Expr>,
 }
 
 impl Query {
-    /// `given` are the names on offer besides `self`, `cluster`, `vars` and `now`.
+    /// Compiles `with` and `let`. `given` are the names on offer besides `self`, `cluster`, `vars` and `now`.
     pub fn compile(
         selection: Selection,
         with: &IndexMap<String, BindingSpec>,
@@ -135,14 +141,17 @@ impl Query {
             bindings.push(Binding::compile(alias, spec, &names).map_err(at)?);
             names.declare(alias, None).map_err(at)?;
         }
+        let mut compiled = IndexMap::new();
         for (alias, source) in lets {
             let at = |why| CompileError::at(&["let", alias], why);
             let meaning = Expr::compile(&source.0, &names).map_err(at)?;
-            names.declare(alias, Some(meaning)).map_err(at)?;
+            names.declare(alias, Some(meaning.linked.clone())).map_err(at)?;
+            compiled.insert(alias.clone(), meaning);
         }
-        Ok(Self { selection, bindings, names })
+        Ok(Self { selection, bindings, names, lets: compiled })
     }
 
+    /// Compiles the expression under `key`, with this query's names.
     pub fn expr(&self, key: &str, source: &Source) -> Result<Expr, CompileError> {
         Expr::compile(&source.0, &self.names).map_err(|why| CompileError::at(&[key], why))
     }
@@ -153,9 +162,15 @@ impl Query {
             .bindings
             .iter()
             .flat_map(|one| one.exprs().map(|expr| (vec!["with", &one.alias], expr)));
-        with.chain(self.names.lets.iter().map(|(alias, expr)| (vec!["let", alias], expr)))
+        with.chain(self.lets.iter().map(|(alias, expr)| (vec!["let", alias], expr)))
     }
 
+    /// The expressions of `with`.
+    pub fn binding_exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.bindings.iter().flat_map(Binding::exprs)
+    }
+
+    /// The kind that it selects, and then the kind of each binding.
     pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {
         std::iter::once(&self.selection.target.kind).chain(self.bindings.iter().map(|b| &b.kind))
     }

@@ -5,28 +5,8 @@ use std::collections::BTreeMap;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Expr, Query, RuleSpec, Selection, Source, Template};
+use super::{CompileError, Expr, Query, RuleSpec, Selection, Source, Template};
 use crate::model::{HumanDuration, TimeScale};
-
-/// What is wrong with a rule, and under which of its keys.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{why}")]
-pub struct CompileError {
-    pub path: Vec<String>,
-    pub why: String,
-}
-
-impl CompileError {
-    pub fn at(path: &[&str], why: impl Into<String>) -> Self {
-        Self { path: path.iter().map(|key| (*key).to_owned()).collect(), why: why.into() }
-    }
-
-    /// The same error, seen from further out.
-    pub fn under(mut self, keys: &[&str]) -> Self {
-        self.path.splice(..0, keys.iter().map(|key| (*key).to_owned()));
-        self
-    }
-}
 
 /// The ways in which a rule can hold. Lengths of time are the ones in force, already scaled.
 #[derive(Clone, Debug)]
@@ -58,6 +38,7 @@ pub enum Check {
     AtEnd(Expr),
 }
 
+/// A rule whose keys have been checked and whose expressions are compiled.
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub spec: RuleSpec,
@@ -72,6 +53,7 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// Checks a rule as written and compiles it, with its lengths of time scaled.
     pub fn compile(
         spec: &RuleSpec,
         vars: &BTreeMap<String, Value>,
@@ -92,7 +74,7 @@ impl Rule {
         let query = Query::compile(selection, &spec.with, &spec.lets, given, vars)?;
         let expr =
             |key, source: &Option<Source>| source.as_ref().map(|s| query.expr(key, s)).transpose();
-        let scaled = |span: Option<HumanDuration>| span.map(|span| scale.apply(span));
+        let scaled = |length: Option<HumanDuration>| length.map(|length| scale.apply(length));
         let within = scaled(spec.within);
         let check = if let Some(holds) = expr("always", &spec.always)? {
             match spec.spells {
@@ -153,8 +135,10 @@ impl Rule {
 
     /// Whether any of the rule's expressions uses this name. A `let` counts only where it is named.
     pub fn reads(&self, name: &str) -> bool {
-        let with = self.query.exprs().filter(|(keys, _)| keys[0] == "with").map(|(_, expr)| expr);
-        self.exprs().map(|(_, expr)| expr).chain(with).any(|expr| expr.reads(name))
+        self.exprs()
+            .map(|(_, expr)| expr)
+            .chain(self.query.binding_exprs())
+            .any(|expr| expr.reads(name))
     }
 
     /// Whether an error finding ends the step that is running. A stall always does.
@@ -164,6 +148,7 @@ impl Rule {
 }
 
 impl super::LogSpec {
+    /// Compiles the pattern.
     pub fn regex(&self) -> Result<Regex, CompileError> {
         Regex::new(&self.pattern.0).map_err(|error| {
             let why = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
@@ -175,7 +160,8 @@ impl super::LogSpec {
     }
 }
 
-/// A key that its rule would ignore is an error: its author expected it to do something.
+/// Checks that the rule's keys go together. A key that the rule would ignore is an error: its
+/// author expected it to do something.
 fn check_keys(spec: &RuleSpec) -> Result<(), CompileError> {
     let always = spec.always.is_some();
     let when = spec.when.is_some();
@@ -183,30 +169,23 @@ fn check_keys(spec: &RuleSpec) -> Result<(), CompileError> {
     let events = spec.on_create.is_some() || spec.on_change.is_some() || spec.on_delete.is_some();
     let spells = spec.spells.is_some();
     let of_log = spec.target.kind.matches(&crate::model::kinds::LOG);
-    let demands = [
-        (spec.log.is_some(), "log", of_log && spec.target.name.is_some(), "`for: Log/NAME`"),
-        (of_log, "for", spec.log.is_some(), "`log`, with a `pattern`"),
-        (when, "when", spec.then.is_some(), "`then`"),
-        (spec.then.is_some(), "then", when, "`when`"),
-        (progress, "progress", spec.within.is_some(), "`within`, the time allowed for a new high"),
-        (spells, "spells", always, "`always`"),
-        (spec.tolerate.is_some(), "tolerate", always && !spells, "`always` and no `spells`"),
-        (
-            spec.within.is_some(),
-            "within",
-            when || progress || spells,
-            "`when`, `progress` or `spells`",
-        ),
-        (
-            spec.since.is_some(),
-            "since",
-            always || when || progress,
-            "`always`, `when` or `progress`",
-        ),
-    ];
-    if let Some((_, key, _, needed)) = demands.iter().find(|(given, _, met, _)| *given && !met) {
-        return Err(CompileError::at(&[key], format!("`{key}` needs {needed}")));
-    }
+    let needs = |key: &str, given: bool, met: bool, needed: &str| {
+        if given && !met {
+            return Err(CompileError::at(&[key], format!("`{key}` needs {needed}")));
+        }
+        Ok(())
+    };
+    let within = spec.within.is_some();
+    needs("log", spec.log.is_some(), of_log && spec.target.name.is_some(), "`for: Log/NAME`")?;
+    needs("for", of_log, spec.log.is_some(), "`log`, with a `pattern`")?;
+    needs("when", when, spec.then.is_some(), "`then`")?;
+    needs("then", spec.then.is_some(), when, "`when`")?;
+    needs("progress", progress, within, "`within`, the time allowed for a new high")?;
+    needs("spells", spells, always, "`always`")?;
+    needs("tolerate", spec.tolerate.is_some(), always && !spells, "`always` and no `spells`")?;
+    needs("within", within, when || progress || spells, "`when`, `progress` or `spells`")?;
+    let timed = always || when || progress;
+    needs("since", spec.since.is_some(), timed, "`always`, `when` or `progress`")?;
     let choices = "`always`, `when` with `then`, `progress`, `atEnd`, or any of `onCreate`, `onChange` and `onDelete`";
     match [always, when, progress, events, spec.at_end.is_some()].iter().filter(|set| **set).count()
     {

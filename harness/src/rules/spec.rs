@@ -6,15 +6,16 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::model::{HumanDuration, KindRef, ObjectRef, Role, Selector, text_serde};
+use crate::model::{HumanDuration, KindRef, ObjectRef, ParseError, Role, Selector, text_serde};
 
+// A rule's name. A doc comment here would go into the schemas.
 #[derive(
     Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 pub struct RuleName(pub String);
 
 impl RuleName {
-    /// What a failed step's finding has for a rule.
+    /// The rule name in the finding of a failed step.
     pub const STEP: &str = "step";
 }
 
@@ -29,6 +30,7 @@ impl fmt::Display for RuleName {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Source(pub String);
 
+// Whether a rule's findings fail the run. A doc comment here would go into the schemas.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -39,7 +41,7 @@ pub enum Severity {
     Warning,
 }
 
-/// `Kind`, `Kind/name` or `Kind/namespace/name`.
+/// The objects that a `for` names: `Kind`, `Kind/name` or `Kind/namespace/name`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     pub kind: KindRef,
@@ -56,14 +58,18 @@ impl Target {
 }
 
 impl FromStr for Target {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let (kind, namespace, name) = match text.split('/').collect::<Vec<_>>()[..] {
             [kind] => (kind, None, None),
             [kind, name] if !name.is_empty() => (kind, None, Some(name)),
             [kind, namespace, name] if !name.is_empty() => (kind, Some(namespace), Some(name)),
-            _ => return Err(format!("`{text}` is not Kind, Kind/name or Kind/namespace/name")),
+            _ => {
+                return Err(ParseError::new(format!(
+                    "`{text}` is not Kind, Kind/name or Kind/namespace/name"
+                )));
+            }
         };
         Ok(Self {
             kind: kind.parse()?,
@@ -94,6 +100,7 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Gathers the keys that select. A namespace in the target wins over `namespace`.
     pub fn new(
         target: &Target,
         cluster: Option<Role>,
@@ -108,6 +115,7 @@ impl Selection {
         }
     }
 
+    /// Whether it selects in a cluster of this role.
     pub fn covers(&self, role: Role) -> bool {
         self.cluster.is_none_or(|wanted| wanted == role)
     }
@@ -121,6 +129,7 @@ pub enum BindingSpec {
     Long(LongBinding),
 }
 
+// An entry of `with` that is written as a map. A doc comment here would go into the schemas.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LongBinding {

@@ -1,17 +1,20 @@
+//! A rule's `message`.
+
 use serde_json::Value;
 
-use super::{Expr, Names, Scope};
+use super::{Expr, ExprError, Names, Scope};
 
 /// A message with `{{ expression }}` holes.
 #[derive(Clone, Debug)]
 pub struct Template(Vec<(String, Option<Expr>)>);
 
 impl Template {
-    pub fn compile(text: &str, names: &Names) -> Result<Self, String> {
+    /// Splits the text at its holes, and compiles each.
+    pub fn compile(text: &str, names: &Names) -> Result<Self, ExprError> {
         let mut parts = Vec::new();
         let mut rest = text.trim();
         while let Some((before, after)) = rest.split_once("{{") {
-            let (source, after) = after.split_once("}}").ok_or("a `{{` is never closed by `}}`")?;
+            let (source, after) = after.split_once("}}").ok_or(ExprError::UnclosedHole)?;
             parts.push((before.to_owned(), Some(Expr::compile(source.trim(), names)?)));
             rest = after;
         }
@@ -19,13 +22,15 @@ impl Template {
         Ok(Self(parts))
     }
 
-    /// A hole that cannot be filled shows as `?`: bad wording must not lose a finding.
+    /// Fills in the holes. One that fails shows as `?`: bad wording must not lose a finding.
     pub fn render(&self, scope: &Scope) -> String {
         let mut text = String::new();
         for (literal, hole) in &self.0 {
             text.push_str(literal);
             if let Some(hole) = hole {
-                text.push_str(&hole.eval(scope).map_or_else(|_| "?".into(), |value| show(&value)));
+                text.push_str(
+                    &hole.evaluate(scope).map_or_else(|_| "?".into(), |value| show(&value)),
+                );
             }
         }
         text.trim().to_owned()
@@ -36,6 +41,7 @@ impl Template {
     }
 }
 
+/// Writes a value as a message has it: text without quotes, and a list with commas.
 fn show(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),

@@ -13,8 +13,10 @@ use cel::{
 
 use crate::model::Version;
 
+/// The CEL type of a version.
 static VERSION_TYPE: Type = Type::new_unspecified_type("version");
 
+/// A version as a CEL value.
 #[derive(Clone, Debug)]
 pub(super) struct VersionValue(pub Version);
 
@@ -69,7 +71,7 @@ impl Comparer for VersionValue {
         if let Some(other) = other.downcast_ref::<Self>() {
             Ok(self.0.cmp(&other.0))
         } else if let Some(text) = other.downcast_ref::<CelString>() {
-            Ok(self.0.cmp(&text.inner().parse().map_err(error)?))
+            Ok(self.0.cmp(&text.inner().parse::<Version>().map_err(|why| error(why.to_string()))?))
         } else {
             Err(error(format!("a version does not compare with {}", other.get_type().name())))
         }

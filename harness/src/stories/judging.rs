@@ -26,7 +26,7 @@ pub fn rule(keys: &str) -> RuleSet {
 }
 
 pub fn beats(text: &str) -> Vec<Value> {
-    yaml::documents(&format!("[{text}]")).unwrap()[0].as_array().unwrap().clone()
+    yaml::parse(&format!("[{text}]")).unwrap()[0].as_array().unwrap().clone()
 }
 
 fn judge(rules: &RuleSet, given: &str, then: &str) -> Report {

@@ -57,7 +57,7 @@ fn seeded(cases: u32) -> ProptestConfig {
 
 fn read(name: &str) -> Value {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stories").join(name);
-    yaml::documents(&std::fs::read_to_string(path).unwrap()).unwrap().remove(0)
+    yaml::parse(&std::fs::read_to_string(path).unwrap()).unwrap().remove(0)
 }
 
 const FILES: [&str; 6] = [

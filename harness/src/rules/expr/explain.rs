@@ -5,8 +5,9 @@ use cel::{
     common::ast::{Expr as Node, LiteralValue, operators},
 };
 
-use super::{Scope, resolve};
+use super::Scope;
 
+/// The operators whose operands are shown.
 const COMPARISONS: [&str; 7] = [
     operators::EQUALS,
     operators::NOT_EQUALS,
@@ -17,9 +18,9 @@ const COMPARISONS: [&str; 7] = [
     operators::IN,
 ];
 
-/// Adds a reading for each value on which `tree` depends for not being `wanted`.
+/// Adds a phrase such as `self.a is 1` for each value that keeps `tree` from being `wanted`.
 pub fn readings(tree: &IdedExpr, wanted: bool, scope: &Scope, found: &mut Vec<String>) {
-    if resolve(tree, scope).is_ok_and(|value| value == wanted) {
+    if scope.evaluate(tree).is_ok_and(|value| value == wanted) {
         return;
     }
     let operands: Vec<_> = match &tree.expr {
@@ -39,33 +40,33 @@ pub fn readings(tree: &IdedExpr, wanted: bool, scope: &Scope, found: &mut Vec<St
     for operand in
         operands.into_iter().filter(|one| !matches!(one.expr, Node::Literal(_) | Node::List(_)))
     {
-        let value = match resolve(operand, scope) {
+        let value = match scope.evaluate(operand) {
             Ok(value) => crate::model::brief(&value),
             Err(cel::ExecutionError::NoSuchKey(_)) => "absent".to_owned(),
             Err(_) => continue,
         };
-        let reading = format!("{} is {value}", spell(operand));
+        let reading = format!("{} is {value}", abbreviate(operand));
         if !found.contains(&reading) {
             found.push(reading);
         }
     }
 }
 
-/// Enough of an expression's text to know it by.
-fn spell(tree: &IdedExpr) -> String {
+/// Writes enough of an expression's text to recognise it by.
+fn abbreviate(tree: &IdedExpr) -> String {
     match &tree.expr {
         Node::Ident(name) => name.clone(),
         Node::Select(select) if select.test => {
-            format!("has({}.{})", spell(&select.operand), select.field)
+            format!("has({}.{})", abbreviate(&select.operand), select.field)
         }
-        Node::Select(select) => format!("{}.{}", spell(&select.operand), select.field),
+        Node::Select(select) => format!("{}.{}", abbreviate(&select.operand), select.field),
         Node::Literal(LiteralValue::String(text)) => format!("'{}'", text.inner()),
         Node::Literal(LiteralValue::Int(number)) => number.inner().to_string(),
-        Node::Comprehension(each) => format!("{}.…", spell(&each.iter_range)),
+        Node::Comprehension(each) => format!("{}.…", abbreviate(&each.iter_range)),
         Node::Call(call) => {
             let name = &*call.func_name;
-            let args = call.args.iter().map(spell).collect::<Vec<_>>();
-            match (call.target.as_deref().map(spell), name, &args[..]) {
+            let args = call.args.iter().map(abbreviate).collect::<Vec<_>>();
+            match (call.target.as_deref().map(abbreviate), name, &args[..]) {
                 (Some(target), "orValue", _) => target,
                 (Some(target), ..) => format!("{target}.{name}({})", args.join(", ")),
                 (_, operators::OPT_SELECT, [operand, field]) => {

@@ -7,26 +7,44 @@ use cel::{
     common::ast::{ComprehensionExpr, EntryExpr, Expr as Node, ListExpr, LiteralValue},
 };
 
-use super::Names;
+use super::names::{Linked, Names};
 use crate::{
-    model::{nearest, unknown},
-    rules::functions,
+    model::{UnknownName, nearest},
+    rules::{ExprError, functions},
 };
 
 /// The variable of the loop that gives a hoisted `let` its name.
 pub(super) const UNUSED: &str = "@unused";
+/// The deepest tree, since evaluation recurses.
 const MAX_DEPTH: usize = 96;
+/// The largest tree, with its `let`s pasted in.
 const MAX_NODES: usize = 20_000;
+/// The names of CEL's types, which any expression may use.
 const TYPE_NAMES: [&str; 10] =
     ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "type", "null_type"];
 
-/// Checks every name, and pastes in the `let`s.
-pub struct Linker<'a> {
+/// Checks every name in a tree, and pastes in the `let`s.
+pub fn link(mut tree: IdedExpr, names: &Names) -> Result<Linked, ExprError> {
+    let mut linker = Linker {
+        names,
+        bound: Vec::new(),
+        reads: BTreeSet::new(),
+        nodes: 0,
+        has_loop: false,
+        hoisted: BTreeMap::new(),
+    };
+    linker.link(&mut tree, 0)?;
+    Ok(Linked { tree, reads: linker.reads, nodes: linker.nodes, has_loop: linker.has_loop })
+}
+
+/// The state of [`link`] as it walks a tree.
+struct Linker<'a> {
     names: &'a Names,
+    /// The variables of the enclosing macros.
     bound: Vec<String>,
-    pub reads: BTreeSet<String>,
-    pub nodes: usize,
-    pub loops: bool,
+    reads: BTreeSet<String>,
+    nodes: usize,
+    has_loop: bool,
     /// The looping `let`s that the current macro names. Pasted in, they would be worked out again
     /// for each of its elements.
     hoisted: BTreeMap<String, IdedExpr>,
@@ -47,51 +65,44 @@ fn bind(name: String, value: IdedExpr, body: &mut IdedExpr) {
     })));
 }
 
-impl<'a> Linker<'a> {
-    pub fn new(names: &'a Names) -> Self {
-        Self {
-            names,
-            bound: Vec::new(),
-            reads: BTreeSet::new(),
-            nodes: 0,
-            loops: false,
-            hoisted: BTreeMap::new(),
-        }
-    }
-
-    pub fn link(&mut self, tree: &mut IdedExpr, depth: usize) -> Result<(), String> {
+impl Linker<'_> {
+    fn link(&mut self, tree: &mut IdedExpr, depth: usize) -> Result<(), ExprError> {
         self.nodes += 1;
         if depth > MAX_DEPTH || self.nodes > MAX_NODES {
-            return Err("the expression is too large or too deeply nested; simplify it".into());
+            return Err(ExprError::TooLarge);
         }
         let depth = depth + 1;
         match &mut tree.expr {
             Node::Ident(name) if self.bound.contains(name) => {}
             Node::Ident(name) => {
                 if let Some(meaning) = self.names.lets.get(name) {
-                    if let Some(hidden) = self.bound.iter().find(|bound| meaning.reads(bound)) {
-                        return Err(format!(
-                            "`{hidden}` hides a name that `{name}` uses; rename it"
-                        ));
+                    if let Some(hidden) =
+                        self.bound.iter().find(|bound| meaning.reads.contains(*bound))
+                    {
+                        return Err(ExprError::Shadowed {
+                            hidden: hidden.clone(),
+                            user: name.clone(),
+                        });
                     }
                     self.reads.extend(meaning.reads.iter().cloned());
                     self.nodes += meaning.nodes;
-                    self.loops |= meaning.loops;
-                    match meaning.loops && !self.bound.is_empty() {
-                        true => drop(self.hoisted.insert(name.clone(), meaning.tree.clone())),
-                        false => *tree = meaning.tree.clone(),
+                    self.has_loop |= meaning.has_loop;
+                    if meaning.has_loop && !self.bound.is_empty() {
+                        self.hoisted.insert(name.clone(), meaning.tree.clone());
+                    } else {
+                        *tree = meaning.tree.clone();
                     }
                 } else if self.names.values.contains(name) {
                     self.reads.insert(name.clone());
                 } else if !TYPE_NAMES.contains(&name.as_str()) {
-                    return Err(unknown("name", name, self.names.all()));
+                    return Err(UnknownName::new("name", name, self.names.all()).into());
                 }
             }
             Node::Select(select) => {
                 let of_vars = matches!(&select.operand.expr, Node::Ident(name) if name == "vars");
                 if of_vars && !select.test && !self.names.vars.contains(&select.field) {
                     let known = self.names.vars.iter().map(String::as_str);
-                    return Err(unknown("variable", &select.field, known));
+                    return Err(UnknownName::new("variable", &select.field, known).into());
                 }
                 self.link(&mut select.operand, depth)?;
             }
@@ -102,11 +113,11 @@ impl<'a> Linker<'a> {
                 });
                 if !qualified {
                     if name.starts_with(char::is_alphabetic) && !functions::exists(name) {
-                        let hint = nearest(name, functions::common_names())
-                            .map_or("docs/rules.md lists them".into(), |n| {
-                                format!("did you mean `{n}`?")
-                            });
-                        return Err(format!("unknown function `{name}`; {hint}"));
+                        let name = name.clone();
+                        return Err(match nearest(&name, functions::common_names()) {
+                            Some(suggestion) => ExprError::MisspeltFunction { name, suggestion },
+                            None => ExprError::UnknownFunction(name),
+                        });
                     }
                     call.target.iter_mut().try_for_each(|target| self.link(target, depth))?;
                 }
@@ -122,7 +133,7 @@ impl<'a> Linker<'a> {
                 self.link(&mut each.loop_step, depth)?;
                 self.link(&mut each.result, depth)?;
                 self.bound.truncate(outer);
-                self.loops = true;
+                self.has_loop = true;
                 if outer == 0 {
                     std::mem::take(&mut self.hoisted)
                         .into_iter()
@@ -138,7 +149,7 @@ impl<'a> Linker<'a> {
                     }
                 }
             }
-            Node::Struct(_) => return Err("message literals are not supported; use a map".into()),
+            Node::Struct(_) => return Err(ExprError::MessageLiteral),
             Node::Literal(_) | Node::Unspecified => {}
         }
         Ok(())

@@ -8,19 +8,21 @@ use cel::{
 use serde_json::Value;
 
 /// A name and the fields beneath it. Lists are passed through, as if each were its element.
-pub type Path = Vec<String>;
+pub type FieldPath = Vec<String>;
 
-/// Where the paths start that are read from the result of `condition()`.
+/// The name that stands for the result of `condition()`, at the start of a path.
 pub const CONDITION: &str = "@condition";
 
+/// A walk over an expression's tree that collects the paths that it reads.
 #[derive(Default)]
-pub struct Walk {
+pub struct PathFinder {
     /// What each macro's variable stands for, where that is known.
-    bound: Vec<(String, Option<Path>)>,
+    bound: Vec<(String, Option<FieldPath>)>,
     /// Each path, and again with each value that it is compared with.
-    pub found: Vec<(Path, Option<Value>)>,
+    pub found: Vec<(FieldPath, Option<Value>)>,
 }
 
+/// The text and booleans that a tree gives literally, alone or in a list.
 fn literals(tree: &IdedExpr) -> Vec<Value> {
     match &tree.expr {
         Node::Literal(LiteralValue::String(text)) => vec![text.inner().into()],
@@ -30,16 +32,17 @@ fn literals(tree: &IdedExpr) -> Vec<Value> {
     }
 }
 
-impl Walk {
-    fn field(&mut self, operand: &IdedExpr, field: &str) -> Option<Path> {
+impl PathFinder {
+    /// Records the read of a field, and returns its path.
+    fn field(&mut self, operand: &IdedExpr, field: &str) -> Option<FieldPath> {
         let mut path = self.visit(operand)?;
         path.push(field.to_owned());
         self.found.push((path.clone(), None));
         Some(path)
     }
 
-    /// Returns the path that the tree's value lies at, if it is simply that.
-    pub fn visit(&mut self, tree: &IdedExpr) -> Option<Path> {
+    /// Records the paths that a tree reads. Returns the path of its value, if it is simply a field.
+    pub fn visit(&mut self, tree: &IdedExpr) -> Option<FieldPath> {
         match &tree.expr {
             Node::Ident(name) => {
                 let bound = self.bound.iter().rev().find(|(bound, _)| bound == name);

@@ -21,12 +21,14 @@ pub enum Use {
     Naming,
 }
 
+/// A walk over an expression's tree that builds a footprint for each name.
 pub struct Trace<'a> {
     /// By name.
     seen: &'a mut BTreeMap<String, Footprint>,
     bound: Vec<(String, Places)>,
 }
 
+/// The text of a string literal.
 fn text(tree: &IdedExpr) -> Option<&str> {
     if let Node::Literal(LiteralValue::String(text)) = &tree.expr {
         Some(text.inner())
@@ -36,6 +38,7 @@ fn text(tree: &IdedExpr) -> Option<&str> {
 }
 
 impl Trace<'_> {
+    /// Adds what the tree can see to `seen`.
     pub fn add(tree: &IdedExpr, used: Use, seen: &mut BTreeMap<String, Footprint>) {
         let mut trace = Trace { seen, bound: Vec::new() };
         let result = trace.visit(tree);
@@ -51,6 +54,7 @@ impl Trace<'_> {
         }
     }
 
+    /// Adds these places to their names' footprints.
     fn see(&mut self, places: &Places, depth: Depth) {
         for (name, fields) in places.iter().filter_map(|place| place.split_first()) {
             self.seen
@@ -60,6 +64,7 @@ impl Trace<'_> {
         }
     }
 
+    /// Goes down from each place through these fields, and records that they are read.
     fn select(&mut self, from: &Places, fields: &[&str]) -> Places {
         let extend = |place: &Vec<String>| {
             place.iter().cloned().chain(fields.iter().map(|field| (*field).to_owned())).collect()
@@ -69,12 +74,13 @@ impl Trace<'_> {
         places
     }
 
-    /// The value is used up, and nothing that is made from it needs following.
+    /// Visits a tree whose value is seen to this depth, and is not passed on.
     fn consume(&mut self, tree: &IdedExpr, depth: Depth) {
         let places = self.visit(tree);
         self.see(&places, depth);
     }
 
+    /// Records what a tree reads, and returns the places that its value may be from.
     fn visit(&mut self, tree: &IdedExpr) -> Places {
         match &tree.expr {
             Node::Ident(name) => match self.bound.iter().rfind(|(bound, _)| bound == name) {
@@ -123,6 +129,8 @@ impl Trace<'_> {
         }
     }
 
+    /// Visits a call. A function that reads an object's fields needs an arm here, or it is taken to
+    /// see the whole object.
     fn call(&mut self, call: &CallExpr) -> Places {
         let operands: Vec<_> = call.target.as_deref().into_iter().chain(&call.args).collect();
         let is_null = |tree: &IdedExpr| matches!(tree.expr, Node::Literal(LiteralValue::Null));
@@ -149,7 +157,7 @@ impl Trace<'_> {
             }
             ("condition", [object, kind]) => {
                 let object = self.visit(object);
-                let () = self.consume(kind, Depth::Whole);
+                self.consume(kind, Depth::Whole);
                 self.select(&object, &["status", "conditions", "type"]);
                 return self.select(&object, &["status", "conditions"]);
             }
@@ -265,10 +273,10 @@ mod tests {
     #[test]
     fn what_lies_outside_a_footprint_changes_no_result() {
         let exprs = SOURCES.map(compile).map(|expr| (footprint(&expr), expr));
-        let eval = |expr: &Expr, datum| {
+        let eval = |expr: &Expr, value| {
             let mut scope = Scope::default();
-            scope.set("self", datum);
-            expr.eval(&scope).ok()
+            scope.set("self", value);
+            expr.evaluate(&scope).ok()
         };
         let mut runner = proptest::test_runner::TestRunner::deterministic();
         for _ in 0..12 {

@@ -1,0 +1,96 @@
+//! What can be wrong with a rule or an expression, when it is compiled and when it is evaluated.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::model::{ParseError, UnknownName};
+
+/// What is wrong with a rule, and under which of its keys.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{why}")]
+pub struct CompileError {
+    pub path: Vec<String>,
+    pub why: String,
+}
+
+impl CompileError {
+    /// Makes an error for the key at this path.
+    pub fn at(path: &[&str], why: impl fmt::Display) -> Self {
+        Self { path: path.iter().map(|key| (*key).to_owned()).collect(), why: why.to_string() }
+    }
+
+    /// Puts the keys that lead to the rule in front of the path.
+    pub fn under(mut self, keys: &[&str]) -> Self {
+        self.path.splice(..0, keys.iter().map(|key| (*key).to_owned()));
+        self
+    }
+}
+
+/// Why an expression or a message template does not compile.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ExprError {
+    #[error("this is not valid CEL: {0}")]
+    Syntax(String),
+    #[error("`${{…}}` is not replaced inside an expression; write `vars.NAME`")]
+    Substitution,
+    #[error("the expression is over {limit} bytes; split it with `let`")]
+    TooLong { limit: usize },
+    #[error("the expression nests over {limit} brackets; simplify it")]
+    TooManyBrackets { limit: usize },
+    #[error("the expression is too large or too deeply nested; simplify it")]
+    TooLarge,
+    #[error("message literals are not supported; use a map")]
+    MessageLiteral,
+    #[error(transparent)]
+    UnknownName(#[from] UnknownName),
+    #[error("unknown function `{name}`; did you mean `{suggestion}`?")]
+    MisspeltFunction { name: String, suggestion: &'static str },
+    #[error("unknown function `{0}`; docs/rules.md lists them")]
+    UnknownFunction(String),
+    #[error("`{hidden}` hides a name that `{user}` uses; rename it")]
+    Shadowed { hidden: String, user: String },
+    #[error("`{0}` cannot be used in an expression; use letters and digits")]
+    InvalidName(String),
+    #[error("the name `{0}` is taken; choose another")]
+    NameTaken(String),
+    #[error("a `{{{{` is never closed by `}}}}`")]
+    UnclosedHole,
+    /// The `name` of a `with` entry, which is easily taken for plain text.
+    #[error("{0} (`name` is an expression; a fixed one is written \"'NAME'\")")]
+    BindingName(Box<ExprError>),
+}
+
+/// Why an expression gave no value, or not one of the type that its key needs.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum EvalError {
+    #[error("`{expr}` reads `{key}`, which is absent; if it may be, write `.?{key}.orValue(…)`")]
+    AbsentField { expr: String, key: String },
+    // Some of CEL's errors quote whole objects.
+    #[error("`{expr}` failed: {why:.200}")]
+    Failed { expr: String, why: String },
+    #[error("`{expr}` gave {:.80}, not true or false", value.to_string())]
+    NotBool { expr: String, value: Value },
+    #[error("`{expr}` did not give a name")]
+    NotName { expr: String },
+    #[error("`{expr}` did not give a number")]
+    NotNumber { expr: String },
+    #[error("`since` gave {0}, which is not an RFC 3339 time")]
+    NotTime(Value),
+    #[error(transparent)]
+    NotSelector(#[from] ParseError),
+}
+
+// SHIM
+impl From<ExprError> for String {
+    fn from(error: ExprError) -> Self {
+        error.to_string()
+    }
+}
+
+// SHIM
+impl From<EvalError> for String {
+    fn from(error: EvalError) -> Self {
+        error.to_string()
+    }
+}

@@ -1,0 +1,34 @@
+//! The values that an expression is evaluated against.
+
+use cel::{Context, ExecutionError, IdedExpr, common::value::CowVal, context::VariableResolver};
+use serde_json::Value;
+
+use crate::rules::{CelValue, cel_value::to_json, functions::ENV};
+
+/// The values of the names, for one evaluation.
+#[derive(Clone, Debug, Default)]
+pub struct Scope<'a>(Vec<(&'a str, CelValue)>);
+
+impl<'a> Scope<'a> {
+    /// Gives a name a value, which hides any earlier one.
+    pub fn set(&mut self, name: &'a str, value: CelValue) {
+        self.0.push((name, value));
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&CelValue> {
+        self.0.iter().rfind(|(known, _)| *known == name).map(|(_, value)| value)
+    }
+
+    /// Evaluates a tree as it is written, with no cache.
+    pub(super) fn evaluate(&self, tree: &IdedExpr) -> Result<Value, ExecutionError> {
+        let mut context = Context::with_env(ENV.clone());
+        context.set_variable_resolver(self);
+        cel::Value::resolve_val(tree, &context).map(|result| to_json(&*result))
+    }
+}
+
+impl VariableResolver for Scope<'_> {
+    fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
+        Some(CowVal::Borrowed(self.get(name)?.val()))
+    }
+}
