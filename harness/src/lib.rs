@@ -11,15 +11,19 @@ mod stories;
 
 mod cli;
 
+mod job;
+
 mod provider;
 
 mod sandbox;
 
 mod run;
 
+mod driver;
+
 mod report;
 
-mod driver;
+mod analysis;
 
 mod observe;
 
@@ -35,11 +39,9 @@ mod rules;
 
 mod model;
 
-pub use cli::{
-    library::{Outcome, Run, Sandbox},
-    main,
-};
-pub use report::Verdict;
+pub use analysis::Verdict;
+pub use cli::main;
+pub use job::library::{Outcome, Run, Sandbox};
 pub use run::StepContext;
 #[cfg(feature = "bench")]
 #[doc(hidden)]

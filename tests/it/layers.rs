@@ -4,9 +4,9 @@ use std::path::Path;
 
 use regex::Regex;
 
-const LAYERS: [&str; 13] = [
-    "cli", "provider", "sandbox", "run", "report", "driver", "observe", "diagnose", "judge",
-    "plan", "journal", "rules", "model",
+const LAYERS: [&str; 15] = [
+    "cli", "job", "provider", "sandbox", "run", "driver", "report", "analysis", "observe",
+    "diagnose", "judge", "plan", "journal", "rules", "model",
 ];
 
 /// Each file of a layer, without its comments.
@@ -54,9 +54,9 @@ fn each_layer_imports_only_from_those_below_it() {
 }
 
 #[test]
-fn the_judge_has_no_io_and_no_clock() {
+fn judging_and_analysis_have_no_io_and_no_clock() {
     let impure = Regex::new(r"\b(tokio|kube|fs|net|process|env)::|::now\(|println!").unwrap();
-    for (path, code) in ["judge", "diagnose"].into_iter().flat_map(sources) {
+    for (path, code) in ["judge", "diagnose", "analysis"].into_iter().flat_map(sources) {
         assert_eq!(impure.find(&code).map(|found| found.as_str()), None, "in {path}");
     }
 }

@@ -1,16 +1,22 @@
 //! The command line. Its names are a public contract.
+//!
+//! clap takes doc comments in these files for help text, so its structs have none of their own.
 
 mod e2e;
+mod shared;
 
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-pub use self::e2e::{E2e, Up};
+pub use self::e2e::{E2eArgs, UpArgs};
+use self::shared::{AccessArgs, JudgingArgs, ValueError, VariableArgs, setting};
 use super::help;
 use crate::{
+    job::{CheckSpec, LintSpec, ResumeSpec, WatchSpec},
+    journal::Task,
     model::{HumanDuration, Time, parse_time},
-    plan::{FileKind, RuleFiles},
+    plan::FileKind,
 };
 
 /// End-to-end upgrade tests for OpenShift, HyperShift and Kubernetes.
@@ -31,22 +37,22 @@ pub struct Cli {
 pub enum Command {
     /// Run a profile's suites, in a sandbox, on kind or on a cluster that exists
     #[command(after_help = help::E2E)]
-    E2e(Box<E2e>),
+    E2e(Box<E2eArgs>),
     /// Run a profile's clusters in the foreground until interrupted
     #[command(after_help = help::UP)]
-    Up(Up),
+    Up(UpArgs),
     /// Judge an upgrade that something else drives. It only reads
     #[command(after_help = help::WATCH)]
-    Watch(Watch),
+    Watch(WatchArgs),
     /// Carry on an interrupted run on a cluster that exists
     #[command(after_help = help::RESUME)]
-    Resume(Resume),
+    Resume(ResumeArgs),
     /// Judge a capture, an event stream, an earlier run or a live cluster's present state
     #[command(after_help = help::CHECK)]
-    Check(Check),
+    Check(CheckArgs),
     /// Rebuild the reports of one run, or merge those of several
     #[command(after_help = help::REPORT)]
-    Report(Report),
+    Report(ReportArgs),
     /// Show the suites, profiles, rules and faults that there are
     List {
         /// Only these
@@ -54,7 +60,7 @@ pub enum Command {
     },
     /// Find the mistakes in suites, profiles and rules, with no cluster
     #[command(after_help = help::LINT)]
-    Lint(Lint),
+    Lint(LintArgs),
     /// Write suites/NAME.yaml, a suite that passes, to start from
     New {
         /// The suite's name
@@ -67,7 +73,7 @@ pub enum Command {
     },
     /// Say what each provider still needs on this machine
     #[command(after_help = help::DOCTOR)]
-    Doctor(Doctor),
+    Doctor(DoctorArgs),
     /// Print a shell's completions
     #[command(after_help = help::COMPLETIONS)]
     Completions {
@@ -77,7 +83,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Report {
+pub struct ReportArgs {
     /// Runs, shards, or folders that hold them
     #[arg(value_name = "DIR", required = true)]
     pub folders: Vec<PathBuf>,
@@ -87,9 +93,9 @@ pub struct Report {
 }
 
 #[derive(Args)]
-pub struct Doctor {
+pub struct DoctorArgs {
     /// Only this one; it then exits 3 if anything is lacking
-    pub provider: Option<Place>,
+    pub provider: Option<ProviderArg>,
     /// Try this cluster. It only reads
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
@@ -99,7 +105,7 @@ pub struct Doctor {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Place {
+pub enum ProviderArg {
     Sandbox,
     Kind,
     Kubeconfig,
@@ -123,7 +129,7 @@ impl From<SchemaOf> for FileKind {
 }
 
 #[derive(Args)]
-pub struct Lint {
+pub struct LintArgs {
     /// Files, folders and names [default: suites/, profiles/ and rules/]
     #[arg(value_name = "PATH|NAME")]
     pub paths: Vec<PathBuf>,
@@ -131,7 +137,7 @@ pub struct Lint {
     #[arg(long, value_name = "NAME|FILE")]
     pub profile: Option<String>,
     #[command(flatten)]
-    pub settings: Settings,
+    pub settings: VariableArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -142,54 +148,6 @@ pub enum Listing {
     Faults,
 }
 
-fn setting(text: &str) -> Result<(String, String), String> {
-    text.split_once('=')
-        .map(|(key, value)| (key.to_owned(), value.to_owned()))
-        .ok_or_else(|| "write it as KEY=VALUE".to_owned())
-}
-
-#[derive(Args)]
-pub struct Settings {
-    /// Set a variable
-    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = setting)]
-    pub pairs: Vec<(String, String)>,
-}
-
-#[derive(Args)]
-pub struct Judging {
-    /// Add these rules to the built-in ones
-    #[arg(long, value_name = "FILE")]
-    pub rules: Vec<PathBuf>,
-    /// Use these rules in place of the built-in ones
-    #[arg(long, value_name = "FILE")]
-    pub only_rules: Vec<PathBuf>,
-    /// The folder to write to [default: $ARTIFACT_DIR, $ARTIFACTS, or a new one under artifacts/]
-    #[arg(long, value_name = "DIR")]
-    pub artifacts: Option<PathBuf>,
-}
-
-impl Judging {
-    pub fn files(&self) -> RuleFiles {
-        RuleFiles { added: self.rules.clone(), only: self.only_rules.clone() }
-    }
-}
-
-#[derive(Args)]
-pub struct Access {
-    /// The kubeconfig's context to use
-    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
-    pub context: Option<String>,
-    /// Reach a hosted cluster with this kubeconfig, in place of its Secret
-    #[arg(long, value_name = "NAME=FILE", value_parser = named_file, requires = "kubeconfig")]
-    pub guest_kubeconfig: Vec<(String, PathBuf)>,
-}
-
-fn named_file(text: &str) -> Result<(String, PathBuf), String> {
-    let (name, file) =
-        text.split_once('=').ok_or("write it as NAME=FILE, with the HostedCluster's name")?;
-    Ok((name.to_owned(), file.into()))
-}
-
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Until {
     /// An install or upgrade has been seen, and every cluster, pool and operator is at rest
@@ -197,12 +155,12 @@ pub enum Until {
 }
 
 #[derive(Args)]
-pub struct Watch {
+pub struct WatchArgs {
     /// The cluster to watch, with its hosted clusters. $KUBECONFIG is never used
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: PathBuf,
     #[command(flatten)]
-    pub access: Access,
+    pub access: AccessArgs,
     /// End after this long [default: on Ctrl-C]
     #[arg(long = "for", value_name = "DURATION")]
     pub limit: Option<HumanDuration>,
@@ -213,14 +171,14 @@ pub struct Watch {
     #[arg(long, value_name = "DURATION", default_value = "10s", requires = "until")]
     pub settled_for: HumanDuration,
     #[command(flatten)]
-    pub settings: Settings,
+    pub settings: VariableArgs,
     #[command(flatten)]
-    pub judging: Judging,
+    pub judging: JudgingArgs,
 }
 
 #[derive(Args)]
 #[command(mut_args(|arg| arg.requires(clap::builder::Resettable::Reset)))]
-pub struct Resume {
+pub struct ResumeArgs {
     /// The run's folder
     #[arg(value_name = "DIR")]
     pub folder: PathBuf,
@@ -228,13 +186,13 @@ pub struct Resume {
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
     #[command(flatten)]
-    pub access: Access,
+    pub access: AccessArgs,
     #[command(flatten)]
-    pub settings: Settings,
+    pub settings: VariableArgs,
 }
 
 #[derive(Args)]
-pub struct Check {
+pub struct CheckArgs {
     /// Files, folders and .tar.gz archives
     #[arg(value_name = "PATH", required_unless_present_any = ["log", "kubeconfig"])]
     pub paths: Vec<PathBuf>,
@@ -242,7 +200,7 @@ pub struct Check {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "at", "log"])]
     pub kubeconfig: Option<PathBuf>,
     #[command(flatten)]
-    pub access: Access,
+    pub access: AccessArgs,
     /// When the capture was taken, in RFC 3339 [default: the latest time in it]
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub at: Option<Time>,
@@ -250,11 +208,62 @@ pub struct Check {
     #[arg(long, value_name = "NAME=FILE", value_parser = setting)]
     pub log: Vec<(String, String)>,
     #[command(flatten)]
-    pub settings: Settings,
+    pub settings: VariableArgs,
     #[command(flatten)]
-    pub judging: Judging,
+    pub judging: JudgingArgs,
 }
 
-fn time(text: &str) -> Result<Time, String> {
-    parse_time(text).ok_or_else(|| "write it like 2025-07-01T08:40:00Z".to_owned())
+fn time(text: &str) -> Result<Time, ValueError> {
+    parse_time(text).ok_or(ValueError::Time)
+}
+
+impl LintArgs {
+    pub fn spec(self) -> LintSpec {
+        LintSpec { paths: self.paths, profile: self.profile, settings: self.settings.pairs }
+    }
+}
+
+impl WatchArgs {
+    pub fn spec(self) -> WatchSpec {
+        let settled_for = self.until.map(|Until::Settled| self.settled_for);
+        WatchSpec {
+            task: Task::Watch { limit: self.limit, settled_for },
+            cluster: self.access.spec(self.kubeconfig),
+            judging: self.judging.spec(self.settings),
+        }
+    }
+}
+
+impl ResumeArgs {
+    pub fn spec(self) -> ResumeSpec {
+        ResumeSpec {
+            folder: self.folder,
+            kubeconfig: self.kubeconfig,
+            context: self.access.context,
+            guest_kubeconfigs: self.access.guest_kubeconfig,
+            settings: self.settings.pairs,
+        }
+    }
+}
+
+/// What `check` is to judge.
+pub enum CheckTarget {
+    Files(CheckSpec),
+    Cluster(WatchSpec),
+}
+
+impl CheckArgs {
+    pub fn target(self) -> CheckTarget {
+        let judging = self.judging.spec(self.settings);
+        match self.kubeconfig {
+            Some(kubeconfig) => {
+                let cluster = self.access.spec(kubeconfig);
+                CheckTarget::Cluster(WatchSpec { task: Task::Check, cluster, judging })
+            }
+            None => {
+                let logs = self.log.into_iter().map(|(name, file)| (name, file.into())).collect();
+                CheckTarget::Files(CheckSpec { paths: self.paths, at: self.at, logs, judging })
+            }
+        }
+    }
 }

@@ -1,13 +1,15 @@
 //! `list`: what can be named on the command line.
 
-use super::{Outcome, args::Listing, plan_view};
+use super::args::Listing;
 use crate::{
+    job::{JobError, JobResult, plan_view},
     plan::{FileKind, RuleFiles, RuleSet},
-    report::{Console, Verdict},
+    report::Console,
     rules::Rule,
     sandbox::{CATALOGUE, Known},
 };
 
+/// A fault's name, and a line on what it shows and needs.
 pub fn fault(known: &Known) -> (String, String) {
     let variants: Vec<_> =
         known.variants.iter().map(|(name, _)| *name).filter(|name| !name.is_empty()).collect();
@@ -19,9 +21,10 @@ pub fn fault(known: &Known) -> (String, String) {
     (known.name.to_owned(), format!("{}{notes}", known.shows))
 }
 
-pub fn run(what: Option<Listing>, console: &Console) -> Outcome {
-    let shelf = |shelf: FileKind| {
-        shelf.names().into_iter().map(|name| (name.clone(), shelf.describe(&name))).collect()
+/// Prints the names and descriptions of one sort of thing, or of all.
+pub fn run(what: Option<Listing>, console: &Console) -> JobResult<()> {
+    let files = |kind: FileKind| {
+        kind.names().into_iter().map(|name| (name.clone(), kind.describe(&name))).collect()
     };
     let sections = [
         (Listing::Profiles, "profiles"),
@@ -33,11 +36,11 @@ pub fn run(what: Option<Listing>, console: &Console) -> Outcome {
         sections.into_iter().filter(|(listing, _)| what.is_none_or(|what| what == *listing))
     {
         let rows: Vec<(String, String)> = match listing {
-            Listing::Profiles => shelf(FileKind::Profile),
-            Listing::Suites => shelf(FileKind::Suite),
+            Listing::Profiles => files(FileKind::Profile),
+            Listing::Suites => files(FileKind::Suite),
             Listing::Faults => CATALOGUE.iter().map(fault).collect(),
             Listing::Rules => {
-                let set = RuleSet::load(&RuleFiles::default(), &[])?;
+                let set = RuleSet::load(&RuleFiles::default(), &[]).map_err(JobError::bad_input)?;
                 let rules = set
                     .rules
                     .iter()
@@ -52,12 +55,15 @@ pub fn run(what: Option<Listing>, console: &Console) -> Outcome {
                         ),
                     )
                 };
-                rules.map(|rule| rule.map(row)).collect::<Result<_, _>>()?
+                rules
+                    .map(|rule| rule.map(row))
+                    .collect::<Result<_, _>>()
+                    .map_err(JobError::bad_input)?
             }
         };
         let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
         console.print(title);
         rows.iter().for_each(|(name, about)| console.print(&format!("  {name:<width$}  {about}")));
     }
-    Ok(Verdict::Passed)
+    Ok(())
 }

@@ -1,56 +1,39 @@
-//! Arguments and exit codes. This is the one place that builds providers.
+//! Arguments, printing and exit codes.
 
-mod all_faults;
 mod args;
-mod batch;
-mod check;
 mod doctor;
-mod e2e;
-mod existing;
 mod help;
-mod job;
-pub mod library;
 mod lint;
 mod list;
 mod new;
-mod output;
-mod plan_view;
-mod prepare;
 #[cfg(test)]
 mod reference;
-mod report;
-mod reproduce;
-mod resume;
-mod signals;
-mod up;
-mod watch;
 
 use std::{ffi::OsString, io::Write, process::ExitCode};
 
 use clap::{CommandFactory, Parser};
 use console::style;
 
-use self::args::{Cli, Command};
-use crate::report::{Console, Verbosity, Verdict, inert};
+use self::args::{CheckTarget, Cli, Command};
+#[cfg(test)]
+use crate::job::plan_view; // SHIM: reference.rs should import it from `job`.
+use crate::{
+    analysis::Verdict,
+    job::{self, JobError, JobResult},
+    report::{Console, Verbosity, inert},
+};
 
+/// The exit code for bad usage or input. It promises that nothing was touched.
 const BAD_INPUT: u8 = 2;
 
-/// An end with no verdict on a cluster.
-#[derive(Debug)]
-enum Failure {
-    /// Bad usage or input. Nothing was touched.
-    Input(anyhow::Error),
-    /// uplevel could not do its job.
-    Trouble(anyhow::Error),
-}
-
-impl<E: Into<anyhow::Error>> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self::Input(error.into())
+fn exit_code(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Passed => 0,
+        Verdict::Failed => 1,
+        Verdict::Inconclusive => 3,
+        Verdict::Interrupted => 130,
     }
 }
-
-type Outcome = Result<Verdict, Failure>;
 
 /// Runs the `uplevel` program. The first argument is the program's name.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
@@ -75,53 +58,72 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         std::thread::Builder::new().stack_size(crate::rules::STACK_SIZE).spawn(move || run(cli));
     let outcome = worker.ok().and_then(|worker| worker.join().ok());
     let (error, code) = match outcome.unwrap_or_else(|| {
-        Err(Failure::Trouble(anyhow::anyhow!("uplevel crashed; please report this")))
+        Err(JobError::CouldNotRun(anyhow::anyhow!("uplevel crashed; please report this")))
     }) {
-        Ok(verdict) => return verdict.exit_code().into(),
-        Err(Failure::Input(error)) => (error, BAD_INPUT),
-        Err(Failure::Trouble(error)) => (error, Verdict::Inconclusive.exit_code()),
+        Ok(verdict) => return exit_code(verdict).into(),
+        Err(JobError::BadInput(error)) => (error, BAD_INPUT),
+        Err(JobError::CouldNotRun(error)) => (error, exit_code(Verdict::Inconclusive)),
     };
     let error = inert(&format!("{error:#}"));
     writeln!(std::io::stderr(), "{}: {error}", style("error").for_stderr().red().bold()).ok();
     code.into()
 }
 
-fn run(Cli { command, quiet, verbose }: Cli) -> Outcome {
+/// Carries out the command on a new runtime.
+fn run(Cli { command, quiet, verbose }: Cli) -> JobResult<Verdict> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .build()
-        .map_err(|e| Failure::Trouble(e.into()))?;
-    let console = Console::new(match (quiet, verbose) {
-        (true, _) => Verbosity::Quiet,
-        (_, true) => Verbosity::Verbose,
-        _ => Verbosity::Normal,
-    });
-    let outcome = runtime.block_on(async {
-        match command {
-            Command::E2e(args) => e2e::run(*args, &console).await,
-            Command::Up(args) => up::run(args, &console).await,
-            Command::Watch(args) => watch::run(&args, &console).await,
-            Command::Resume(args) => resume::run(&args, &console).await,
-            Command::Check(args) => check::run(&args, &console).await,
-            Command::Report(args) => report::run(&args, &console),
-            Command::Doctor(args) => doctor::run(&args, &console).await,
-            Command::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "uplevel", &mut script);
-                console.command(&String::from_utf8_lossy(&script));
-                Ok(Verdict::Passed)
-            }
-            Command::Lint(args) => lint::run(&args, &console),
-            Command::New { name } => new::run(&name, &console),
-            Command::Schema { of } => {
-                console.print(&crate::plan::schema(of.map(Into::into)));
-                Ok(Verdict::Passed)
-            }
-            Command::List { what } => list::run(what, &console),
-        }
-    });
+        .map_err(JobError::could_not_run)?;
+    let verbosity = if quiet {
+        Verbosity::Quiet
+    } else if verbose {
+        Verbosity::Verbose
+    } else {
+        Verbosity::Normal
+    };
+    let console = Console::new(verbosity);
+    let outcome = runtime.block_on(dispatch(command, &console));
     console.clear_status();
     // A prompt or a download's lock may still be blocking a thread.
     runtime.shutdown_timeout(std::time::Duration::from_millis(200));
     outcome
+}
+
+/// Hands the command to its job. One that judges nothing passes unless it has an error.
+async fn dispatch(command: Command, console: &Console) -> JobResult<Verdict> {
+    let passed = |()| Verdict::Passed;
+    match command {
+        Command::E2e(args) if args.all_faults => job::all_faults::run(&args.spec(), console).await,
+        Command::E2e(args) => {
+            let batch = args.batch();
+            job::e2e::run(&args.spec(), &batch, console).await
+        }
+        Command::Up(args) => {
+            job::up::run(&args.clusters.spec(), &args.kubeconfig_out, console).await.map(passed)
+        }
+        Command::Watch(args) => job::watch::run(&args.spec(), console).await,
+        Command::Resume(args) => job::resume::run(&args.spec(), console).await,
+        Command::Check(args) => match args.target() {
+            CheckTarget::Files(spec) => job::check::run(&spec, console),
+            CheckTarget::Cluster(spec) => job::watch::run(&spec, console).await,
+        },
+        Command::Report(args) => {
+            job::reports::run(&args.folders, args.artifacts.as_deref(), console)
+        }
+        Command::Doctor(args) => Ok(doctor::run(&args, console).await),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "uplevel", &mut script);
+            console.command(&String::from_utf8_lossy(&script));
+            Ok(Verdict::Passed)
+        }
+        Command::Lint(args) => lint::run(&args.spec(), console).map(passed),
+        Command::New { name } => new::run(&name, console).map(passed),
+        Command::Schema { of } => {
+            console.print(&crate::plan::schema(of.map(Into::into)));
+            Ok(Verdict::Passed)
+        }
+        Command::List { what } => list::run(what, console).map(passed),
+    }
 }

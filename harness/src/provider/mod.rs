@@ -2,17 +2,17 @@
 //! nodes' machines.
 
 mod kind;
+mod need;
 mod own;
 mod sandbox;
 mod scripted;
+mod vars;
 
-use std::{
-    ops::RangeInclusive,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+pub use self::{need::Need, sandbox::SandboxOptions, scripted::NamedKubeconfig};
 use self::{own::Own, scripted::Scripted};
 use crate::{
     driver::kubeadm::Machines,
@@ -24,14 +24,7 @@ use crate::{
     sandbox::Chosen,
 };
 
-pub struct SandboxOptions {
-    pub seed: u64,
-    pub fault: Option<Chosen>,
-}
-
-/// Something that a provider needs: what there is of it, or else what to do about it.
-pub type Need = Result<String, String>;
-
+/// Finds what a provider has and lacks on this machine.
 pub async fn examine(provider: ProviderName) -> Vec<Need> {
     match provider {
         ProviderName::Sandbox => sandbox::examine(),
@@ -39,7 +32,7 @@ pub async fn examine(provider: ProviderName) -> Vec<Need> {
     }
 }
 
-/// The variables that a provider reads.
+/// The variables that a provider reads, with their default values.
 pub fn defaults(provider: ProviderName) -> Vars {
     let vars = |defaults| serde_json::from_value::<Vars>(defaults).unwrap_or_default();
     let mut defaults = vars(sandbox::defaults());
@@ -58,21 +51,13 @@ pub fn lint(draft: &Draft, plan: &Plan) -> Result<()> {
     }
 }
 
-fn count(draft: &Draft, key: &str, range: RangeInclusive<usize>) -> Result<usize> {
-    let count = draft.parse(key)?;
-    ensure!(
-        range.contains(&count),
-        "{key}={count}: choose from {} to {}",
-        range.start(),
-        range.end()
-    );
-    Ok(count)
-}
-
+/// Where a run's clusters come from.
 pub enum Provider {
+    /// Clusters that uplevel starts itself.
     Own(Box<Own>),
     /// A cluster that already exists.
     Kubeconfig(Api),
+    /// A cluster that a profile's `setup` makes.
     Scripted(Box<Scripted>),
 }
 
@@ -116,10 +101,10 @@ impl Provider {
         })))
     }
 
-    /// The cluster that the profile's `setup` makes. `named` is a kubeconfig for it to write, with a context.
+    /// The provider of the cluster that the profile's `setup` makes.
     pub fn scripted(
         draft: &Draft,
-        named: Option<(PathBuf, Option<String>)>,
+        named: Option<NamedKubeconfig>,
         console: &Console,
     ) -> Result<Self> {
         let scripts = draft.scripts.clone().context(
@@ -182,12 +167,13 @@ impl Provider {
     /// Adds what a report must say about where it ran.
     pub fn describe(&self, header: &mut Header) {
         if let Self::Own(own) = self {
-            (header.modelled, header.seed) =
-                (own.modelled(), own.sandbox_settings.as_ref().map(|settings| settings.seed));
+            header.modelled = own.modelled();
+            header.seed = own.sandbox_settings.as_ref().map(|settings| settings.seed);
         }
     }
 
-    /// It may be dropped part-way, and [`Self::stop`] must follow either way.
+    /// Starts the clusters, and connects to the hub. It may be dropped part-way, and [`Self::stop`]
+    /// must follow either way.
     pub async fn start(&mut self, draft: &mut Draft) -> Result<Api> {
         match self {
             Self::Kubeconfig(api) => Ok(api.clone()),
@@ -196,6 +182,7 @@ impl Provider {
         }
     }
 
+    /// The nodes' machines, where uplevel itself must upgrade them.
     pub fn machines(&self) -> Option<&dyn Machines> {
         Some(self.owned()?.kind.as_ref()?)
     }
@@ -234,14 +221,14 @@ impl Provider {
         Ok(kind.save_logs(&folder, went_wrong).await?.then_some(folder))
     }
 
-    /// Says where to keep what it has yet to write when the run has ended.
+    /// Names the run's folder, for the logs that are written after the run has ended.
     pub fn log_into(&mut self, run: &Path) {
         if let Self::Scripted(scripted) = self {
             scripted.logs = Some(run.to_owned());
         }
     }
 
-    /// Resolves only if the provider itself breaks.
+    /// Resolves, with the reason, only if the provider itself breaks.
     pub async fn failure(&self) -> String {
         match self.owned().and_then(|own| own.sandbox.as_ref()) {
             Some(sandbox) => format!("the sandbox broke: {}", sandbox.failure().await),
@@ -249,10 +236,12 @@ impl Provider {
         }
     }
 
-    pub async fn stop(self) {
+    /// Stops the clusters. A profile's `teardown`, which may take very long, is cut short once
+    /// `give_up` resolves.
+    pub async fn stop(self, give_up: impl Future<Output = ()>) {
         let own = match self {
             Self::Own(own) => own,
-            Self::Scripted(scripted) => return scripted.stop().await,
+            Self::Scripted(scripted) => return scripted.stop(give_up).await,
             Self::Kubeconfig(_) => return,
         };
         if let Some(sandbox) = own.sandbox {

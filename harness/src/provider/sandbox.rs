@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{Need, SandboxOptions};
+use super::{need::Need, vars};
 use crate::{
     model::{HumanDuration, Role, TimeScale, Version},
     plan::{Draft, Goal},
@@ -13,12 +13,20 @@ use crate::{
     sandbox::{self, Binaries, Chosen, Releases, Settings},
 };
 
-/// Shorter limits would be missed on a busy machine.
-const FLOOR: HumanDuration = HumanDuration::seconds(10);
-/// Each is four more servers on this machine.
+/// The least that a time limit is shortened to. Shorter limits would be missed on a busy machine.
+const SHORTEST_LIMIT: HumanDuration = HumanDuration::seconds(10);
+/// The most hosted clusters in a sandbox. Each is four more servers on this machine.
 const MOST_GUESTS: usize = 10;
+/// The most nodes of any one sort.
 const MOST_NODES: usize = 100;
 
+/// What varies between two sandboxes of one profile.
+pub struct SandboxOptions {
+    pub seed: u64,
+    pub fault: Option<Chosen>,
+}
+
+/// The sandbox's variables, with their default values.
 pub fn defaults() -> Value {
     json!({
         "hostedCluster": "", "hostedClusters": 1, "crds": "", "binaries": "", "mirror": "",
@@ -27,18 +35,28 @@ pub fn defaults() -> Value {
     })
 }
 
+/// How the variable `speedup` shortens time limits.
 pub fn time_scale(draft: &Draft) -> Result<TimeScale> {
-    Ok(TimeScale { factor: draft.parse::<std::num::NonZeroU32>("speedup")?.get(), floor: FLOOR })
+    Ok(TimeScale {
+        factor: draft.parse::<std::num::NonZeroU32>("speedup")?.get(),
+        floor: SHORTEST_LIMIT,
+    })
 }
 
+/// Finds what a sandbox has and lacks on this machine.
 pub fn examine() -> Vec<Need> {
-    let scratch = sandbox::Scratch::new().map(|_| "a temporary folder".to_owned());
-    vec![
-        Binaries::of_environment().examine().map_err(|why| format!("{why:#}")),
-        scratch.map_err(|error| format!("no temporary folder can be made ({error}): set TMPDIR")),
-    ]
+    let binaries = match Binaries::of_environment().examine() {
+        Ok(found) => Need::Met(found),
+        Err(why) => Need::Unmet(format!("{why:#}")),
+    };
+    let scratch = match sandbox::Scratch::new() {
+        Ok(_) => Need::Met("a temporary folder".into()),
+        Err(error) => Need::Unmet(format!("no temporary folder can be made ({error}): set TMPDIR")),
+    };
+    vec![binaries, scratch]
 }
 
+/// Refuses a version that the sandbox cannot run.
 fn runnable(version: Version) -> Result<Version> {
     ensure!(
         sandbox::supported(&version),
@@ -60,7 +78,8 @@ fn name(draft: &mut Draft, key: &str, default: &str) -> Result<String> {
     Ok(name)
 }
 
-/// Also gives the draft a pullspec for every version that its steps name.
+/// Checks the variables, and makes the settings. It also gives the draft a pullspec for every
+/// version that its steps name.
 pub fn configure(
     draft: &mut Draft,
     scale: TimeScale,
@@ -93,7 +112,7 @@ pub fn configure(
         }
         releases.offered.push(version);
     }
-    let count = |key, least| super::count(draft, key, least..=MOST_NODES);
+    let count = |key, least| vars::count(draft, key, least..=MOST_NODES);
 
     let usual = Binaries::of_environment();
     let settings = Settings {
@@ -124,7 +143,7 @@ pub fn configure(
         hosted: draft.hosted,
         hosted_cluster,
         node_pool,
-        hosted_clusters: super::count(draft, "hostedClusters", 1..=MOST_GUESTS)?,
+        hosted_clusters: vars::count(draft, "hostedClusters", 1..=MOST_GUESTS)?,
         replicas: count("replicas", 1)?,
         spare_hosts: count("spareHosts", 0)?,
         upgrade_type: draft.parse("upgradeType")?,

@@ -8,45 +8,55 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::{
+    analysis::plain,
     model::{HumanDuration, process::Child},
     observe::{Api, learn_secret, looks_secret, scrub_output},
     plan::{Draft, Scripts},
-    report::{Console, plain},
+    report::Console,
     sandbox::Scratch,
 };
 
+/// The file that the user has named for `setup` to write, and the context in it.
+pub struct NamedKubeconfig {
+    pub file: PathBuf,
+    pub context: Option<String>,
+}
+
+/// A cluster that a profile's `setup` makes, and its `teardown` takes away.
 pub struct Scripted {
     scripts: Scripts,
-    limit: HumanDuration,
+    timeout: HumanDuration,
     /// What the commands know this run by.
     run: String,
     environment: [(&'static str, String); 2],
-    /// The file that `setup` is to write, and the context in it, where the user has named them.
-    named: Option<(PathBuf, Option<String>)>,
+
+    named: Option<NamedKubeconfig>,
     console: Console,
     /// Where what the commands said is kept.
     pub logs: Option<PathBuf>,
-    begun: Option<Begun>,
+    setup_run: Option<SetupRun>,
 }
 
-struct Begun {
+/// A `setup` that has been started.
+struct SetupRun {
     /// It is kept to the end, with any tunnel or server that it left running.
     setup: Child,
     kubeconfig: PathBuf,
-    /// When that file had last been written, before `setup`. It may then have led to anybody's cluster.
+    /// When that file had last been modified_at, before `setup`. It may then have led to anybody's cluster.
     earlier: Option<SystemTime>,
     scratch: Scratch,
 }
 
-fn written(file: &Path) -> Option<SystemTime> {
+fn modified_at(file: &Path) -> Option<SystemTime> {
     file.metadata().and_then(|file| file.modified()).ok()
 }
 
 impl Scripted {
+    /// Checks that the commands exist, and runs nothing.
     pub fn new(
         draft: &Draft,
         scripts: Scripts,
-        named: Option<(PathBuf, Option<String>)>,
+        named: Option<NamedKubeconfig>,
         console: &Console,
     ) -> Result<Self> {
         // A teardown that is found missing at the end leaves a cluster behind.
@@ -67,20 +77,21 @@ impl Scripted {
         ];
         Ok(Self {
             scripts,
-            limit: draft.parse("setupTimeout")?,
+            timeout: draft.parse("setupTimeout")?,
             run: format!("uplevel-{:08x}", fastrand::u32(..)),
             environment,
             named,
             console: console.clone(),
             logs: None,
-            begun: None,
+            setup_run: None,
         })
     }
 
     pub fn kubeconfig(&self) -> Option<&Path> {
-        Some(&self.begun.as_ref()?.kubeconfig)
+        Some(&self.setup_run.as_ref()?.kubeconfig)
     }
 
+    /// Starts one of the profile's commands, with its output going to `log`.
     fn spawn(&self, words: &[String], kubeconfig: &Path, log: &Path) -> Result<Child> {
         let command = duct::cmd(program(words, &self.scripts.folder)?, &words[1..])
             .dir(&self.scripts.folder)
@@ -94,59 +105,75 @@ impl Scripted {
             .with_context(|| format!("cannot run `{}`", words[0]))
     }
 
-    async fn attend(&self, name: &str, child: &Child, log: &Path) -> Result<()> {
+    /// Waits for a command to succeed. The error quotes its last line.
+    async fn wait_for(&self, name: &str, child: &Child, log: &Path) -> Result<()> {
         // Even when quiet, since after a kill nothing else says what was left running.
         self.console.aside(&format!("running {name} for {}", self.run));
-        let ended = match tokio::time::timeout(self.limit.duration(), child.wait()).await {
+        let ended = match tokio::time::timeout(self.timeout.duration(), child.wait()).await {
             Ok(Ok(status)) if status.success() => return Ok(()),
             Ok(status) => format!("ended with {}", status?),
-            Err(_) => format!("was not done in {} (the variable setupTimeout)", self.limit),
+            Err(_) => format!("was not done in {} (the variable setupTimeout)", self.timeout),
         };
-        let said = said(log);
-        let last = said.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("nothing");
+        let output = read_log(log);
+        let last = output.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("nothing");
         Err(anyhow!("{name} {ended}; it last said: {}", plain(last, 300)))
     }
 
+    /// Runs `setup`, the first time, and connects to its cluster.
     pub async fn start(&mut self) -> Result<Api> {
-        if self.begun.is_none() {
+        if self.setup_run.is_none() {
             let scratch = Scratch::new().context("cannot make a temporary folder; check TMPDIR")?;
-            let kubeconfig = self
-                .named
-                .as_ref()
-                .map_or(Ok(scratch.path().join("kubeconfig")), |(file, _)| {
-                    std::path::absolute(file)
+            let kubeconfig =
+                self.named.as_ref().map_or(Ok(scratch.path().join("kubeconfig")), |named| {
+                    std::path::absolute(&named.file)
                 })?;
-            let earlier = written(&kubeconfig);
+            let earlier = modified_at(&kubeconfig);
             let log = scratch.path().join("setup.log");
             let setup = self.spawn(&self.scripts.setup, &kubeconfig, &log)?;
-            self.begun = Some(Begun { setup, kubeconfig, earlier, scratch });
-            if let Some(Begun { setup, kubeconfig, scratch, .. }) = &self.begun {
-                let ended = self.attend("setup", setup, &log).await;
+            self.setup_run = Some(SetupRun { setup, kubeconfig, earlier, scratch });
+            if let Some(SetupRun { setup, kubeconfig, scratch, .. }) = &self.setup_run {
+                let ended = self.wait_for("setup", setup, &log).await;
                 self.keep_logs(scratch.path());
                 ended?;
                 ensure!(
-                    written(kubeconfig) != earlier,
+                    modified_at(kubeconfig) != earlier,
                     "setup wrote no kubeconfig; have it write one to the file $KUBECONFIG"
                 );
             }
         }
-        let context = self.named.as_ref().and_then(|(_, context)| context.as_deref());
+        let context = self.named.as_ref().and_then(|named| named.context.as_deref());
         Api::from_file(self.kubeconfig().context("setup has not run")?, context)
             .await
             .map_err(|why| anyhow!(why))
     }
 
-    /// A setup that failed, or was cut short, may have made half a cluster.
-    pub async fn stop(mut self) {
-        let Some(Begun { setup, kubeconfig, earlier, scratch }) = self.begun.take() else { return };
-        let kubeconfig =
-            if written(&kubeconfig) == earlier { scratch.path().join("none") } else { kubeconfig };
+    /// Runs `teardown`, unless or until `give_up` resolves.
+    pub async fn stop(self, give_up: impl Future<Output = ()>) {
+        let console = self.console.clone();
+        tokio::select! {
+            biased;
+            () = give_up => console.warn("teardown was cut short, so its cluster may have been left running"),
+            () = self.tear_down() => {}
+        }
+    }
+
+    /// Runs `teardown` if `setup` was started, since one that failed or was cut short may have made
+    /// half a cluster.
+    async fn tear_down(mut self) {
+        let Some(SetupRun { setup, kubeconfig, earlier, scratch }) = self.setup_run.take() else {
+            return;
+        };
+        let kubeconfig = if modified_at(&kubeconfig) == earlier {
+            scratch.path().join("none")
+        } else {
+            kubeconfig
+        };
         self.keep_logs(scratch.path());
         let _finished = setup.ended().is_some().then_some(setup);
         if let Some(words) = &self.scripts.teardown {
             let log = scratch.path().join("teardown.log");
             let torn_down = async {
-                self.attend("teardown", &self.spawn(words, &kubeconfig, &log)?, &log).await
+                self.wait_for("teardown", &self.spawn(words, &kubeconfig, &log)?, &log).await
             };
             if let Err(error) = torn_down.await {
                 self.console.warn(&format!(
@@ -158,13 +185,16 @@ impl Scripted {
         self.keep_logs(scratch.path());
     }
 
+    /// Copies the commands' output into the run's folder.
     fn keep_logs(&self, scratch: &Path) {
         let keep = |folder: &PathBuf| {
             std::fs::create_dir_all(folder)?;
             let mut there = ["setup.log", "teardown.log"]
                 .into_iter()
                 .filter(|name| scratch.join(name).exists());
-            there.try_for_each(|name| std::fs::write(folder.join(name), said(&scratch.join(name))))
+            there.try_for_each(|name| {
+                std::fs::write(folder.join(name), read_log(&scratch.join(name)))
+            })
         };
         if let Some(Err(error)) = self.logs.as_ref().map(keep) {
             self.console.warn(&format!("What setup and teardown said could not be saved: {error}"));
@@ -172,11 +202,13 @@ impl Scripted {
     }
 }
 
+/// Finds the program that a command runs.
 fn program(words: &[String], folder: &Path) -> Result<PathBuf> {
     crate::model::process::find_program(&words[0], folder, None)
         .with_context(|| format!("the profile's setup or teardown runs `{}`, and there is no such program; install it, or correct its name", words[0]))
 }
 
-fn said(log: &Path) -> String {
+/// A command's output, with secrets removed.
+fn read_log(log: &Path) -> String {
     scrub_output(&String::from_utf8_lossy(&std::fs::read(log).unwrap_or_default()))
 }

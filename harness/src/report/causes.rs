@@ -1,7 +1,6 @@
 //! Folds findings for people: each cause once, and each of its symptoms once.
 
-use super::Reported;
-use crate::{model::ObjectRef, rules::RuleName};
+use crate::{analysis::Reported, model::ObjectRef, rules::RuleName};
 
 /// Findings that share a cause. The first is the gravest.
 pub struct Cause<'a> {

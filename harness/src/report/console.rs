@@ -10,8 +10,9 @@ use std::{
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::{Reported, signs::signs, text};
+use super::text;
 use crate::{
+    analysis::{Reported, indicators::signs, plain},
     journal::{Access, Action, Change, Entry, Event, Outage, Request, StepId, StepVerdict},
     model::{ObjectRef, kinds},
     rules::RuleName,
@@ -93,7 +94,7 @@ impl Console {
     }
 
     fn name(&self, step: StepId) -> String {
-        text::plain(self.state().names.get(step.0).map_or("", String::as_str), 200)
+        plain(self.state().names.get(step.0).map_or("", String::as_str), 200)
     }
 
     /// For others to draw their progress bars in.
@@ -145,12 +146,12 @@ impl Console {
 
     /// A detail of the step that is running.
     pub fn note(&self, line: &str) {
-        self.say(&format!("      {}", text::plain(line, 400)));
+        self.say(&format!("      {}", plain(line, 400)));
     }
 
     /// What is being waited for just now.
     pub fn status(&self, status: &str) {
-        let status = text::plain(status, 240);
+        let status = plain(status, 240);
         let mut state = self.state();
         let verbose = self.verbosity == Verbosity::Verbose;
         if !self.bars.is_hidden() && !verbose {
@@ -208,7 +209,7 @@ impl Console {
                 ));
             }
             Event::StepStart(start) => {
-                let name = text::plain(&start.name, 200);
+                let name = plain(&start.name, 200);
                 self.say(&format!("{} {name}", style("start").bold()));
                 let mut state = self.state();
                 state.running.insert(start.step, Instant::now());
@@ -218,7 +219,7 @@ impl Console {
                 "{} {}: {}",
                 style("skip ").dim(),
                 self.name(*step),
-                text::plain(why, 300)
+                plain(why, 300)
             )),
             Event::StepEnd(end) => {
                 let name = self.name(end.step);
@@ -231,7 +232,7 @@ impl Console {
                 let why = if end.message.is_empty() {
                     String::new()
                 } else {
-                    format!(": {}", text::plain(&end.message, 700))
+                    format!(": {}", plain(&end.message, 700))
                 };
                 self.say(&format!(
                     "{} {name} ({:.1}s){why}",
@@ -240,11 +241,10 @@ impl Console {
                 ));
                 // The line above has room for only the first few.
                 let whole = end.missing.iter().all(|missing| {
-                    why.contains(&text::plain(&missing.what, 700))
-                        && why.contains(&missing.object.name)
+                    why.contains(&plain(&missing.what, 700)) && why.contains(&missing.object.name)
                 });
                 for missing in end.missing.iter().take(MOST_MISSING).filter(|_| !whole) {
-                    self.say(&format!("      {}", text::plain(&missing.to_string(), 4000)));
+                    self.say(&format!("      {}", plain(&missing.to_string(), 4000)));
                 }
             }
             _ => {}

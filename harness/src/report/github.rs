@@ -1,10 +1,11 @@
 //! Annotations for GitHub Actions, as workflow commands.
 
-use super::{Report, Verdict, text};
+use super::text;
+use crate::analysis::{Report, Verdict, plain};
 
 pub(super) fn command(level: &str, title: &str, message: &str) -> String {
     let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let title = escape(&text::plain(title, 200)).replace(':', "%3A").replace(',', "%2C");
+    let title = escape(&plain(title, 200)).replace(':', "%3A").replace(',', "%2C");
     format!("::{level} title={title}::{}", escape(message.trim_end()))
 }
 
@@ -23,7 +24,7 @@ pub fn annotations(report: &Report) -> Vec<String> {
 
 pub(super) fn doubts(verdict: Verdict, doubts: &[String]) -> impl Iterator<Item = String> {
     let level = if verdict == Verdict::Inconclusive { "error" } else { "warning" };
-    doubts.iter().map(move |doubt| command(level, "could not be judged", &text::plain(doubt, 700)))
+    doubts.iter().map(move |doubt| command(level, "could not be judged", &plain(doubt, 700)))
 }
 
 #[cfg(test)]

@@ -5,13 +5,14 @@ use std::{collections::BTreeMap, io::Write};
 use compact_str::{CompactString, ToCompactString};
 use serde::{Serialize, Serializer};
 
-use super::{
-    Report,
-    signs::{Sort, Tone},
-    text::{self, plain},
-    timeline::{Spell, Subject},
-};
+use super::text;
 use crate::{
+    analysis::{
+        Report,
+        indicators::{Sort, Tone},
+        plain,
+        timeline::{Spell, Subject},
+    },
     journal::StepVerdict,
     model::{ClusterName, ObjectRef, Time, kinds},
 };

@@ -4,8 +4,14 @@ use std::{collections::BTreeSet, time::Duration};
 
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Report, Reported, Verdict, result, text};
-use crate::{journal::StepVerdict, judge::Outcome, model::numbered, rules::RuleName};
+use super::text;
+use crate::{
+    analysis::{Report, Reported, Verdict, plain, rule_doubt},
+    journal::StepVerdict,
+    judge::Outcome,
+    model::numbered,
+    rules::RuleName,
+};
 
 fn describe<'a>(report: &Report, findings: impl Iterator<Item = &'a Reported>) -> String {
     const MOST: usize = 20;
@@ -30,12 +36,12 @@ pub(super) fn case(
 ) -> TestCase {
     let details = text::inert(&details);
     let passed = matches!(status, TestCaseStatus::Success { .. });
-    status.set_message(text::plain(message, 700));
+    status.set_message(plain(message, 700));
     if !details.is_empty() {
         status.set_description(&details);
     }
-    let mut case = TestCase::new(text::plain(name, 300), status);
-    case.set_classname(text::plain(class, 300));
+    let mut case = TestCase::new(plain(name, 300), status);
+    case.set_classname(plain(class, 300));
     if passed && !details.is_empty() {
         case.set_system_out(details);
     }
@@ -56,7 +62,7 @@ pub(super) struct Names(BTreeSet<String>);
 
 impl Names {
     pub(super) fn unique(&mut self, name: &str) -> String {
-        let name = text::plain(name, 280);
+        let name = plain(name, 280);
         numbered(&name).find(|candidate| self.0.insert(candidate.clone())).unwrap_or_default()
     }
 }
@@ -65,7 +71,7 @@ impl Names {
 pub(super) fn wholeness(name: &str, verdict: Verdict, doubts: &[String]) -> TestCase {
     let whole = doubts.is_empty() && verdict != Verdict::Interrupted;
     let status = if whole { TestCaseStatus::success() } else { error() };
-    let doubts: Vec<_> = doubts.iter().map(|doubt| text::plain(doubt, 700)).collect();
+    let doubts: Vec<_> = doubts.iter().map(|doubt| plain(doubt, 700)).collect();
     case("run", name, status, &verdict.to_string(), doubts.join("\n"))
 }
 
@@ -108,7 +114,7 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
     for rule in &report.rules {
         let findings = || report.findings.iter().filter(|finding| finding.rule == rule.name);
         let (status, message) =
-            match (findings().find(|finding| finding.fails()), result::doubt(rule), rule.outcome) {
+            match (findings().find(|finding| finding.fails()), rule_doubt(rule), rule.outcome) {
                 (Some(first), ..) => (failure(), text::headline(first)),
                 (_, Some(doubt), _) => (error(), doubt),
                 (.., Outcome::Held | Outcome::Violated) => {

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use super::{
-    Report,
     causes::{Cause, causes, repeats},
+    outline::Outline,
     summary, text,
 };
+use crate::analysis::{Report, plain};
 
 /// Trackers limit the length of a report.
 const MOST: usize = 10;
@@ -20,7 +21,7 @@ pub(super) fn cell(words: &str) -> String {
         '@' => "@&#8203;".into(),
         _ => c.to_string(),
     };
-    let line: String = text::plain(words, 700).chars().map(escape).collect();
+    let line: String = plain(words, 700).chars().map(escape).collect();
     line.replace("://", "&#58;//").replace("::", "&#58;&#58;")
 }
 

@@ -4,8 +4,12 @@ use std::fmt::Write;
 
 use console::style;
 
-use super::{cluster::node_pools, signs::node_trouble, text::plain};
 use crate::{
+    analysis::{
+        cluster::{config_pool, node_pools},
+        indicators::node_trouble,
+        plain,
+    },
     journal::{
         Cluster, Condition, Facts, Fields, Object, Phase, World,
         relations::{bad_condition, config_pool_nodes, node_pool_nodes},
@@ -157,7 +161,7 @@ impl View<'_> {
 
     fn pools(&mut self, cluster: &Cluster) {
         let rows = cluster.list(&kinds::CONFIG_POOL).map(|pool| {
-            let counts = super::cluster::config_pool(pool);
+            let counts = config_pool(pool);
             let state = ["Degraded", "Updating", "Updated"]
                 .into_iter()
                 .find(|kind| pool.condition(kind).is_true());

@@ -5,11 +5,12 @@ use std::fmt::Write;
 use console::style;
 
 use super::{
-    Report, Verdict,
     causes::{causes, repeats},
+    outline::Outline,
     text,
 };
 use crate::{
+    analysis::{Report, Verdict, plain},
     journal::{ProviderKind, StepVerdict},
     judge::{Outcome, RuleResult},
     model::TimeScale,
@@ -47,7 +48,7 @@ fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
     for doubt in
         report.doubts.iter().take(MOST_DOUBTS).filter(|_| report.verdict != Verdict::Interrupted)
     {
-        writeln!(out, "{}: {}", style("unknown").yellow().bold(), text::plain(doubt, 700))?;
+        writeln!(out, "{}: {}", style("unknown").yellow().bold(), plain(doubt, 700))?;
     }
     if report.doubts.len() > MOST_DOUBTS && report.verdict != Verdict::Interrupted {
         writeln!(out, "… and {} more, in result.json", report.doubts.len() - MOST_DOUBTS)?;
@@ -56,7 +57,7 @@ fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
         writeln!(out, "{:<8} {}", cluster.name.as_str(), cluster.outline())?;
     }
     for backend in &report.backends {
-        writeln!(out, "probe    {}", text::plain(&backend.outline(), 300))?;
+        writeln!(out, "probe    {}", plain(&backend.outline(), 300))?;
     }
     let steps: Vec<_> = report.steps().map(|step| step.verdict).collect();
     if !steps.is_empty() {

@@ -2,22 +2,14 @@
 
 use std::fmt::Write;
 
-use super::{Report, Reported};
 use crate::{
+    analysis::{
+        Report, Reported, plain,
+        text::{defuse, is_unsafe},
+    },
     model::{ObjectRef, kinds},
     rules::Severity,
 };
-
-/// Besides the control characters: those that reorder what is shown, and those that XML forbids.
-fn is_unsafe(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FFFE}' | '\u{FFFF}')
-}
-
-/// GitHub's runner obeys `##[…]` anywhere in a line, and Azure's `##vso[…]`.
-fn defuse(line: &str) -> String {
-    line.replace("##[", "## [").replace("##vso[", "## vso[")
-}
 
 /// The last guard on all that is printed: it keeps lines and colours, and nothing else that a
 /// terminal or a CI runner would obey.
@@ -48,17 +40,6 @@ pub fn versions(from: &Option<String>, to: &Option<String>) -> String {
     match (from, to) {
         (Some(from), Some(to)) if from != to => plain(&format!("{from} → {to}"), 200),
         (_, to) => plain(to.as_deref().unwrap_or("no version"), 200),
-    }
-}
-
-/// A cluster's text on one line, with nothing in it that a terminal would obey.
-pub fn plain(text: &str, most: usize) -> String {
-    let words =
-        text.split(|c: char| c.is_whitespace() || is_unsafe(c)).filter(|word| !word.is_empty());
-    let line = defuse(&words.collect::<Vec<_>>().join(" "));
-    match line.char_indices().nth(most) {
-        Some((cut, _)) => format!("{}…", &line[..cut]),
-        None => line,
     }
 }
 

@@ -4,16 +4,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Access, Judging, Settings};
+use super::shared::{AccessArgs, JudgingArgs, VariableArgs};
 use crate::{
+    job::{BatchSpec, ClusterSpec, Consent, JobSpec},
     model::{Image, Shard, Version},
-    plan::{Options, RuleFiles},
-    provider::{self, SandboxOptions},
     sandbox::Chosen,
 };
 
 #[derive(Args)]
-pub struct Clusters {
+pub struct ClusterArgs {
     /// A profile's name or file
     #[arg(long, value_name = "NAME|FILE")]
     pub profile: String,
@@ -27,7 +26,7 @@ pub struct Clusters {
     #[arg(long, value_name = "PULLSPEC")]
     pub to_image: Option<Image>,
     #[command(flatten)]
-    pub settings: Settings,
+    pub settings: VariableArgs,
     /// Reproduce a known failure in the sandbox; `list faults` shows them. With @0.4, 40% of seeds have it
     #[arg(long, value_name = "NAME[:VARIANT][@P]")]
     pub fault: Option<Chosen>,
@@ -36,48 +35,22 @@ pub struct Clusters {
     pub seed: Option<u64>,
 }
 
-impl Clusters {
-    /// A fault brings the suite and variables that it needs, unless others are given.
-    pub fn options(&self, suites: &[String], rules: RuleFiles, existing: bool) -> Options {
-        let known = self.fault.map(|chosen| chosen.known);
-        let needed = known
-            .iter()
-            .flat_map(|known| known.vars)
-            .map(|(key, value)| ((*key).to_owned(), (*value).to_owned()));
-        let versions = [("from", &self.from), ("to", &self.to)];
-        let versions = versions
-            .into_iter()
-            .filter_map(|(key, version)| Some((key.to_owned(), version.as_ref()?.to_string())));
-        let suite = known.and_then(|known| known.suite).filter(|_| suites.is_empty());
-        Options {
-            profile: self.profile.clone(),
-            suites: suites.iter().cloned().chain(suite.map(str::to_owned)).collect(),
-            rules,
-            to_image: self.to_image.clone(),
-            settings: needed.chain(self.settings.pairs.iter().cloned()).chain(versions).collect(),
-            defaults: provider::defaults,
-            existing,
-            custom: Some(Vec::new()),
-        }
-    }
-
-    pub fn sandbox(&self) -> SandboxOptions {
-        SandboxOptions {
-            seed: self.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)),
-            fault: self.fault,
-        }
+impl ClusterArgs {
+    pub fn spec(self) -> ClusterSpec {
+        let Self { profile, from, to, to_image, settings, fault, seed } = self;
+        ClusterSpec { profile, from, to, to_image, settings: settings.pairs, fault, seed }
     }
 }
 
 #[derive(Args)]
-pub struct E2e {
+pub struct E2eArgs {
     #[command(flatten)]
-    pub clusters: Clusters,
+    pub clusters: ClusterArgs,
     /// Run this suite in place of the profile's
     #[arg(long, value_name = "NAME|FILE")]
     pub suite: Vec<String>,
     #[command(flatten)]
-    pub judging: Judging,
+    pub judging: JudgingArgs,
     /// Print the plan, with the values in force, and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -100,16 +73,41 @@ pub struct E2e {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["fault", "seed", "keep"])]
     pub kubeconfig: Option<PathBuf>,
     #[command(flatten)]
-    pub access: Access,
+    pub access: AccessArgs,
     /// Do not ask before the first write
     #[arg(long)]
     pub yes: bool,
 }
 
+impl E2eArgs {
+    pub fn batch(&self) -> BatchSpec {
+        BatchSpec { repeat: self.repeat.unwrap_or(1), shard: self.shard, jobs: self.jobs }
+    }
+
+    pub fn spec(self) -> JobSpec {
+        let consent = if self.dry_run {
+            Consent::DryRun
+        } else if self.yes {
+            Consent::Given
+        } else {
+            Consent::Ask
+        };
+        JobSpec {
+            clusters: self.clusters.spec(),
+            suites: self.suite,
+            rules: self.judging.files(),
+            existing: self.kubeconfig.map(|kubeconfig| self.access.spec(kubeconfig)),
+            artifacts: self.judging.artifacts,
+            consent,
+            keep: self.keep,
+        }
+    }
+}
+
 #[derive(Args)]
-pub struct Up {
+pub struct UpArgs {
     #[command(flatten)]
-    pub clusters: Clusters,
+    pub clusters: ClusterArgs,
     /// Where to write the hub's kubeconfig. It appears once the clusters are ready
     #[arg(long, value_name = "FILE")]
     pub kubeconfig_out: PathBuf,

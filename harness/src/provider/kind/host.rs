@@ -9,26 +9,32 @@ use super::{
 use crate::{model::Image, provider::Need, report::Console};
 
 async fn tools(shell: &Shell) -> Vec<Need> {
-    let kind = shell.kind("version").run().await.map_err(|_| {
-        "kind is not on the PATH: install 0.31 or later (https://kind.sigs.k8s.io, or conda-forge's kubernetes-kind)".to_owned()
-    });
-    let docker = shell.docker("version --format {{.Server.Version}}").run().await;
-    let docker = docker.map_err(|error| match error.downcast_ref::<Failed>() {
-        Some(failed) => format!("the Docker engine does not answer: start it, or get access to it ({})", failed.words),
-        None => "docker is not on the PATH: install Docker Engine (https://docs.docker.com/engine/install)".into(),
-    });
-    vec![kind, docker.map(|version| format!("Docker Engine {version}"))]
+    let kind = match shell.kind("version").run().await {
+        Ok(version) => Need::Met(version),
+        Err(_) => Need::Unmet("kind is not on the PATH: install 0.31 or later (https://kind.sigs.k8s.io, or conda-forge's kubernetes-kind)".into()),
+    };
+    let docker = match shell.docker("version --format {{.Server.Version}}").run().await {
+        Ok(version) => Need::Met(format!("Docker Engine {version}")),
+        Err(error) => Need::Unmet(match error.downcast_ref::<Failed>() {
+            Some(failed) => format!("the Docker engine does not answer: start it, or get access to it ({})", failed.words),
+            None => "docker is not on the PATH: install Docker Engine (https://docs.docker.com/engine/install)".into(),
+        }),
+    };
+    vec![kind, docker]
 }
 
 pub async fn examine() -> Vec<Need> {
     match tempfile::tempdir() {
         Ok(folder) => tools(&Shell::new(folder.path())).await,
-        Err(error) => vec![Err(format!("no temporary folder can be made ({error}): set TMPDIR"))],
+        Err(error) => {
+            vec![Need::Unmet(format!("no temporary folder can be made ({error}): set TMPDIR"))]
+        }
     }
 }
 
 pub async fn check(shell: &Shell, settings: &Settings, console: &Console) -> Result<()> {
-    let lacks: Vec<_> = tools(shell).await.into_iter().filter_map(Result::err).collect();
+    let lack = |need| if let Need::Unmet(lack) = need { Some(lack) } else { None };
+    let lacks: Vec<_> = tools(shell).await.into_iter().filter_map(lack).collect();
     if !lacks.is_empty() {
         bail!(lacks.join("; "));
     }

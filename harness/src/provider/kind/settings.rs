@@ -9,6 +9,7 @@ use crate::{
     journal::Fields,
     model::{Image, Release, Version, yaml},
     plan::{Body, Draft, Goal, Step},
+    provider::vars,
 };
 
 pub const BUSYBOX: &str = "busybox:1.37";
@@ -120,7 +121,7 @@ impl Settings {
         let mut config = draft.path("kindConfig").map_or_else(plain, |path| read_config(&path))?;
         if config.items("nodes").is_empty() {
             let nodes = |key, role, least| {
-                let count = super::super::count(draft, key, least..=MOST_NODES)?;
+                let count = vars::count(draft, key, least..=MOST_NODES)?;
                 anyhow::Ok(std::iter::repeat_n(json!({"role": role}), count))
             };
             config["nodes"] = nodes("masters", "control-plane", 1)?

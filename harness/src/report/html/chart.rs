@@ -5,14 +5,15 @@ use maud::{Markup, PreEscaped, html};
 use serde::Serialize;
 
 use crate::{
-    journal::{Connection, StepVerdict},
-    model::{ClusterName, ObjectRef, Time, kinds},
-    report::{
+    analysis::{
         Report, Reported,
-        signs::{Sort, Tone},
-        text::{self, plain},
+        indicators::{Sort, Tone},
+        plain,
         timeline::{self, Subject},
     },
+    journal::{Connection, StepVerdict},
+    model::{ClusterName, ObjectRef, Time, kinds},
+    report::{outline::Outline, text},
 };
 
 #[derive(Serialize)]

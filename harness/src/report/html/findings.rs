@@ -3,11 +3,13 @@
 use maud::{Markup, html};
 
 use super::{badge, headings};
-use crate::report::{
-    Report, Reported,
-    causes::{Cause, causes, repeats},
-    change::Changed,
-    text::{self, plain},
+use crate::{
+    analysis::{Changed, Report, Reported, plain},
+    report::{
+        causes::{Cause, causes, repeats},
+        outline::Outline,
+        text,
+    },
 };
 
 const MOST_FINDINGS: usize = 300;

@@ -8,10 +8,12 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Report, Verdict, summary,
-    text::{self, plain, word},
+    outline::Outline,
+    summary,
+    text::{self, word},
 };
 use crate::{
+    analysis::{Report, Verdict, plain},
     judge::{Outcome, RuleResult},
     model::HumanDuration,
 };

@@ -1,0 +1,155 @@
+//! Folds a journal into a report. A live run, a replay and a capture all come through here.
+
+mod state;
+
+use self::state::{DigestError, DigestState, seconds};
+use super::{
+    cluster,
+    finding::Reported,
+    result::Report,
+    suites::suites,
+    timeline::Timeline,
+    verdict::{Verdict, rule_doubt},
+};
+use crate::{
+    journal::{Ending, Entry, Event, Header, StepVerdict},
+    judge::{Judge, Sequencer},
+    model::{Time, Version},
+};
+
+/// All that a journal's entries so far come to.
+pub struct Digest {
+    sequencer: Sequencer,
+    timeline: Timeline,
+    state: DigestState,
+}
+
+impl Digest {
+    /// Compiles the header's rules.
+    pub fn new(header: Header) -> Result<Self, DigestError> {
+        let state = DigestState::new(header)?;
+        Ok(Self { sequencer: Sequencer::default(), timeline: Timeline::new(&state.header), state })
+    }
+
+    /// Takes the journal's next entry, and returns the findings that it made possible.
+    pub fn feed(&mut self, entry: Entry) -> &[Reported] {
+        let known = self.state.findings.len();
+        self.timeline.take(&entry);
+        self.sequencer.push(entry, &mut |entry| self.state.admit(entry));
+        &self.state.findings[known..]
+    }
+
+    /// Takes a capture's next entry. Only its first entry can tell when it starts.
+    pub fn feed_captured(&mut self, entry: Entry) {
+        if !self.has_begun() {
+            self.state.header.started = entry.at;
+            self.state.judged_until = entry.at;
+            self.state.judge.start_at(entry.at);
+        }
+        self.feed(entry);
+    }
+
+    /// Whether any cluster has been seen.
+    pub fn has_begun(&self) -> bool {
+        !self.timeline.clusters.is_empty()
+    }
+
+    /// Notes that part of the record is lost, so that the verdict is at best inconclusive.
+    pub fn doubt(&mut self, why: String) {
+        self.state.doubts.push(why);
+    }
+
+    pub fn judge(&self) -> &Judge {
+        &self.state.judge
+    }
+
+    /// The time that the observers must vouch for, before judging can go on.
+    pub fn awaited(&self) -> Option<Time> {
+        self.state.gate.awaited()
+    }
+
+    pub fn judged_until(&self) -> Time {
+        self.state.judged_until
+    }
+
+    /// Closes a journal that its run did not get to end, at the time of its last entry.
+    pub fn cut_short(&mut self, at: Time) {
+        if self.state.ending.is_none() {
+            let ending = Ending::Broken("the journal stops before the end of its run".into());
+            self.feed(Entry { at, event: Event::End { ending } });
+        }
+    }
+
+    /// The report as it stands. It is at best inconclusive until the run has ended.
+    pub fn report(&self) -> Report {
+        self.report_as_if(Ending::Broken("the run has not ended".into()))
+    }
+
+    /// The report as it stands, with `ending` standing in until the run has its own.
+    pub fn report_as_if(&self, ending: Ending) -> Report {
+        let DigestState { header, judge, findings, steps, .. } = &self.state;
+        let ending = self.state.ending.clone().unwrap_or(ending);
+        let rules = judge.results();
+        let mut doubts = self.state.doubts.clone();
+        if let Ending::Broken(why) = &ending {
+            doubts.push(why.clone());
+        }
+        let unsure = steps.iter().filter(|step| step.verdict == StepVerdict::Inconclusive);
+        doubts.extend(
+            unsure.map(|step| {
+                format!("step \"{}\" could not be judged: {}", step.name, step.message)
+            }),
+        );
+        if !steps.is_empty()
+            && steps
+                .iter()
+                .zip(&header.steps)
+                .all(|(step, planned)| step.left_out || planned.tidies)
+        {
+            doubts.push("every step was left out by an `if`, so nothing was tested".into());
+        }
+        // In a run that never began, it goes without saying that no rule applied.
+        let began = steps.is_empty()
+            || !matches!(ending, Ending::Broken(_))
+            || steps.iter().any(|step| step.started.is_some());
+        doubts.extend(rules.iter().filter(|_| began).filter_map(rule_doubt));
+        let verdict = Verdict::of(findings.iter().any(Reported::fails), &ending, &doubts);
+        let world = judge.world();
+        let summarise = |one: &crate::journal::Cluster| {
+            cluster::summarise(world, one, self.state.first_servers.get(&one.name).cloned())
+        };
+        let mut backends = self.state.backends.clone();
+        backends.sort_by_key(|backend| {
+            world.clusters().iter().position(|one| one.name == backend.totals.cluster)
+        });
+        let clusters: Vec<_> =
+            world.clusters().iter().filter(|one| one.baselined).map(summarise).collect();
+        let planned = |key| {
+            let version = header.vars.get(key)?.as_str()?.parse::<Version>().ok()?;
+            (!steps.is_empty()).then(|| version.to_string())
+        };
+        Report {
+            format: Report::FORMAT,
+            uplevel: header.uplevel.clone(),
+            profile: header.profile.clone(),
+            from: planned("from").or_else(|| clusters.first()?.from.clone()),
+            to: planned("to").or_else(|| clusters.first()?.to.clone()),
+            command: header.command.clone(),
+            verdict,
+            suites: suites(header, steps, findings, &ending, &doubts),
+            doubts,
+            provider: header.provider,
+            modelled: header.modelled.clone(),
+            seed: header.seed,
+            time_scale: header.time_scale,
+            started: header.started,
+            seconds: seconds(header.started, self.state.judged_until),
+            rules,
+            findings: findings.clone(),
+            waivers: header.waivers.clone(),
+            backends,
+            clusters,
+            timeline: self.timeline.clone(),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! What is kept of the entries, once they are in the order in which they are judged.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    analysis::{
+        backends::{self, BackendResult},
+        explain::explain,
+        finding::Reported,
+        result::StepResult,
+    },
+    journal::{
+        Action, Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart,
+        StepVerdict,
+    },
+    judge::{Finding, Gate, Judge},
+    model::{ClusterName, Time},
+    rules::{RuleName, Severity},
+};
+
+/// A rule in a journal's header that does not compile.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct DigestError(String);
+
+/// The judge, and the findings, step results and probe totals so far.
+pub struct DigestState {
+    pub header: Header,
+    pub gate: Gate,
+    pub judge: Judge,
+    pub findings: Vec<Reported>,
+    pub steps: Vec<StepResult>,
+    running: BTreeMap<StepId, StepStart>,
+    pub first_servers: BTreeMap<ClusterName, String>,
+    pub backends: Vec<BackendResult>,
+    pub doubts: Vec<String>,
+    pub ending: Option<Ending>,
+    pub judged_until: Time,
+}
+
+/// The time between two moments, to the millisecond.
+pub fn seconds(start: Time, end: Time) -> f64 {
+    (end - start).num_milliseconds() as f64 / 1000.0
+}
+
+impl DigestState {
+    pub fn new(header: Header) -> Result<Self, DigestError> {
+        let steps = header.steps.iter().map(|step| StepResult {
+            name: step.name.clone(),
+            verdict: StepVerdict::Skipped,
+            seconds: 0.0,
+            message: String::new(),
+            missing: Vec::new(),
+            left_out: false,
+            started: None,
+        });
+        Ok(Self {
+            gate: Gate::default(),
+            judge: Judge::new(&header).map_err(|why| DigestError(why.to_string()))?,
+            findings: Vec::new(),
+            steps: steps.collect(),
+            running: BTreeMap::new(),
+            first_servers: BTreeMap::new(),
+            backends: Vec::new(),
+            doubts: Vec::new(),
+            ending: None,
+            judged_until: header.started,
+            header,
+        })
+    }
+
+    /// Hands an entry to the judge, and notes each entry that the judge has got past.
+    pub fn admit(&mut self, entry: Entry) {
+        self.gate.push(entry);
+        while let Some(entry) = self.gate.pass(&mut self.judge, &mut |finding, world| {
+            self.findings.push(explain(finding, world, &self.header));
+        }) {
+            self.note(&entry);
+        }
+    }
+
+    /// Keeps what the report needs of an entry that has been judged.
+    fn note(&mut self, entry: &Entry) {
+        self.judged_until = self.judged_until.max(entry.at);
+        backends::record(&mut self.backends, &entry.event);
+
+        match &entry.event {
+            Event::Server { cluster, version } => {
+                self.first_servers.entry(cluster.clone()).or_insert(version.clone());
+            }
+            Event::StepStart(start) => {
+                if let Some(step) = self.steps.get_mut(start.step.0) {
+                    // One of a `finally` may have failed only because an interrupt ran it early.
+                    let its_own = |found: &&mut Reported| {
+                        found.rule.0 == RuleName::STEP
+                            && Some(found.since) == step.started
+                            && found.step.as_ref() == Some(&start.name)
+                    };
+                    for found in self.findings.iter_mut().filter(its_own) {
+                        found.waived = Some("the step was run again".into());
+                    }
+                    // A step that is resumed keeps its start.
+                    step.started = step.started.or(Some(entry.at));
+                    step.verdict = StepVerdict::Interrupted;
+                }
+                self.running.insert(start.step, start.clone());
+            }
+            Event::StepSkip { step, why } => {
+                if let Some(step) = self.steps.get_mut(step.0) {
+                    step.left_out = true;
+                    step.message = why.clone();
+                }
+            }
+            Event::StepEnd(end) => self.end_step(end, entry.at),
+            Event::Concern { step, check, allowed, missing } => {
+                self.concern(*step, *check, *allowed, missing, entry.at)
+            }
+            Event::End { ending } => self.ending = Some(ending.clone()),
+            _ => {}
+        }
+    }
+
+    /// Makes a finding of what preflight found. A blocker that its step allows is reported as a
+    /// waived error, so that it stays in sight.
+    fn concern(
+        &mut self,
+        step: StepId,
+        check: PreflightCheck,
+        allowed: bool,
+        missing: &Missing,
+        at: Time,
+    ) {
+        let finding = Finding {
+            rule: RuleName(format!("preflight-{check}")),
+            severity: if allowed { Severity::Error } else { Severity::Warning },
+            cluster: missing.object.cluster.clone(),
+            step: self.running.get(&step).map(|start| start.name.clone()),
+            at,
+            since: at,
+            message: missing.what.clone(),
+            objects: vec![missing.object.clone()],
+            blamed: true,
+            preexisting: false,
+            halts: false,
+            trigger: None,
+            stall: false,
+        };
+        let waived = allowed.then(|| format!("the step allows `{check}`"));
+        self.findings
+            .push(Reported { waived, ..explain(finding, self.judge.world(), &self.header) });
+    }
+
+    /// Records how a step ended. A step that fails is a finding too.
+    fn end_step(&mut self, end: &StepEnd, at: Time) {
+        let Some((start, step)) =
+            self.running.remove(&end.step).zip(self.steps.get_mut(end.step.0))
+        else {
+            return;
+        };
+        let since = step.started.unwrap_or(at);
+        step.verdict = end.verdict;
+        step.seconds = seconds(since, at);
+        step.message = end.message.clone();
+        step.missing = end.missing.iter().map(Missing::to_string).collect();
+        if end.verdict != StepVerdict::Failed {
+            return;
+        }
+        let mut objects: Vec<_> =
+            end.missing.iter().map(|missing| missing.object.clone()).collect();
+        objects.dedup();
+        let finding = Finding {
+            rule: RuleName(RuleName::STEP.into()),
+            severity: Severity::Error,
+            cluster: start.cluster,
+            step: Some(start.name),
+            at,
+            since,
+            message: end.message.clone(),
+            objects: if objects.is_empty() { start.object.into_iter().collect() } else { objects },
+            blamed: end.blamed,
+            preexisting: false,
+            halts: false,
+            trigger: None,
+            stall: false,
+        };
+        let mut reported = explain(finding, self.judge.world(), &self.header);
+        for link in reported.chain.iter_mut().filter(|link| link.depth == 0) {
+            let unrecorded = self.judge.world().get(&link.object).is_none();
+            if let Some(missing) = end.missing.iter().find(|missing| {
+                missing.object == link.object
+                    && (unrecorded || end.blamed || start.action == Action::Assert)
+            }) {
+                link.says = missing.what.clone();
+            }
+        }
+        // What else the step was still waiting for may be perfectly healthy.
+        if let Some(cause) = self
+            .findings
+            .iter()
+            .rev()
+            .find(|cause| Some(&cause.rule) == end.halted_by.as_ref() && cause.fails())
+        {
+            reported.blame = cause.blame.clone();
+            reported.chain = cause.chain.clone();
+        }
+        self.findings.push(reported);
+    }
+}

@@ -1,0 +1,135 @@
+//! The runs that go into a merge.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::batch::Batch;
+use crate::{
+    analysis::{
+        cluster::ClusterSummary,
+        finding::Reported,
+        result::{Report, SuiteResult},
+        verdict::Verdict,
+    },
+    journal::ProviderKind,
+    judge::RuleResult,
+    model::{Time, numbered},
+};
+
+/// One run among many. What it holds in bulk is listed beside the runs, and not in each.
+#[derive(Clone, Debug, Serialize)]
+pub struct RunResult {
+    pub name: String,
+    /// From the folder of the merged reports.
+    pub folder: String,
+    pub verdict: Verdict,
+    pub provider: ProviderKind,
+    pub from: Option<String>,
+    pub to: Option<String>,
+    pub seed: Option<u64>,
+    pub started: Time,
+    pub seconds: f64,
+    pub command: Option<String>,
+    #[serde(skip_serializing)]
+    pub modelled: Vec<String>,
+    #[serde(skip_serializing)]
+    pub doubts: Vec<String>,
+    #[serde(skip_serializing)]
+    pub suites: Vec<SuiteResult>,
+    #[serde(skip_serializing)]
+    pub rules: Vec<RuleResult>,
+    #[serde(skip_serializing)]
+    pub findings: Vec<Reported>,
+    #[serde(skip_serializing)]
+    pub clusters: Vec<ClusterSummary>,
+}
+
+impl RunResult {
+    fn new(report: Report, name: String, folder: String) -> Self {
+        // An older result has no versions but those of its clusters.
+        let (from, to) = match report.clusters.first() {
+            Some(first) if report.to.is_none() => (first.from.clone(), first.to.clone()),
+            _ => (report.from, report.to),
+        };
+        Self {
+            name,
+            folder,
+            verdict: report.verdict,
+            provider: report.provider,
+            from,
+            to,
+            seed: report.seed,
+            started: report.started,
+            seconds: report.seconds,
+            command: report.command,
+            modelled: report.modelled,
+            doubts: report.doubts,
+            suites: report.suites,
+            rules: report.rules,
+            findings: report.findings,
+            clusters: report.clusters,
+        }
+    }
+
+    /// The names of its suites. A run is compared only with those that ran the same.
+    pub fn suite_names(&self) -> String {
+        self.suites.iter().map(|suite| &*suite.name).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Whether it passed or failed. A run that saw too little cannot say that a finding was absent.
+    pub fn is_judged(&self) -> bool {
+        matches!(self.verdict, Verdict::Passed | Verdict::Failed)
+    }
+
+    /// Whether the two are copies of one result. The same run judged anew is another result.
+    fn is_copy_of(&self, other: &Self) -> bool {
+        let content = |run: &Self| {
+            serde_json::json!([
+                run.seconds,
+                run.seed,
+                run.command,
+                run.verdict,
+                run.doubts,
+                run.findings,
+                run.rules
+            ])
+        };
+        self.started == other.started && content(self) == content(other)
+    }
+}
+
+/// The runs that were found, and those that should have been.
+#[derive(Clone, Default)]
+pub struct Gathered {
+    pub(super) runs: Vec<RunResult>,
+    /// A sentence on each run or shard that has no result.
+    pub missing: Vec<String>,
+}
+
+impl Gathered {
+    /// Adds a run under a name of its own, unless it is there already: the same artifact is easily
+    /// downloaded twice. `folder` is the way to it from the merged reports.
+    pub fn add(&mut self, report: Report, name: &str, folder: String) {
+        let is_free = |name: &String| self.runs.iter().all(|known| known.name != *name);
+        let run = RunResult::new(report, numbered(name).find(is_free).unwrap_or_default(), folder);
+        if !self.runs.iter().any(|known| known.is_copy_of(&run)) {
+            self.runs.push(run);
+        }
+    }
+
+    /// One shard by itself, which answers for no other. `ended` is by place in the batch.
+    pub fn of_shard(batch: &Batch, ended: &BTreeMap<usize, Self>) -> Self {
+        let mut gathered = Self::default();
+        for (index, name) in batch.runs_of(batch.shard) {
+            match ended.get(&index).cloned() {
+                Some(Self { runs, missing }) => {
+                    gathered.runs.extend(runs);
+                    gathered.missing.extend(missing);
+                }
+                None => gathered.missing.push(format!("{name} has not been run to its end")),
+            }
+        }
+        gathered
+    }
+}

@@ -1,0 +1,25 @@
+//! Works out what a journal comes to: its verdict, its findings and its timeline, and what many
+//! runs come to together. It is pure, with no I/O and no clock.
+
+mod backends;
+mod change;
+pub mod cluster;
+mod digest;
+mod explain;
+mod finding;
+pub mod indicators;
+pub mod merge;
+mod result;
+mod suites;
+pub mod text;
+pub mod timeline;
+mod verdict;
+
+pub use backends::BackendResult;
+pub use change::Changed;
+pub use digest::Digest;
+pub use finding::Reported;
+pub use merge::{Batch, Gathered, Merged};
+pub use result::{Report, StepResult};
+pub use text::plain;
+pub use verdict::{Verdict, rule_doubt};

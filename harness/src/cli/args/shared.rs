@@ -1,0 +1,82 @@
+//! The arguments that several commands share.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::{
+    job::{ClusterAccess, JudgingSpec},
+    plan::RuleFiles,
+};
+
+/// An argument's value that is not written in the form which it must have.
+#[derive(Debug, thiserror::Error)]
+pub enum ValueError {
+    #[error("write it as KEY=VALUE")]
+    Setting,
+    #[error("write it as NAME=FILE, with the HostedCluster's name")]
+    NamedFile,
+    #[error("write it like 2025-07-01T08:40:00Z")]
+    Time,
+}
+
+pub fn setting(text: &str) -> Result<(String, String), ValueError> {
+    text.split_once('=')
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .ok_or(ValueError::Setting)
+}
+
+#[derive(Args)]
+pub struct VariableArgs {
+    /// Set a variable
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = setting)]
+    pub pairs: Vec<(String, String)>,
+}
+
+#[derive(Args)]
+pub struct JudgingArgs {
+    /// Add these rules to the built-in ones
+    #[arg(long, value_name = "FILE")]
+    pub rules: Vec<PathBuf>,
+    /// Use these rules in place of the built-in ones
+    #[arg(long, value_name = "FILE")]
+    pub only_rules: Vec<PathBuf>,
+    /// The folder to write to [default: $ARTIFACT_DIR, $ARTIFACTS, or a new one under artifacts/]
+    #[arg(long, value_name = "DIR")]
+    pub artifacts: Option<PathBuf>,
+}
+
+impl JudgingArgs {
+    pub fn files(&self) -> RuleFiles {
+        RuleFiles { added: self.rules.clone(), only: self.only_rules.clone() }
+    }
+
+    pub fn spec(self, settings: VariableArgs) -> JudgingSpec {
+        JudgingSpec { rules: self.files(), settings: settings.pairs, artifacts: self.artifacts }
+    }
+}
+
+#[derive(Args)]
+pub struct AccessArgs {
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME", requires = "kubeconfig")]
+    pub context: Option<String>,
+    /// Reach a hosted cluster with this kubeconfig, in place of its Secret
+    #[arg(long, value_name = "NAME=FILE", value_parser = named_file, requires = "kubeconfig")]
+    pub guest_kubeconfig: Vec<(String, PathBuf)>,
+}
+
+impl AccessArgs {
+    pub fn spec(self, kubeconfig: PathBuf) -> ClusterAccess {
+        ClusterAccess {
+            kubeconfig,
+            context: self.context,
+            guest_kubeconfigs: self.guest_kubeconfig,
+        }
+    }
+}
+
+fn named_file(text: &str) -> Result<(String, PathBuf), ValueError> {
+    let (name, file) = text.split_once('=').ok_or(ValueError::NamedFile)?;
+    Ok((name.to_owned(), file.into()))
+}

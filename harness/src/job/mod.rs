@@ -1,0 +1,36 @@
+//! What the commands do: one run, a batch, resuming, watching, checking and the library.
+//!
+//! Each job takes a plain spec, shows its progress on a `Console`, and ends with a verdict or a
+//! [`JobError`]. This is the one layer that builds providers.
+
+pub mod all_faults;
+mod batch;
+pub mod check;
+mod checked_run;
+mod confirm;
+pub mod doctor;
+pub mod e2e;
+mod error;
+mod existing;
+mod folder;
+mod gather;
+mod interrupts;
+pub mod library;
+pub mod lint;
+mod one_run;
+mod output;
+pub mod plan_view;
+mod prepare;
+mod replay;
+pub mod reports;
+mod reproduce;
+pub mod resume;
+mod spec;
+pub mod up;
+pub mod watch;
+
+pub use error::{JobError, JobResult};
+pub use spec::{
+    BatchSpec, CheckSpec, ClusterAccess, ClusterSpec, Consent, JobSpec, JudgingSpec, LintSpec,
+    ResumeSpec, WatchSpec,
+};
