@@ -8,10 +8,13 @@ use serde_json::json;
 use super::Object;
 use crate::model::{ClusterName, HumanDuration, Time};
 
+/// How a probe's request reaches its backend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Connection {
+    /// Over a connection that is opened for it.
     New,
+    /// Over a connection that is kept open.
     Reused,
 }
 
@@ -35,6 +38,7 @@ pub struct Tally {
     pub error: String,
 }
 
+/// What is probed, and the totals so far.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Backend {
@@ -52,7 +56,7 @@ impl Backend {
     /// The name under which each cluster's API is probed.
     pub const API: &str = "kube-api";
 
-    /// As rules see it.
+    /// The backend as an object, which is how rules see it.
     pub fn object(&self) -> Option<Arc<Object>> {
         let json = json!({
             "apiVersion": "uplevel/v1",
@@ -70,7 +74,8 @@ impl Backend {
     }
 }
 
-/// From the start of the first request that failed to the start of the next that did not.
+/// A time during which a backend was down: from the start of the first request that failed to the
+/// start of the next that did not.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outage {
     pub cluster: ClusterName,

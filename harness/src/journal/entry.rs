@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Intent, Memory, Object, Outage};
+use super::{Backend, Intent, Memory, Object, Outage, StepId};
 use crate::{
     model::{ClusterName, GroupKind, KindRef, ObjectRef, Release, Revision, Role, Time},
     rules::RuleName,
 };
 
+/// One line of a journal after its header: an event and its time.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
     /// The time of receipt. It never goes back.
@@ -18,44 +19,24 @@ pub struct Entry {
     pub event: Event,
 }
 
+/// Something that was observed or done during a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Event {
     /// A cluster joins the run. A hosted one names its HostedCluster.
-    Cluster {
-        cluster: ClusterName,
-        role: Role,
-        hosted_by: Option<ObjectRef>,
-    },
+    Cluster { cluster: ClusterName, role: Role, hosted_by: Option<ObjectRef> },
     /// What tells the cluster from another at the same address.
-    Identity {
-        cluster: ClusterName,
-        id: String,
-    },
+    Identity { cluster: ClusterName, id: String },
     /// A hosted cluster is being deleted, and is no longer judged.
-    Left {
-        cluster: ClusterName,
-    },
+    Left { cluster: ClusterName },
     /// The cluster's clock is this far ahead of the journal's.
-    Clock {
-        cluster: ClusterName,
-        ahead_seconds: i32,
-    },
+    Clock { cluster: ClusterName, ahead_seconds: i32 },
     /// The version that the API server reports.
-    Server {
-        cluster: ClusterName,
-        version: String,
-    },
-    Kind {
-        cluster: ClusterName,
-        kind: KindRef,
-        access: Access,
-    },
-    Object {
-        cluster: ClusterName,
-        change: Change,
-        object: Arc<Object>,
-    },
+    Server { cluster: ClusterName, version: String },
+    /// The journal's access to a kind is known, or has changed.
+    Kind { cluster: ClusterName, kind: KindRef, access: Access },
+    /// An object was added, changed or deleted.
+    Object { cluster: ClusterName, change: Change, object: Arc<Object> },
     /// A line of a log that some rule's pattern matches.
     Log {
         cluster: ClusterName,
@@ -66,35 +47,19 @@ pub enum Event {
         written: Option<Time>,
     },
     /// The end of the log of a pod's container that crashed.
-    LastWords {
-        cluster: ClusterName,
-        pod_uid: String,
-        container: String,
-        lines: Vec<String>,
-    },
+    LastWords { cluster: ClusterName, pod_uid: String, container: String, lines: Vec<String> },
     /// A probe's totals so far.
     Backend(Backend),
     /// An outage that has ended, or that the run ended in.
     Outage(Outage),
     /// The opening lists are whole, and judging may begin.
-    Baseline {
-        cluster: ClusterName,
-    },
+    Baseline { cluster: ClusterName },
     /// Every watched kind has been delivered up to this revision.
-    Mark {
-        cluster: ClusterName,
-        revision: Revision,
-    },
+    Mark { cluster: ClusterName, revision: Revision },
     /// What follows came after this revision, though changes up to it may still be on their way.
-    Reached {
-        cluster: ClusterName,
-        revision: Revision,
-    },
+    Reached { cluster: ClusterName, revision: Revision },
     /// All that had happened by `since` is in the journal.
-    Fresh {
-        cluster: ClusterName,
-        since: Time,
-    },
+    Fresh { cluster: ClusterName, since: Time },
     /// The cluster stopped answering.
     Blind {
         cluster: ClusterName,
@@ -104,53 +69,42 @@ pub enum Event {
         since: Option<Time>,
     },
     /// The cluster's store was restored, so its revisions start afresh.
-    Rewound {
-        cluster: ClusterName,
-    },
-    /// It answers again, and what could be recovered has been.
-    Sighted {
-        cluster: ClusterName,
-    },
+    Rewound { cluster: ClusterName },
+    /// The cluster answers again, and what could be recovered has been.
+    Sighted { cluster: ClusterName },
     /// Changes were lost for good: to one object, to a kind, or to anything in the cluster.
-    Gap {
-        cluster: ClusterName,
-        kind: Option<GroupKind>,
-        object: Option<ObjectRef>,
-        why: String,
-    },
+    Gap { cluster: ClusterName, kind: Option<GroupKind>, object: Option<ObjectRef>, why: String },
+    /// A step began.
     StepStart(StepStart),
     /// Something that preflight found and that did not stop the step.
-    Concern {
-        step: StepId,
-        check: PreflightCheck,
-        allowed: bool,
-        missing: Missing,
-    },
+    Concern { step: StepId, check: PreflightCheck, allowed: bool, missing: Missing },
+    /// A write is about to be sent.
     Intent(Intent),
     /// A write that the API server accepted.
     Request(Request),
+    /// A step ended.
     StepEnd(StepEnd),
     /// A step was left out, because of an `if`.
-    StepSkip {
-        step: StepId,
-        why: String,
-    },
+    StepSkip { step: StepId, why: String },
     /// The run was interrupted, and the steps from here on are its `finally`s.
     Tidying {},
     /// `resume` took the run up again.
     Resumed {},
     /// Time passed.
     Tick {},
-    End {
-        ending: Ending,
-    },
+    /// The run ended.
+    End { ending: Ending },
 }
 
+/// What happened to an object, as a watch reports it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum Change {
+    /// It was created, or is seen for the first time.
     Added,
+    /// It was changed.
     Modified,
+    /// It was deleted, and the entry holds its last state.
     Deleted,
 }
 
@@ -158,30 +112,39 @@ pub enum Change {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Access {
+    /// The journal holds every object and change, in the order of revisions.
     Watched,
     /// Watched, but stored apart from the rest, so its revisions say nothing about order.
     Unordered,
+    /// The cluster has no such kind.
     NotServed,
     /// It may not be read, or the API that serves it is down.
     Denied(String),
 }
 
-/// A step's position among all the steps of a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct StepId(pub usize);
-
+/// What a step does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Action {
+    /// Moves a cluster or a pool to another release.
     Upgrade,
+    /// Changes a number of replicas.
     Scale,
+    /// Changes fields of an object.
     Patch,
+    /// Creates or updates objects from manifests.
     Apply,
+    /// Deletes objects.
     Delete,
+    /// Evicts a node's pods.
     Drain,
+    /// Runs a program.
     Run,
+    /// Starts or stops measuring a backend.
     Probe,
+    /// Waits for a condition, or for a length of time.
     Wait,
+    /// Checks a condition once.
     Assert,
 }
 
@@ -207,6 +170,7 @@ impl std::fmt::Display for PreflightCheck {
     }
 }
 
+/// The record of a step's beginning.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StepStart {
@@ -222,6 +186,7 @@ pub struct StepStart {
     pub expects_refusal: bool,
 }
 
+/// The record of a write that the API server accepted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     pub step: StepId,
@@ -234,6 +199,7 @@ pub struct Request {
     pub patch: serde_json::Value,
 }
 
+/// The record of how a step ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StepEnd {
@@ -250,14 +216,19 @@ pub struct StepEnd {
     pub memory: Option<Box<Memory>>,
 }
 
+/// How a step ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum StepVerdict {
+    /// The step did what it was to do.
     Passed,
+    /// The step did not, or a finding halted it.
     Failed,
     /// The step could not see enough to say.
     Inconclusive,
+    /// The run was stopped during the step.
     Interrupted,
+    /// The step was not carried out.
     Skipped,
 }
 
@@ -274,10 +245,13 @@ impl std::fmt::Display for Missing {
     }
 }
 
+/// How a run ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Ending {
+    /// The run came to its end, whatever the verdict.
     Finished,
+    /// The run was stopped before its end.
     Interrupted,
     /// The run could not start or carry on, or part of its record is lost.
     Broken(String),

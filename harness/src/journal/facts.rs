@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cluster, Fields,
+    Cluster, Fields, Object,
     relations::{UPGRADING_TO, is_control_plane},
 };
 use crate::model::{ClusterName, ObjectRef, Role, kinds};
@@ -12,8 +12,11 @@ use crate::model::{ClusterName, ObjectRef, Role, kinds};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
+    /// Its first version is not complete yet.
     Installing,
+    /// It is moving from one version to another.
     Updating,
+    /// Its latest version is complete.
     Settled,
 }
 
@@ -23,8 +26,8 @@ impl std::fmt::Display for Phase {
     }
 }
 
-/// Versions are kept as the cluster spells them, since operators are compared with that text.
-/// One that is not known is empty.
+/// A cluster's phase, versions and topology. Versions are kept as the cluster spells them, since
+/// operators are compared with that text. One that is not known is empty.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Facts {
@@ -38,31 +41,47 @@ pub struct Facts {
     pub hosted_cluster: Option<ObjectRef>,
 }
 
-/// Plain Kubernetes keeps no record of an upgrade, so uplevel marks the nodes while it runs one.
-fn plain(cluster: &Cluster, server: &str) -> (Phase, String, String) {
-    let earlier = cluster.earlier_server.clone().unwrap_or_default();
-    let planes = cluster.list(&kinds::NODE).filter(|node| is_control_plane(node));
-    match planes.map(|node| node.annotation(UPGRADING_TO)).find(|to| !to.is_empty()) {
-        Some(to) if to != server => (Phase::Updating, server.to_owned(), to.to_owned()),
-        Some(to) => (Phase::Updating, earlier, to.to_owned()),
-        None => (Phase::Settled, earlier, server.to_owned()),
+/// A cluster's latest update, whether under way or done.
+struct LatestUpdate {
+    phase: Phase,
+    from: String,
+    to: String,
+}
+
+impl LatestUpdate {
+    /// Reads it from a ClusterVersion's history.
+    fn of_openshift(version: &Object) -> Self {
+        let phase = match version.items("status.history") {
+            [newest, ..] if newest["state"] == "Completed" => Phase::Settled,
+            [] | [_] => Phase::Installing,
+            _ => Phase::Updating,
+        };
+        let from = version.text("status.history.1.version").to_owned();
+        let to = version.text("status.history.0.version").to_owned();
+        Self { phase, from, to }
+    }
+
+    /// Reads it from the marks that uplevel puts on nodes, since plain Kubernetes keeps no record.
+    fn of_kubernetes(cluster: &Cluster, server: &str) -> Self {
+        let earlier = cluster.earlier_server.clone().unwrap_or_default();
+        let planes = cluster.list(&kinds::NODE).filter(|node| is_control_plane(node));
+        match planes.map(|node| node.annotation(UPGRADING_TO)).find(|to| !to.is_empty()) {
+            Some(to) if to != server => {
+                Self { phase: Phase::Updating, from: server.into(), to: to.into() }
+            }
+            Some(to) => Self { phase: Phase::Updating, from: earlier, to: to.into() },
+            None => Self { phase: Phase::Settled, from: earlier, to: server.into() },
+        }
     }
 }
 
 impl Facts {
+    /// Works out the facts from what the journal holds of a cluster.
     pub fn of(cluster: &Cluster) -> Self {
         let server = cluster.server.clone().unwrap_or_default();
-        let (phase, from, to) = match cluster.cluster_version() {
-            Some(version) => {
-                let phase = match version.items("status.history") {
-                    [newest, ..] if newest["state"] == "Completed" => Phase::Settled,
-                    [] | [_] => Phase::Installing,
-                    _ => Phase::Updating,
-                };
-                let entry = |path| version.text(path).to_owned();
-                (phase, entry("status.history.1.version"), entry("status.history.0.version"))
-            }
-            None => plain(cluster, &server),
+        let LatestUpdate { phase, from, to } = match cluster.cluster_version() {
+            Some(version) => LatestUpdate::of_openshift(version),
+            None => LatestUpdate::of_kubernetes(cluster, &server),
         };
         let infrastructure = cluster.get(&kinds::INFRASTRUCTURE, "", "cluster");
         let topology = match infrastructure.map_or("", |i| i.text("status.controlPlaneTopology")) {

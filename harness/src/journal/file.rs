@@ -10,30 +10,20 @@ use serde::Serialize;
 
 use super::{
     Entry, Event, Header,
+    location::{PACKED_NAME, PLAIN_NAME, find},
     reader::{open_text, read_line},
 };
 
-const PLAIN_NAME: &str = "journal.jsonl";
-pub(super) const PACKED_NAME: &str = "journal.jsonl.zst";
-/// Up to this size, a journal stays easy to follow with `tail` and `jq`.
+/// The size at which a journal is packed. Up to it, one is easy to follow with `tail` and `jq`.
 const MOST_PLAIN_BYTES: usize = 32 << 20;
 
 /// What a run that cannot write its journal says.
 pub const UNWRITTEN: &str = "the journal could not be written";
 
-/// The journal that a path is, or holds. A run that died while packing leaves both, each whole.
-pub fn find(path: &Path) -> Option<PathBuf> {
-    let itself =
-        [PACKED_NAME, PLAIN_NAME].iter().any(|name| path.ends_with(name)).then(|| path.to_owned());
-    [path.join(PACKED_NAME), path.join(PLAIN_NAME)]
-        .into_iter()
-        .chain(itself)
-        .find(|file| file.is_file())
-}
-
+/// Compresses what is written to a journal's file.
 type Packer = zstd::Encoder<'static, File>;
 
-/// It holds a lock on the file, so that a run that is alive cannot be resumed.
+/// Appends to a journal. It locks the file, so that a run that is alive cannot be resumed.
 pub struct Writer {
     path: PathBuf,
     file: File,
@@ -45,7 +35,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Fails if the folder already holds a journal.
+    /// Starts a journal with its header. Fails if the folder already holds one.
     pub fn create(folder: &Path, header: &Header) -> io::Result<Self> {
         if find(folder).is_some() {
             return Err(io::ErrorKind::AlreadyExists.into());
@@ -61,12 +51,12 @@ impl Writer {
             room: Some(MOST_PLAIN_BYTES),
             durable: header.invocation.is_some(),
         };
-        writer.line(header)?;
+        writer.write_line(header)?;
         Ok(writer)
     }
 
-    /// Opens a journal to carry it on, and changes nothing until [`Self::mend`]. The error for one
-    /// that is being written is `WouldBlock`.
+    /// Opens a journal to carry it on, and changes nothing until [`Self::repair_tail`]. The error
+    /// for one that is being written is `WouldBlock`.
     pub fn reopen(path: &Path) -> io::Result<Self> {
         let file = File::options().read(true).append(true).open(path)?;
         match file.try_lock() {
@@ -95,41 +85,50 @@ impl Writer {
     }
 
     /// Ends a last line that is whole, and cuts off one that is torn.
-    pub fn mend(&mut self) -> io::Result<()> {
+    pub fn repair_tail(&mut self) -> io::Result<()> {
         // A frame that was left open cannot be carried on.
         if self.path.ends_with(PACKED_NAME) {
             return self.pack();
         }
         let length = self.whole_lines(|_| Ok(()))?;
         self.room = Some(MOST_PLAIN_BYTES.saturating_sub(length));
-        match length as u64 > self.file.metadata()?.len() {
-            true => self.file.write_all(b"\n"),
-            false => self.file.set_len(length as u64),
+        if length as u64 > self.file.metadata()?.len() {
+            self.file.write_all(b"\n")
+        } else {
+            self.file.set_len(length as u64)
         }
     }
 
-    /// The new file takes the old one's place only once it holds everything.
+    // SHIM: use `repair_tail`.
+    pub fn mend(&mut self) -> io::Result<()> {
+        self.repair_tail()
+    }
+
+    /// Rewrites the journal compressed. The new file replaces the old only once it holds
+    /// everything.
     fn pack(&mut self) -> io::Result<()> {
         let [partial, packed, plain] = [".journal.partial", PACKED_NAME, PLAIN_NAME]
             .map(|name| self.path.with_file_name(name));
+        let file = File::create(&partial)?;
+        file.try_lock().ok();
         let copy = || {
-            let file = File::create(&partial)?;
-            file.try_lock().ok();
             let mut packer = Packer::new(file.try_clone()?, 1)?;
             packer.include_checksum(true)?;
             self.whole_lines(|line| packer.write_all(line))?;
             packer.flush()?;
             file.sync_all()?;
-            std::fs::rename(&partial, &packed).map(|()| (file, Some(packer)))
+            std::fs::rename(&partial, &packed).map(|()| packer)
         };
-        (self.file, self.packer) = copy().inspect_err(|_| drop(std::fs::remove_file(&partial)))?;
+        self.packer = Some(copy().inspect_err(|_| drop(std::fs::remove_file(&partial)))?);
+        self.file = file;
         self.path = packed;
         std::fs::remove_file(plain).ok();
         Ok(())
     }
 
+    /// Writes an entry, and syncs to disk those that `resume` depends on.
     pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
-        self.line(entry)?;
+        self.write_line(entry)?;
         match entry.event {
             Event::StepStart(_) | Event::Intent(_) | Event::Request(_) | Event::StepEnd(_)
                 if self.durable =>
@@ -141,8 +140,8 @@ impl Writer {
         }
     }
 
-    /// Nothing is held back, so that a killed run loses at most its last line.
-    fn line(&mut self, value: &impl Serialize) -> io::Result<()> {
+    /// Writes one line with no buffering, so that a killed run loses at most its last line.
+    fn write_line(&mut self, value: &impl Serialize) -> io::Result<()> {
         let mut line = Vec::with_capacity(8192);
         serde_json::to_writer(&mut line, value)?;
         line.push(b'\n');
@@ -192,10 +191,8 @@ mod tests {
             sizes.push(writer.file.metadata().unwrap().len() as usize);
         }
         let path = find(folder.path()).unwrap();
-        assert_eq!(
-            (path.ends_with(PACKED_NAME), folder.path().read_dir().unwrap().count()),
-            (packed, 1)
-        );
+        assert_eq!(path.ends_with(PACKED_NAME), packed);
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
         assert!(Writer::reopen(&path).is_err(), "the lock was lost");
         drop(writer);
         let bytes = std::fs::read(&path).unwrap();
@@ -207,7 +204,7 @@ mod tests {
             let whole = 4 + sizes[4..].iter().filter(|size| **size <= cut).count();
             assert!(kept == whole || kept == whole + 1, "{kept} entries at byte {cut}");
             let mut writer = Writer::reopen(&path).unwrap();
-            writer.mend().unwrap();
+            writer.repair_tail().unwrap();
             writer.append(&entry(Event::End { ending: Ending::Finished })).unwrap();
             assert_eq!(count(&path), kept + 1);
             assert!(!packed || zstd::decode_all(File::open(&path).unwrap()).is_ok());

@@ -1,8 +1,8 @@
-use std::collections::BTreeMap;
+//! A journal's first line.
 
 use serde::{Deserialize, Serialize};
 
-use super::Invocation;
+use super::{Invocation, Vars};
 use crate::{
     model::{KindRef, Time, TimeScale},
     rules::{RuleSpec, Waiver},
@@ -11,14 +11,17 @@ use crate::{
 /// The journal format that this release writes.
 pub const FORMAT: u32 = 1;
 
-pub type Vars = BTreeMap<String, serde_json::Value>;
-
+/// Where a run's clusters came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ProviderKind {
+    /// Local control planes with simulated operators.
     Sandbox,
+    /// A kind cluster.
     Kind,
+    /// A cluster that was reached through a kubeconfig.
     Kubeconfig,
+    /// Files that were captured from a cluster.
     Capture,
 }
 
@@ -45,11 +48,12 @@ pub struct Header {
     /// The shell command that makes such a run again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
-    /// Only a run on a cluster that exists has one.
+    /// How the run was started. Only a run on a cluster that exists has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub invocation: Option<Invocation>,
 }
 
+/// A rule as the run had it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RecordedRule {
@@ -57,6 +61,7 @@ pub struct RecordedRule {
     pub rule: RuleSpec,
 }
 
+/// A step of the run's plan, whether or not it was reached.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlannedStep {
     pub suite: String,

@@ -4,8 +4,11 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Object, StepId, Vars};
+use super::{Object, StepId};
 use crate::model::{HumanDuration, Image, ObjectRef, Release};
+
+/// Variables by name.
+pub type Vars = BTreeMap<String, serde_json::Value>;
 
 /// How a run on a cluster that exists was started.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,10 +24,13 @@ pub struct Invocation {
     pub task: Task,
 }
 
+/// The command that a run carries out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Task {
+    /// Runs suites.
     E2e(Box<Recipe>),
+    /// Only observes and judges.
     Watch {
         /// `--for`.
         limit: Option<HumanDuration>,
@@ -44,7 +50,7 @@ pub struct Recipe {
     pub rules: Vec<PathBuf>,
     pub only_rules: Vec<PathBuf>,
     pub to_image: Option<Image>,
-    /// One that looks like a credential has no value here.
+    /// The values that were set on the command line. One that looks like a credential is `None`.
     pub settings: Vec<(String, Option<String>)>,
     /// The SHA-256 of each file.
     pub sources: BTreeMap<String, String>,
@@ -77,7 +83,7 @@ pub struct Memory {
     pub retargeted: Vec<(ObjectRef, Arc<Object>)>,
     pub paused: Vec<ObjectRef>,
     pub unawaited: Vec<ObjectRef>,
-    /// Each with its UID.
+    /// The objects that the run created, each with its UID.
     pub created: Vec<(ObjectRef, String)>,
     pub saved: Vars,
     /// The saved values that look like credentials, by name alone.

@@ -5,24 +5,28 @@ mod entry;
 mod facts;
 mod file;
 mod header;
+mod location;
 mod memory;
 mod object;
 mod reader;
 pub mod relations;
+mod step_id;
 mod view;
 mod world;
 
 pub use backend::{Backend, Connection, Outage, Tally};
 pub use entry::{
     Access, Action, Change, Ending, Entry, Event, Missing, PreflightCheck, Request, StepEnd,
-    StepId, StepStart, StepVerdict,
+    StepStart, StepVerdict,
 };
 pub use facts::{Facts, Phase};
-pub use file::{UNWRITTEN, Writer, find};
-pub use header::{FORMAT, Header, PlannedStep, ProviderKind, RecordedRule, Vars};
-pub use memory::{Asked, Intent, Invocation, Memory, Recipe, Task};
+pub use file::{UNWRITTEN, Writer};
+pub use header::{FORMAT, Header, PlannedStep, ProviderKind, RecordedRule};
+pub use location::find;
+pub use memory::{Asked, Intent, Invocation, Memory, Recipe, Task, Vars};
 pub use object::{Condition, Object};
 pub use reader::Reader;
+pub use step_id::StepId;
 pub use view::{ClusterView, Seen, Unseen, View};
 pub use world::{Cluster, World};
 

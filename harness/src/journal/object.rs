@@ -1,3 +1,5 @@
+//! The Kubernetes objects that a journal holds, and their conditions.
+
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -8,6 +10,11 @@ use crate::{
     rules::{CelValue, Footprint},
 };
 
+/// The error for JSON that is not a Kubernetes object.
+#[derive(Debug, thiserror::Error)]
+#[error("an object needs `kind` and `metadata.name`")]
+pub struct NotAnObject;
+
 /// One version of one object.
 #[derive(Debug)]
 pub struct Object {
@@ -16,15 +23,16 @@ pub struct Object {
     identity: [Box<str>; 3],
     revision: Option<Revision>,
     json: Json,
-    datum: OnceLock<CelValue>,
+    cel_value: OnceLock<CelValue>,
     trimmed: OnceLock<CelValue>,
 }
 
 impl Object {
-    pub fn new(json: impl Into<Json>) -> Result<Self, String> {
+    /// Wraps JSON that has a kind and a name.
+    pub fn new(json: impl Into<Json>) -> Result<Self, NotAnObject> {
         let json = json.into();
         if json.text("kind").is_empty() || json.text("metadata.name").is_empty() {
-            return Err("an object needs `kind` and `metadata.name`".into());
+            return Err(NotAnObject);
         }
         let kind = GroupKind::from_api_version(json.text("apiVersion"), json.text("kind"));
         let metadata = json.at("metadata");
@@ -35,7 +43,7 @@ impl Object {
             identity,
             revision,
             json,
-            datum: OnceLock::new(),
+            cel_value: OnceLock::new(),
             trimmed: OnceLock::new(),
         })
     }
@@ -49,18 +57,34 @@ impl Object {
     }
 
     /// The object as expressions see it, converted on first use.
-    pub fn datum(&self) -> CelValue {
-        self.datum.get_or_init(|| CelValue::from(&self.json)).clone()
+    pub fn cel_value(&self) -> CelValue {
+        self.cel_value.get_or_init(|| CelValue::from(&self.json)).clone()
     }
 
-    /// The same, with only what the rules see. An object belongs to one run, and so to one set of them.
-    pub fn datum_within(&self, footprint: &Footprint) -> CelValue {
+    /// The object with only what the rules see, converted on first use. An object belongs to one
+    /// run, and so to one footprint.
+    pub fn cel_value_within(&self, footprint: &Footprint) -> CelValue {
         self.trimmed.get_or_init(|| CelValue::within(&self.json, footprint)).clone()
     }
 
-    /// Takes over that of an earlier version, which no rule could tell from this one.
+    /// Takes over the trimmed value of an earlier version, which no rule could tell from this one.
+    pub fn inherit_cel_value(&self, earlier: &Self) {
+        earlier.trimmed.get().map(|cel_value| self.trimmed.set(cel_value.clone()));
+    }
+
+    // SHIM: use `cel_value`.
+    pub fn datum(&self) -> CelValue {
+        self.cel_value()
+    }
+
+    // SHIM: use `cel_value_within`.
+    pub fn datum_within(&self, footprint: &Footprint) -> CelValue {
+        self.cel_value_within(footprint)
+    }
+
+    // SHIM: use `inherit_cel_value`.
     pub fn inherit_datum(&self, earlier: &Self) {
-        earlier.trimmed.get().map(|datum| self.trimmed.set(datum.clone()));
+        self.inherit_cel_value(earlier);
     }
 
     pub fn name(&self) -> &str {
@@ -99,6 +123,7 @@ impl Object {
         self.at("metadata.annotations")[key].as_str().unwrap_or_default()
     }
 
+    /// The condition of this type, which may be absent.
     pub fn condition<'a>(&'a self, kind: &'a str) -> Condition<'a> {
         let found = self.items("status.conditions").iter().find(|c| c["type"] == kind);
         Condition { kind, json: found.unwrap_or(&Json::Null) }

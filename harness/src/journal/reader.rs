@@ -6,19 +6,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Entry, Event, FORMAT, Header};
+use super::{Entry, Event, FORMAT, Header, location::PACKED_NAME};
 
 /// The text of a journal. One that is packed and was never closed ends in `UnexpectedEof`.
 pub(super) fn open_text(path: &Path) -> io::Result<Box<dyn BufRead + Send>> {
     const BUFFER: usize = 1 << 18;
     let file = File::open(path)?;
-    Ok(match path.ends_with(super::file::PACKED_NAME) {
-        true => Box::new(BufReader::with_capacity(BUFFER, zstd::Decoder::new(file)?)),
-        false => Box::new(BufReader::with_capacity(BUFFER, file)),
+    Ok(if path.ends_with(PACKED_NAME) {
+        Box::new(BufReader::with_capacity(BUFFER, zstd::Decoder::new(file)?))
+    } else {
+        Box::new(BufReader::with_capacity(BUFFER, file))
     })
 }
 
-/// Empty at the end. The last line may be torn.
+/// Reads a line with its ending. It is empty at the end, and the last may be torn.
 pub(super) fn read_line(text: &mut dyn BufRead) -> io::Result<Vec<u8>> {
     let mut line = Vec::new();
     match text.read_until(b'\n', &mut line) {
@@ -27,12 +28,16 @@ pub(super) fn read_line(text: &mut dyn BufRead) -> io::Result<Vec<u8>> {
     }
 }
 
+/// Why a journal, or one line of it, cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
+    /// The file cannot be read.
     #[error("{}: {source}", path.display())]
     Io { path: PathBuf, source: io::Error },
+    /// A line is not a header or an entry.
     #[error("{}:{line}: this line is damaged ({why})", path.display())]
     Damaged { path: PathBuf, line: usize, why: String },
+    /// A later release wrote the journal, in a format that this one does not know.
     #[error("{}: this journal has format {found}, and this uplevel reads up to {FORMAT}; use a newer uplevel", path.display())]
     TooNew { path: PathBuf, found: u64 },
 }
@@ -47,6 +52,7 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// Reads a journal's header, and returns it with a reader of the entries.
     pub fn open(path: &Path) -> Result<(Header, Self), ReadError> {
         let file = open_text(path).map_err(|source| ReadError::Io { path: path.into(), source })?;
         let mut reader = Self { path: path.into(), file: Some(file), line: 0, ahead: None };
@@ -71,6 +77,7 @@ impl Reader {
         }
     }
 
+    /// The next line as an entry. A last line that is torn gives `None`.
     fn next_entry(&mut self) -> Option<Result<Entry, ReadError>> {
         match self.next_line()? {
             Ok(line) if line.ends_with(b"\n") => Some(self.parse(&line)),

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use super::{Cluster, Fields, Object};
 use crate::model::{Json, Selector, kinds};
 
-/// An annotation on Machines (`namespace/name`), and a label on nodes (`name`).
+/// The key that names a NodePool: an annotation on Machines (`namespace/name`), and a label on
+/// nodes (`name`).
 const NODE_POOL: &str = "hypershift.openshift.io/nodePool";
 
-/// On a control-plane node while uplevel upgrades it with kubeadm: the version that it is to run.
+/// The annotation on a control-plane node while uplevel upgrades it with kubeadm. It holds the
+/// version that the node is to run.
 pub const UPGRADING_TO: &str = "uplevel/upgrading-to";
-/// On a node while uplevel drains it.
+/// The annotation on a node while uplevel drains it.
 pub const DRAINING: &str = "uplevel/draining";
 
 pub fn is_control_plane(node: &Object) -> bool {
@@ -24,13 +26,10 @@ pub fn evictable(pod: &Object) -> bool {
 
 /// A Deployment's, StatefulSet's or DaemonSet's desired, updated and available pods.
 pub fn pod_counts(workload: &Object) -> [i64; 3] {
-    let paths = match *workload.kind() == kinds::DAEMON_SET {
-        true => [
-            "status.desiredNumberScheduled",
-            "status.updatedNumberScheduled",
-            "status.numberAvailable",
-        ],
-        false => ["spec.replicas", "status.updatedReplicas", "status.availableReplicas"],
+    let paths = if *workload.kind() == kinds::DAEMON_SET {
+        ["status.desiredNumberScheduled", "status.updatedNumberScheduled", "status.numberAvailable"]
+    } else {
+        ["spec.replicas", "status.updatedReplicas", "status.availableReplicas"]
     };
     paths.map(|path| workload.number(path))
 }
@@ -55,7 +54,8 @@ pub fn selects(owner: &Object, path: &str, object: &Object) -> bool {
     Selector::from_json(owner.at(path)).is_some_and(|selector| selector.matches(object.labels()))
 }
 
-/// A node that several pools select is the master pool's if it can be, and the worker pool's last.
+/// The nodes of a MachineConfigPool. A node that several pools select is the master pool's if it
+/// can be, and the worker pool's last.
 pub fn config_pool_nodes<'a>(
     cluster: &'a Cluster,
     pool: &'a Object,
@@ -68,6 +68,7 @@ pub fn config_pool_nodes<'a>(
     })
 }
 
+/// The nodes of a NodePool, in its hosted cluster.
 pub fn node_pool_nodes<'a>(
     guest: &'a Cluster,
     pool: &'a Object,
@@ -75,6 +76,7 @@ pub fn node_pool_nodes<'a>(
     guest.list(&kinds::NODE).filter(|node| node.label(NODE_POOL) == Some(pool.name()))
 }
 
+/// The Machines of a NodePool, on the hub.
 pub fn node_pool_machines<'a>(
     hub: &'a Cluster,
     pool: &Object,
@@ -83,6 +85,7 @@ pub fn node_pool_machines<'a>(
     hub.list(&kinds::MACHINE).filter(move |machine| machine.annotation(NODE_POOL) == owner)
 }
 
+/// The HostedCluster of a NodePool.
 pub fn hosted_cluster_of<'a>(hub: &'a Cluster, pool: &Object) -> Option<&'a Arc<Object>> {
     hub.get(&kinds::HOSTED_CLUSTER, pool.namespace(), pool.text("spec.clusterName"))
 }
@@ -100,8 +103,9 @@ pub fn overridden(version: &Object, operator: &Object) -> bool {
     version.items("spec.overrides").iter().any(|entry| entry.flag("unmanaged") && names(entry))
 }
 
-/// Add-ons report ClusterOperators too, with versions of their own. One that is part of the
-/// release is owned by the ClusterVersion or, on old clusters, reports a version from its history.
+/// Whether an operator of the release has yet to report the ClusterVersion's newest version.
+/// Add-ons report ClusterOperators too, with versions of their own. One that is part of the release
+/// is owned by the ClusterVersion or, on old clusters, reports a version from its history.
 pub fn behind(version: &Object, operator: &Object) -> bool {
     let reported = operator.version_of("operator");
     let owned = operator

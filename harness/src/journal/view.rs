@@ -13,12 +13,16 @@ pub type Seen<T> = Result<T, Unseen>;
 /// Why the journal cannot say what a cluster holds.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unseen {
+    /// The kind may not be read, or the API that serves it is down.
     #[error("{kind} cannot be read on {cluster}: {why}")]
     Denied { cluster: ClusterName, kind: GroupKind, why: String },
+    /// The run does not watch the kind.
     #[error("{kind} was not recorded on {cluster}")]
     NotRecorded { cluster: ClusterName, kind: GroupKind },
+    /// The cluster does not answer just now.
     #[error("{cluster} cannot be seen: {why}")]
     Unreachable { cluster: ClusterName, why: String },
+    /// The cluster is not in the journal.
     #[error("{cluster} has not been read")]
     NotRead { cluster: ClusterName },
 }
@@ -51,6 +55,20 @@ impl<'a> View<'a> {
     /// The hosted cluster that an object lives in, or that an object on the hub belongs to.
     pub fn hosted_of(self, home: ClusterView<'a>, object: &Object) -> Option<ClusterView<'a>> {
         self.0.hosted_of(home.0, object).map(ClusterView)
+    }
+}
+
+// SHIM: for diagnose/shim.rs.
+impl<'a> From<&'a World> for View<'a> {
+    fn from(world: &'a World) -> Self {
+        Self(world)
+    }
+}
+
+// SHIM: for diagnose/shim.rs.
+impl<'a> From<&'a Cluster> for ClusterView<'a> {
+    fn from(cluster: &'a Cluster) -> Self {
+        Self(cluster)
     }
 }
 
@@ -154,6 +172,12 @@ impl<'a> ClusterView<'a> {
     /// The last lines that a container logged before it crashed, if they were read.
     pub fn crash_log(self, pod: &Object, container: &str) -> &'a [String] {
         self.0.crash_log(pod, container)
+    }
+
+    /// The pods that a workload's or a budget's selector selects.
+    pub fn selected_pods(self, owner: &'a Object) -> Seen<impl Iterator<Item = &'a Arc<Object>>> {
+        let pods = self.list_in(&kinds::POD, owner.namespace())?;
+        Ok(pods.filter(|pod| relations::selects(owner, "spec.selector", pod)))
     }
 
     /// The nodes of a MachineConfigPool.

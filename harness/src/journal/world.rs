@@ -8,9 +8,11 @@ use compact_str::CompactString;
 use super::{Access, Change, Event, Fields, Object};
 use crate::model::{ClusterName, GroupKind, KindRef, ObjectRef, Revision, Role, Time, kinds};
 
-/// Keyed by namespace, then name. Short ones lie in the tree itself, so a search follows fewer pointers.
+/// The objects of one kind, by namespace and then name. Short keys lie in the tree itself, so a
+/// search follows fewer pointers.
 type Objects = BTreeMap<(CompactString, CompactString), Arc<Object>>;
 
+/// The state of one cluster, as the entries so far give it.
 #[derive(Clone, Debug)]
 pub struct Cluster {
     pub name: ClusterName,
@@ -35,9 +37,10 @@ pub struct Cluster {
     /// When the latest line that was kept of each log was written.
     pub logged: Arc<BTreeMap<String, Time>>,
     access: BTreeMap<KindRef, Access>,
-    /// By pod UID and container.
+    /// The last lines of crashed containers, by pod UID and container.
     crash_log: Arc<BTreeMap<(String, String), Vec<String>>>,
-    /// Shared, so that a copy of the world costs a pointer a kind until the kind changes.
+    /// The objects by kind. They are shared, so that a copy of the world costs a pointer a kind
+    /// until the kind changes.
     kinds: BTreeMap<GroupKind, Arc<Objects>>,
 }
 
@@ -68,11 +71,12 @@ impl Cluster {
         self.baselined && !self.given_up && !self.left
     }
 
-    /// In order of namespace and name.
+    /// Every object of a kind, in order of namespace and name.
     pub fn list<'a>(&'a self, kind: &GroupKind) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
         self.kinds.get(kind).into_iter().flat_map(|objects| objects.values())
     }
 
+    /// Every object of a kind in one namespace.
     pub fn list_in<'a, 'n>(
         &'a self,
         kind: &GroupKind,
@@ -109,11 +113,13 @@ impl Cluster {
         self.get(&kinds::CLUSTER_VERSION, "", "version")
     }
 
+    /// Stores an object, and returns the version that it replaces.
     pub fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         let key = (object.namespace().into(), object.name().into());
         Arc::make_mut(self.kinds.entry(object.kind().clone()).or_default()).insert(key, object)
     }
 
+    /// Removes an object, and returns the version that was held.
     fn remove(&mut self, object: &Object) -> Option<Arc<Object>> {
         let key = (object.namespace().into(), object.name().into());
         let objects = self.kinds.get_mut(object.kind())?;
@@ -131,13 +137,15 @@ impl Cluster {
     }
 }
 
+/// The state of all a run's clusters.
 #[derive(Clone, Debug, Default)]
 pub struct World {
     clusters: Vec<Cluster>,
 }
 
 impl World {
-    /// For an object's entry, returns the version that it replaces.
+    /// Brings the state up to date with an event. For an object's, returns the version that it
+    /// replaces.
     pub fn apply(&mut self, event: &Event) -> Option<Arc<Object>> {
         match event {
             Event::Cluster { cluster, role, hosted_by } if self.cluster(cluster).is_none() => {
@@ -171,7 +179,8 @@ impl World {
             }
             Event::Sighted { cluster } => {
                 let cluster = self.cluster_mut(cluster)?;
-                (cluster.blind, cluster.given_up) = (None, false);
+                cluster.blind = None;
+                cluster.given_up = false;
             }
             Event::Gap { cluster, kind: None, .. } => {
                 let cluster = self.cluster_mut(cluster)?;
