@@ -1,31 +1,35 @@
 //! From a HostedCluster into its guest, and from a NodePool through Machines and Agents to hosts.
 
-use super::{DiagnosisCx, Inspection, Share, nodes, workloads};
+use std::sync::Arc;
+
+use super::{
+    context::DiagnosisCx,
+    inspection::{Inspection, SharedBlame, Suspect},
+    nodes, workloads,
+};
 use crate::{
-    journal::{
-        Condition, Fields, Object,
-        relations::{
-            agent_namespace, hosted_cluster_at, hosted_cluster_of, node_pool_machines,
-            node_pool_nodes,
-        },
-    },
-    model::{HumanDuration, kinds},
+    journal::{Condition, Fields, Object, relations::agent_namespace},
+    model::{HumanDuration, Time, kinds},
 };
 
-/// A host that has just been released is briefly `provisioning` too.
-const PROVISIONING: HumanDuration = HumanDuration::minutes(15);
+/// How long a host may stay in a transient state before it is a suspect. One that has just been
+/// released is briefly `provisioning` too.
+const PROVISIONING_TIMEOUT: HumanDuration = HumanDuration::minutes(15);
 
 /// The first of these conditions that has the status given with it.
 fn first<'a>(object: &'a Object, wanted: &[(&'a str, &str)]) -> Option<Condition<'a>> {
     object.conditions_at(wanted).next()
 }
 
+/// The condition by which HyperShift refuses to act on a HostedCluster or NodePool, if any.
 fn refusal(object: &Object) -> Option<Condition<'_>> {
     let blocked = Some(object.condition("Progressing"))
         .filter(|progressing| progressing.reason() == "Blocked");
     first(object, &[("ValidReleaseImage", "False"), ("ReconciliationActive", "False")]).or(blocked)
 }
 
+/// Inspects a HostedCluster. Its suspects are its control plane's workloads, or else its own
+/// ClusterVersion.
 pub fn cluster<'a>(cx: DiagnosisCx<'a>, cluster: &'a Object) -> Inspection {
     if let Some(refusal) = refusal(cluster) {
         return Inspection::leaf(refusal);
@@ -37,19 +41,20 @@ pub fn cluster<'a>(cx: DiagnosisCx<'a>, cluster: &'a Object) -> Inspection {
     let on_hub =
         first(cluster, &[("Available", "False"), ("Degraded", "True"), ("Progressing", "True")]);
     let namespace = kinds::control_plane_namespace(cluster.namespace(), cluster.name());
-    let plane = workloads::KINDS.iter().flat_map(|kind| cx.here.list_in(kind, &namespace));
-    let mut leads = cx.leads(plane.filter(|workload| workloads::troubled(cx, workload)));
-    if let Some(guest) = cx.guest(cluster).filter(|_| in_guest.is_some() && leads.is_empty()) {
-        leads = guest.leads(guest.here.cluster_version());
+    let plane = workloads::KINDS.iter().flat_map(|kind| cx.each(cx.here.list_in(kind, &namespace)));
+    let mut suspects = cx.suspects(plane.filter(|workload| workloads::troubled(cx, workload)));
+    if let Some(guest) = cx.guest(cluster).filter(|_| in_guest.is_some() && suspects.is_empty()) {
+        suspects = guest.suspects(guest.each(guest.here.cluster_version()));
     }
-    Inspection::new(on_hub.or(in_guest).unwrap_or(cluster.condition("Available")), leads)
+    Inspection::new(on_hub.or(in_guest).unwrap_or(cluster.condition("Available")), suspects)
 }
 
+/// Inspects a NodePool. Its suspects are its unfinished Machines and its troubled nodes.
 pub fn pool<'a>(cx: DiagnosisCx<'a>, pool: &'a Object) -> Inspection {
     if let Some(refusal) = refusal(pool) {
         return Inspection::leaf(refusal);
     }
-    let news =
+    let condition =
         first(pool, &[("Ready", "False"), ("UpdatingVersion", "True"), ("UpdatingConfig", "True")]);
     let wanted = pool.number("spec.replicas").max(pool.number("spec.autoScaling.min"));
     let says = format!(
@@ -57,28 +62,35 @@ pub fn pool<'a>(cx: DiagnosisCx<'a>, pool: &'a Object) -> Inspection {
         pool.text("status.version"),
         pool.number("status.replicas"),
         wanted,
-        news.unwrap_or(pool.condition("UpdatingVersion")),
+        condition.unwrap_or(pool.condition("UpdatingVersion")),
     );
-    let unfinished = |machine: &&std::sync::Arc<Object>| {
-        machine.deleting() || machine.at("status.nodeRef").is_null()
-    };
-    let machines = cx.leads(node_pool_machines(cx.here, pool).filter(unfinished));
+    let unfinished =
+        |machine: &&Arc<Object>| machine.deleting() || machine.at("status.nodeRef").is_null();
+    let machines = cx.suspects(cx.each(cx.here.node_pool_machines(pool)).filter(unfinished));
     // A capture may hold a pool and its hosts, but not the Machines between them.
-    let unfilled = node_pool_machines(cx.here, pool).next().is_none()
+    let unfilled = cx.each(cx.here.node_pool_machines(pool)).next().is_none()
         && pool.number("status.replicas") < wanted;
-    let machines =
-        if unfilled { spare_hosts(cx, hosted_cluster_of(cx.here, pool)) } else { machines };
-    let sick = cx.guest(pool).map(|guest| {
-        guest.leads(node_pool_nodes(guest.here, pool).filter(|node| nodes::troubled(guest, node)))
+    let machines = if unfilled {
+        spare_hosts(cx, cx.seen(cx.here.hosted_cluster_of(pool)).flatten())
+    } else {
+        machines
+    };
+    let troubled_nodes = cx.guest(pool).map(|guest| {
+        guest.suspects(
+            guest
+                .each(guest.here.node_pool_nodes(pool))
+                .filter(|node| nodes::troubled(guest, node)),
+        )
     });
-    let share = if machines.is_empty() { Share::WithItsLeads } else { Share::Never };
+    let blame = if machines.is_empty() { SharedBlame::WithRootCause } else { SharedBlame::Never };
     Inspection {
         says,
-        leads: machines.into_iter().chain(sick.unwrap_or_default()).collect(),
-        share,
+        suspects: machines.into_iter().chain(troubled_nodes.unwrap_or_default()).collect(),
+        blame,
     }
 }
 
+/// Inspects a Machine. Its suspect is its node, or else its AgentMachine.
 pub fn machine<'a>(cx: DiagnosisCx<'a>, machine: &'a Object) -> Inspection {
     let trouble = first(machine, &[("InfrastructureReady", "False"), ("Ready", "False")]);
     let says = format!(
@@ -87,40 +99,45 @@ pub fn machine<'a>(cx: DiagnosisCx<'a>, machine: &'a Object) -> Inspection {
         trouble.map(|c| format!("; {c}")).unwrap_or_default()
     );
     let node = cx.guest(machine).map(|guest| {
-        guest.leads(guest.here.get(&kinds::NODE, "", machine.text("status.nodeRef.name")))
+        guest.suspects(guest.get(&kinds::NODE, "", machine.text("status.nodeRef.name")))
     });
-    let infrastructure = cx.here.get(
+    let infrastructure = cx.get(
         &kinds::AGENT_MACHINE,
         machine.namespace(),
         machine.text("spec.infrastructureRef.name"),
     );
     Inspection::new(
         says,
-        node.filter(|leads| !leads.is_empty()).unwrap_or_else(|| cx.leads(infrastructure)),
+        node.filter(|suspects| !suspects.is_empty()).unwrap_or_else(|| cx.suspects(infrastructure)),
     )
 }
 
+/// Inspects an AgentMachine. Its suspects are its Agent, or else the spare hosts.
 pub fn agent_machine<'a>(cx: DiagnosisCx<'a>, machine: &'a Object) -> Inspection {
     let waiting =
         ["AgentReserved", "AgentSpecSynced", "AgentValidated", "AgentRequirementsMet", "Installed"]
             .map(|kind| (kind, "False"));
     let says = first(machine, &waiting).unwrap_or(machine.condition("Installed"));
-    if let Some(agent) = cx.here.get(
+    if let Some(agent) = cx.get(
         &kinds::AGENT,
         machine.text("status.agentRef.namespace"),
         machine.text("status.agentRef.name"),
     ) {
-        return Inspection::new(says, vec![cx.lead(agent)]);
+        return Inspection::new(says, vec![cx.suspect(agent)]);
     }
-    Inspection::new(says, spare_hosts(cx, hosted_cluster_at(cx.here, machine.namespace())))
+    let cluster = cx.seen(cx.here.hosted_cluster_at(machine.namespace())).flatten();
+    Inspection::new(says, spare_hosts(cx, cluster))
 }
 
-/// No reference leads to spare hosts: they are whatever is in the cluster's agent namespace.
-fn spare_hosts(cx: DiagnosisCx, cluster: Option<&std::sync::Arc<Object>>) -> Vec<super::Lead> {
+/// The troubled hosts in a HostedCluster's agent namespace. No reference leads to spare ones.
+fn spare_hosts(cx: DiagnosisCx, cluster: Option<&Arc<Object>>) -> Vec<Suspect> {
     let inventory = cluster.map_or("", |cluster| agent_namespace(cluster));
-    cx.leads(cx.here.list_in(&kinds::HOST, inventory).filter(|host| host_troubled(cx, host)))
+    cx.suspects(
+        cx.each(cx.here.list_in(&kinds::HOST, inventory)).filter(|host| host_troubled(cx, host)),
+    )
 }
 
+/// Inspects an Agent. Its suspect is its host, if that is troubled.
 pub fn agent<'a>(cx: DiagnosisCx<'a>, agent: &'a Object) -> Inspection {
     let trouble = first(
         agent,
@@ -131,16 +148,16 @@ pub fn agent<'a>(cx: DiagnosisCx<'a>, agent: &'a Object) -> Inspection {
         agent.text("status.debugInfo.state"),
         trouble.map(|c| format!("; {c}")).unwrap_or_default()
     );
-    let host = cx.here.get(
+    let host = cx.get(
         &kinds::HOST,
         agent.namespace(),
         agent.label("agent-install.openshift.io/bmh").unwrap_or_default(),
     );
-    Inspection::new(says, cx.leads(host.filter(|host| host_troubled(cx, host))))
+    Inspection::new(says, cx.suspects(host.filter(|host| host_troubled(cx, host))))
 }
 
 /// When the host entered a state that it should soon leave, if it is in one.
-fn passing_since(host: &Object) -> Option<crate::model::Time> {
+fn transient_since(host: &Object) -> Option<Time> {
     let operation = match host.text("status.provisioning.state") {
         "registering" => "register",
         "inspecting" => "inspect",
@@ -151,12 +168,15 @@ fn passing_since(host: &Object) -> Option<crate::model::Time> {
     host.at("status.operationHistory")[operation].time("start")
 }
 
+/// Whether a BareMetalHost reports an error, or is stuck in a transient state.
 fn host_troubled(cx: DiagnosisCx, host: &Object) -> bool {
-    !host.text("status.errorType").is_empty() || cx.lasted(passing_since(host), PROVISIONING)
+    !host.text("status.errorType").is_empty()
+        || cx.lasted(transient_since(host), PROVISIONING_TIMEOUT)
 }
 
+/// Inspects a BareMetalHost, which ends a chain.
 pub fn host(host: &Object) -> Inspection {
-    let since = passing_since(host)
+    let since = transient_since(host)
         .map(|time| format!(" since {}", time.format("%FT%TZ")))
         .unwrap_or_default();
     let power = if host.flag("spec.online") { "online" } else { "offline" };

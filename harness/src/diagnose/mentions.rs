@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{DiagnosisCx, Lead};
+use super::{context::DiagnosisCx, inspection::Suspect};
 use crate::model::{GroupKind, ObjectRef, kinds};
 
 /// Every run of characters that could be an object's name.
@@ -23,10 +23,12 @@ static OPERATORS: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:[Cc]luster operators?|waiting on|minutes on|these operators:) ((?:[a-z][a-z0-9-]*, )*[a-z][a-z0-9-]*)",
     )
 });
+/// The ways in which operators' messages name a node.
 static NODES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"\b[Nn]ode (?:"([a-z0-9][a-z0-9.-]*)"|([a-z0-9][a-z0-9.-]*) is reporting)"#)
 });
 
+/// The names of the operators that a ClusterVersion's message lists.
 pub fn operators(message: &str) -> Vec<&str> {
     let lists = OPERATORS.captures_iter(message).filter_map(|found| found.get(1));
     // "some cluster operators have not yet rolled out" names nobody.
@@ -36,23 +38,23 @@ pub fn operators(message: &str) -> Vec<&str> {
         .collect()
 }
 
-/// A lead to an object that the record does not hold.
-pub fn mention(cx: DiagnosisCx, kind: &GroupKind, name: &str, message: &str) -> Lead {
+/// A suspect that the journal does not hold, known only from a message.
+pub fn mention(cx: DiagnosisCx, kind: &GroupKind, name: &str, message: &str) -> Suspect {
     // Of a long message, the line that says most about it starts with it soonest.
     let line = message
         .lines()
         .filter(|line| line.contains(name))
         .min_by_key(|line| line.find(name))
         .unwrap_or(message);
-    Lead {
-        object: ObjectRef::new(&cx.here.name, kind, "", name),
+    Suspect {
+        object: ObjectRef::new(cx.here.name(), kind, "", name),
         mention: format!("not recorded, but named in: {line}"),
     }
 }
 
 /// The nodes that a message names, where no nodes were recorded to look at.
-pub fn unrecorded_nodes(cx: DiagnosisCx, message: &str) -> Vec<Lead> {
-    if cx.here.list(&kinds::NODE).next().is_some() {
+pub fn unrecorded_nodes(cx: DiagnosisCx, message: &str) -> Vec<Suspect> {
+    if cx.list(&kinds::NODE).next().is_some() {
         return Vec::new();
     }
     let names = NODES.captures_iter(message).filter_map(|found| found.get(1).or(found.get(2)));

@@ -1,39 +1,47 @@
 //! From a MachineConfigPool to its nodes, and from a node to what keeps it from draining.
 
-use super::{DiagnosisCx, Inspection, Share, mentions, workloads};
+use super::{
+    budgets::budgets_blocking,
+    context::DiagnosisCx,
+    inspection::{Inspection, SharedBlame},
+    mentions,
+};
 use crate::{
     journal::{
         Fields, Object,
-        relations::{config_pool_nodes, machine_config, updating},
+        relations::{machine_config, updating},
     },
     model::{HumanDuration, Tree},
 };
 
 /// How long a reboot or a drain may take before the node is a suspect.
-const PATIENCE: HumanDuration = HumanDuration::minutes(20);
+const REBOOT_OR_DRAIN_TIMEOUT: HumanDuration = HumanDuration::minutes(20);
 
+/// Whether the machine-config daemon has given up on a node.
 fn degraded(node: &Object) -> bool {
     matches!(machine_config(node, "state"), "Degraded" | "Unreconcilable")
 }
 
-/// Not ready, and not merely rebooting for its update.
+/// Whether a node is not ready, and not merely rebooting for its update.
 pub fn down(cx: DiagnosisCx, node: &Object) -> bool {
     let ready = node.condition("Ready");
     !ready.is_true()
         && !ready.is_absent()
-        && (!updating(node) || cx.lasted(ready.since(), PATIENCE))
+        && (!updating(node) || cx.lasted(ready.since(), REBOOT_OR_DRAIN_TIMEOUT))
 }
 
+/// Whether a node is down, degraded, or has been cordoned for too long.
 pub fn troubled(cx: DiagnosisCx, node: &Object) -> bool {
     let taint = node
         .items("spec.taints")
         .iter()
         .find(|taint| taint["key"] == "node.kubernetes.io/unschedulable");
     let cordoned = node.flag("spec.unschedulable")
-        && cx.lasted(taint.and_then(|taint| taint.time("timeAdded")), PATIENCE);
+        && cx.lasted(taint.and_then(|taint| taint.time("timeAdded")), REBOOT_OR_DRAIN_TIMEOUT);
     down(cx, node) || degraded(node) || cordoned
 }
 
+/// Inspects a Node. While it is being drained, its suspects are the budgets that block that.
 pub fn node<'a>(cx: DiagnosisCx<'a>, node: &'a Object) -> Inspection {
     let ready = node.condition("Ready");
     let cordoned = node.flag("spec.unschedulable");
@@ -58,17 +66,20 @@ pub fn node<'a>(cx: DiagnosisCx<'a>, node: &'a Object) -> Inspection {
     let finished = !updating(node) && machine_config(node, "desiredDrain").starts_with("uncordon");
     let leaving = !node.annotation("cluster.x-k8s.io/machine").is_empty();
     let draining = cordoned && ready.is_true() && (!finished || leaving);
-    let leads = cx.leads(workloads::budgets_blocking(cx.here, node).filter(|_| draining));
-    Inspection { says: says.join("; "), leads, share: Share::Always }
+    let suspects =
+        if draining { cx.suspects(cx.each(budgets_blocking(cx.here, node))) } else { Vec::new() };
+    Inspection { says: says.join("; "), suspects, blame: SharedBlame::Always }
 }
 
-pub fn pool_troubled(cx: DiagnosisCx, pool: &Object) -> bool {
+/// Whether a MachineConfigPool is degraded, is paused with work to do, or has a troubled node.
+pub fn pool_troubled<'a>(cx: DiagnosisCx<'a>, pool: &'a Object) -> bool {
     let pending = pool.flag("spec.paused") && pool.condition("Updated").is_false();
     pool.condition("Degraded").is_true()
         || pending
-        || config_pool_nodes(cx.here, pool).any(|node| troubled(cx, node))
+        || cx.each(cx.here.config_pool_nodes(pool)).any(|node| troubled(cx, node))
 }
 
+/// Inspects a MachineConfigPool. Its suspects are its degraded, troubled or updating nodes.
 pub fn pool<'a>(cx: DiagnosisCx<'a>, pool: &'a Object) -> Inspection {
     let counts = format!(
         "{} of {} nodes are updated",
@@ -80,15 +91,18 @@ pub fn pool<'a>(cx: DiagnosisCx<'a>, pool: &'a Object) -> Inspection {
     }
     let conditions =
         ["RenderDegraded", "NodeDegraded", "Updating", "Updated"].map(|kind| pool.condition(kind));
+    let [render_degraded, node_degraded, ..] = conditions;
     let says = conditions
         .iter()
         .find(|condition| condition.is_true())
         .map_or(counts.clone(), |first| format!("{counts}; {first}"));
     let tests: [&dyn Fn(&Object) -> bool; 3] = [&degraded, &|node| troubled(cx, node), &updating];
-    let suspects = tests
-        .iter()
-        .map(|test| cx.leads(config_pool_nodes(cx.here, pool).filter(|node| test(node))));
-    let leads = suspects.into_iter().find(|leads| !leads.is_empty() && !conditions[0].is_true());
-    let leads = leads.unwrap_or_else(|| mentions::unrecorded_nodes(cx, conditions[1].message()));
-    Inspection { says, leads, share: Share::WithItsLeads }
+    let candidates = tests.iter().map(|test| {
+        cx.suspects(cx.each(cx.here.config_pool_nodes(pool)).filter(|node| test(node)))
+    });
+    let suspects =
+        candidates.into_iter().find(|suspects| !suspects.is_empty() && !render_degraded.is_true());
+    let suspects =
+        suspects.unwrap_or_else(|| mentions::unrecorded_nodes(cx, node_degraded.message()));
+    Inspection { says, suspects, blame: SharedBlame::WithRootCause }
 }

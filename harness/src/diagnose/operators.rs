@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{DiagnosisCx, Inspection, Lead, mentions, nodes, workloads};
+use super::{
+    context::DiagnosisCx,
+    inspection::{Inspection, Suspect},
+    mentions, nodes, workloads,
+};
 use crate::{
     journal::{
         Condition, Fields, Object,
@@ -11,9 +15,10 @@ use crate::{
     model::{HumanDuration, kinds},
 };
 
-/// Troubles that begin this close together are taken to be one.
-const TOGETHER: HumanDuration = HumanDuration::minutes(5);
+/// How close together two operators' problems must begin to be taken for one.
+const COINCIDENCE_WINDOW: HumanDuration = HumanDuration::minutes(5);
 
+/// Inspects a ClusterVersion. Its suspects are the operators that hold it up.
 pub fn cluster_version<'a>(cx: DiagnosisCx<'a>, version: &'a Object) -> Inspection {
     let accepted = version.condition("ReleaseAccepted");
     let invalid = version.condition("Invalid");
@@ -28,7 +33,7 @@ pub fn cluster_version<'a>(cx: DiagnosisCx<'a>, version: &'a Object) -> Inspecti
     let message = format!("{}\n{}", failing.message(), progressing.message());
     let named = mentions::operators(&message);
     let operators: Vec<_> =
-        cx.here.list(&kinds::OPERATOR).filter(|operator| !overridden(version, operator)).collect();
+        cx.list(&kinds::OPERATOR).filter(|operator| !overridden(version, operator)).collect();
     if operators.is_empty() {
         return Inspection::new(
             says,
@@ -38,38 +43,47 @@ pub fn cluster_version<'a>(cx: DiagnosisCx<'a>, version: &'a Object) -> Inspecti
                 .collect(),
         );
     }
-    let ailing = |operator: &Object| bad_condition(operator).is_some();
+    let unhealthy = |operator: &Object| bad_condition(operator).is_some();
     // The message can be stale, or in the part of its swing that names nobody.
     let tests: [&dyn Fn(&Object) -> bool; 4] = [
-        &|operator| named.contains(&operator.name()) && ailing(operator),
+        &|operator| named.contains(&operator.name()) && unhealthy(operator),
         &|operator| named.contains(&operator.name()) && behind(version, operator),
-        &ailing,
+        &unhealthy,
         &|operator| behind(version, operator) && operator.condition("Progressing").is_true(),
     ];
-    let suspects = tests
+    let candidates = tests
         .iter()
-        .map(|test| cx.leads(operators.iter().copied().filter(|operator| test(operator))));
-    Inspection::new(says, suspects.into_iter().find(|leads| !leads.is_empty()).unwrap_or_default())
+        .map(|test| cx.suspects(operators.iter().copied().filter(|operator| test(operator))));
+    Inspection::new(
+        says,
+        candidates.into_iter().find(|suspects| !suspects.is_empty()).unwrap_or_default(),
+    )
 }
 
-/// The conditions that speak of trouble, the gravest first.
-fn complaints(operator: &Object) -> Vec<Condition<'_>> {
+/// An operator's conditions that report a problem, the gravest first.
+fn bad_conditions(operator: &Object) -> Vec<Condition<'_>> {
     let wrong = [("Available", "False"), ("Degraded", "True"), ("Progressing", "True")];
     operator.conditions_at(&wrong).collect()
 }
 
-fn told(operator: &Object) -> String {
-    complaints(operator).iter().map(|condition| condition.message()).collect::<Vec<_>>().join("\n")
+/// The messages of those conditions, one to a line.
+fn bad_condition_messages(operator: &Object) -> String {
+    bad_conditions(operator)
+        .iter()
+        .map(|condition| condition.message())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
+/// Inspects a ClusterOperator. Its suspects are the workloads, pods, pools and nodes behind it.
 pub fn operator<'a>(cx: DiagnosisCx<'a>, operator: &'a Object) -> Inspection {
     let reports = format!("reports version {:?}", operator.version_of("operator"));
-    let says = complaints(operator)
+    let says = bad_conditions(operator)
         .first()
         .map_or(format!("{reports}, and no trouble"), |worst| format!("{worst}; {reports}"));
-    let leads = own_leads(cx, operator);
-    if !leads.is_empty() {
-        return Inspection::new(says, leads);
+    let suspects = own_suspects(cx, operator);
+    if !suspects.is_empty() {
+        return Inspection::new(says, suspects);
     }
     match coinciding_nodes(cx, operator) {
         nodes if nodes.is_empty() => Inspection::leaf(says),
@@ -80,6 +94,7 @@ pub fn operator<'a>(cx: DiagnosisCx<'a>, operator: &'a Object) -> Inspection {
     }
 }
 
+/// Whether an operator lists an object, or its namespace, among its related objects.
 fn relates(operator: &Object, object: &Object) -> bool {
     let resource = format!("{}s", object.kind().kind.to_lowercase());
     operator.items("status.relatedObjects").iter().any(|related| match related.text("resource") {
@@ -93,16 +108,16 @@ fn relates(operator: &Object, object: &Object) -> bool {
     })
 }
 
-/// What the operator names comes first, then what it lists as related.
-fn own_leads<'a>(cx: DiagnosisCx<'a>, operator: &'a Object) -> Vec<Lead> {
-    let message = told(operator);
+/// The troubled objects that an operator names, or else those that it lists as related.
+fn own_suspects<'a>(cx: DiagnosisCx<'a>, operator: &'a Object) -> Vec<Suspect> {
+    let message = bad_condition_messages(operator);
     let words = mentions::words(&message);
     let lower = message.to_lowercase();
     let named = |object: &Object| words.contains(object.name());
-    let unwell = || {
+    let troubled_workloads = || {
         workloads::KINDS
             .iter()
-            .flat_map(|kind| cx.here.list(kind))
+            .flat_map(|kind| cx.list(kind))
             .filter(|w| workloads::troubled(cx, w))
     };
     // Names such as `console` and `master` are words too, so the name alone is not enough.
@@ -116,43 +131,40 @@ fn own_leads<'a>(cx: DiagnosisCx<'a>, operator: &'a Object) -> Vec<Lead> {
                     object.name()
                 )))
     };
-    let pools = || cx.here.list(&kinds::CONFIG_POOL).filter(|pool| nodes::pool_troubled(cx, pool));
-    let mut leads = cx.leads(unwell().filter(meant));
-    leads.extend(cx.leads(
-        cx.here.list(&kinds::POD).filter(|pod| named(pod) && workloads::pod_troubled(cx, pod)),
+    let pools = || cx.list(&kinds::CONFIG_POOL).filter(|pool| nodes::pool_troubled(cx, pool));
+    let mut suspects = cx.suspects(troubled_workloads().filter(meant));
+    suspects.extend(cx.suspects(
+        cx.list(&kinds::POD).filter(|pod| named(pod) && workloads::pod_troubled(cx, pod)),
     ));
-    leads.extend(cx.leads(pools().filter(|pool| named(pool) && lower.contains("pool"))));
-    leads.extend(
-        cx.leads(
-            cx.here.list(&kinds::NODE).filter(|node| named(node) && nodes::troubled(cx, node)),
-        ),
+    suspects.extend(cx.suspects(pools().filter(|pool| named(pool) && lower.contains("pool"))));
+    suspects.extend(
+        cx.suspects(cx.list(&kinds::NODE).filter(|node| named(node) && nodes::troubled(cx, node))),
     );
-    leads.extend(mentions::unrecorded_nodes(cx, &message));
-    if leads.is_empty() {
-        leads = cx.leads(unwell().filter(|workload| relates(operator, workload)));
+    suspects.extend(mentions::unrecorded_nodes(cx, &message));
+    if suspects.is_empty() {
+        suspects = cx.suspects(troubled_workloads().filter(|workload| relates(operator, workload)));
     }
-    if leads.is_empty() {
+    if suspects.is_empty() {
         // Static pods have no workload above them.
-        leads = cx.leads(
-            cx.here
-                .list(&kinds::POD)
+        suspects = cx.suspects(
+            cx.list(&kinds::POD)
                 .filter(|pod| workloads::crashing(pod).is_some() && relates(operator, pod)),
         );
     }
-    if leads.is_empty() {
-        leads = cx.leads(pools().filter(|pool| relates(operator, pool)));
+    if suspects.is_empty() {
+        suspects = cx.suspects(pools().filter(|pool| relates(operator, pool)));
     }
-    leads
+    suspects
 }
 
-/// The nodes that other operators, which fell ill at the same time, name as their cause.
-fn coinciding_nodes<'a>(cx: DiagnosisCx<'a>, operator: &Object) -> Vec<Lead> {
+/// The nodes that other operators, which became unhealthy at the same time, name as their cause.
+fn coinciding_nodes<'a>(cx: DiagnosisCx<'a>, operator: &Object) -> Vec<Suspect> {
     let onset = |operator: &Object| bad_condition(operator)?.since();
     let near = |other: &&Arc<Object>| {
-        onset(operator)
-            .zip(onset(other))
-            .is_some_and(|(ours, theirs)| (ours - theirs).abs() <= cx.scale.apply(TOGETHER).delta())
+        onset(operator).zip(onset(other)).is_some_and(|(ours, theirs)| {
+            (ours - theirs).abs() <= cx.scale.apply(COINCIDENCE_WINDOW).delta()
+        })
     };
-    let leads = cx.here.list(&kinds::OPERATOR).filter(near).flat_map(|other| own_leads(cx, other));
-    leads.filter(|lead| lead.object.kind == kinds::NODE).collect()
+    let suspects = cx.list(&kinds::OPERATOR).filter(near).flat_map(|other| own_suspects(cx, other));
+    suspects.filter(|suspect| suspect.object.kind == kinds::NODE).collect()
 }

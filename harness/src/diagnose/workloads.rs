@@ -2,33 +2,31 @@
 
 use std::sync::Arc;
 
-use super::{DiagnosisCx, Inspection, Share, nodes};
+use super::{
+    context::DiagnosisCx,
+    inspection::{Inspection, SharedBlame},
+    nodes,
+};
 use crate::{
-    journal::{
-        Cluster, Fields, Object,
-        relations::{evictable, pod_counts, selects},
-    },
+    journal::{Fields, Object, relations::pod_counts},
     model::{GroupKind, HumanDuration, Json, kinds},
 };
 
+/// The kinds that run pods.
 pub static KINDS: [GroupKind; 3] = [kinds::DAEMON_SET, kinds::DEPLOYMENT, kinds::STATEFUL_SET];
 
 /// How long a pod may take to start before it is a suspect.
-const STARTING: HumanDuration = HumanDuration::minutes(5);
+const POD_START_TIMEOUT: HumanDuration = HumanDuration::minutes(5);
 
-fn pods<'a>(cluster: &'a Cluster, owner: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
-    cluster
-        .list_in(&kinds::POD, owner.namespace())
-        .filter(|pod| selects(owner, "spec.selector", pod))
-}
-
-/// One that is short of a pod only because a node is rebooting, or a pod is starting, is not.
-pub fn troubled(cx: DiagnosisCx, workload: &Object) -> bool {
+/// Whether a workload has a troubled pod or, where no pods are known, too few available. One that
+/// is short only because a node is rebooting, or a pod is starting, is not troubled.
+pub fn troubled<'a>(cx: DiagnosisCx<'a>, workload: &'a Object) -> bool {
     let [desired, _, available] = pod_counts(workload);
-    let mut pods = pods(cx.here, workload).peekable();
+    let mut pods = cx.each(cx.here.selected_pods(workload)).peekable();
     if pods.peek().is_none() { available < desired } else { pods.any(|pod| pod_troubled(cx, pod)) }
 }
 
+/// Inspects a Deployment, DaemonSet or StatefulSet. Its suspects are its troubled pods.
 pub fn workload<'a>(cx: DiagnosisCx<'a>, workload: &'a Object) -> Inspection {
     let [desired, updated, available] = pod_counts(workload);
     let mut says =
@@ -36,11 +34,15 @@ pub fn workload<'a>(cx: DiagnosisCx<'a>, workload: &'a Object) -> Inspection {
     if workload.condition("ReplicaFailure").is_true() {
         says += &format!("; {}", workload.condition("ReplicaFailure"));
     }
-    Inspection::new(says, cx.leads(pods(cx.here, workload).filter(|pod| pod_troubled(cx, pod))))
+    Inspection::new(
+        says,
+        cx.suspects(cx.each(cx.here.selected_pods(workload)).filter(|pod| pod_troubled(cx, pod))),
+    )
 }
 
+/// A pod's node, if that is down.
 fn dead_node<'a>(cx: DiagnosisCx<'a>, pod: &Object) -> Option<&'a Arc<Object>> {
-    cx.here.get(&kinds::NODE, "", pod.text("spec.nodeName")).filter(|node| nodes::down(cx, node))
+    cx.get(&kinds::NODE, "", pod.text("spec.nodeName")).filter(|node| nodes::down(cx, node))
 }
 
 /// The container that cannot start, or keeps ending.
@@ -61,23 +63,24 @@ pub fn crashing(pod: &Object) -> Option<&Json> {
     })
 }
 
+/// Whether an unfinished pod is on a node that is down, is crashing, or is slow to become ready.
 pub fn pod_troubled(cx: DiagnosisCx, pod: &Object) -> bool {
     let ready = pod.condition("Ready");
     let slow = !ready.is_true()
-        && cx.lasted(ready.since().or(pod.time("metadata.creationTimestamp")), STARTING);
+        && cx.lasted(ready.since().or(pod.time("metadata.creationTimestamp")), POD_START_TIMEOUT);
     let rebooting = cx
-        .here
         .get(&kinds::NODE, "", pod.text("spec.nodeName"))
         .is_some_and(|node| !node.condition("Ready").is_true());
     !matches!(pod.text("status.phase"), "Succeeded" | "Failed")
         && (dead_node(cx, pod).is_some() || crashing(pod).is_some() || (slow && !rebooting))
 }
 
+/// Inspects a Pod. Its suspect is its node, if that is down.
 pub fn pod<'a>(cx: DiagnosisCx<'a>, pod: &'a Object) -> Inspection {
     if let Some(node) = dead_node(cx, pod) {
         return Inspection::new(
             format!("is {} on {}, which is down", pod.text("status.phase"), node.name()),
-            vec![cx.lead(node)],
+            vec![cx.suspect(node)],
         );
     }
     let containers = pod.items("status.containerStatuses");
@@ -113,23 +116,7 @@ pub fn pod<'a>(cx: DiagnosisCx<'a>, pod: &'a Object) -> Inspection {
     Inspection::leaf(says)
 }
 
-/// The budgets that keep a node's pods from being evicted.
-pub fn budgets_blocking<'a>(
-    cluster: &'a Cluster,
-    node: &'a Object,
-) -> impl Iterator<Item = &'a Arc<Object>> {
-    let evicted = |pod: &&Arc<Object>| {
-        pod.text("spec.nodeName") == node.name()
-            && matches!(pod.text("status.phase"), "Running" | "Unknown")
-            && !pod.deleting()
-            && evictable(pod)
-    };
-    let closed = cluster
-        .list(&kinds::BUDGET)
-        .filter(|budget| budget.number("status.disruptionsAllowed") == 0);
-    closed.filter(move |budget| pods(cluster, budget).any(|pod| evicted(&pod)))
-}
-
+/// Inspects a PodDisruptionBudget. Its suspects are the troubled pods that use it up.
 pub fn budget<'a>(cx: DiagnosisCx<'a>, budget: &'a Object) -> Inspection {
     let [allowed, healthy, needed] = ["disruptionsAllowed", "currentHealthy", "desiredHealthy"]
         .map(|key| budget.at("status").number(key));
@@ -137,7 +124,8 @@ pub fn budget<'a>(cx: DiagnosisCx<'a>, budget: &'a Object) -> Inspection {
         format!("allows {allowed} disruptions: {healthy} pods are healthy, and it needs {needed}");
     Inspection {
         says,
-        leads: cx.leads(pods(cx.here, budget).filter(|pod| pod_troubled(cx, pod))),
-        share: Share::Always,
+        suspects: cx
+            .suspects(cx.each(cx.here.selected_pods(budget)).filter(|pod| pod_troubled(cx, pod))),
+        blame: SharedBlame::Always,
     }
 }
