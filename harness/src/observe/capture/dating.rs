@@ -2,31 +2,35 @@
 
 use std::collections::VecDeque;
 
-use super::parse::{Watched, latest_time};
+use super::parse::{WatchEvent, latest_time};
 use crate::{
     journal::{Entry, Event},
     model::{ClusterName, HumanDuration, Revision, Time},
 };
 
-/// Events that arrived this close together are put in the order of their revisions.
+/// How close together events must have arrived to be put in the order of their revisions.
 const WINDOW: HumanDuration = HumanDuration::seconds(2);
 
 /// What a stream is sorted by: the best that all its events have.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Order {
+pub enum SortOrder {
+    /// By the time at which each arrived.
     Time,
+    /// By resource version.
     Revision,
+    /// As they stand in the file.
     File,
 }
 
-impl Order {
-    pub fn of<'a>(events: impl Iterator<Item = &'a Watched> + Clone) -> Self {
+impl SortOrder {
+    /// The best order for which every event has a key.
+    pub fn of<'a>(events: impl Iterator<Item = &'a WatchEvent> + Clone) -> Self {
         let fits = |order: &Self| events.clone().all(|event| order.key(event).is_some());
         [Self::Time, Self::Revision].into_iter().find(fits).unwrap_or(Self::File)
     }
 
-    /// `None` for an event that lacks it.
-    pub fn key(self, event: &Watched) -> Option<(Time, Revision)> {
+    /// An event's place in this order, or `None` if it lacks what the order goes by.
+    pub fn key(self, event: &WatchEvent) -> Option<(Time, Revision)> {
         Some(match self {
             Self::Time => (event.at?, Revision::default()),
             Self::Revision => (Time::default(), event.object.revision()?),
@@ -35,38 +39,43 @@ impl Order {
     }
 }
 
-impl Watched {
+impl WatchEvent {
+    /// When the event arrived, or else the latest time in its object.
     pub fn time(&self) -> Option<Time> {
         self.at.or_else(|| latest_time(self.object.json()))
     }
 }
 
-pub struct Dater {
+/// Turns sorted events into entries whose times never go back, with marks among them.
+pub struct Timestamper {
     cluster: ClusterName,
-    order: Order,
+    order: SortOrder,
     pub clock: Time,
     recent: VecDeque<(Time, Revision)>,
 }
 
-impl Dater {
+impl Timestamper {
+    /// Starts the clock at the first time that is found in the `first` events.
     pub fn new<'a>(
         cluster: &ClusterName,
-        order: Order,
-        first: impl IntoIterator<Item = &'a Watched>,
+        order: SortOrder,
+        first: impl IntoIterator<Item = &'a WatchEvent>,
     ) -> Self {
-        let clock = first.into_iter().find_map(Watched::time).unwrap_or_default();
+        let clock = first.into_iter().find_map(WatchEvent::time).unwrap_or_default();
         Self { cluster: cluster.clone(), order, clock, recent: VecDeque::new() }
     }
 
-    /// Takes the next event in that order.
-    pub fn take(&mut self, event: Watched) -> impl Iterator<Item = Entry> + use<> {
+    /// Turns the next event into an entry, after a mark if earlier events are now settled.
+    pub fn take(&mut self, event: WatchEvent) -> impl Iterator<Item = Entry> + use<> {
         self.clock = self.clock.max(event.time().unwrap_or(self.clock));
         let at = self.clock;
         let cluster = || self.cluster.clone();
         let settled = self
             .recent
             .iter()
-            .take_while(|(then, _)| self.order == Order::Revision || *then + WINDOW.delta() < at)
+            .take_while(|(then, _)| {
+                self.order == SortOrder::Revision || *then + WINDOW.delta() < at
+            })
             .count();
         let mark = self.recent.drain(..settled).map(|(_, revision)| revision).max();
         self.recent.extend(event.object.revision().map(|revision| (at, revision)));
@@ -77,9 +86,10 @@ impl Dater {
     }
 }
 
-pub fn date(mut events: Vec<Watched>, cluster: &ClusterName) -> Vec<Entry> {
-    let order = Order::of(events.iter());
+/// Sorts a whole stream's events, and turns them into entries.
+pub fn date(mut events: Vec<WatchEvent>, cluster: &ClusterName) -> Vec<Entry> {
+    let order = SortOrder::of(events.iter());
     events.sort_by_key(|event| order.key(event));
-    let mut dater = Dater::new(cluster, order, &events);
-    events.into_iter().flat_map(|event| dater.take(event)).collect()
+    let mut timestamper = Timestamper::new(cluster, order, &events);
+    events.into_iter().flat_map(|event| timestamper.take(event)).collect()
 }

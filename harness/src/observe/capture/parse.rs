@@ -12,17 +12,19 @@ use crate::{
     observe::redact::redact,
 };
 
-pub struct Watched {
+/// One change in a stream, with its time of arrival if that was recorded.
+pub struct WatchEvent {
     pub at: Option<Time>,
     pub change: Change,
     pub object: Arc<Object>,
 }
 
+/// What one file, or one chunk of a long stream, holds.
 #[derive(Default)]
-pub struct Parsed {
+pub struct ParsedFile {
     /// The state of things: listed objects, and a stream's leading ADDED events.
     pub objects: Vec<Arc<Object>>,
-    pub events: Vec<Watched>,
+    pub events: Vec<WatchEvent>,
     /// When a stream began.
     pub opened: Option<Time>,
     pub server: Option<String>,
@@ -51,6 +53,7 @@ const EVENT_TIMES: [&str; 14] = [
     "start",
 ];
 
+/// The latest time at which a value says that something happened.
 pub fn latest_time(value: &Json) -> Option<Time> {
     match value {
         Json::List(items) => items.iter().filter_map(latest_time).max(),
@@ -66,7 +69,7 @@ pub fn latest_time(value: &Json) -> Option<Time> {
     }
 }
 
-/// Insights archives and support bundles leave out `kind`; these fields give it away.
+/// Tells an object's kind by its fields, since Insights archives and support bundles leave it out.
 fn kind_by_shape(object: &Json) -> Option<GroupKind> {
     let shapes = [
         ("status.desired", kinds::CLUSTER_VERSION),
@@ -85,35 +88,36 @@ fn kind_by_shape(object: &Json) -> Option<GroupKind> {
     shapes.into_iter().find(|(path, _)| !object.at(path).is_null()).map(|(_, kind)| kind)
 }
 
-/// `list` is the list that holds the object, whose items may not say what they are.
+/// Makes a redacted object of some JSON. `list` is the list that holds it, whose items may not say
+/// what they are.
 fn object(mut json: Json, list: &Json) -> Option<Arc<Object>> {
     json.get("metadata")?;
     if json.text("kind").is_empty() {
-        (json["apiVersion"], json["kind"]) = match list
-            .text("kind")
-            .strip_suffix("List")
-            .filter(|kind| !kind.is_empty())
-        {
-            Some(kind) => (list["apiVersion"].clone(), kind.into()),
-            None => kind_by_shape(&json).map(|kind| {
-                (format!("{}/v1", kind.group).trim_start_matches('/').into(), (*kind.kind).into())
-            })?,
-        };
+        if let Some(kind) = list.text("kind").strip_suffix("List").filter(|kind| !kind.is_empty()) {
+            json["apiVersion"] = list["apiVersion"].clone();
+            json["kind"] = kind.into();
+        } else {
+            let kind = kind_by_shape(&json)?;
+            json["apiVersion"] = format!("{}/v1", kind.group).trim_start_matches('/').into();
+            json["kind"] = (*kind.kind).into();
+        }
     }
     redact(&mut json);
     Object::new(json).ok().map(Arc::new)
 }
 
+/// Whether a document is a watch event.
 fn is_event(document: &Json) -> bool {
     document.get("object").is_some() && document.get("type").is_some()
 }
 
-impl Parsed {
+impl ParsedFile {
+    /// Parses a whole file of JSON or YAML.
     pub fn of(bytes: &[u8]) -> Self {
         let mut parsed = Self::default();
         let text = match yaml::decode(bytes) {
             Ok(text) => text,
-            Err(why) => return Self { damage: Some(why), ..parsed },
+            Err(why) => return Self { damage: Some(why.to_string()), ..parsed },
         };
         if text.trim_start().starts_with(['{', '[']) {
             parsed.take_json(&text);
@@ -123,14 +127,16 @@ impl Parsed {
         {
             // YAML can begin with a brace too.
             let (documents, damage) = yaml::documents_until_damage(&text);
-            parsed.damage = damage.map(|why| parsed.damage.take().unwrap_or(why));
+            parsed.damage =
+                damage.map(|why| parsed.damage.take().unwrap_or_else(|| why.to_string()));
             documents.into_iter().for_each(|document| parsed.take(document.into()));
         }
         parsed.check_whole();
         parsed
     }
 
-    /// Part of a long stream, whose ADDED events may be anywhere in it. `None` if it holds anything else.
+    /// Parses part of a long stream, whose ADDED events may be anywhere in it. `None` if it holds
+    /// anything else.
     pub fn of_events(text: &str, omissions: &Omissions) -> Option<Self> {
         let mut parsed = Self { in_stream: true, ..Self::default() };
         // Only an event's own brace is at the start of a line, however it is laid out.
@@ -159,7 +165,7 @@ impl Parsed {
         Some(parsed)
     }
 
-    /// The first damage is the one reported.
+    /// Notes damage. Only the first is reported.
     fn damaged(&mut self, why: String) {
         self.damage.get_or_insert(why);
     }
@@ -168,7 +174,8 @@ impl Parsed {
         self.objects.is_empty() && self.events.is_empty() && self.server.is_none()
     }
 
-    /// After damage, it carries on at the next line that starts a value.
+    /// Takes in each JSON value of a text. After damage, it carries on at the next line that starts
+    /// one.
     fn take_json(&mut self, text: &str) {
         let mut offset = 0;
         loop {
@@ -185,6 +192,7 @@ impl Parsed {
         }
     }
 
+    /// Takes in one document: a list, an object, a watch event or a server's version.
     fn take(&mut self, mut document: Json) {
         self.latest = self.latest.max(latest_time(&document));
         if let Json::List(items) = document {
@@ -219,14 +227,16 @@ impl Parsed {
                 object.namespace().to_owned(),
                 object.name().to_owned(),
             ));
-            match seen || !self.events.is_empty() {
-                true => self.events.push(Watched { at: None, change: Change::Modified, object }),
-                false => self.objects.push(object),
+            if seen || !self.events.is_empty() {
+                self.events.push(WatchEvent { at: None, change: Change::Modified, object });
+            } else {
+                self.objects.push(object);
             }
         }
     }
 
-    /// `oc` writes `status` last, so an object that always has one and lacks it was cut short.
+    /// Notes damage if an object lacks a `status` that it always has. `oc` writes that last, so the
+    /// file was cut short.
     fn check_whole(&mut self) {
         let cut = self.objects.iter().find(|object| match object.kind() {
             kind if *kind == kinds::CLUSTER_VERSION => object.items("status.history").is_empty(),
@@ -244,6 +254,7 @@ impl Parsed {
         }
     }
 
+    /// Takes in one watch event. The ADDED events that open a file are its starting state.
     fn take_event(&mut self, mut event: Json) {
         let at = event.time("at");
         let json = event.take("object");
@@ -264,7 +275,7 @@ impl Parsed {
                 self.opened = self.opened.max(at);
                 self.objects.push(object);
             }
-            Some(object) => self.events.push(Watched { at, change, object }),
+            Some(object) => self.events.push(WatchEvent { at, change, object }),
             None => self.damaged("an event has no object with a kind and a name".into()),
         }
     }

@@ -3,16 +3,18 @@
 use std::{
     collections::BTreeMap,
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufReader, Read},
     path::Path,
     sync::{Arc, Mutex, mpsc},
 };
 
+use tracing::debug;
+
 use super::{
-    Capture, Part, cluster_id,
-    dating::{Dater, Order},
-    files::GZIP,
-    parse::{Parsed, Watched, latest_time},
+    Capture,
+    clusters::{CapturedCluster, cluster_id, name_clusters, opening},
+    dating::{SortOrder, Timestamper},
+    parse::{ParsedFile, WatchEvent, latest_time},
     prune::unseen_bulk,
 };
 use crate::{
@@ -21,15 +23,17 @@ use crate::{
     rules::Footprint,
 };
 
-const CHUNK: u64 = 1 << 17;
-/// No object is this large, so a file with no break in this much is not one event after another.
+/// How much of the file is read at a time.
+const CHUNK_BYTES: u64 = 1 << 17;
+/// The most that is read in search of an event's end. No object is this large, so a file with no
+/// break in this much is not one event after another.
 const LONGEST_CHUNK: usize = 16 << 20;
-/// A stream with fewer changes than this is read whole.
-const LEAST: usize = 512;
+/// How many changes make a stream long. One with fewer is read whole.
+const FEWEST_CHANGES: usize = 512;
 
 /// How far out of its place an event may be. Times are those of arrival, so they seldom are.
-fn slack(order: Order) -> usize {
-    if order == Order::Time { 64 } else { 2048 }
+fn slack(order: SortOrder) -> usize {
+    if order == SortOrder::Time { 64 } else { 2048 }
 }
 
 /// What else was found in a stream.
@@ -39,31 +43,30 @@ pub struct Streamed {
     pub latest: Option<Time>,
 }
 
+/// Cuts a file into pieces that hold whole events.
 struct Chunks {
     source: Box<dyn Read + Send>,
-    rest: Vec<u8>,
+    remainder: Vec<u8>,
 }
 
 impl Chunks {
-    fn open(path: &Path) -> io::Result<Self> {
-        let mut file = BufReader::new(File::open(path)?);
-        let source: Box<dyn Read + Send> = match file.fill_buf()?.starts_with(GZIP) {
-            true => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-            false => Box::new(file),
-        };
-        Ok(Self { source, rest: Vec::new() })
+    fn open(path: &Path) -> Result<Self, niffler::Error> {
+        let file = BufReader::new(File::open(path)?);
+        let (source, compression) = niffler::send::get_reader(Box::new(file))?;
+        debug!(file = %path.display(), ?compression, "opened, to try it as a long stream");
+        Ok(Self { source, remainder: Vec::new() })
     }
 
-    /// Whole events. It is empty at the end.
+    /// The next piece, which is empty at the end.
     fn next(&mut self) -> io::Result<Vec<u8>> {
-        let mut chunk = std::mem::take(&mut self.rest);
+        let mut chunk = std::mem::take(&mut self.remainder);
         while chunk.len() < LONGEST_CHUNK {
-            chunk.reserve(CHUNK as usize);
-            if self.source.by_ref().take(CHUNK).read_to_end(&mut chunk)? == 0 {
+            chunk.reserve(CHUNK_BYTES as usize);
+            if self.source.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)? == 0 {
                 return Ok(chunk);
             }
             if let Some(cut) = memchr::memmem::rfind(&chunk, b"\n{").filter(|cut| *cut > 0) {
-                self.rest = chunk.split_off(cut);
+                self.remainder = chunk.split_off(cut);
                 return Ok(chunk);
             }
         }
@@ -74,14 +77,15 @@ impl Chunks {
 /// The objects that one thread has parsed. It frees them too, which spares the judge's thread a
 /// sixth of its work.
 #[derive(Default)]
-struct Made {
+struct ParsedObjects {
     objects: Vec<Arc<Object>>,
     /// How many were in use at the last count.
     live: usize,
 }
 
-impl Made {
-    fn keep<'a>(&mut self, events: impl Iterator<Item = &'a Watched>) {
+impl ParsedObjects {
+    /// Holds on to these events' objects, and now and then frees those that nothing else holds.
+    fn keep<'a>(&mut self, events: impl Iterator<Item = &'a WatchEvent>) {
         self.objects.extend(events.map(|event| event.object.clone()));
         if self.objects.len() > self.live + self.live / 16 {
             self.objects.retain(|object| Arc::strong_count(object) > 1);
@@ -94,14 +98,14 @@ impl Made {
 fn parse_ahead(
     chunks: Chunks,
     omissions: &Omissions,
-    mut take: impl FnMut(Parsed) -> Option<()>,
+    mut take: impl FnMut(ParsedFile) -> Option<()>,
 ) -> Option<()> {
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(4);
-    // Deep enough to keep the parsers busy while the judge is at a dear change.
+    // Deep enough to keep the parsers busy while the judge is at a costly change.
     let (queue, queued) = mpsc::sync_channel(24);
     let shared = Mutex::new(Some((chunks, queue)));
     let work = || -> Option<()> {
-        let mut made = Made::default();
+        let mut objects = ParsedObjects::default();
         loop {
             let (done, result) = mpsc::channel();
             let chunk = {
@@ -115,8 +119,8 @@ fn parse_ahead(
             };
             let parsed = std::str::from_utf8(&chunk)
                 .ok()
-                .and_then(|text| Parsed::of_events(text, omissions));
-            made.keep(parsed.iter().flat_map(|parsed| &parsed.events));
+                .and_then(|text| ParsedFile::of_events(text, omissions));
+            objects.keep(parsed.iter().flat_map(|parsed| &parsed.events));
             done.send(parsed).ok();
         }
     };
@@ -126,31 +130,35 @@ fn parse_ahead(
     })
 }
 
-struct Flow<'a> {
+/// Turns a stream's events into entries for the judge. Its methods give `None` when the file has to
+/// be read whole after all.
+struct StreamReader<'a> {
     scope: &'a [KindRef],
     /// `--at`.
     end: Option<Time>,
     judge: &'a mut dyn FnMut(Entry),
-    baseline: Part,
+    baseline: CapturedCluster,
     cluster_id: Option<String>,
     opened: Option<Time>,
     /// Whether the leading ADDED events are over.
     changing: bool,
-    first: Vec<Watched>,
-    sorting: Option<Sorting>,
+    first: Vec<WatchEvent>,
+    sorter: Option<Sorter>,
     found: Streamed,
 }
 
-struct Sorting {
-    order: Order,
-    dater: Dater,
-    waiting: BTreeMap<((Time, Revision), u64), Watched>,
+/// The events that are held back until nothing earlier can come.
+struct Sorter {
+    order: SortOrder,
+    timestamper: Timestamper,
+    waiting: BTreeMap<((Time, Revision), u64), WatchEvent>,
     arrivals: u64,
     passed: (Time, Revision),
 }
 
-impl Flow<'_> {
-    fn take(&mut self, event: Watched) -> Option<()> {
+impl StreamReader<'_> {
+    /// Takes the next event in the file's order.
+    fn take(&mut self, event: WatchEvent) -> Option<()> {
         self.changing |= event.change != Change::Added;
         let wanted = self.scope.iter().any(|kind| kind.matches(event.object.kind()));
         // It serves only to warn of an --at that is too early.
@@ -166,62 +174,63 @@ impl Flow<'_> {
                 return None;
             }
             wanted.then(|| self.baseline.add(event.object));
-        } else if wanted && self.sorting.is_some() {
+        } else if wanted && self.sorter.is_some() {
             self.sort(event)?;
         } else if wanted {
             self.first.push(event);
-            if self.first.len() == LEAST {
+            if self.first.len() == FEWEST_CHANGES {
                 self.begin()?;
             }
         }
         Some(())
     }
 
-    /// The first events show how the stream is to be sorted, and when it starts.
+    /// Gives the judge the baseline, once the first events have shown how the stream is to be
+    /// sorted and when it starts.
     fn begin(&mut self) -> Option<()> {
-        let order = Order::of(self.first.iter());
+        let order = SortOrder::of(self.first.iter());
         let mut first = std::mem::take(&mut self.first);
         first.sort_by_key(|event| order.key(event));
-        let capture =
-            Capture { parts: vec![std::mem::take(&mut self.baseline)], ..Capture::default() };
-        let clusters = capture.name_clusters();
+        let parts = vec![std::mem::take(&mut self.baseline)];
+        let clusters = name_clusters(&parts);
         let earliest = order.key(first.iter().find(|event| event.time().is_some())?)?;
-        let dater = Dater::new(&clusters[0].0, order, &first);
-        let at = [self.opened, self.end].into_iter().flatten().fold(dater.clock, Time::min);
-        capture
-            .opening(&clusters, self.scope)
+        let timestamper = Timestamper::new(&clusters[0].name, order, &first);
+        let at = [self.opened, self.end].into_iter().flatten().fold(timestamper.clock, Time::min);
+        opening(parts, &clusters, self.scope)
             .into_iter()
             .for_each(|event| (self.judge)(Entry { at, event }));
-        self.sorting = Some(Sorting {
+        self.sorter = Some(Sorter {
             order,
-            dater,
+            timestamper,
             waiting: BTreeMap::new(),
             arrivals: 0,
             passed: (Time::MIN_UTC, Revision(0)),
         });
         first.into_iter().try_for_each(|event| self.sort(event))?;
         // The clock has started, so nothing may now come before the event that started it.
-        let sorting = self.sorting.as_mut()?;
-        sorting.passed = sorting.passed.max(earliest);
+        let sorter = self.sorter.as_mut()?;
+        sorter.passed = sorter.passed.max(earliest);
         Some(())
     }
 
-    fn sort(&mut self, event: Watched) -> Option<()> {
-        let sorting = self.sorting.as_mut()?;
-        let key = sorting.order.key(&event).filter(|key| *key >= sorting.passed)?;
-        sorting.arrivals += 1;
-        sorting.waiting.insert((key, sorting.arrivals), event);
-        let keep = slack(sorting.order);
+    /// Puts an event in its place among those held back, unless it comes too late for that.
+    fn sort(&mut self, event: WatchEvent) -> Option<()> {
+        let sorter = self.sorter.as_mut()?;
+        let key = sorter.order.key(&event).filter(|key| *key >= sorter.passed)?;
+        sorter.arrivals += 1;
+        sorter.waiting.insert((key, sorter.arrivals), event);
+        let keep = slack(sorter.order);
         self.release(keep)
     }
 
+    /// Gives the judge all but the last `keep` events that are held back.
     fn release(&mut self, keep: usize) -> Option<()> {
-        let sorting = self.sorting.as_mut()?;
-        while sorting.waiting.len() > keep {
-            let ((key, _), event) = sorting.waiting.pop_first()?;
-            sorting.passed = sorting.passed.max(key);
-            sorting
-                .dater
+        let sorter = self.sorter.as_mut()?;
+        while sorter.waiting.len() > keep {
+            let ((key, _), event) = sorter.waiting.pop_first()?;
+            sorter.passed = sorter.passed.max(key);
+            sorter
+                .timestamper
                 .take(event)
                 .filter(|entry| self.end.is_none_or(|end| entry.at <= end))
                 .for_each(&mut self.judge);
@@ -234,34 +243,70 @@ impl Capture {
     /// Gives `judge` the entries that [`Self::read`] would, but for bulk that `seen` does not reach.
     /// `None` says that the file is no long stream of events, or is too far out of order; it must
     /// then be read whole, for a new judge.
+    pub fn read_stream(
+        path: &Path,
+        scope: &[KindRef],
+        seen: &Footprint,
+        end: Option<Time>,
+        judge: &mut dyn FnMut(Entry),
+    ) -> Option<Streamed> {
+        // A pipe could not be read again.
+        let chunks = path.is_file().then(|| Chunks::open(path))?.ok()?;
+
+        let mut reader = StreamReader {
+            scope,
+            end,
+            judge,
+            baseline: CapturedCluster::default(),
+            cluster_id: None,
+            opened: None,
+            changing: false,
+            first: Vec::new(),
+            sorter: None,
+            found: Streamed::default(),
+        };
+        parse_ahead(chunks, &unseen_bulk(seen), |parsed| {
+            reader.found.damage = reader.found.damage.take().or(parsed.damage);
+            parsed.events.into_iter().try_for_each(|event| reader.take(event))
+        })?;
+        reader.release(0)?;
+        let at = end.unwrap_or(reader.sorter?.timestamper.clock);
+        (reader.judge)(Entry { at, event: Event::End { ending: Ending::Finished } });
+        debug!(file = %path.display(), damaged = reader.found.damage.is_some(), "read as a long stream");
+        Some(reader.found)
+    }
+
+    // SHIM: use `read_stream`.
     pub fn stream(
         path: &Path,
         (scope, seen): (&[KindRef], &Footprint),
         end: Option<Time>,
         judge: &mut dyn FnMut(Entry),
     ) -> Option<Streamed> {
-        // A pipe could not be read again.
-        let chunks = path.is_file().then(|| Chunks::open(path))?.ok()?;
-        let (baseline, cluster_id, opened, changing, first, sorting, found) = Default::default();
-        let mut flow = Flow {
-            scope,
-            end,
-            judge,
-            baseline,
-            cluster_id,
-            opened,
-            changing,
-            first,
-            sorting,
-            found,
-        };
-        parse_ahead(chunks, &unseen_bulk(seen), |parsed| {
-            flow.found.damage = flow.found.damage.take().or(parsed.damage);
-            parsed.events.into_iter().try_for_each(|event| flow.take(event))
-        })?;
-        flow.release(0)?;
-        let at = end.unwrap_or(flow.sorting?.dater.clock);
-        (flow.judge)(Entry { at, event: Event::End { ending: Ending::Finished } });
-        Some(flow.found)
+        Self::read_stream(path, scope, seen, end, judge)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use niffler::{Format, Level};
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    fn every_member_of_a_compressed_stream_is_read(
+        #[values(Format::No, Format::Gzip, Format::Zstd, Format::Bzip)] format: Format,
+    ) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for member in ["{\"a\": 1}\n", "{\"b\": 2}\n"] {
+            let mut writer = niffler::get_writer(Box::new(&file), format, Level::One).unwrap();
+            writer.write_all(member.as_bytes()).unwrap();
+        }
+        let mut chunks = Chunks::open(file.path()).unwrap();
+        let read = [(); 3].map(|()| String::from_utf8(chunks.next().unwrap()).unwrap());
+        assert_eq!(read, ["{\"a\": 1}", "\n{\"b\": 2}\n", ""]);
     }
 }
