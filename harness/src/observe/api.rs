@@ -1,7 +1,9 @@
 //! One cluster's API, as plain JSON. Every call has a deadline, and nothing is retried here.
 
 mod error;
+mod guest;
 mod list;
+mod request_log;
 mod source;
 mod transport;
 mod write;
@@ -10,23 +12,31 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
+use tracing::debug;
 
 pub use self::{error::ApiError, list::Listing};
-use self::{source::Source, transport::Transport};
-use super::discovery::{Discovery, Resource};
+use self::{
+    request_log::{Purpose, RequestLog},
+    source::{KubeconfigError, KubeconfigSource},
+    transport::Transport,
+};
+use super::discovery::{DiscoveryCache, Resource};
 use crate::{
     journal::{Connection, Fields, Object},
     model::{GroupKind, Json, KindRef, ObjectRef, Time},
 };
 
-const DEADLINE: Duration = Duration::from_secs(60);
+/// How long one request may take.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// The media type of JSON.
 const JSON: &str = "application/json";
 
+/// A client of one cluster's API server. Its clones share their connections.
 #[derive(Clone)]
 pub struct Api {
-    transport: Arc<Transport>,
-    pub(super) discovery: Arc<Discovery>,
+    pub(super) transport: Arc<Transport>,
+    pub(super) discovery: Arc<DiscoveryCache>,
 }
 
 impl Api {
@@ -34,29 +44,35 @@ impl Api {
         Self { transport: transport.into(), discovery: Arc::default() }
     }
 
-    /// Fails only for a kubeconfig that cannot be used. It sends no request.
-    async fn open(source: Source) -> Result<Self, String> {
+    /// Makes a client, and sends no request. It fails only for a kubeconfig that cannot be used.
+    async fn open(source: KubeconfigSource) -> Result<Self, KubeconfigError> {
         let loaded = source.load(None).await?;
         let transport = Transport::new(source, Some(loaded));
-        transport.connect().await.map_err(|error| error.to_string())?;
+        transport.connect().await?;
+        debug!(server = %transport.name(), "kubeconfig loaded");
         Ok(Self::on(transport))
     }
 
+    /// Makes a client from a kubeconfig file, in the given context or else its current one.
+    pub async fn from_kubeconfig(
+        path: &Path,
+        context: Option<&str>,
+    ) -> Result<Self, KubeconfigError> {
+        Self::open(KubeconfigSource::File {
+            path: path.to_owned(),
+            context: context.map(str::to_owned),
+        })
+        .await
+    }
+
+    // SHIM: use `from_kubeconfig`.
     pub async fn from_file(path: &Path, context: Option<&str>) -> Result<Self, String> {
-        Self::open(Source::File { path: path.to_owned(), context: context.map(str::to_owned) })
-            .await
+        Self::from_kubeconfig(path, context).await.map_err(|error| error.to_string())
     }
 
-    pub async fn from_text(text: &str) -> Result<Self, String> {
-        Self::open(Source::Text(text.to_owned())).await
-    }
-
-    /// The guest of one of this cluster's HostedClusters, which may have no kubeconfig yet.
-    pub fn guest(&self, cluster: &ObjectRef) -> Self {
-        Self::on(Transport::new(
-            Source::Guest { hub: self.clone(), cluster: cluster.clone() },
-            None,
-        ))
+    /// Makes a client from a kubeconfig's text.
+    pub async fn from_text(text: &str) -> Result<Self, KubeconfigError> {
+        Self::open(KubeconfigSource::Text(text.to_owned())).await
     }
 
     /// Its address, with no credentials in it.
@@ -68,7 +84,8 @@ impl Api {
         self.transport.loaded().map(|loaded| loaded.context).unwrap_or_default()
     }
 
-    /// For a step's own program. It holds credentials, and must not reach the run's folder.
+    /// The kubeconfig's text as it is now, for a step's own program. It holds credentials, and must
+    /// not reach the run's folder.
     pub async fn kubeconfig(&self) -> String {
         self.transport.reread().await.map(|loaded| loaded.kubeconfig).unwrap_or_default()
     }
@@ -94,13 +111,14 @@ impl Api {
         self.in_time(self.transport.connect()).await
     }
 
+    /// Ends a call that takes longer than [`REQUEST_TIMEOUT`].
     async fn in_time<T>(
         &self,
         call: impl Future<Output = Result<T, ApiError>>,
     ) -> Result<T, ApiError> {
-        tokio::time::timeout(DEADLINE, call).await.unwrap_or_else(|_| {
+        tokio::time::timeout(REQUEST_TIMEOUT, call).await.unwrap_or_else(|_| {
             self.transport.note_failure();
-            Err(ApiError::Unreachable(format!("no answer in {DEADLINE:?}")))
+            Err(ApiError::Unreachable(format!("no answer in {REQUEST_TIMEOUT:?}")))
         })
     }
 
@@ -111,52 +129,82 @@ impl Api {
         connection: Connection,
         most_bytes: usize,
     ) -> Result<(http::StatusCode, Vec<u8>), ApiError> {
-        let manner = if connection == Connection::New { "close" } else { "keep-alive" };
-        let request = Self::request(Method::GET, path, (header::CONNECTION, manner), Vec::new())?;
-        let (head, mut frames) = self.transport.send(request).await?.0.into_parts();
-        let mut body = Vec::new();
-        while body.len() < most_bytes
-            && let Some(frame) = frames.frame().await
-        {
-            body.extend(frame?.into_data().unwrap_or_default());
-        }
-        Ok((head.status, body))
+        self.fetch(path, connection, most_bytes, Purpose::Probe).await
     }
 
+    /// The status and the start of the body at a path, with no deadline. Any status is an answer.
+    async fn fetch(
+        &self,
+        path: &str,
+        connection: Connection,
+        most_bytes: usize,
+        purpose: Purpose,
+    ) -> Result<(http::StatusCode, Vec<u8>), ApiError> {
+        let persistence = if connection == Connection::New { "close" } else { "keep-alive" };
+        let request =
+            Self::request(Method::GET, path, header::CONNECTION, persistence, Vec::new())?;
+        let mut log = self.log(&request, purpose);
+        let answer = async {
+            let (head, mut frames) = self.transport.send(request, &mut log).await?.0.into_parts();
+            let mut body = Vec::new();
+            while body.len() < most_bytes
+                && let Some(frame) = frames.frame().await
+            {
+                body.extend(frame?.into_data().unwrap_or_default());
+            }
+            Ok((head.status, body))
+        }
+        .await;
+        log.finish(answer)
+    }
+
+    /// Starts a request's line in the log.
+    fn log(&self, request: &Request<Vec<u8>>, purpose: Purpose) -> RequestLog {
+        RequestLog::start(request, purpose, || self.transport.name())
+    }
+
+    /// Builds a request with one header.
     fn request(
         method: Method,
         path: &str,
-        (name, value): (header::HeaderName, &str),
+        header: header::HeaderName,
+        value: &str,
         body: Vec<u8>,
     ) -> Result<Request<Vec<u8>>, ApiError> {
-        let request = Request::builder().method(method).uri(path).header(name, value).body(body);
+        let request = Request::builder().method(method).uri(path).header(header, value).body(body);
         request.map_err(|_| ApiError::Refused {
             code: 400,
             message: format!("`{path}` is not a valid path"),
         })
     }
 
+    /// Sends a request when its turn comes, and returns the answer's text.
     async fn send(&self, request: Request<Vec<u8>>) -> Result<String, ApiError> {
         self.transport.await_turn(request.uri().path()).await;
-        self.in_time(async {
-            let (body, hung_up) = self.transport.ask(request).await?;
-            transport::read(body, &hung_up).await
-        })
-        .await
+        let mut log = self.log(&request, Purpose::Ordinary);
+        let text = self
+            .in_time(async {
+                let (body, hung_up) = self.transport.ask(request, &mut log).await?;
+                transport::read(body, &hung_up).await
+            })
+            .await;
+        log.finish(text)
     }
 
+    /// Sends a request, and parses the answer.
     async fn json(&self, request: Request<Vec<u8>>) -> Result<Json, ApiError> {
         serde_json::from_str(&self.send(request).await?)
             .map_err(|error| ApiError::unreachable(&error))
     }
 
+    /// The JSON at a path, exactly as it is served.
     pub async fn get_path(&self, path: &str) -> Result<Json, ApiError> {
-        self.json(Self::request(Method::GET, path, (header::ACCEPT, JSON), Vec::new())?).await
+        self.json(Self::request(Method::GET, path, header::ACCEPT, JSON, Vec::new())?).await
     }
 
     /// Whether the server says that it is ready, and says so promptly.
     pub async fn ready(&self) -> bool {
-        let asked = self.sample("/readyz", Connection::Reused, usize::MAX);
+        let asked = self.fetch("/readyz", Connection::Reused, usize::MAX, Purpose::Ordinary);
         let answer = tokio::time::timeout(Duration::from_secs(3), asked).await;
         matches!(answer, Ok(Ok((status, _))) if status.is_success())
     }
@@ -164,14 +212,16 @@ impl Api {
     /// Whether the server has yet to register all its kinds. One that is unready for some other
     /// reason, which may last, has.
     pub(super) async fn starting(&self) -> Result<bool, ApiError> {
-        let (_, checks) =
-            self.in_time(self.sample("/readyz", Connection::Reused, usize::MAX)).await?;
+        let (_, checks) = self
+            .in_time(self.fetch("/readyz", Connection::Reused, usize::MAX, Purpose::Ordinary))
+            .await?;
         let checks = String::from_utf8_lossy(&checks);
         Ok(["[-]poststarthook/", "[-]autoregister-completion"]
             .iter()
             .any(|check| checks.contains(check)))
     }
 
+    /// The text of a pod's log, which has not been scrubbed.
     pub async fn pod_log(
         &self,
         pod: &ObjectRef,
@@ -180,17 +230,19 @@ impl Api {
         let (_, path) = self
             .url(&ObjectRef { name: format!("{}/log", pod.name), ..pod.clone() }, query)
             .await?;
-        self.send(Self::request(Method::GET, &path, (header::ACCEPT, "*/*"), Vec::new())?).await
+        self.send(Self::request(Method::GET, &path, header::ACCEPT, "*/*", Vec::new())?).await
     }
 
     pub async fn version(&self) -> Result<String, ApiError> {
         Ok(self.get_path("/version").await?.text("gitVersion").to_owned())
     }
 
+    /// The error for an object whose kind the cluster does not have.
     fn unserved(at: &ObjectRef) -> ApiError {
         ApiError::Refused { code: 404, message: format!("this cluster has no kind {}", at.kind) }
     }
 
+    /// Where an object's kind is served, and the object's URL there.
     async fn url(
         &self,
         at: &ObjectRef,
@@ -207,6 +259,7 @@ impl Api {
         self.get_path(&self.url(at, &[]).await?.1).await
     }
 
+    /// One object, with its secrets redacted.
     pub async fn get(&self, at: &ObjectRef) -> Result<Arc<Object>, ApiError> {
         let (resource, url) = self.url(at, &[]).await?;
         Self::expect_object(&resource, self.get_path(&url).await?)

@@ -6,13 +6,15 @@ use std::{
 };
 
 use tokio::sync::{Notify, watch};
+use tracing::{debug, trace};
 
-use super::{Api, Focus, Recorder};
+use super::{Api, ApiError, Focus, Recorder, scrub_output};
 use crate::{
     journal::Event,
     model::{ClusterName, Revision, Time},
 };
 
+/// What the feeds of one cluster share.
 pub struct FeedContext {
     pub cluster: ClusterName,
     pub api: Api,
@@ -23,19 +25,23 @@ pub struct FeedContext {
     pub blinded: Notify,
     /// How often the store has been found restored.
     pub era: watch::Sender<u32>,
-    sight: Mutex<Sight>,
+    sight: Mutex<Visibility>,
 }
 
+/// Whether a cluster can be seen, and how far the journal is known to follow it.
 #[derive(Clone, Copy, Default)]
-pub struct Sight {
+pub struct Visibility {
+    /// Whether it cannot be seen just now.
     pub blind: bool,
     /// Counts every sign of trouble, so that a check can tell that it ran undisturbed.
-    pub upsets: u64,
+    pub disturbances: u64,
     /// When the server last answered.
     pub heard: Option<Time>,
     /// All that had happened by then is in the journal.
     pub fresh: Option<Time>,
+    /// The newest revision that is in the journal.
     pub newest: Revision,
+    /// The revision of the latest mark.
     pub marked: Revision,
 }
 
@@ -48,39 +54,69 @@ impl FeedContext {
         retry_ceiling: Duration,
     ) -> Self {
         let blind = recorder.world().cluster(&cluster).is_some_and(|known| known.blind.is_some());
-        let sight = Mutex::new(Sight { blind, ..Sight::default() });
-        let (blinded, era) = Default::default();
-        Self { cluster, api, recorder, focus, retry_ceiling, blinded, era, sight }
+        let sight = Mutex::new(Visibility { blind, ..Visibility::default() });
+        Self {
+            cluster,
+            api,
+            recorder,
+            focus,
+            retry_ceiling,
+            blinded: Notify::new(),
+            era: watch::Sender::new(0),
+            sight,
+        }
     }
 
-    pub fn sight(&self) -> MutexGuard<'_, Sight> {
+    pub fn sight(&self) -> MutexGuard<'_, Visibility> {
         self.sight.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Notes that a change at this revision is being journalled.
     pub fn saw(&self, revision: Revision) {
         let mut sight = self.sight();
         sight.newest = sight.newest.max(revision);
     }
 
-    /// `since` is for trouble that began before it showed.
+    /// Notes that the cluster cannot be seen. `since` is for trouble that began before it showed.
     pub fn lose_sight(&self, why: String, since: Option<Time>) {
+        if self.turn_blind(&why, since) {
+            debug!(cluster = %self.cluster, why = scrub_output(&why), "the cluster is out of sight");
+        }
+    }
+
+    /// Notes that the cluster cannot be seen, because a request failed.
+    pub fn lose_sight_after(&self, error: &ApiError) {
+        if self.turn_blind(&error.to_string(), None) {
+            debug!(cluster = %self.cluster, why = error.for_log(), "the cluster is out of sight");
+        }
+    }
+
+    /// Counts a disturbance, and journals it if the cluster was in sight. Returns whether it was.
+    fn turn_blind(&self, why: &str, since: Option<Time>) -> bool {
         let mut sight = self.sight();
-        sight.upsets += 1;
-        if !std::mem::replace(&mut sight.blind, true) {
-            self.recorder.append(Event::Blind { cluster: self.cluster.clone(), why, since });
+        sight.disturbances += 1;
+        let was_in_sight = !std::mem::replace(&mut sight.blind, true);
+        if was_in_sight {
+            self.recorder.append(Event::Blind {
+                cluster: self.cluster.clone(),
+                why: why.into(),
+                since,
+            });
             self.blinded.notify_one();
         }
+        was_in_sight
     }
 
     /// Records a check that began in the state `before`, at `since`, and found every kind
     /// delivered. It counts only if nothing went wrong meanwhile.
-    pub fn confirm(&self, before: Sight, since: Time) -> bool {
+    pub fn confirm(&self, before: Visibility, since: Time) -> bool {
         let mut sight = self.sight();
         let cluster = || self.cluster.clone();
-        if sight.upsets != before.upsets {
+        if sight.disturbances != before.disturbances {
             return false;
         }
         if std::mem::take(&mut sight.blind) {
+            debug!(cluster = %self.cluster, "the cluster is in sight again");
             self.recorder.append(Event::Sighted { cluster: cluster() });
         }
         sight.fresh = sight.fresh.max(Some(since));
@@ -88,22 +124,27 @@ impl FeedContext {
         true
     }
 
+    /// Journals that every kind is delivered up to a revision, unless the store was restored
+    /// meanwhile.
     pub fn mark(&self, era: u32, revision: Revision) {
         let mut sight = self.sight();
         if era == *self.era.borrow() && sight.marked < revision {
             sight.marked = revision;
+            trace!(cluster = %self.cluster, %revision, "every kind is delivered");
             self.recorder.append(Event::Mark { cluster: self.cluster.clone(), revision });
         }
     }
 
-    /// The store was found to contradict what it had said in this era. Every feed starts afresh.
+    /// Journals that the store contradicts what it had said, and has every feed start afresh.
     pub fn rewind(&self, era: u32) {
         let why = "its revisions went back, as they do when etcd is restored";
         self.lose_sight(why.into(), None);
         let mut sight = self.sight();
         let cluster = || self.cluster.clone();
         if era == *self.era.borrow() {
-            (sight.newest, sight.marked) = Default::default();
+            debug!(cluster = %self.cluster, why, "gap in the whole cluster");
+            sight.newest = Revision::default();
+            sight.marked = Revision::default();
             let gap = Event::Gap { cluster: cluster(), kind: None, object: None, why: why.into() };
             self.recorder.append(gap);
             self.recorder.append(Event::Rewound { cluster: cluster() });

@@ -4,6 +4,7 @@
 
 mod list;
 mod progress;
+mod state;
 
 use std::{
     sync::Arc,
@@ -12,43 +13,43 @@ use std::{
 
 use futures::StreamExt;
 use tokio::sync::{Notify, watch};
+use tracing::debug;
 
 pub use self::progress::Health;
-use self::progress::{Progress, key};
+use self::{
+    progress::{FeedProgress, key},
+    state::FeedState,
+};
 use super::{ApiError, context::FeedContext, discovery::Resource};
 use crate::{
     journal::{Access, Change, Cluster, Event, Fields, Object},
     model::{KindRef, Revision, backoff::Backoff},
 };
 
-/// A watch from too old a revision is accepted and only then fails, within about this long.
-const PROBATION: Duration = Duration::from_millis(150);
+/// How long a watch must last to count as working. One from too old a revision is accepted, and
+/// only then fails.
+const WATCH_PROBATION: Duration = Duration::from_millis(150);
 
 /// How long a kind may fail by itself before it is given up, so that the others can be judged.
-/// The second is for one that has no place in the order of revisions, or none yet.
-const PATIENCE: [Duration; 2] = [Duration::from_secs(60), Duration::from_secs(10)];
+const ORDERED_KIND_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The same for a kind that has no place in the order of revisions, or none yet.
+const UNORDERED_KIND_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How often a kind whose API is down is tried.
 const DOWN_RETRY: Duration = Duration::from_secs(5);
 
-enum State {
-    List,
-    Watch(Resource),
-    /// Nothing to do until woken.
-    Idle,
-    /// Given up, but tried again from time to time.
-    Down,
-}
-
+/// Journals the changes to one kind in one cluster.
 pub struct Feed {
     pub kind: KindRef,
-    pub progress: watch::Sender<Progress>,
+    pub progress: watch::Sender<FeedProgress>,
     woken: Notify,
 }
 
 impl Feed {
+    /// Makes a feed that carries on from what the journal holds of the cluster.
     pub fn new(kind: KindRef, recorded: Option<&Cluster>) -> Self {
-        let progress = recorded.map(|cluster| Progress::of(&kind, cluster)).unwrap_or_default();
+        let progress = recorded.map(|cluster| FeedProgress::of(&kind, cluster)).unwrap_or_default();
         Self { kind, progress: watch::Sender::new(progress), woken: Notify::new() }
     }
 
@@ -69,15 +70,19 @@ impl Feed {
         self.woken.notify_one();
     }
 
+    /// Follows the kind for ever, retrying after each failure.
     pub async fn run(&self, cx: &FeedContext) {
         let mut backoff = Backoff::new(Duration::from_millis(50), cx.retry_ceiling);
-        let mut state = State::List;
+        let mut state = FeedState::List;
         let mut failing_since = None;
         let mut era = cx.era.subscribe();
         loop {
             let outcome = tokio::select! {
                 biased;
-                _ = era.changed(), if !matches!(state, State::Idle | State::Down) => Ok(State::List),
+                _ = era.changed(), if !matches!(state, FeedState::Idle | FeedState::Down) => {
+                    debug!(cluster = %cx.cluster, kind = %self.kind, "listing again, as the store was restored");
+                    Ok(FeedState::List)
+                }
                 outcome = self.advance(cx, &state) => outcome,
             };
             let error = match outcome {
@@ -90,13 +95,11 @@ impl Feed {
             if error.code() == Some(404) {
                 cx.api.forget_discovery();
             }
-            if matches!(state, State::Down) {
+            if matches!(state, FeedState::Down) {
                 continue;
             }
-            let (health, ordered) = {
-                let progress = self.progress.borrow();
-                (progress.health, progress.ordered())
-            };
+            let health = self.progress.borrow().health;
+            let ordered = self.progress.borrow().ordered();
             if health == Health::Live {
                 backoff.reset();
             }
@@ -106,36 +109,49 @@ impl Feed {
             failing_since = (failing_since.filter(|_| health != Health::Live))
                 .or(Some(Instant::now()))
                 .filter(|_| refused || down);
-            let spent = |since: Instant| since.elapsed() > PATIENCE[usize::from(!ordered)];
+            let timeout = if ordered { ORDERED_KIND_TIMEOUT } else { UNORDERED_KIND_TIMEOUT };
+            let spent = |since: Instant| since.elapsed() > timeout;
             if (refused && health == Health::Starting && !cx.sight().blind)
                 || failing_since.is_some_and(spent)
             {
                 self.progress.send_modify(|progress| progress.continuous = false);
-                self.rest(cx, Access::Denied(error.to_string()));
-                (state, failing_since) = (if down { State::Down } else { State::Idle }, None);
+                self.go_idle(cx, Access::Denied(error.to_string()));
+                debug!(cluster = %cx.cluster, kind = %self.kind, error = error.for_log(), will_retry = down, "a kind is given up");
+                state = if down { FeedState::Down } else { FeedState::Idle };
+                failing_since = None;
                 continue;
             }
             self.set_health(Health::Broken);
-            cx.lose_sight(error.to_string(), None);
+            cx.lose_sight_after(&error);
             // 504 is the answer to a revision that the server has not reached.
             if matches!(error.code(), Some(404 | 410 | 504)) {
-                state = State::List;
+                debug!(cluster = %cx.cluster, kind = %self.kind, why = error.for_log(), "listing again");
+                state = FeedState::List;
             }
             tokio::time::sleep(backoff.delay()).await;
         }
     }
 
-    async fn advance(&self, cx: &FeedContext, state: &State) -> Result<State, ApiError> {
+    /// Does the work of one state, and returns the next.
+    async fn advance(&self, cx: &FeedContext, state: &FeedState) -> Result<FeedState, ApiError> {
         match state {
-            State::List => self.list(cx).await,
-            State::Watch(resource) => {
-                self.watch(cx, resource).await.map(|()| State::Watch(resource.clone()))
+            FeedState::List => self.list(cx).await,
+            FeedState::Watch(resource) => {
+                let outcome = self.watch(cx, resource).await;
+                debug!(
+                    cluster = %cx.cluster,
+                    kind = %self.kind,
+                    delivered = %self.progress.borrow().delivered,
+                    why = outcome.as_ref().map_or_else(ApiError::for_log, |()| "it was closed".into()),
+                    "watch ended"
+                );
+                outcome.map(|()| FeedState::Watch(resource.clone()))
             }
-            State::Idle => {
+            FeedState::Idle => {
                 self.woken.notified().await;
-                Ok(State::List)
+                Ok(FeedState::List)
             }
-            State::Down => {
+            FeedState::Down => {
                 tokio::time::sleep(DOWN_RETRY).await;
                 self.list(cx).await
             }
@@ -146,6 +162,7 @@ impl Feed {
         self.progress.send_if_modified(|now| std::mem::replace(&mut now.health, health) != health);
     }
 
+    /// Journals the access to the kind, if it has changed.
     fn set_access(&self, cx: &FeedContext, access: Access) {
         if self.progress.send_if_modified(|progress| {
             progress.access.replace(access.clone()).as_ref() != Some(&access)
@@ -158,19 +175,19 @@ impl Feed {
         }
     }
 
-    fn rest(&self, cx: &FeedContext, access: Access) {
+    /// Stops following the kind, for the reason that `access` gives.
+    fn go_idle(&self, cx: &FeedContext, access: Access) {
         self.set_access(cx, access);
         self.set_health(Health::Idle);
     }
 
-    /// Ends well when the server closes the watch.
+    /// Journals the events of one watch. It succeeds when the server closes the watch.
     async fn watch(&self, cx: &FeedContext, resource: &Resource) -> Result<(), ApiError> {
-        let (from, ordered) = {
-            let now = self.progress.borrow();
-            (now.delivered, now.ordered())
-        };
+        let from = self.progress.borrow().delivered;
+        let ordered = self.progress.borrow().ordered();
+        debug!(cluster = %cx.cluster, kind = %self.kind, %from, "watch starting");
         let mut events = std::pin::pin!(cx.api.watch(resource, from).await?);
-        let mut probation = std::pin::pin!(tokio::time::sleep(PROBATION));
+        let mut probation = std::pin::pin!(tokio::time::sleep(WATCH_PROBATION));
         if self.progress.borrow().health == Health::Starting {
             self.set_health(Health::Live);
         }
@@ -178,6 +195,7 @@ impl Feed {
             let event = tokio::select! {
                 event = events.next() => event,
                 () = self.woken.notified() => {
+                    debug!(cluster = %cx.cluster, kind = %self.kind, "a list failed, so its watch is dropped");
                     return Err(ApiError::Refused { code: 410, message: format!("{} could not be listed", self.kind) });
                 }
 
@@ -212,6 +230,7 @@ impl Feed {
         }
     }
 
+    /// Notes one change, and journals it if the focus admits its object.
     fn record(&self, cx: &FeedContext, change: Change, object: Arc<Object>, ordered: bool) {
         if cx.focus.admits(&object) {
             // First, so that a wait which this entry ends finds its revision.

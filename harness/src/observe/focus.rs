@@ -10,14 +10,21 @@ use crate::{
     model::{ObjectRef, kinds},
 };
 
-/// By default it admits everything.
+/// Decides which of a hub's objects belong in the journal. By default, all do.
 #[derive(Debug, Default)]
 pub struct Focus {
     narrowed: bool,
-    /// Each with its agent namespace.
+    /// The chosen HostedClusters, each with its agent namespace.
     chosen: Vec<(ObjectRef, String)>,
-    /// The other hosted clusters' control-plane namespaces, and their agent namespaces.
-    foreign: Mutex<[BTreeSet<String>; 2]>,
+
+    foreign: Mutex<ForeignNamespaces>,
+}
+
+/// The namespaces of the hosted clusters that were not chosen.
+#[derive(Debug, Default)]
+struct ForeignNamespaces {
+    control_planes: BTreeSet<String>,
+    agents: BTreeSet<String>,
 }
 
 impl Focus {
@@ -37,6 +44,8 @@ impl Focus {
         focus
     }
 
+    /// Whether an object belongs in the journal. It learns the namespaces of each HostedCluster
+    /// that it turns away.
     pub fn admits(&self, object: &Object) -> bool {
         if !self.narrowed {
             return true;
@@ -46,10 +55,11 @@ impl Focus {
         let chosen = |name: &str| {
             self.chosen.iter().any(|(at, _)| at.namespace == namespace && at.name == name)
         };
-        let [planes, agents] = &mut *self.foreign.lock().unwrap_or_else(PoisonError::into_inner);
+        let ForeignNamespaces { control_planes, agents } =
+            &mut *self.foreign.lock().unwrap_or_else(PoisonError::into_inner);
         if *kind == kinds::HOSTED_CLUSTER {
             if !chosen(object.name()) {
-                planes.insert(kinds::control_plane_namespace(namespace, object.name()));
+                control_planes.insert(kinds::control_plane_namespace(namespace, object.name()));
                 agents.insert(agent_namespace(object).to_owned());
             }
             chosen(object.name())
@@ -59,7 +69,7 @@ impl Focus {
             // Hosted clusters may share a namespace of hosts.
             self.chosen.iter().any(|(_, ours)| ours == namespace) || !agents.contains(namespace)
         } else {
-            !planes.contains(namespace)
+            !control_planes.contains(namespace)
         }
     }
 }

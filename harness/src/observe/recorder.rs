@@ -1,4 +1,4 @@
-//! The one door into the journal.
+//! The only way by which a live run adds to its journal.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
@@ -17,72 +17,91 @@ use crate::{
 /// state, for waits, which cannot afford to stay behind the marks.
 #[derive(Clone)]
 pub struct Recorder {
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<RecorderState>>,
     changed: watch::Sender<()>,
     freshness_wanted: watch::Sender<Option<Time>>,
 }
 
-struct State {
-    /// A time, and the instant at which it was.
-    clock: (Time, Instant),
-    writer: Result<Writer, String>,
+/// What a [`Recorder`] and its clones share.
+struct RecorderState {
+    clock: Clock,
+    writer: Result<Writer, WriteError>,
     world: World,
     /// `None` once the run has ended.
     judge: Option<mpsc::Sender<Entry>>,
 }
 
-impl State {
-    /// It never goes back, whatever the system's clock does. It does follow that clock forwards,
-    /// which alone shows that the machine was asleep.
+/// The failure after which the journal is no longer written.
+#[derive(Debug, thiserror::Error)]
+#[error("{UNWRITTEN}: {0}")]
+struct WriteError(std::io::Error);
+
+/// The journal's clock. It never goes back, whatever the system's does. It does follow that clock
+/// forwards, which alone shows that the machine was asleep.
+struct Clock {
+    time: Time,
+    /// The instant at which it was `time`.
+    set_at: Instant,
+}
+
+impl Clock {
+    fn starting_at(time: Time) -> Self {
+        Self { time, set_at: Instant::now() }
+    }
+
     fn now(&mut self) -> Time {
-        let steady = self.clock.0 + self.clock.1.elapsed();
+        let steady = self.time + self.set_at.elapsed();
         let system = chrono::Utc::now();
         if system > steady {
-            self.clock = (system, Instant::now());
+            *self = Self::starting_at(system);
         }
         steady.max(system).trunc_subsecs(3)
     }
 }
 
 impl Recorder {
-    /// The journal holds `world` so far, and reaches up to `latest`.
+    /// Carries on a journal that holds `world` so far, and reaches up to `latest`.
     pub fn new(writer: Writer, world: World, latest: Time, judge: mpsc::Sender<Entry>) -> Self {
-        let state = State {
-            clock: (latest, Instant::now()),
+        let state = RecorderState {
+            clock: Clock::starting_at(latest),
             writer: Ok(writer),
             world,
             judge: Some(judge),
         };
-        let (changed, freshness_wanted) = Default::default();
-        Self { state: Arc::new(Mutex::new(state)), changed, freshness_wanted }
+        Self {
+            state: Arc::new(Mutex::new(state)),
+            changed: watch::Sender::default(),
+            freshness_wanted: watch::Sender::default(),
+        }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
+    fn lock(&self) -> MutexGuard<'_, RecorderState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn now(&self) -> Time {
-        self.lock().now()
+        self.lock().clock.now()
     }
 
+    /// Records an event. Nothing is recorded after the run's end.
     pub fn append(&self, mut event: Event) {
         let mut state = self.lock();
         let Some(judge) = state.judge.clone() else { return };
         if let Event::End { ending } = &mut event {
             state.judge = None;
-            match (&state.writer, &ending) {
-                (Err(why), Ending::Broken(other)) if other != why => {
-                    *ending = Ending::Broken(format!("{other}; {why}"))
-                }
-                (Err(why), _) => *ending = Ending::Broken(why.clone()),
-                _ => {}
+            if let Err(error) = &state.writer {
+                let why = error.to_string();
+                *ending = Ending::Broken(match ending {
+                    Ending::Broken(other) if *other != why => format!("{other}; {why}"),
+                    _ => why,
+                });
             }
         }
-        let entry = Entry { at: state.now(), event };
+        let entry = Entry { at: state.clock.now(), event };
         if let Ok(writer) = &mut state.writer
             && let Err(error) = writer.append(&entry)
         {
-            state.writer = Err(format!("{UNWRITTEN}: {error}"));
+            state.writer = Err(WriteError(error));
         }
         state.world.apply(&entry.event);
         if !matches!(entry.event, Event::Tick {} | Event::Mark { .. } | Event::Fresh { .. }) {
@@ -97,6 +116,7 @@ impl Recorder {
         self.lock().world.clone()
     }
 
+    /// A receiver that is told whenever the latest state may have changed.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
     }
@@ -119,12 +139,13 @@ impl Recorder {
         }
     }
 
+    /// A receiver of the time up to which observers are asked to vouch for their clusters.
     pub(super) fn freshness_wanted(&self) -> watch::Receiver<Option<Time>> {
         self.freshness_wanted.subscribe()
     }
 
     /// Why the journal is no longer being written, if it is not.
     pub fn lost(&self) -> Option<String> {
-        self.lock().writer.as_ref().err().cloned()
+        self.lock().writer.as_ref().err().map(WriteError::to_string)
     }
 }

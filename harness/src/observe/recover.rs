@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
+use tracing::debug;
+
 use super::{Api, ApiError, discovery::Resource};
 use crate::{
     journal::{Change, Object},
     model::Revision,
 };
 
-/// An object that changes faster than this can follow is given up as lost.
+/// The most versions of one object that are recovered. Beyond that, its changes count as lost.
 const MOST_VERSIONS: usize = 500;
 
 /// One object that is not as it was last seen.
-pub struct Missed<'a> {
+pub struct MissedChanges<'a> {
     pub api: &'a Api,
     pub resource: &'a Resource,
     pub last_seen: Option<Arc<Object>>,
@@ -22,26 +24,31 @@ pub struct Missed<'a> {
     pub listed_at: Revision,
 }
 
+/// The changes that were found for one object.
 pub struct Recovered {
-    /// Oldest first. They always end in the current state.
+    /// The changes, oldest first. They always end in the current state.
     pub changes: Vec<(Change, Arc<Object>)>,
     /// Why some are missing, if they are.
     pub lost: Option<String>,
 }
 
-impl Missed<'_> {
-    /// Fails only if the server could not be asked; then the whole attempt is worth repeating.
+impl MissedChanges<'_> {
+    /// Reads the missed versions from the store's history. It fails only if the server could not be
+    /// asked, and then the whole attempt is worth repeating.
     pub async fn recover(&self) -> Result<Recovered, ApiError> {
         let mut changes = Vec::new();
         let lost = match self.step_back(&mut changes).await {
             Ok(()) => None,
-            Err(error) if error.passing() || error.code() == Some(403) => return Err(error),
-            Err(error) => Some(error.to_string()),
+            Err(error) if error.is_transient() || error.code() == Some(403) => return Err(error),
+            Err(error) => {
+                debug!(kind = %self.resource.kind, error = error.for_log(), "history cannot be read");
+                Some(error.to_string())
+            }
         };
         Ok(self.conclude(changes, lost))
     }
 
-    /// For a store whose history cannot be read.
+    /// Goes straight to the current state, and counts what lies between as lost.
     pub fn give_up(&self, why: &str) -> Recovered {
         self.conclude(
             self.current.iter().map(|now| (Change::Modified, now.clone())).collect(),
@@ -49,6 +56,13 @@ impl Missed<'_> {
         )
     }
 
+    /// Goes straight to the current state, for an object whose history is not needed.
+    pub fn skip_history(&self) -> Recovered {
+        Recovered { lost: None, ..self.give_up("") }
+    }
+
+    /// Puts changes that were found newest first in order, and adds the deletion and creation that
+    /// they imply.
     fn conclude(&self, mut changes: Vec<(Change, Arc<Object>)>, lost: Option<String>) -> Recovered {
         changes.reverse();
         if let Some(old) = &self.last_seen
@@ -67,6 +81,7 @@ impl Missed<'_> {
         Recovered { changes, lost }
     }
 
+    /// Collects the object's versions, from the current one back to the one last seen.
     async fn step_back(&self, changes: &mut Vec<(Change, Arc<Object>)>) -> Result<(), ApiError> {
         let mut state = self.current.clone();
         let mut at = self.listed_at;
@@ -93,7 +108,8 @@ impl Missed<'_> {
         })
     }
 
-    /// A deletion leaves no revision behind, so it is found by halving.
+    /// Finds an object's last version and the revision of its deletion, by binary search, since a
+    /// deletion leaves no revision behind.
     async fn find_deletion(
         &self,
         old: &Arc<Object>,
@@ -106,19 +122,24 @@ impl Missed<'_> {
         while high > low + 1 {
             let middle = low.midpoint(high);
             match self.state_at(Revision(middle)).await?.filter(|found| found.uid() == old.uid()) {
-                Some(found) => (last, low) = (found, middle),
+                Some(found) => {
+                    last = found;
+                    low = middle;
+                }
                 None => high = middle,
             }
         }
         Ok((last, Revision(high)))
     }
 
+    /// The change that a watch would have reported for a deletion at this revision.
     fn deletion(&self, last: &Object, at: Revision) -> Option<(Change, Arc<Object>)> {
         let mut json = last.json().clone();
         json["metadata"]["resourceVersion"] = at.to_string().into();
         Some((Change::Deleted, Arc::new(Object::new(json).ok()?)))
     }
 
+    /// The object as it was at exactly this revision, if it existed.
     async fn state_at(&self, revision: Revision) -> Result<Option<Arc<Object>>, ApiError> {
         let Some(object) = self.current.as_ref().or(self.last_seen.as_ref()) else {
             return Ok(None);

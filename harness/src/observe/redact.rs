@@ -18,8 +18,10 @@ use crate::{
     model::{GroupKind, Json, Tree},
 };
 
+/// The annotation in which kubectl keeps a copy of the object.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// The key with which stand-ins are hashed.
 static KEY: OnceLock<String> = OnceLock::new();
 
 fn random_key() -> String {
@@ -65,43 +67,55 @@ pub fn redact_vars(vars: &mut Vars, rules: &[RecordedRule]) {
     }
 }
 
+/// Paths into an object, each a list of keys.
 type Paths = &'static [&'static [&'static str]];
 
-/// Each kind, its maps whose values are secret, and its fields that are secret whole.
-const SENSITIVE: [(&str, Paths, Paths); 4] = [
-    (
-        "Secret",
-        &[&["data"], &["stringData"]],
-        &[&["metadata", "annotations", "openshift.io/token-secret.value"]],
-    ),
-    ("MachineConfig", &[], &[&["spec", "config"]]),
-    ("Agent", &[&["spec", "ignitionEndpointHTTPHeaders"]], &[]),
-    ("Route", &[], &[&["spec", "tls", "key"]]),
-];
-
-fn sensitive(kind: &str) -> Option<(Paths, Paths)> {
-    SENSITIVE.into_iter().find(|(name, ..)| kind == *name).map(|(_, maps, wholes)| (maps, wholes))
+/// Where the objects of one kind keep secrets.
+#[derive(Clone, Copy, Default)]
+struct SecretFields {
+    /// The maps whose values are secret.
+    maps: Paths,
+    /// The fields that are secret whole.
+    wholes: Paths,
 }
 
+/// Where a kind keeps secrets, if it is known to.
+fn secret_fields(kind: &str) -> Option<SecretFields> {
+    Some(match kind {
+        "Secret" => SecretFields {
+            maps: &[&["data"], &["stringData"]],
+            wholes: &[&["metadata", "annotations", "openshift.io/token-secret.value"]],
+        },
+        "MachineConfig" => SecretFields { maps: &[], wholes: &[&["spec", "config"]] },
+        "Agent" => SecretFields { maps: &[&["spec", "ignitionEndpointHTTPHeaders"]], wholes: &[] },
+        "Route" => SecretFields { maps: &[], wholes: &[&["spec", "tls", "key"]] },
+        _ => return None,
+    })
+}
+
+/// Replaces an object's secrets with stand-ins, and drops its managed fields.
 pub fn redact(object: &mut Json) {
-    hide(sensitive(object.text("kind")), object);
+    hide(secret_fields(object.text("kind")), object);
 }
 
+/// The value at a path, if there is one.
 fn reach<'a>(object: &'a mut Json, path: &[&str]) -> Option<&'a mut Json> {
     path.iter().try_fold(object, |value, key| value.get_mut(key))
 }
 
+/// Replaces a value with its stand-in.
 fn mask(value: &mut Json) {
     *value = stand_in(value).into();
 }
 
-fn hide(sensitive: Option<(Paths, Paths)>, object: &mut Json) {
+/// Redacts an object, or a merge patch, whose kind keeps its secrets in these fields.
+fn hide(sensitive: Option<SecretFields>, object: &mut Json) {
     if let Some(metadata) = object.get_mut("metadata") {
         metadata.remove("managedFields");
         // It repeats the object, secrets included.
         metadata.get_mut("annotations").into_iter().for_each(|all| all.remove(LAST_APPLIED));
     }
-    let (maps, wholes) = sensitive.unwrap_or_default();
+    let SecretFields { maps, wholes } = sensitive.unwrap_or_default();
     for path in maps {
         if let Some(Json::Map(map)) = reach(object, path) {
             map.values_mut().for_each(mask);
@@ -116,7 +130,7 @@ fn hide(sensitive: Option<(Paths, Paths)>, object: &mut Json) {
 /// A patch as the journal may keep it.
 pub fn redact_patch(kind: &GroupKind, patch: &Value) -> Value {
     let mut kept = Json::from(patch);
-    let sensitive = sensitive(&kind.kind);
+    let sensitive = secret_fields(&kind.kind);
     if let Json::List(operations) = &mut kept {
         let values = operations.iter_mut().filter_map(|operation| operation.get_mut("value"));
         // An operation's path is too free to tell a secret field by.
@@ -127,6 +141,7 @@ pub fn redact_patch(kind: &GroupKind, patch: &Value) -> Value {
     Value::from(&kept)
 }
 
+/// Masks whatever looks like a secret, at any depth.
 fn scrub(value: &mut Json) {
     match value {
         Json::Text(text) if is_plain(text) => {}

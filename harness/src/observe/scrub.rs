@@ -19,11 +19,13 @@ pub(super) static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
         r#"PRIVATE KEY-----|client-key-data|current-context"?:|"ignition"\s*:|\signition:\s*\n|"auths"\s*:"#,
     )
 });
+/// The names of variables and options that are likely to hold a secret.
 pub(super) static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         "(?i)pass(word|wd|phrase|$|_)|pwd|secret|token|credential|[_-]key$|(access|api|private)_?key",
     )
 });
+/// A credential inside a text, with groups for the parts around it that are kept.
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?x) (?<user>://[^/:@\s]*:) [^/\s]+ (?<host>@)
@@ -37,12 +39,13 @@ static KNOWN: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
 
 /// Has a value masked in all output from here on.
 pub fn learn_secret(value: &str) {
-    /// A shorter one would mask ordinary words.
+    /// The length of the shortest secret that is learnt. A shorter one would mask ordinary words.
     const SHORTEST: usize = 8;
     let lines = value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
     KNOWN.write().unwrap_or_else(PoisonError::into_inner).extend(lines.map(str::to_owned));
 }
 
+/// Has the credentials of a kubeconfig's first user masked in all output from here on.
 pub(super) fn learn_credentials(kubeconfig: &Value) {
     for key in ["token", "password", "client-key-data"] {
         kubeconfig["users"][0]["user"][key].as_str().into_iter().for_each(learn_secret);
@@ -51,15 +54,15 @@ pub(super) fn learn_credentials(kubeconfig: &Value) {
 
 /// Whether a variable must stay out of the journal, by its name or by its value.
 pub fn looks_secret(name: &str, value: &Value) -> bool {
-    fn telling(value: &Value) -> bool {
+    fn holds_secret(value: &Value) -> bool {
         match value {
             Value::String(text) => SECRET_TEXT.is_match(text) || scrub_output(text) != *text,
-            Value::Array(items) => items.iter().any(telling),
-            Value::Object(fields) => fields.values().any(telling),
+            Value::Array(items) => items.iter().any(holds_secret),
+            Value::Object(fields) => fields.values().any(holds_secret),
             _ => false,
         }
     }
-    SECRET_NAME.is_match(name) || telling(value)
+    SECRET_NAME.is_match(name) || holds_secret(value)
 }
 
 /// What a [`Scrubber`] makes of a whole text.
@@ -78,9 +81,10 @@ pub(super) fn is_plain(text: &str) -> bool {
 
 /// Masks the passwords in URLs, bearer tokens, and the likes of `--password=…`.
 pub fn scrub_text(text: &str) -> Cow<'_, str> {
-    match text.bytes().any(|byte| matches!(byte, b'@' | b'=' | b'B')) {
-        true => CREDENTIAL.replace_all(text, "${user}${bearer}${key}redacted${host}"),
-        false => text.into(),
+    if text.bytes().any(|byte| matches!(byte, b'@' | b'=' | b'B')) {
+        CREDENTIAL.replace_all(text, "${user}${bearer}${key}redacted${host}")
+    } else {
+        text.into()
     }
 }
 
@@ -92,6 +96,7 @@ pub struct Scrubber {
 }
 
 impl Scrubber {
+    /// Masks the next line.
     pub fn line(&mut self, line: &str) -> String {
         static BARE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(

@@ -4,13 +4,16 @@ use http::StatusCode;
 
 use crate::{journal::Fields, model::Json, observe::scrub_output};
 
-/// A proxy's error can be a whole page.
+/// How many characters of an answer are quoted. A proxy's error can be a whole page.
 const LONGEST_PAGE: usize = 200;
 
+/// Why a call to an API server failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
+    /// The call was refused, with this HTTP status or one that stands for the reason.
     #[error("{message}")]
     Refused { code: u16, message: String },
+    /// No usable answer came.
     #[error("{0}")]
     Unreachable(String),
 }
@@ -24,8 +27,13 @@ impl ApiError {
     }
 
     /// Whether the same request may work later, as it will once an API or OAuth server is back.
-    pub fn passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         self.code().is_none_or(|code| matches!(code, 401 | 408 | 429 | 500..))
+    }
+
+    // SHIM: use `is_transient`.
+    pub fn passing(&self) -> bool {
+        self.is_transient()
     }
 
     /// Whether RBAC said no, as it does to everyone for a moment after a restart.
@@ -38,12 +46,22 @@ impl ApiError {
         self.code().is_none_or(|code| matches!(code, 408 | 500..))
     }
 
+    /// The error for the log, which leaves out a refusal's message because that quotes a body.
+    pub fn for_log(&self) -> String {
+        match self {
+            Self::Refused { code, .. } => format!("status {code}"),
+            Self::Unreachable(why) => scrub_output(why),
+        }
+    }
+
+    /// The error that a Status object in a watch reports.
     pub(in crate::observe) fn from_status(status: &Json) -> Self {
         let code = status.number("code").try_into().unwrap_or(500);
         Self::Refused { code, message: scrub_output(status.text("message")) }
     }
 
-    /// `request` is named where the answer does not say what it is about.
+    /// The error for an answer with a failing status. `request` is named where the answer does not
+    /// say what it is about.
     pub(super) fn from_answer(status: StatusCode, body: &str, request: &str) -> Self {
         let parsed: Json = serde_json::from_str(body).unwrap_or_default();
         let (code, message) = match (status.as_u16(), parsed.text("message")) {
@@ -59,6 +77,7 @@ impl ApiError {
         Self::Refused { code, message: scrub_output(&message) }
     }
 
+    /// The error for a failure to get an answer, in the words of its root cause.
     pub(in crate::observe) fn unreachable(error: &dyn std::error::Error) -> Self {
         let root =
             std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
@@ -70,6 +89,7 @@ impl ApiError {
         }
     }
 
+    /// The error for a call that uplevel ended because its connection was silent.
     pub(super) fn hung_up() -> Self {
         Self::Unreachable("the connection went silent".into())
     }
@@ -80,13 +100,11 @@ impl From<kube::Error> for ApiError {
         // A plugin's error quotes its output.
         let mut causes =
             std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        match causes.any(|cause| cause.is::<kube::client::AuthError>()) {
-            true => Self::Refused {
-                code: 401,
-                message: "the kubeconfig's credential plugin or token file failed; try it by hand"
-                    .into(),
-            },
-            false => Self::unreachable(&error),
+        if causes.any(|cause| cause.is::<kube::client::AuthError>()) {
+            let message = "the kubeconfig's credential plugin or token file failed; try it by hand";
+            Self::Refused { code: 401, message: message.into() }
+        } else {
+            Self::unreachable(&error)
         }
     }
 }

@@ -6,17 +6,20 @@ use futures::{AsyncBufReadExt, Stream, StreamExt, TryStreamExt, stream};
 use http::{Method, header};
 use http_body_util::BodyExt;
 
-use super::{Api, ApiError, JSON};
+use super::{Api, ApiError, JSON, request_log::Purpose};
 use crate::{
     journal::{Fields, Object},
     model::{GroupKind, Json, KindRef, Revision},
     observe::discovery::Resource,
 };
 
+/// How long the server is asked to keep one watch open.
 const WATCH_SECONDS: u64 = 300;
+/// The Accept header that asks for a list of metadata alone, where the server can give one.
 const METADATA: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
+/// All the pages of a list, and the revision at which it was made.
 pub struct Listing {
     pub revision: Revision,
     pub items: Vec<Json>,
@@ -36,9 +39,10 @@ impl Api {
         loop {
             let paging = [("limit", "500"), ("continue", &next)];
             let path = resource.url(namespace, "", &[query, &paging].concat());
-            let accept = (header::ACCEPT, if metadata_only { METADATA } else { JSON });
-            let mut page =
-                self.json(Self::request(Method::GET, &path, accept, Vec::new())?).await?;
+            let accept = if metadata_only { METADATA } else { JSON };
+            let mut page = self
+                .json(Self::request(Method::GET, &path, header::ACCEPT, accept, Vec::new())?)
+                .await?;
             listing.revision =
                 Revision::parse(page.text("metadata.resourceVersion")).unwrap_or_default();
             next = page.text("metadata.continue").to_owned();
@@ -58,18 +62,21 @@ impl Api {
     ) -> Result<Revision, ApiError> {
         let path = resource.url("", "", &[("limit", "1")]);
         let page = self
-            .json(Self::request(Method::GET, &path, (header::ACCEPT, METADATA), Vec::new())?)
+            .json(Self::request(Method::GET, &path, header::ACCEPT, METADATA, Vec::new())?)
             .await?;
         Ok(Revision::parse(page.text("metadata.resourceVersion")).unwrap_or_default())
     }
 
+    /// The lines of an answer as they arrive. A hang-up ends them with an error.
     async fn lines(
         &self,
         path: &str,
     ) -> Result<impl Stream<Item = Result<String, ApiError>> + use<>, ApiError> {
-        let request = Self::request(Method::GET, path, (header::ACCEPT, JSON), Vec::new())?;
+        let request = Self::request(Method::GET, path, header::ACCEPT, JSON, Vec::new())?;
         self.transport.await_turn(request.uri().path()).await;
-        let (body, hung_up) = self.in_time(self.transport.ask(request)).await?;
+        let mut log = self.log(&request, Purpose::Ordinary);
+        let answer = self.in_time(self.transport.ask(request, &mut log)).await;
+        let (body, hung_up) = log.finish(answer)?;
         let bytes = body.into_data_stream().map_err(std::io::Error::other).into_async_read();
         let lines = bytes.lines().map(|line| line.map_err(|error| ApiError::unreachable(&error)));
         let ended = hung_up.clone();
@@ -105,7 +112,8 @@ impl Api {
         self.watch(&resource, self.revision(&resource).await?).await.map(drop)
     }
 
-    /// A kind that is not served has no objects. An empty namespace means all of them.
+    /// The objects of a kind, of which one that is not served has none. An empty namespace means
+    /// all of them.
     pub async fn list(
         &self,
         kind: &KindRef,

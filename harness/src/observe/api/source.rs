@@ -1,121 +1,166 @@
 //! Where a cluster's address and credentials come from. It is asked again whenever they fail.
 
-use std::{path::PathBuf, time::Duration};
-
-use base64::{Engine, engine::general_purpose::STANDARD};
-use futures::{FutureExt, future::BoxFuture};
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-
-use super::Api;
-use crate::{
-    journal::Fields,
-    model::{ObjectRef, kinds, unknown},
-    observe::{scrub::learn_credentials, scrub_text},
+use std::{
+    fmt::Display,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
 };
 
+use futures::future::BoxFuture;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use super::ApiError;
+use crate::{
+    model::{ObjectRef, unknown},
+    observe::{scrub::learn_credentials, scrub_output, scrub_text},
+};
+
+/// Why a kubeconfig cannot be used, in words that hold no credential.
+#[derive(Debug, thiserror::Error)]
+pub enum KubeconfigError {
+    /// Another of these errors, with the file or Secret that it is about.
+    #[error("{place}: {why}")]
+    Within { place: String, why: Box<Self> },
+    /// The file cannot be read.
+    #[error("cannot read it: {0}")]
+    Unreadable(std::io::Error),
+    /// The file does not parse.
+    #[error("this is not a kubeconfig; pass the file that `oc login` or the installer wrote")]
+    InvalidFile,
+    /// The text does not parse.
+    #[error("it is not a kubeconfig")]
+    InvalidText,
+    /// The context that was asked for is not in it.
+    #[error("{}", unknown("context", name, known.iter().map(String::as_str)))]
+    UnknownContext { name: String, known: Vec<String> },
+    /// No context was asked for, and it has no default.
+    #[error("it has no current context; choose one with --context")]
+    NoContext,
+    /// The client library refused it. The text has been scrubbed.
+    #[error("{0}")]
+    Rejected(String),
+    /// The file's context has been pointed at another server since it was first read.
+    #[error("{} now names another server", .0.display())]
+    ServerChanged(PathBuf),
+    /// The HostedCluster has yet to publish its kubeconfig.
+    #[error("{0} names no kubeconfig")]
+    NotPublished(Box<ObjectRef>),
+    /// The hub did not hand over the Secret.
+    #[error("cannot read {secret}: {why}")]
+    SecretUnreadable { secret: Box<ObjectRef>, why: ApiError },
+    /// A hosted cluster's kubeconfig would run a program or read a file on this machine.
+    #[error("it names a program or a file; to trust it, pass it with --guest-kubeconfig")]
+    Untrusted,
+    /// The hub did not answer, or no client could be made.
+    #[error(transparent)]
+    Api(#[from] ApiError),
+}
+
+impl KubeconfigError {
+    /// Names the file or Secret that the error is about.
+    pub(super) fn within(self, place: impl Display) -> Self {
+        Self::Within { place: place.to_string(), why: Box::new(self) }
+    }
+
+    /// The error without anything that a server said.
+    pub(super) fn for_log(&self) -> String {
+        match self {
+            Self::SecretUnreadable { why, .. } | Self::Api(why) => why.for_log(),
+            other => scrub_output(&other.to_string()),
+        }
+    }
+}
+
+/// Reads a kubeconfig afresh at each call.
+type Fetch =
+    dyn Fn() -> BoxFuture<'static, Result<LoadedKubeconfig, KubeconfigError>> + Send + Sync;
+
+/// Where a kubeconfig is read from.
 #[derive(Clone)]
-pub enum Source {
-    File {
-        path: PathBuf,
-        context: Option<String>,
-    },
+pub enum KubeconfigSource {
+    /// A file, and the context to use in place of its current one.
+    File { path: PathBuf, context: Option<String> },
+    /// A kubeconfig's text.
     Text(String),
     /// The Secret that a HostedCluster names. It is only ever held in memory.
-    Guest {
-        hub: Api,
-        cluster: ObjectRef,
-    },
+    Guest { cluster: ObjectRef, fetch: Arc<Fetch> },
 }
 
 /// One reading of a source.
 #[derive(Clone)]
-pub struct Loaded {
+pub struct LoadedKubeconfig {
     pub config: kube::Config,
     pub context: String,
-    /// Only the context in use.
+    /// The kubeconfig's text, with only the context in use.
     pub kubeconfig: String,
 }
 
-impl Loaded {
+impl LoadedKubeconfig {
+    /// The server's address, with no credentials in it.
     pub fn server(&self) -> String {
         scrub_text(self.config.cluster_url.to_string().trim_end_matches('/')).into_owned()
     }
 }
 
-impl Source {
-    /// `earlier` keeps a file to its context and server, whatever `oc login` has done to it since.
-    pub fn load<'a>(
-        &'a self,
-        earlier: Option<&'a Loaded>,
-    ) -> BoxFuture<'a, Result<Loaded, String>> {
-        async move {
-            match self {
-                Self::File { path, context } => {
-                    let context = earlier.map(|one| &*one.context).or(context.as_deref());
-                    let loaded = async { configure(read_file(path)?, context).await }.await;
-                    match loaded.map_err(|why| format!("{}: {why}", path.display()))? {
-                        new if earlier.is_some_and(|old| old.server() != new.server()) => {
-                            Err(format!("{} now names another server", path.display()))
-                        }
-                        new => Ok(new),
-                    }
+impl KubeconfigSource {
+    /// Reads the kubeconfig as it is now. `earlier` keeps a file to its context and server,
+    /// whatever `oc login` has done to it since.
+    pub async fn load(
+        &self,
+        earlier: Option<&LoadedKubeconfig>,
+    ) -> Result<LoadedKubeconfig, KubeconfigError> {
+        match self {
+            Self::File { path, context } => {
+                let context = earlier.map(|one| &*one.context).or(context.as_deref());
+                let loaded = async { configure(read_file(path)?, context).await }.await;
+                let loaded = loaded.map_err(|why| why.within(path.display()))?;
+                if earlier.is_some_and(|old| old.server() != loaded.server()) {
+                    return Err(KubeconfigError::ServerChanged(path.clone()));
                 }
-                Self::Text(text) => configure(parse(text)?, None).await,
-                Self::Guest { hub, cluster } => read_secret(hub, cluster).await,
+                Ok(loaded)
             }
+            Self::Text(text) => configure(parse(text)?, None).await,
+            Self::Guest { fetch, .. } => fetch().await,
         }
-        .boxed()
+    }
+
+    /// Names the source for the log.
+    pub fn name(&self) -> String {
+        match self {
+            Self::File { path, .. } => path.display().to_string(),
+            Self::Text(_) => "memory".into(),
+            Self::Guest { cluster, .. } => cluster.to_string(),
+        }
     }
 }
 
-/// A parser's error can quote the file, credentials and all.
-fn read_file(path: &std::path::Path) -> Result<Kubeconfig, String> {
+/// Parses a file. The parser's error is dropped, since it can quote credentials.
+fn read_file(path: &Path) -> Result<Kubeconfig, KubeconfigError> {
     Kubeconfig::read_from(path).map_err(|error| match error {
-        KubeconfigError::ReadConfig(why, _) => format!("cannot read it: {why}"),
-        _ => {
-            "this is not a kubeconfig; pass the file that `oc login` or the installer wrote".into()
-        }
+        kube::config::KubeconfigError::ReadConfig(why, _) => KubeconfigError::Unreadable(why),
+        _ => KubeconfigError::InvalidFile,
     })
 }
 
-fn parse(text: &str) -> Result<Kubeconfig, String> {
-    Kubeconfig::from_yaml(text).map_err(|_| "it is not a kubeconfig".into())
+/// Parses a text. The parser's error is dropped, since it can quote credentials.
+pub fn parse(text: &str) -> Result<Kubeconfig, KubeconfigError> {
+    Kubeconfig::from_yaml(text).map_err(|_| KubeconfigError::InvalidText)
 }
 
-async fn read_secret(hub: &Api, cluster: &ObjectRef) -> Result<Loaded, String> {
-    let object = hub.get(cluster).await.map_err(|error| error.to_string())?;
-    let name = Some(object.text("status.kubeconfig.name")).filter(|name| !name.is_empty());
-    let name = name.ok_or(format!("{cluster} names no kubeconfig"))?;
-    let secret = ObjectRef::new(&cluster.cluster, &kinds::SECRET, &cluster.namespace, name);
-    let stored =
-        hub.get_raw(&secret).await.map_err(|error| format!("cannot read {secret}: {error}"))?;
-    let bytes = STANDARD.decode(stored.text("data.kubeconfig")).unwrap_or_default();
-    let loaded = async {
-        let kubeconfig = parse(&String::from_utf8_lossy(&bytes))?;
-        // Whoever can write the Secret must not get to run programs here, or to read files.
-        let reaches_out =
-            kubeconfig.auth_infos.iter().flat_map(|user| &user.auth_info).any(|user| {
-                user.exec.is_some()
-                    || user.auth_provider.is_some()
-                    || user.token_file.is_some()
-                    || user.client_key.is_some()
-            });
-        if reaches_out {
-            return Err(
-                "it names a program or a file; to trust it, pass it with --guest-kubeconfig".into(),
-            );
-        }
-        configure(kubeconfig, None).await
-    };
-    loaded.await.map_err(|why: String| format!("{secret}: {why}"))
-}
-
-async fn configure(mut own: Kubeconfig, context: Option<&str>) -> Result<Loaded, String> {
+/// Cuts a kubeconfig down to one context, and makes a client's settings from it.
+pub async fn configure(
+    mut own: Kubeconfig,
+    context: Option<&str>,
+) -> Result<LoadedKubeconfig, KubeconfigError> {
     let contexts = || own.contexts.iter().map(|context| context.name.as_str());
     let context = match context.or(own.current_context.as_deref()) {
         Some(name) if contexts().any(|known| known == name) => name.to_owned(),
-        Some(name) => return Err(unknown("context", name, contexts())),
-        None => return Err("it has no current context; choose one with --context".into()),
+        Some(name) => {
+            let known = contexts().map(str::to_owned).collect();
+            return Err(KubeconfigError::UnknownContext { name: name.to_owned(), known });
+        }
+        None => return Err(KubeconfigError::NoContext),
     };
     own.current_context = Some(context.clone());
     own.contexts.retain(|named| named.name == context);
@@ -127,7 +172,7 @@ async fn configure(mut own: Kubeconfig, context: Option<&str>) -> Result<Loaded,
     let proxy = own.clusters.first().and_then(|named| named.cluster.as_ref()?.proxy_url.clone());
     let mut config = kube::Config::from_custom_kubeconfig(own, &KubeConfigOptions::default())
         .await
-        .map_err(|error| scrub_text(&error.to_string()).into_owned())?;
+        .map_err(|error| KubeconfigError::Rejected(scrub_text(&error.to_string()).into_owned()))?;
     config.default_retry = false;
     config.connect_timeout = Some(Duration::from_secs(10));
     // As with kubectl, only the environment's proxy gives way to NO_PROXY and to loopback.
@@ -136,5 +181,5 @@ async fn configure(mut own: Kubeconfig, context: Option<&str>) -> Result<Loaded,
     } else if matches!(config.cluster_url.host(), Some("127.0.0.1" | "localhost" | "[::1]")) {
         config.proxy_url = None;
     }
-    Ok(Loaded { config, context, kubeconfig })
+    Ok(LoadedKubeconfig { config, context, kubeconfig })
 }

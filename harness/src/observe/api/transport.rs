@@ -13,76 +13,105 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
+use tracing::debug;
 
 use super::{
     ApiError,
-    source::{Loaded, Source},
+    request_log::RequestLog,
+    source::{KubeconfigSource, LoadedKubeconfig},
 };
-use crate::model::backoff::Backoff;
+use crate::{model::backoff::Backoff, observe::scrub_output};
 
+/// The most seconds for which a Retry-After header is obeyed.
 const LONGEST_RETRY_AFTER: u64 = 300;
-/// A server that has yet to load its CRDs always asks for five seconds. It needs about one, and is
-/// not overloaded, so the other four would only go unseen.
-const STARTING: &str = "before all known HTTP paths have been installed";
+/// What a server says that has yet to load its CRDs. It always asks for five seconds, but needs
+/// about one and is not overloaded, so the other four would only go unseen.
+const STARTING_MESSAGE: &str = "before all known HTTP paths have been installed";
 
+/// A client, and the token that ends its requests.
 #[derive(Clone)]
-struct Dialled {
+struct OpenClient {
     client: kube::Client,
     hung_up: CancellationToken,
 }
 
-struct State {
-    loaded: Option<Loaded>,
-    dialled: Option<Result<Dialled, ApiError>>,
+/// What a [`Transport`] remembers between requests.
+struct TransportState {
+    loaded: Option<LoadedKubeconfig>,
+    dialled: Option<Result<OpenClient, ApiError>>,
     failed: bool,
-    /// A credential plugin runs at every dialling, so a long outage is not spent on that.
+    /// Spaces out the diallings, since a credential plugin runs at each.
     backoff: Backoff,
     dial_after: Instant,
-    /// By path, for those that were answered with Retry-After.
-    ask_after: HashMap<String, Instant>,
+    /// When each path that was answered with Retry-After may be asked for again.
+    retry_after: HashMap<String, Instant>,
     skew: TimeDelta,
 }
 
+/// Sends requests to one API server, and connects anew after a failure.
 pub struct Transport {
-    source: Source,
-    state: Mutex<State>,
+    source: KubeconfigSource,
+    state: Mutex<TransportState>,
     dialling: tokio::sync::Mutex<()>,
 }
 
 impl Transport {
-    /// It connects on first use.
-    pub fn new(source: Source, loaded: Option<Loaded>) -> Self {
-        let state = State {
+    /// Makes a transport that connects on first use.
+    pub fn new(source: KubeconfigSource, loaded: Option<LoadedKubeconfig>) -> Self {
+        let state = TransportState {
             loaded,
             dialled: None,
             failed: false,
             backoff: Backoff::new(Duration::from_millis(500), Duration::from_secs(10)),
             dial_after: Instant::now(),
-            ask_after: HashMap::new(),
+            retry_after: HashMap::new(),
             skew: TimeDelta::zero(),
         };
         Self { source, state: Mutex::new(state), dialling: Default::default() }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, TransportState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// To the same server, sharing nothing.
+    /// Another transport to the same server, which shares nothing with this one.
     pub fn apart(&self) -> Self {
         Self::new(self.source.clone(), self.loaded())
     }
 
-    pub fn loaded(&self) -> Option<Loaded> {
+    pub fn loaded(&self) -> Option<LoadedKubeconfig> {
         self.state().loaded.clone()
     }
 
+    /// Names the server for the log: by its address, or by its source until that is known.
+    pub fn name(&self) -> String {
+        self.state().loaded.as_ref().map_or_else(|| self.source.name(), LoadedKubeconfig::server)
+    }
+
     /// The source as it is now, or else as it last was.
-    pub async fn reread(&self) -> Option<Loaded> {
+    pub async fn reread(&self) -> Option<LoadedKubeconfig> {
         let earlier = self.loaded();
         let loaded =
             tokio::time::timeout(Duration::from_secs(5), self.source.load(earlier.as_ref())).await;
-        loaded.ok().and_then(Result::ok).or(earlier)
+        match loaded {
+            Ok(Ok(loaded)) => {
+                let changed = || earlier.is_none_or(|old| old.kubeconfig != loaded.kubeconfig);
+                debug!(source = self.source.name(), changed = changed(), "credentials reloaded");
+                Some(loaded)
+            }
+            Ok(Err(error)) => {
+                debug!(
+                    source = self.source.name(),
+                    error = error.for_log(),
+                    "credentials could not be reloaded"
+                );
+                earlier
+            }
+            Err(_) => {
+                debug!(source = self.source.name(), "credentials could not be reloaded in time");
+                earlier
+            }
+        }
     }
 
     /// How far the server's clock is ahead of this machine's, to within a second or so.
@@ -92,36 +121,43 @@ impl Transport {
 
     /// Ends every call under way.
     pub fn hang_up(&self) {
+        debug!(server = %self.name(), "ending every request, to connect anew");
         let mut state = self.state();
         if let Some(Ok(dialled)) = &mut state.dialled {
             std::mem::take(&mut dialled.hung_up).cancel();
         }
-        (state.failed, state.dial_after) = (true, Instant::now());
+        state.failed = true;
+        state.dial_after = Instant::now();
     }
 
+    /// Has a later request connect anew.
     pub fn note_failure(&self) {
         self.state().failed = true;
     }
 
+    /// Makes a client, unless there is one that has not failed. It sends no request.
     pub async fn connect(&self) -> Result<(), ApiError> {
         self.dialled().await.map(drop)
     }
 
-    async fn dialled(&self) -> Result<Dialled, ApiError> {
+    /// The client to use: the present one, or a new one if that has failed and the backoff is over.
+    async fn dialled(&self) -> Result<OpenClient, ApiError> {
         let _turn = self.dialling.lock().await;
-        let (earlier, again) = {
+        let redialling = {
             let state = self.state();
             let due = state.failed && state.dial_after <= Instant::now();
             if let Some(dialled) = state.dialled.clone().filter(|_| !due) {
                 return dialled;
             }
-            (state.loaded.clone(), state.dialled.is_some())
+            state.dialled.is_some()
         };
-        let loaded = match earlier {
-            Some(earlier) if !again => Ok(earlier),
+        let loaded = match self.loaded() {
+            Some(earlier) if !redialling => Ok(earlier),
             // The file may be half written, or the hub away.
             Some(earlier) => Ok(self.reread().await.unwrap_or(earlier)),
-            None => self.source.load(None).await.map_err(ApiError::Unreachable),
+            None => {
+                self.source.load(None).await.map_err(|why| ApiError::Unreachable(why.to_string()))
+            }
         };
         let client = match loaded.clone() {
             // A credential plugin blocks.
@@ -134,21 +170,28 @@ impl Transport {
         let mut state = self.state();
         // Watches that are older than this dialling must end at a hang-up too.
         let hung_up = state.dialled.take().and_then(Result::ok).map(|old| old.hung_up);
-        let dialled = client.map(|client| Dialled { client, hung_up: hung_up.unwrap_or_default() });
-        (state.loaded, state.dialled) = (loaded.ok(), Some(dialled.clone()));
-        (state.failed, state.dial_after) =
-            (dialled.is_err(), Instant::now() + state.backoff.delay());
+        let dialled =
+            client.map(|client| OpenClient { client, hung_up: hung_up.unwrap_or_default() });
+        state.loaded = loaded.ok();
+        state.dialled = Some(dialled.clone());
+        state.failed = dialled.is_err();
+        state.dial_after = Instant::now() + state.backoff.delay();
         dialled
     }
 
-    /// Any status is an answer. The token tells of a hang-up, for whoever reads the body.
+    /// Sends a request, and takes any status for an answer. The token tells whoever reads the body
+    /// of a hang-up.
     pub async fn send(
         &self,
         request: Request<Vec<u8>>,
+        log: &mut RequestLog,
     ) -> Result<(Response<Body>, CancellationToken), ApiError> {
-        let Dialled { client, hung_up } = self.dialled().await?;
+        let OpenClient { client, hung_up } = self.dialled().await?;
         let sent = hung_up.run_until_cancelled(client.send(request.map(Into::into))).await;
         let answer = sent.ok_or_else(ApiError::hung_up).and_then(|answer| Ok(answer?));
+        if let Ok(answer) = &answer {
+            log.answered(answer.status());
+        }
         let mut state = self.state();
         match &answer {
             Ok(answer) if answer.status() != StatusCode::UNAUTHORIZED => {
@@ -166,7 +209,7 @@ impl Transport {
 
     /// Waits for as long as the server last asked, before a request for this path.
     pub async fn await_turn(&self, path: &str) {
-        let turn = self.state().ask_after.get(path).copied();
+        let turn = self.state().retry_after.get(path).copied();
         if let Some(turn) = turn {
             sleep_until(turn).await;
         }
@@ -176,10 +219,11 @@ impl Transport {
     pub async fn ask(
         &self,
         request: Request<Vec<u8>>,
+        log: &mut RequestLog,
     ) -> Result<(Body, CancellationToken), ApiError> {
         let method = request.method().clone();
         let path = request.uri().path().to_owned();
-        let (answer, hung_up) = self.send(request).await?;
+        let (answer, hung_up) = self.send(request, log).await?;
         let (head, body) = answer.into_parts();
         if head.status.as_u16() < 400 {
             return Ok((body, hung_up));
@@ -187,17 +231,19 @@ impl Transport {
         let text = read(body, &hung_up).await.unwrap_or_default();
         let wait = head.headers.get(header::RETRY_AFTER);
         if let Some(seconds) = wait.and_then(|wait| wait.to_str().ok()?.parse::<u64>().ok()) {
+            debug!(server = %self.name(), path = scrub_output(&path), seconds, "the server asks for a pause");
             let now = Instant::now();
             let mut state = self.state();
-            state.ask_after.retain(|_, turn| *turn > now);
+            state.retry_after.retain(|_, turn| *turn > now);
             let seconds =
-                seconds.min(if text.contains(STARTING) { 1 } else { LONGEST_RETRY_AFTER });
-            state.ask_after.insert(path.clone(), now + Duration::from_secs(seconds));
+                seconds.min(if text.contains(STARTING_MESSAGE) { 1 } else { LONGEST_RETRY_AFTER });
+            state.retry_after.insert(path.clone(), now + Duration::from_secs(seconds));
         }
         Err(ApiError::from_answer(head.status, &text, &format!("{method} {path}")))
     }
 }
 
+/// Reads a whole body, unless there is a hang-up first.
 pub async fn read(body: Body, hung_up: &CancellationToken) -> Result<String, ApiError> {
     let whole =
         hung_up.run_until_cancelled(body.collect()).await.ok_or_else(ApiError::hung_up)??;

@@ -11,9 +11,12 @@ use crate::{
     model::{ClusterName, Json, ObjectRef},
 };
 
-const WRITER: [(&str, &str); 2] = [("fieldManager", "uplevel"), ("fieldValidation", "Strict")];
+/// The query parameters of each request that sends fields.
+const WRITE_OPTIONS: [(&str, &str); 2] =
+    [("fieldManager", "uplevel"), ("fieldValidation", "Strict")];
 
 impl Api {
+    /// Sends a body of the given media type, and parses the answer.
     async fn write(
         &self,
         method: Method,
@@ -21,13 +24,13 @@ impl Api {
         media: &str,
         body: &Value,
     ) -> Result<Json, ApiError> {
-        let media = (header::CONTENT_TYPE, media);
-        self.json(Self::request(method, url, media, body.to_string().into())?).await
+        self.json(Self::request(method, url, header::CONTENT_TYPE, media, body.to_string().into())?)
+            .await
     }
 
-    /// A list is sent as a JSON patch, and a map as a merge patch.
+    /// Patches an object. A list is sent as a JSON patch, and a map as a merge patch.
     pub async fn patch(&self, at: &ObjectRef, patch: &Value) -> Result<Arc<Object>, ApiError> {
-        let (resource, url) = self.url(at, &WRITER).await?;
+        let (resource, url) = self.url(at, &WRITE_OPTIONS).await?;
         let media = if patch.is_array() {
             "application/json-patch+json"
         } else {
@@ -36,10 +39,10 @@ impl Api {
         Self::expect_object(&resource, self.write(Method::PATCH, &url, media, patch).await?)
     }
 
-    /// Fails with 409 if there is such an object already.
+    /// Creates an object. Fails with 409 if there is one already.
     pub async fn create(&self, at: &ObjectRef, manifest: &Value) -> Result<Arc<Object>, ApiError> {
         let (resource, url) =
-            self.url(&ObjectRef { name: String::new(), ..at.clone() }, &WRITER).await?;
+            self.url(&ObjectRef { name: String::new(), ..at.clone() }, &WRITE_OPTIONS).await?;
         Self::expect_object(&resource, self.write(Method::POST, &url, JSON, manifest).await?)
     }
 
@@ -63,7 +66,11 @@ impl Api {
     /// Server-side apply. It takes over any field that another manager has set differently.
     pub async fn apply(&self, at: &ObjectRef, manifest: &Value) -> Result<Arc<Object>, ApiError> {
         let resource = self.resource_of(manifest).await?.ok_or_else(|| Self::unserved(at))?;
-        let url = resource.url(&at.namespace, &at.name, &[WRITER[0], WRITER[1], ("force", "true")]);
+        let url = resource.url(
+            &at.namespace,
+            &at.name,
+            &[WRITE_OPTIONS[0], WRITE_OPTIONS[1], ("force", "true")],
+        );
         let applied = self.write(Method::PATCH, &url, "application/apply-patch+yaml", manifest);
         Self::expect_object(&resource, applied.await?)
     }
@@ -77,7 +84,8 @@ impl Api {
         unless_gone(deleted.await)
     }
 
-    /// The same for a pod, if its disruption budgets agree. If they do not, the error's code is 429.
+    /// Evicts the pod with this UID, if its disruption budgets agree. If they do not, the error's
+    /// code is 429. It is no error if it has gone already.
     pub async fn evict(&self, pod: &ObjectRef, uid: &str) -> Result<(), ApiError> {
         let eviction = json!({
             "apiVersion": "policy/v1",
@@ -90,6 +98,7 @@ impl Api {
     }
 }
 
+/// Takes a deletion for a success if its object had gone or been replaced.
 fn unless_gone(outcome: Result<Json, ApiError>) -> Result<(), ApiError> {
     match outcome {
         Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(error),

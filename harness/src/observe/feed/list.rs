@@ -6,27 +6,38 @@ use std::{
 };
 
 use futures::{StreamExt, TryStreamExt};
+use tracing::debug;
 
-use super::{Feed, Health, State, progress::key};
+use super::{Feed, Health, progress::key, state::FeedState};
 use crate::{
     journal::{Access, Change, Event, Object},
     model::{Revision, kinds},
-    observe::{ApiError, context::FeedContext, discovery::Resource, recover::Missed},
+    observe::{
+        ApiError,
+        context::FeedContext,
+        discovery::Resource,
+        recover::{MissedChanges, Recovered},
+    },
 };
 
 impl Feed {
-    pub(super) async fn list(&self, cx: &FeedContext) -> Result<State, ApiError> {
+    /// Lists the kind, and journals the changes that lead to the list from what was known.
+    pub(super) async fn list(&self, cx: &FeedContext) -> Result<FeedState, ApiError> {
         let era = *cx.era.borrow();
         let Some(resource) = cx.api.resource(&self.kind).await? else {
             if self.progress.borrow().known.is_empty() {
                 // Whatever it comes to hold will be new, and so have a history.
-                self.progress
-                    .send_modify(|progress| (progress.continuous, progress.era) = (true, era));
-                self.rest(cx, Access::NotServed);
-                return Ok(State::Idle);
+                self.progress.send_modify(|progress| {
+                    progress.continuous = true;
+                    progress.era = era;
+                });
+                debug!(cluster = %cx.cluster, kind = %self.kind, "a kind is not served");
+                self.go_idle(cx, Access::NotServed);
+                return Ok(FeedState::Idle);
             }
             // Discovery is incomplete just after a restart. A CRD that is really being removed
             // loses its objects first.
+            debug!(cluster = %cx.cluster, kind = %self.kind, "a kind is no longer served");
             return Err(ApiError::Refused {
                 code: 404,
                 message: format!("{} is no longer served", self.kind),
@@ -36,11 +47,20 @@ impl Feed {
         let access = access.filter(|access| matches!(access, Access::Watched | Access::Unordered));
         let access = match access {
             Some(access) => access,
-            None => storage(cx, &resource).await?,
+            None => access_by_store(cx, &resource).await?,
         };
         let listing = cx.api.pages(&resource, "", &[], false).await?;
         let objects: Vec<_> =
             listing.items.into_iter().filter_map(|item| resource.object(item)).collect();
+        debug!(
+            cluster = %cx.cluster,
+            kind = %self.kind,
+            version = resource.api_version(),
+            objects = objects.len(),
+            revision = %listing.revision,
+            ?access,
+            "listed"
+        );
         let changes = self.recover(cx, &resource, era, objects, listing.revision).await?;
         // Rules must not take up a kind again while they hold what was last seen of it.
         let returning = matches!(self.progress.borrow().access, Some(Access::Denied(_)));
@@ -51,13 +71,15 @@ impl Feed {
         changes.into_iter().for_each(|(change, object)| self.record(cx, change, object, ordered));
         self.set_access(cx, access);
         self.progress.send_modify(|progress| {
-            (progress.resource, progress.delivered) = (Some(resource.clone()), listing.revision);
-            (progress.continuous, progress.era) = (true, era);
+            progress.resource = Some(resource.clone());
+            progress.delivered = listing.revision;
+            progress.continuous = true;
+            progress.era = era;
             if progress.health == Health::Idle {
                 progress.health = Health::Starting;
             }
         });
-        Ok(State::Watch(resource))
+        Ok(FeedState::Watch(resource))
     }
 
     /// The changes that lead from what is known to what is listed.
@@ -69,9 +91,12 @@ impl Feed {
         listed: Vec<Arc<Object>>,
         listed_at: Revision,
     ) -> Result<Vec<(Change, Arc<Object>)>, ApiError> {
-        let (known, seen_until, continuous, ordered) = {
+        let known = self.progress.borrow().known.clone();
+        let seen_until = self.progress.borrow().delivered;
+        let ordered = self.progress.borrow().ordered();
+        let continuous = {
             let now = self.progress.borrow();
-            (now.known.clone(), now.delivered, now.continuous && now.era == era, now.ordered())
+            now.continuous && now.era == era
         };
         let went_back = listed_at < seen_until
             || listed.iter().any(|object| {
@@ -93,23 +118,35 @@ impl Feed {
                 continue;
             };
             let missed =
-                Missed { api: &cx.api, resource, last_seen, seen_until, current, listed_at };
+                MissedChanges { api: &cx.api, resource, last_seen, seen_until, current, listed_at };
             tasks.push(async move {
-                let recovered = match () {
-                    () if !continuous || !cx.focus.admits(&object) => {
-                        return Ok((object, missed.give_up("").changes, None));
-                    }
-                    () if went_back => missed.give_up("the store's revisions went back"),
-                    () => missed.recover().await?,
+                let recovered = if !continuous || !cx.focus.admits(&object) {
+                    missed.skip_history()
+                } else if went_back {
+                    missed.give_up("the store's revisions went back")
+                } else {
+                    missed.recover().await?
                 };
-                Ok::<_, ApiError>((object, recovered.changes, recovered.lost))
+                Ok::<_, ApiError>((object, recovered))
             });
         }
         let results: Vec<_> = futures::stream::iter(tasks).buffered(8).try_collect().await?;
+        if continuous && !results.is_empty() {
+            debug!(
+                cluster = %cx.cluster,
+                kind = %self.kind,
+                from = %seen_until,
+                to = %listed_at,
+                objects = results.len(),
+                changes = results.iter().map(|(_, recovered)| recovered.changes.len()).sum::<usize>(),
+                "recovered missed changes"
+            );
+        }
         let mut all = Vec::new();
-        for (object, changes, lost) in results {
+        for (object, Recovered { changes, lost }) in results {
             if let Some(why) = lost {
                 let object = object.reference(&cx.cluster);
+                debug!(cluster = %cx.cluster, %object, "gap in an object's changes");
                 let why =
                     format!("changes to {object} were missed and could not be recovered: {why}");
                 let cluster = cx.cluster.clone();
@@ -122,8 +159,9 @@ impl Feed {
     }
 }
 
-/// A kind shares the main store if its revision falls between two readings of that store's.
-async fn storage(cx: &FeedContext, resource: &Resource) -> Result<Access, ApiError> {
+/// Finds out whether a kind shares the main store, as it does if its revision falls between two
+/// readings of that store's.
+async fn access_by_store(cx: &FeedContext, resource: &Resource) -> Result<Access, ApiError> {
     if kinds::RECORDED.contains(&resource.kind) {
         return Ok(Access::Watched);
     }
@@ -134,7 +172,7 @@ async fn storage(cx: &FeedContext, resource: &Resource) -> Result<Access, ApiErr
     let own = cx.api.revision(resource).await?;
     match cx.api.revision(&nodes).await.and_then(|last| Ok(first?..=last)) {
         Ok(readings) if readings.contains(&own) => Ok(Access::Watched),
-        Err(error) if error.passing() => Err(error),
+        Err(error) if error.is_transient() => Err(error),
         _ => Ok(Access::Unordered),
     }
 }

@@ -8,18 +8,23 @@ use crate::{
     observe::{api::Listing, discovery::Resource},
 };
 
+/// Whether a feed's watch is delivering.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Health {
+    /// It has yet to open its watch.
     #[default]
     Starting,
+    /// Its watch is open.
     Live,
     /// There is nothing to follow: the kind is not served, or cannot be read.
     Idle,
+    /// Its list or watch failed, and it is trying again.
     Broken,
 }
 
+/// How far a feed has got, and the objects that it knows.
 #[derive(Default)]
-pub struct Progress {
+pub struct FeedProgress {
     pub health: Health,
     pub resource: Option<Resource>,
     pub(super) access: Option<Access>,
@@ -30,13 +35,13 @@ pub struct Progress {
     /// Whether the next list must account for every change since `known`.
     pub(super) continuous: bool,
     /// Every object, whether or not the focus admits it.
-    pub(super) known: BTreeMap<Key, Arc<Object>>,
+    pub(super) known: BTreeMap<ObjectKey, Arc<Object>>,
 }
 
 /// A namespace and a name.
-pub(super) type Key = (String, String);
+pub(super) type ObjectKey = (String, String);
 
-pub(super) fn key(object: &impl Fields) -> Key {
+pub(super) fn key(object: &impl Fields) -> ObjectKey {
     (object.text("metadata.namespace").to_owned(), object.text("metadata.name").to_owned())
 }
 
@@ -44,7 +49,7 @@ fn revision(item: &Json) -> Option<Revision> {
     Revision::parse(item.text("metadata.resourceVersion"))
 }
 
-impl Progress {
+impl FeedProgress {
     /// Where a journal left off.
     pub(super) fn of(kind: &KindRef, cluster: &Cluster) -> Self {
         let objects = cluster.kinds(kind).flat_map(|kind| cluster.list(kind));
@@ -58,14 +63,17 @@ impl Progress {
         }
     }
 
+    /// Whether the kind's revisions are those of the main store.
     pub fn ordered(&self) -> bool {
         self.access == Some(Access::Watched)
     }
 
+    /// Whether the feed is idle because the cluster does not have its kind.
     pub fn unserved(&self) -> bool {
         self.health == Health::Idle && self.access == Some(Access::NotServed)
     }
 
+    /// Whether a list holds exactly the versions that the feed knows.
     pub fn agrees_with(&self, listing: &Listing) -> bool {
         self.known.len() == listing.items.len()
             && listing.items.iter().all(|item| {
@@ -73,7 +81,8 @@ impl Progress {
             })
     }
 
-    /// Whether the two cannot be of one history: one lacks a version that it should have.
+    /// Whether the feed and a list cannot be of one history: one lacks a version that it should
+    /// have.
     pub fn contradicts(&self, listing: &Listing) -> bool {
         listing.items.iter().any(|item| {
             let known = self.known.get(&key(item)).and_then(|known| known.revision());
