@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::{
-    bind::{self, Bound, Subject},
-    lens::Lens,
+    bind::{self, BindContext, BindingLog},
+    context::cel_value,
+    error::Undecided,
     partial,
-    setting::datum,
+    projection::Projection,
 };
 use crate::{
     journal::{Cluster, Facts, Fields, Missing, Object, Vars, World},
@@ -15,20 +16,21 @@ use crate::{
     rules::{CelValue, Scope},
 };
 
+/// The result of checking an assertion once.
 #[derive(Clone, Debug)]
 pub enum Asserted {
-    /// With the objects that it was about.
+    /// It holds, on the objects that it was about.
     Holds(Vec<Arc<Object>>),
     Fails(Vec<Missing>),
     /// What it needs cannot be read.
     Unknown(String),
 }
 
-/// What every expression of a step can read.
+/// Makes a scope with the names that every expression of a step can read.
 pub fn step_scope(home: &Cluster, vars: &Vars, now: Time) -> Scope<'static> {
     let mut scope = Scope::default();
-    scope.set("vars", datum(vars));
-    scope.set("cluster", datum(&Facts::of(home)));
+    scope.set("vars", cel_value(vars));
+    scope.set("cluster", cel_value(&Facts::of(home)));
     scope.set("now", CelValue::time(now + home.skew));
     scope
 }
@@ -37,27 +39,32 @@ pub fn step_scope(home: &Cluster, vars: &Vars, now: Time) -> Scope<'static> {
 enum Fit {
     Fits,
     Misses(String),
-    /// A field that is not there yet is the usual reason, so a wait goes on.
+    /// It could not be compared. A field that is not there yet is the usual reason, so a wait goes on.
     Unchecked(String),
 }
 
-fn fit(assertion: &Assertion, subject: &Subject, scope: Scope) -> Result<Fit, String> {
-    let mut scope = scope;
-    let mut bound = Bound::default();
-    scope.set("self", subject.object.datum());
-    bind::bind(&assertion.query, subject, &mut scope, &mut bound)?;
-    if let Some(alias) = bound.absent {
+/// Compares one object with `that` and `matches`.
+fn fit<'a>(
+    assertion: &'a Assertion,
+    context: &BindContext,
+    mut scope: Scope<'a>,
+) -> Result<Fit, Undecided> {
+    let mut log = BindingLog::default();
+    scope.set("self", context.object.datum());
+    bind::bind(&assertion.query, context, &mut scope, &mut log)?;
+    if let Some(alias) = log.absent {
         return Ok(Fit::Unchecked(format!("has no `{alias}` to be compared with")));
     }
     let wanted = assertion.matches.as_ref().map_or("", |partial| partial.text("apiVersion"));
-    let read = subject.object.text("apiVersion");
+    let read = context.object.text("apiVersion");
     if !wanted.is_empty() && wanted != read {
-        return Err(format!(
-            "this cluster's {} is read as {read}, not {wanted}; write `matches` for that",
-            subject.object.kind()
-        ));
+        return Err(Undecided::OtherApiVersion {
+            kind: context.object.kind().clone(),
+            read: read.to_owned(),
+            wanted: wanted.to_owned(),
+        });
     }
-    let compare = |wanted| partial::mismatches(wanted, subject.object.json());
+    let compare = |wanted| partial::mismatches(wanted, context.object.json());
     let mut misses = assertion.matches.as_ref().map(compare).unwrap_or_default();
     if let Some(that) = &assertion.that {
         match that.holds(&scope) {
@@ -76,6 +83,7 @@ fn fit(assertion: &Assertion, subject: &Subject, scope: Scope) -> Result<Fit, St
     })
 }
 
+/// Checks an assertion on every object that it selects, and then their number.
 pub fn check_assertion(
     assertion: &Assertion,
     world: &World,
@@ -84,9 +92,9 @@ pub fn check_assertion(
     now: Time,
 ) -> Asserted {
     let selection = &assertion.query.selection;
-    let lens = Lens::default();
+    let projection = Projection::default();
     if let Some(why) = bind::unreadable(home, &selection.target.kind) {
-        return Asserted::Unknown(why);
+        return Asserted::Unknown(why.to_string());
     }
     let shared = step_scope(home, vars, now);
     let mut missing = Vec::new();
@@ -94,10 +102,10 @@ pub fn check_assertion(
     for object in &objects {
         let what = match fit(
             assertion,
-            &Subject { world, before: world, home, object, lens: &lens },
+            &BindContext { world, before: None, home, object, projection: &projection },
             shared.clone(),
         ) {
-            Err(why) => return Asserted::Unknown(why),
+            Err(why) => return Asserted::Unknown(why.to_string()),
             Ok(Fit::Fits) if assertion.absent => "is there, and should not be".to_owned(),
             Ok(Fit::Fits) => continue,
             Ok(Fit::Misses(_)) if assertion.absent => continue,

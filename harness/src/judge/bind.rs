@@ -4,24 +4,28 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::lens::Lens;
+use super::{
+    context::Snapshot,
+    error::Undecided,
+    projection::{ListFilter, ListSource, Projection},
+};
 use crate::{
     journal::{Access, Cluster, Object, World},
     model::{ClusterName, KindRef, ObjectRef, Role, Selector},
     rules::{Binding, CelValue, Query, Scope, Selection},
 };
 
-/// Something that an evaluation looked at. A change to it calls for another.
+/// An object or a list that an evaluation read. A change to it calls for another evaluation.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Read {
+pub struct Dependency {
     pub cluster: ClusterName,
     pub kind: String,
     /// `None` for a list.
     pub name: Option<String>,
 }
 
-impl Read {
-    /// The reads that a change to this object concerns.
+impl Dependency {
+    /// The dependencies that a change to this object affects.
     pub fn touching(object: &ObjectRef) -> [Self; 2] {
         [Some(object.name.clone()), None].map(|name| Self {
             cluster: object.cluster.clone(),
@@ -31,32 +35,36 @@ impl Read {
     }
 }
 
+/// What one binding read, for one object.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reading {
+pub struct BindingRead {
     pub binding: usize,
-    pub read: Read,
+    pub read: Dependency,
     pub selector: Option<Selector>,
 }
 
-pub struct Subject<'a> {
+/// The object that bindings are made for, and the worlds that they read.
+pub struct BindContext<'a> {
     pub world: &'a World,
-    /// The world when the current upgrade began.
-    pub before: &'a World,
+    /// The world when the current upgrade began. Without one, `before` means now.
+    pub before: Option<&'a Snapshot>,
     pub home: &'a Cluster,
     pub object: &'a Object,
-    pub lens: &'a Lens,
+    pub projection: &'a Projection,
 }
 
+/// What became of a query's bindings, apart from their values.
 #[derive(Default)]
-pub struct Bound {
+pub struct BindingLog {
     /// One for each binding that led to a cluster.
-    pub reads: Vec<Reading>,
+    pub reads: Vec<BindingRead>,
     /// Whether revisions cannot order what was read against the object itself.
     pub loosely_ordered: bool,
     /// The binding that named something absent, so that the query does not apply.
     pub absent: Option<String>,
 }
 
+/// Whether a selection includes this object.
 pub fn selected(selection: &Selection, home: &Cluster, object: &Object) -> bool {
     let target = &selection.target;
     target.kind.matches(object.kind())
@@ -66,6 +74,7 @@ pub fn selected(selection: &Selection, home: &Cluster, object: &Object) -> bool 
         && selection.selector.as_ref().is_none_or(|selector| selector.matches(object.labels()))
 }
 
+/// The objects of a cluster that a selection includes.
 pub fn select<'a>(
     selection: &'a Selection,
     home: &'a Cluster,
@@ -75,51 +84,53 @@ pub fn select<'a>(
 }
 
 /// Why a kind cannot be read in this cluster, if it cannot.
-pub fn unreadable(cluster: &Cluster, kind: &KindRef) -> Option<String> {
+pub fn unreadable(cluster: &Cluster, kind: &KindRef) -> Option<Undecided> {
+    let name = || cluster.name.clone();
     match cluster.access(kind) {
-        Some(Access::Denied(why)) => Some(format!("{}: {why}", cluster.name)),
-        None => Some(format!("{}: {kind} was not recorded", cluster.name)),
-        Some(_) if cluster.kinds(kind).nth(1).is_some() => {
-            let groups: Vec<_> = cluster.kinds(kind).map(|k| format!("{k}.{}", k.group)).collect();
-            Some(format!(
-                "{}: {kind} is ambiguous; write one of {}",
-                cluster.name,
-                groups.join(", ")
-            ))
+        Some(Access::Denied(why)) => {
+            Some(Undecided::KindDenied { cluster: name(), why: why.clone() })
         }
+        None => Some(Undecided::NotRecorded { cluster: name(), kind: kind.clone() }),
+        Some(_) if cluster.kinds(kind).nth(1).is_some() => Some(Undecided::AmbiguousKind {
+            cluster: name(),
+            kind: kind.clone(),
+            candidates: cluster.kinds(kind).cloned().collect(),
+        }),
         Some(_) => None,
     }
 }
 
-/// Adds the `with` names to the scope. What was read is kept in `bound` even after an error.
+/// Adds the `with` names to the scope. What was read is kept in `log` even after an error.
 pub fn bind<'q>(
     query: &'q Query,
-    subject: &Subject,
+    context: &BindContext,
     scope: &mut Scope<'q>,
-    bound: &mut Bound,
-) -> Result<(), String> {
+    log: &mut BindingLog,
+) -> Result<(), Undecided> {
     for (index, binding) in query.bindings.iter().enumerate() {
-        match look_up((index, binding), subject, scope, bound)? {
+        match look_up(index, binding, context, scope, log)? {
             Some(value) => scope.set(&binding.alias, value),
             None if binding.optional => scope.set(&binding.alias, CelValue::from(&Value::Null)),
             None => {
-                bound.absent = Some(binding.alias.clone());
+                log.absent = Some(binding.alias.clone());
                 break;
             }
         }
     }
-    bound.loosely_ordered |= !query.bindings.is_empty()
-        && subject.home.access(&query.selection.target.kind) == Some(&Access::Unordered);
+    log.loosely_ordered |= !query.bindings.is_empty()
+        && context.home.access(&query.selection.target.kind) == Some(&Access::Unordered);
     Ok(())
 }
 
+/// Finds the object or list that a binding names. `None` means that it is absent.
 fn look_up(
-    (index, binding): (usize, &Binding),
-    subject: &Subject,
+    index: usize,
+    binding: &Binding,
+    context: &BindContext,
     scope: &Scope,
-    bound: &mut Bound,
-) -> Result<Option<CelValue>, String> {
-    let Subject { world, home, object, lens, .. } = *subject;
+    log: &mut BindingLog,
+) -> Result<Option<CelValue>, Undecided> {
+    let BindContext { world, home, object, projection, .. } = *context;
     let there = match binding.cluster {
         None => Some(home),
         Some(Role::Hub) => world.hub(),
@@ -127,12 +138,12 @@ fn look_up(
     };
     let Some(there) = there else { return Ok(None) };
     let name = binding.name.as_ref().map(|name| name.text(scope)).transpose()?;
-    let read = Read {
+    let read = Dependency {
         cluster: there.name.clone(),
         kind: binding.kind.kind().to_owned(),
         name: name.clone(),
     };
-    bound.reads.push(Reading { binding: index, read, selector: None });
+    log.reads.push(BindingRead { binding: index, read, selector: None });
     if !there.baselined {
         return Ok(None);
     }
@@ -140,15 +151,17 @@ fn look_up(
         return Err(why);
     }
     let elsewhere = there.name != home.name;
-    bound.loosely_ordered |= elsewhere || there.access(&binding.kind) == Some(&Access::Unordered);
-    let earlier =
-        subject.before.cluster(&there.name).filter(|then| binding.before && then.baselined);
-    let there = earlier.unwrap_or(there);
+    log.loosely_ordered |= elsewhere || there.access(&binding.kind) == Some(&Access::Unordered);
+    let earlier = context.before.filter(|_| binding.before).and_then(|snapshot| {
+        let then = snapshot.world.cluster(&there.name).filter(|then| then.baselined)?;
+        Some((snapshot.id, then))
+    });
+    let there = earlier.map_or(there, |(_, then)| then);
     let namespace =
         binding.namespace.as_ref().map(|namespace| namespace.text(scope)).transpose()?;
     let selector =
         binding.selector.as_ref().map(|selector| selector.selector(scope)).transpose()?;
-    if let Some(reading) = bound.reads.last_mut() {
+    if let Some(reading) = log.reads.last_mut() {
         reading.selector = selector.clone().flatten();
     }
     let wanted = |found: &&Arc<Object>| {
@@ -160,13 +173,17 @@ fn look_up(
     let kind = there.kinds(&binding.kind).next();
     let all = || kind.into_iter().flat_map(|kind| there.list(kind)).filter(wanted);
     let Some(name) = name else {
-        let make = || CelValue::list(all().map(|found| lens.datum(found)));
-        let lasting = kind.filter(|_| selector != Some(None));
-        let era = earlier.map(|_| subject.before).filter(|before| !std::ptr::eq(*before, world));
-        let narrowing = (namespace.clone(), selector.clone().flatten());
-        return Ok(Some(
-            lasting.map_or_else(make, |kind| lens.list((era, &there.name), kind, &narrowing, make)),
-        ));
+        let make = || CelValue::list(all().map(|found| projection.cel_value(found)));
+        // A selector that selects nothing must not share a key with no selector.
+        let Some(kind) = kind.filter(|_| selector != Some(None)) else { return Ok(Some(make())) };
+        let source = ListSource {
+            snapshot: earlier.map(|(id, _)| id),
+            cluster: there.name.clone(),
+            kind: kind.clone(),
+        };
+        let filter =
+            ListFilter { namespace: namespace.clone(), selector: selector.clone().flatten() };
+        return Ok(Some(projection.list(source, filter, make)));
     };
     // A name alone means the object's own namespace, if it has one here, and otherwise any.
     let own = Some(object.namespace()).filter(|own| !elsewhere && !own.is_empty());
@@ -178,13 +195,14 @@ fn look_up(
             let mut named = all().filter(|found| found.name() == name);
             let first = named.next();
             if named.next().is_some() {
-                return Err(format!(
-                    "more than one {} is named {name}; give `{}` a namespace",
-                    binding.kind, binding.alias
-                ));
+                return Err(Undecided::AmbiguousName {
+                    kind: binding.kind.clone(),
+                    name: name.clone(),
+                    alias: binding.alias.clone(),
+                });
             }
             first
         }
     };
-    Ok(found.map(|found| lens.datum(found)))
+    Ok(found.map(|found| projection.cel_value(found)))
 }

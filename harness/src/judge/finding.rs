@@ -1,3 +1,5 @@
+//! What the judge reports.
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +21,7 @@ pub struct Trigger {
     pub new: Option<Arc<Object>>,
 }
 
+/// Two triggers are equal only if they are the same change, however alike they look.
 impl PartialEq for Trigger {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
@@ -43,14 +46,15 @@ pub struct Finding {
     /// It was there before the first step.
     pub preexisting: bool,
     pub halts: bool,
-    /// For a stall, it is the last progress.
+    /// The change at which it began. For a stall, that is the last progress.
     pub trigger: Option<Arc<Trigger>>,
     pub stall: bool,
 }
 
+/// How a rule fared over a whole run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum RuleOutcome {
     Held,
     Violated,
     /// It never applied.
@@ -60,13 +64,14 @@ pub enum Outcome {
     Inconclusive,
 }
 
+/// One rule's entry in a report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RuleResult {
     pub name: RuleName,
     #[serde(default)]
     pub description: String,
-    pub outcome: Outcome,
+    pub outcome: RuleOutcome,
     pub severity: Severity,
     pub built_in: bool,
     pub optional: bool,

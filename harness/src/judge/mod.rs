@@ -3,19 +3,23 @@
 
 mod assertion;
 mod bind;
+mod context;
 mod engine;
+mod error;
 mod finding;
-mod gate;
-mod ledger;
-mod lens;
+mod freshness;
 mod order;
 mod partial;
-mod setting;
-mod track;
+mod projection;
+mod rule_state;
+mod tracker;
 
 pub use assertion::{Asserted, check_assertion, step_scope};
 pub use bind::select;
 pub use engine::Judge;
-pub use finding::{Finding, Outcome, RuleResult, Trigger};
-pub use gate::Gate;
+pub use finding::{Finding, RuleOutcome, RuleResult, Trigger};
+pub use freshness::FreshnessBuffer;
 pub use order::Sequencer;
+
+// SHIM
+pub use {FreshnessBuffer as Gate, RuleOutcome as Outcome};

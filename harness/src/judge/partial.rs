@@ -9,6 +9,7 @@ pub fn mismatches(wanted: &Json, actual: &Json) -> Vec<String> {
     found
 }
 
+/// Adds each mismatch at or under `path` to `found`.
 fn compare(path: &str, wanted: &Json, actual: &Json, found: &mut Vec<String>) {
     match (wanted, actual) {
         (Json::Map(fields), Json::Map(_) | Json::Null)
@@ -57,13 +58,15 @@ fn compare(path: &str, wanted: &Json, actual: &Json, found: &mut Vec<String>) {
     }
 }
 
+/// Whether a list is of conditions, which are matched by `type` and not by position.
 fn by_type(path: &str, items: &[Json]) -> bool {
     path.ends_with("conditions")
         && !items.is_empty()
         && items.iter().all(|item| item["type"].as_str().is_some())
 }
 
-/// Quotes are easily left off `status: True` and `version: 4.19`.
+/// Whether two values that hold no others are equal. A boolean or a number also equals its text,
+/// since quotes are easily left off `status: True` and `version: 4.19`.
 fn same(wanted: &Json, actual: &Json) -> bool {
     match (wanted, actual) {
         (Json::Bool(_) | Json::Number(_), Json::Text(text)) => {

@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use super::script::Script;
 use crate::{
     journal::Event,
-    judge::Outcome::{self, *},
+    judge::RuleOutcome::{self, *},
     model::yaml,
     plan::{RuleFiles, RuleSet},
     report::{Report, Verdict},
 };
 
-/// `body` follows the head of a Rules file.
+/// Loads a Rules file that has this body.
 pub fn rules(body: &str) -> RuleSet {
     let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
     std::fs::write(&file, format!("apiVersion: uplevel/v1\nkind: Rules\n{body}")).unwrap();
@@ -21,14 +21,17 @@ pub fn rules(body: &str) -> RuleSet {
         .unwrap()
 }
 
+/// Loads one rule, named `mine`, that has these keys.
 pub fn rule(keys: &str) -> RuleSet {
     rules(&format!("rules: [{{ name: mine, {keys} }}]"))
 }
 
+/// Reads a list of beats that is written without its brackets.
 pub fn beats(text: &str) -> Vec<Value> {
     yaml::parse(&format!("[{text}]")).unwrap()[0].as_array().unwrap().clone()
 }
 
+/// Plays `given` before the baseline and `then` after it.
 fn judge(rules: &RuleSet, given: &str, then: &str) -> Report {
     let mut script = Script::empty();
     script.play(&beats(given));
@@ -37,6 +40,7 @@ fn judge(rules: &RuleSet, given: &str, then: &str) -> Report {
     script.judge(rules)
 }
 
+// The keys of a rule, and beats, that many cases share.
 const READY: &str = r#"for: Node, always: "self.condition('Ready').status == 'True'""#;
 const BLIND: &str = "event: {blind: {cluster: hub, why: away}}";
 const SIGHTED: &str = "event: {sighted: {cluster: hub}}";
@@ -130,7 +134,7 @@ const SPELL: &str = "Node/a: {Ready: False}, Node/a: {Ready: True}";
 fn always(
     #[case] keys: &str,
     #[case] then: &str,
-    #[case] outcome: Outcome,
+    #[case] outcome: RuleOutcome,
     #[case] findings: usize,
 ) {
     let report = judge(&rule(&format!("{READY}{keys}")), "Node/a: {Ready: True}", then);

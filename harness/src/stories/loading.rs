@@ -8,6 +8,7 @@ use crate::{
     plan::{Draft, Options, RuleFiles},
 };
 
+// The files to damage. A test picks one by its index in this order.
 const SUITES: [&str; 5] = [
     include_str!("../../../suites/kind-upgrade.yaml"),
     include_str!("../../../suites/autoscaled-pool.yaml"),
@@ -19,7 +20,7 @@ const PROFILE: &str = include_str!("../../../profiles/kind.yaml");
 const RULES: &str = include_str!("../../../rules/disruption.yaml");
 
 /// What a slip of the hand, or a hostile file, might hold.
-const SCRAPS: [&str; 36] = [
+const FRAGMENTS: [&str; 36] = [
     "",
     "~",
     "[]",
@@ -58,6 +59,7 @@ const SCRAPS: [&str; 36] = [
     "{ min: 2, max: 1 }",
 ];
 
+/// One way to damage a file.
 #[derive(Clone, Debug)]
 enum Edit {
     /// Replaces all that follows a colon, to the end of its line or its flow entry.
@@ -69,6 +71,7 @@ enum Edit {
     RepeatLine,
 }
 
+/// Damages the text at this place.
 fn apply(text: &mut Vec<u8>, place: prop::sample::Index, edit: &Edit) {
     let at = place.index(text.len() + 1);
     let until = |from: usize, ends: &[u8]| {
@@ -79,10 +82,10 @@ fn apply(text: &mut Vec<u8>, place: prop::sample::Index, edit: &Edit) {
     };
     let line = text[..at].iter().rposition(|byte| *byte == b'\n').unwrap_or(0)..until(at, b"\n");
     let (range, bytes) = match edit {
-        Edit::Value(scrap) => {
-            (until(at, b":")..until(until(at, b":"), b"\n,}"), format!(": {scrap}").into_bytes())
+        Edit::Value(fragment) => {
+            (until(at, b":")..until(until(at, b":"), b"\n,}"), format!(": {fragment}").into_bytes())
         }
-        Edit::Insert(scrap) => (at..at, scrap.as_bytes().to_vec()),
+        Edit::Insert(fragment) => (at..at, fragment.as_bytes().to_vec()),
         Edit::Byte(byte) => (at..at, vec![*byte]),
         Edit::Cut(count) => (at..text.len().min(at + count), Vec::new()),
         Edit::DropLine => (line, Vec::new()),
@@ -91,7 +94,8 @@ fn apply(text: &mut Vec<u8>, place: prop::sample::Index, edit: &Edit) {
     text.splice(range, bytes);
 }
 
-/// Returns what the user would be told, if anything.
+/// Loads these bytes in the place of one of the files, and returns what the user would be told, if
+/// anything.
 fn load(file: usize, bytes: &[u8]) -> Option<String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("file.yaml");
@@ -122,6 +126,7 @@ fn load(file: usize, bytes: &[u8]) -> Option<String> {
         .map(|problems| problems.to_string())
 }
 
+/// One of the files, undamaged.
 fn original(file: usize) -> Vec<u8> {
     let rules = RULES.replace("disruption-budget", "mine");
     SUITES.into_iter().chain([PROFILE, &rules]).nth(file).unwrap().into()
@@ -139,8 +144,8 @@ proptest! {
     fn the_loader_never_panics_on_a_damaged_file(
         file in 0..7_usize,
         edits in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![
-            8 => prop::sample::select(&SCRAPS[..]).prop_map(Edit::Value),
-            2 => prop::sample::select(&SCRAPS[..]).prop_map(Edit::Insert),
+            8 => prop::sample::select(&FRAGMENTS[..]).prop_map(Edit::Value),
+            2 => prop::sample::select(&FRAGMENTS[..]).prop_map(Edit::Insert),
             1 => any::<u8>().prop_map(Edit::Byte),
             1 => (1..40_usize).prop_map(Edit::Cut),
             2 => Just(Edit::DropLine),

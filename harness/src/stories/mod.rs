@@ -15,11 +15,12 @@ use serde_json::Value;
 
 use self::script::Script;
 use crate::{
-    judge::Outcome,
+    judge::RuleOutcome,
     model::yaml,
     plan::{RuleFiles, RuleSet},
 };
 
+/// One entry of a file in tests/stories: a rule, and courses of events that must break it or not.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Story {
@@ -44,7 +45,8 @@ struct Story {
     spares: Option<Vec<Value>>,
 }
 
-/// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` try more cases, or others.
+/// Configures a property test with a fixed seed. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` try more
+/// cases, or others.
 fn seeded(cases: u32) -> ProptestConfig {
     let fixed = ProptestConfig {
         cases,
@@ -55,11 +57,13 @@ fn seeded(cases: u32) -> ProptestConfig {
     contextualize_config(fixed)
 }
 
+/// Reads a file in tests/stories.
 fn read(name: &str) -> Value {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stories").join(name);
     yaml::parse(&std::fs::read_to_string(path).unwrap()).unwrap().remove(0)
 }
 
+/// The files that hold stories.
 const FILES: [&str; 6] = [
     "versions.yaml",
     "operators.yaml",
@@ -73,8 +77,13 @@ fn stories(file: &str) -> Vec<Story> {
     serde_json::from_value(read(file)).unwrap()
 }
 
-/// What is wrong with the outcome of one ending.
-fn tell(rules: &RuleSet, story: &Story, ending: &[Value], wanted: &[Outcome]) -> Option<String> {
+/// Plays one ending of a story, and says what is wrong with its outcome, if anything.
+fn check_ending(
+    rules: &RuleSet,
+    story: &Story,
+    ending: &[Value],
+    wanted: &[RuleOutcome],
+) -> Option<String> {
     let mut own = rules.clone();
     own.rules.retain(|recorded| recorded.rule.name.0 == story.rule);
     let mut script = Script::healthy(&story.given);
@@ -106,14 +115,14 @@ fn stories_come_true(#[values(0, 1, 2, 3, 4, 5)] file: usize) {
     let mut wrong = Vec::new();
     for story in stories(FILES[file]) {
         let endings: [(_, &[_]); 3] = [
-            (&story.fails, &[Outcome::Violated]),
-            (&story.holds, &[Outcome::Held]),
-            (&story.spares, &[Outcome::Held, Outcome::Unexercised, Outcome::Pending]),
+            (&story.fails, &[RuleOutcome::Violated]),
+            (&story.holds, &[RuleOutcome::Held]),
+            (&story.spares, &[RuleOutcome::Held, RuleOutcome::Unexercised, RuleOutcome::Pending]),
         ];
         wrong.extend(
-            endings
-                .iter()
-                .filter_map(|(ending, wanted)| tell(&rules, &story, ending.as_ref()?, wanted)),
+            endings.iter().filter_map(|(ending, wanted)| {
+                check_ending(&rules, &story, ending.as_ref()?, wanted)
+            }),
         );
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
@@ -122,13 +131,13 @@ fn stories_come_true(#[values(0, 1, 2, 3, 4, 5)] file: usize) {
 #[test]
 fn every_built_in_rule_has_a_story_that_fails_and_one_that_holds() {
     let all: Vec<_> = FILES.into_iter().flat_map(stories).collect();
-    let told = |has: fn(&Story) -> bool| {
+    let rules_with = |has: fn(&Story) -> bool| {
         all.iter().filter(|s| has(s)).map(|s| s.rule.clone()).collect::<BTreeSet<_>>()
     };
     let rules = RuleSet::load(&RuleFiles::default(), &[]).unwrap().rules;
     let names: BTreeSet<_> = rules.into_iter().map(|recorded| recorded.rule.name.0).collect();
-    assert_eq!(told(|story| story.fails.is_some()), names);
-    assert_eq!(told(|story| story.holds.is_some()), names);
+    assert_eq!(rules_with(|story| story.fails.is_some()), names);
+    assert_eq!(rules_with(|story| story.holds.is_some()), names);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{judging::rules, script::Script, seeded};
 
+/// One rule for each kind of check. `TIME` stands for the time allowed.
 const RULES: &str = "rules:
 - {name: always, for: Node, if: self.n != 3, with: {bar: MachineConfigPool/bar}, always: self.n <= bar.n, tolerate: TIME}
 - {name: when, for: Node, with: {bar: MachineConfigPool/bar}, when: self.n == 1, then: bar.n > 1, within: TIME}
@@ -17,8 +18,10 @@ const RULES: &str = "rules:
 - {name: create, for: Node, onCreate: self.n != 0}
 - {name: delete, for: Node, onDelete: self.n != 1}
 - {name: end, for: Node, atEnd: self.n != 2}";
+/// The objects that the rules select.
 const NODES: [&str; 2] = ["Node/a", "Node/b"];
 
+/// One event of a random history.
 #[derive(Clone, Copy, Debug)]
 enum Beat {
     /// `None` deletes it.
@@ -29,26 +32,28 @@ enum Beat {
 
 /// One state of the world, as one node's life saw it.
 #[derive(Clone, Copy)]
-struct Seen {
+struct NodeView {
     minute: i64,
     n: i64,
     bar: i64,
     written: bool,
 }
 
+/// One node from its creation to its deletion, with every state in between.
 struct Life {
     node: usize,
-    states: Vec<Seen>,
+    states: Vec<NodeView>,
     created: bool,
     /// When it was deleted.
     died: Option<i64>,
 }
 
-fn lives(beats: &[Beat]) -> (Vec<Life>, i64) {
+/// Splits a history into the lives of its nodes.
+fn lives(beats: &[Beat]) -> Vec<Life> {
     let mut minute = 0;
     let mut bar = 1;
     let mut over = Vec::new();
-    let first = Seen { minute, n: 0, bar, written: true };
+    let first = NodeView { minute, n: 0, bar, written: true };
     let mut alive =
         BTreeMap::from([(0, Life { node: 0, states: vec![first], created: false, died: None })]);
     for beat in beats {
@@ -57,7 +62,7 @@ fn lives(beats: &[Beat]) -> (Vec<Life>, i64) {
             Beat::Bar(n) => {
                 bar = n;
                 for life in alive.values_mut() {
-                    life.states.push(Seen {
+                    life.states.push(NodeView {
                         minute,
                         bar,
                         written: false,
@@ -75,32 +80,41 @@ fn lives(beats: &[Beat]) -> (Vec<Life>, i64) {
                     created: true,
                     died: None,
                 });
-                life.states.push(Seen { minute, n, bar, written: true });
+                life.states.push(NodeView { minute, n, bar, written: true });
             }
         }
     }
-    (over.into_iter().chain(alive.into_values()).collect(), minute)
+    over.into_iter().chain(alive.into_values()).collect()
 }
 
-/// Each finding, as its rule, its object and its minute.
-fn naive(beats: &[Beat], allowed: i64) -> Vec<(String, String, i64)> {
-    let (lives, end) = lives(beats);
+/// What the two judges must agree on about a finding.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Summary {
+    rule: String,
+    object: String,
+    minute: i64,
+}
+
+/// Works out the findings from the rules' definitions.
+fn naive(beats: &[Beat], allowed: i64) -> Vec<Summary> {
+    let end = beats.iter().filter(|beat| matches!(beat, Beat::Minute)).count() as i64;
     let mut found = Vec::new();
-    for Life { node, states, created, died } in lives {
-        let mut find =
-            |rule: &str, minute| found.push((rule.to_owned(), NODES[node].to_owned(), minute));
-        let rises = |test: &dyn Fn(&Seen) -> bool| -> Vec<usize> {
+    for Life { node, states, created, died } in lives(beats) {
+        let mut find = |rule: &str, minute| {
+            found.push(Summary { rule: rule.to_owned(), object: NODES[node].to_owned(), minute })
+        };
+        let rises = |test: &dyn Fn(&NodeView) -> bool| -> Vec<usize> {
             (0..states.len())
                 .filter(|&at| test(&states[at]) && (at == 0 || !test(&states[at - 1])))
                 .collect()
         };
         // When a time that starts at a state runs out, if it does before a later state ends it.
-        let expiry = |from: usize, time: i64, ends: &dyn Fn(&Seen) -> bool| {
+        let expiry = |from: usize, time: i64, ends: &dyn Fn(&NodeView) -> bool| {
             let ended =
                 states[from + 1..].iter().find(|state| ends(state)).map(|state| state.minute);
             Some(states[from].minute + time).filter(|due| *due <= ended.or(died).unwrap_or(end))
         };
-        let broken = |state: &Seen| state.n != 3 && state.n > state.bar;
+        let broken = |state: &NodeView| state.n != 3 && state.n > state.bar;
         for at in rises(&broken) {
             expiry(at, allowed, &|state| !broken(state))
                 .into_iter()
@@ -146,8 +160,9 @@ fn naive(beats: &[Beat], allowed: i64) -> Vec<(String, String, i64)> {
     found
 }
 
-/// Within each minute, the two kinds' watches take turns as `lags` says.
-fn streamed(beats: &[Beat], allowed: i64, lags: &[bool]) -> Vec<(String, String, i64)> {
+/// Gets the findings from the real judge. Within each minute, the two kinds' watches take turns as
+/// `lags` says.
+fn streamed(beats: &[Beat], allowed: i64, lags: &[bool]) -> Vec<Summary> {
     let mut script = Script::empty();
     let mut lags = lags.iter().cycle();
     script.play(&[json!({"Node/a": {"n": 0}}), json!({"MachineConfigPool/bar": {"n": 1}})]);
@@ -184,8 +199,10 @@ fn streamed(beats: &[Beat], allowed: i64, lags: &[bool]) -> Vec<(String, String,
     }
     let report = script.judge(&rules(&RULES.replace("TIME", &format!("{allowed}m"))));
     assert!(report.rules.iter().all(|rule| rule.unseen.is_none()), "{:?}", report.rules);
-    let findings = report.findings.iter().map(|one| {
-        (one.rule.to_string(), one.blame[0].to_string(), (one.at - start).num_minutes())
+    let findings = report.findings.iter().map(|one| Summary {
+        rule: one.rule.to_string(),
+        object: one.blame[0].to_string(),
+        minute: (one.at - start).num_minutes(),
     });
     let mut found: Vec<_> = findings.collect();
     found.sort();

@@ -22,6 +22,7 @@ use crate::{
     rules::Target,
 };
 
+/// Builds a journal's entries from beats.
 pub struct Script {
     pub now: Time,
     pub entries: Vec<Entry>,
@@ -30,6 +31,7 @@ pub struct Script {
     revision: u64,
 }
 
+/// Reads `[hosted:]Kind/[namespace/]name`.
 pub fn reference(text: &str) -> ObjectRef {
     let (cluster, target) = text.split_once(':').unwrap_or(("hub", text));
     let Target { kind, namespace, name } = target.parse().unwrap();
@@ -37,6 +39,7 @@ pub fn reference(text: &str) -> ObjectRef {
     ObjectRef::new(&cluster.into(), &kind, &namespace.unwrap_or_default(), &name.unwrap())
 }
 
+/// Merges maps, and replaces anything else.
 fn merge(into: &mut Value, patch: &Value) {
     match patch.as_object() {
         Some(fields) if !fields.is_empty() => {
@@ -72,6 +75,7 @@ impl Script {
         script
     }
 
+    /// Ends the first reading of both clusters.
     pub fn baseline(&mut self) {
         ["hub", "hosted"]
             .into_iter()
@@ -82,6 +86,7 @@ impl Script {
         self.entries.push(Entry { at: self.now, event });
     }
 
+    /// Adds the entries of these beats.
     pub fn play<'a>(&mut self, beats: impl IntoIterator<Item = &'a Value>) {
         for beat in beats {
             let beat: Value =
@@ -102,6 +107,7 @@ impl Script {
         }
     }
 
+    /// Adds the event of an `event` beat.
     fn raw(&mut self, mut event: Value) {
         let fields = event.as_object_mut().unwrap().values_mut().next().unwrap();
         if let Some(object) = fields.get("object").and_then(Value::as_str).map(reference) {
@@ -110,6 +116,7 @@ impl Script {
         self.push(serde_json::from_value(event).unwrap());
     }
 
+    /// Says that every write so far has arrived from this cluster.
     pub fn mark(&mut self, cluster: &str) {
         self.push(Event::Mark { cluster: cluster.into(), revision: Revision(self.revision) });
     }
@@ -152,6 +159,7 @@ impl Script {
         }
     }
 
+    /// Ends the run, and returns its report under these rules.
     pub fn judge(mut self, rules: &RuleSet) -> Report {
         self.push(Event::End { ending: Ending::Finished });
         let mut header = rules.header(ProviderKind::Kubeconfig, self.entries[0].at);
@@ -169,6 +177,7 @@ impl Script {
     }
 }
 
+/// Applies one field of a write, in the shorthand described above.
 fn set(object: &mut Value, key: &str, value: &Value, now: &str) {
     let text = value.as_str().unwrap_or(if *value == true { "True" } else { "False" });
     if key.starts_with(char::is_uppercase) {
@@ -202,8 +211,8 @@ fn set(object: &mut Value, key: &str, value: &Value, now: &str) {
             json!({"version": version, "image": format!("r/ocp:{version}"), "state": state, "startedTime": time("startedTime"), "completionTime": ended})
         });
         let history: Value = entries.collect();
-        (status["desired"], status["history"]) =
-            (json!({"version": history[0]["version"], "image": history[0]["image"]}), history);
+        status["desired"] = json!({"version": history[0]["version"], "image": history[0]["image"]});
+        status["history"] = history;
     } else {
         merge(key.split('.').fold(object, |value, key| &mut value[key]), value);
     }

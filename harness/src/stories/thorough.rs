@@ -36,6 +36,7 @@ const UNUSUAL: &str = r#"rules:
   within: 20m
 - {name: worded, for: MachineConfigPool, always: "self.condition('Updated').status == 'True'", message: "{{ self.spec }}"}
 "#;
+/// The least number of beats in a history.
 const BEATS: usize = 120;
 
 /// Runs of beats from the stories, some of them told of a replica or of a relabelled object.
@@ -47,7 +48,8 @@ fn history(seed: u64) -> Vec<Entry> {
             .flatten()
             .map(move |end| [opening.clone(), end].concat())
     });
-    let (runs, mut random): (Vec<_>, _) = (all.collect(), fastrand::Rng::with_seed(seed));
+    let runs: Vec<_> = all.collect();
+    let mut random = fastrand::Rng::with_seed(seed);
     let mut script = Script::healthy(&[]);
     let mut played = 0;
     while played < BEATS {

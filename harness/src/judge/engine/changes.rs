@@ -1,136 +1,141 @@
-//! Finds the cases that a change to an object puts to the test. Most changes, such as a node's
+//! Finds the rules and objects that a change to an object affects. Most changes, such as a node's
 //! heartbeat, touch nothing that any rule reads.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    Judge, Key, Sink,
-    look::Occasion,
-    skipping::{Novelty, Triage},
+    skipping::{Delta, Triage},
+    state::{BindingKey, Judge, Occasion, Sink, StateKey},
 };
 use crate::{
     journal::{Change, Object},
     judge::{
         Trigger,
-        bind::{self, Read, Reading},
-        ledger::Ledger,
+        bind::{self, BindingRead, Dependency},
+        rule_state::RuleState,
     },
-    model::{ClusterName, ObjectRef, Selector},
+    model::{ClusterName, Selector},
 };
 
-/// By rule and binding: the objects whose cases make a read, each with its selector.
-pub(super) type Readers = BTreeMap<(usize, usize), BTreeMap<ObjectRef, Option<Selector>>>;
-
 impl Judge {
+    /// Evaluates the rules that select a changed object, and adds to `stale` the objects whose
+    /// bindings read it.
     pub(super) fn object_changed(
         &mut self,
-        (name, change, object): (&ClusterName, Change, &Arc<Object>),
+        name: &ClusterName,
+        change: Change,
+        object: &Arc<Object>,
         replaced: Option<Arc<Object>>,
-        stale: &mut BTreeSet<Key>,
+        stale: &mut BTreeSet<StateKey>,
         sink: Sink,
     ) {
         let old = replaced.clone().filter(|old| old.uid() == object.uid());
-        let unseen = change != Change::Deleted
-            && old.as_ref().is_some_and(|old| self.lens.confuses(old, object));
-        if !unseen {
-            self.lens.forget(name, object.kind());
+        let invisible = change != Change::Deleted
+            && old.as_ref().is_some_and(|old| self.projection.looks_unchanged(old, object));
+        if !invisible {
+            self.projection.forget(name, object.kind());
         }
-        if !self.setting.world.cluster(name).is_some_and(|cluster| cluster.baselined) {
+        if !self.context.world.cluster(name).is_some_and(|cluster| cluster.baselined) {
             return;
         }
-        self.moved = true;
+        self.changed_since_baseline = true;
         let trigger = Arc::new(Trigger {
-            at: self.setting.now,
+            at: self.context.now,
             object: object.reference(name),
             old,
             new: (change != Change::Deleted).then(|| object.clone()),
         });
         self.trigger = Some(trigger.clone());
-        let novelty = Novelty { trigger: &trigger, unseen };
+        let delta = Delta { trigger: &trigger, invisible };
         for readers in
-            Read::touching(&trigger.object).iter().filter_map(|read| self.readers.get(read))
+            Dependency::touching(&trigger.object).iter().filter_map(|read| self.readers.get(read))
         {
-            for ((rule, binding), cases) in readers {
+            for (BindingKey { rule, binding }, objects) in readers {
                 // In a stream, any change may be what shows a rule that time has passed.
-                let Ledger { timely, sight, .. } = &self.ledgers[*rule];
-                if !timely && !novelty.shows_in(&sight.bound[*binding]) {
+                let RuleState { reads_clock, fields, .. } = &self.rules[*rule];
+                if !reads_clock && !delta.shows_in(&fields.bound[*binding]) {
                     continue;
                 }
                 let selects = |selector: &Selector| {
-                    *timely
+                    *reads_clock
                         || replaced
                             .iter()
                             .chain([object])
                             .any(|version| selector.matches(version.labels()))
                 };
                 let selecting =
-                    cases.iter().filter(|(_, selector)| selector.as_ref().is_none_or(selects));
-                stale.extend(selecting.map(|(at, _)| (*rule, at.clone())));
+                    objects.iter().filter(|(_, selector)| selector.as_ref().is_none_or(selects));
+                stale.extend(selecting.map(|(at, _)| StateKey { rule: *rule, object: at.clone() }));
             }
         }
-        let mut key = (0, trigger.object.clone());
-        for index in 0..self.ledgers.len() {
-            if self.ledgers[index].rule.query.selection.target.matches(&key.1) {
-                key.0 = index;
-                self.subject_changed(&key, object, novelty, stale, sink);
+        let mut key = StateKey { rule: 0, object: trigger.object.clone() };
+        for index in 0..self.rules.len() {
+            if self.rules[index].rule.query.selection.target.matches(&key.object) {
+                key.rule = index;
+                self.selected_object_changed(&key, object, delta, stale, sink);
             }
         }
     }
 
-    fn subject_changed(
+    /// Takes a change to an object that one rule's `for` names: starts or stops tracking it, and
+    /// evaluates the rule.
+    fn selected_object_changed(
         &mut self,
-        key: &Key,
+        key: &StateKey,
         object: &Arc<Object>,
-        novelty: Novelty,
-        stale: &mut BTreeSet<Key>,
+        delta: Delta,
+        stale: &mut BTreeSet<StateKey>,
         sink: Sink,
     ) {
-        let ledger = &self.ledgers[key.0];
-        let home = self.setting.world.cluster(&key.1.cluster);
+        let rule_state = &self.rules[key.rule];
+        let home = self.context.world.cluster(&key.object.cluster);
         let selected =
-            home.is_some_and(|home| bind::selected(&ledger.rule.query.selection, home, object));
-        let Trigger { old, new, .. } = novelty.trigger;
+            home.is_some_and(|home| bind::selected(&rule_state.rule.query.selection, home, object));
+        let Trigger { old, new, .. } = delta.trigger;
         let deleted = new.is_none();
         // The same change may reach it by way of a binding, `cluster` or `before`.
         let steady = selected && old.is_some() && !deleted && !stale.contains(key);
-        let Triage::Look(lesson) = self.triage(key, object, novelty, steady) else { return };
-        if let Some(case) = self.cases.get(key) {
-            let same = case.latest.uid() == object.uid();
+        let Triage::Evaluate(update) = self.triage(key, object, delta, steady) else { return };
+        if let Some(state) = self.objects.get(key) {
+            let same = state.latest.uid() == object.uid();
             // Another UID under the same name means that the first object is gone.
             if same == deleted {
-                self.look(key, Occasion::Deleted, sink);
+                self.evaluate(key, Occasion::Deleted, sink);
             }
             if same == deleted || (same && !selected) {
-                self.close_case(key);
+                self.stop_tracking(key);
             }
         }
         if deleted || !selected {
             return;
         }
-        match self.cases.get_mut(key) {
-            Some(case) => case.latest = object.clone(),
-            None => self.open_case(key, object),
+        match self.objects.get_mut(key) {
+            Some(state) => state.latest = object.clone(),
+            None => self.start_tracking(key, object),
         }
         stale.remove(key);
-        if self.look(key, old.as_deref().map_or(Occasion::Created, Occasion::Changed), sink) {
-            self.learn(key, lesson);
+        if self.evaluate(key, old.as_deref().map_or(Occasion::Created, Occasion::Changed), sink) {
+            self.update_cache(key, update);
         }
     }
 
-    pub(super) fn set_reads(&mut self, key: &Key, reads: Vec<Reading>) {
-        let Some(case) = self.cases.get_mut(key).filter(|case| case.reads != reads) else { return };
-        for Reading { binding, read, .. } in std::mem::replace(&mut case.reads, reads) {
-            self.readers
-                .get_mut(&read)
-                .and_then(|readers| readers.get_mut(&(key.0, binding))?.remove(&key.1));
+    /// Replaces the record of what a rule's bindings have read for an object.
+    pub(super) fn set_reads(&mut self, key: &StateKey, reads: Vec<BindingRead>) {
+        let Some(state) = self.objects.get_mut(key).filter(|state| state.reads != reads) else {
+            return;
+        };
+        for BindingRead { binding, read, .. } in std::mem::replace(&mut state.reads, reads) {
+            self.readers.get_mut(&read).and_then(|readers| {
+                readers.get_mut(&BindingKey { rule: key.rule, binding })?.remove(&key.object)
+            });
         }
-        for Reading { binding, read, selector } in &case.reads {
+        for BindingRead { binding, read, selector } in &state.reads {
             let readers = self.readers.entry(read.clone()).or_default();
-            readers.entry((key.0, *binding)).or_default().insert(key.1.clone(), selector.clone());
-            self.ledgers[key.0].reads.insert(read.clone());
+            readers
+                .entry(BindingKey { rule: key.rule, binding: *binding })
+                .or_default()
+                .insert(key.object.clone(), selector.clone());
+            self.rules[key.rule].reads.insert(read.clone());
         }
     }
 }

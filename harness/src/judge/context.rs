@@ -17,19 +17,29 @@ use crate::{
     rules::{CelValue, Scope},
 };
 
-pub fn datum(value: &impl Serialize) -> CelValue {
+/// Converts one of uplevel's own values for expressions to read.
+pub fn cel_value(value: &impl Serialize) -> CelValue {
     CelValue::from(&serde_json::to_value(value).unwrap_or_default())
 }
 
-/// The names whose values an entry changed.
+/// What an entry changed in the context.
 #[derive(Default)]
-pub struct Changed {
+pub struct ContextChange {
+    /// The names whose values changed.
     pub names: Vec<&'static str>,
     /// For an object's entry, the version that it replaced.
     pub replaced: Option<Arc<Object>>,
 }
 
-pub struct Setting {
+/// The world as it was at a baseline, or when an upgrade began.
+pub struct Snapshot {
+    /// No other snapshot of the run has the same one.
+    pub id: u64,
+    pub world: World,
+}
+
+/// The world, the time and the run so far, from which every expression's scope is made.
+pub struct EvalContext {
     pub world: World,
     pub now: Time,
     pub steps: Vec<StepStart>,
@@ -39,13 +49,15 @@ pub struct Setting {
     begun: BTreeSet<StepId>,
     requests: Vec<Request>,
     facts: BTreeMap<ClusterName, (Facts, CelValue)>,
-    befores: BTreeMap<ClusterName, Arc<World>>,
+    /// What `before` means in each cluster.
+    snapshots: BTreeMap<ClusterName, Arc<Snapshot>>,
+    snapshots_taken: u64,
     vars: CelValue,
     run: CelValue,
 }
 
-/// The world before an object's entry.
-fn undone(now: &World, event: &Event, replaced: Option<Arc<Object>>) -> World {
+/// Rebuilds the world as it was before an object's entry.
+fn world_before(now: &World, event: &Event, replaced: Option<Arc<Object>>) -> World {
     let mut world = now.clone();
     if let Event::Object { cluster, object, .. } = event {
         let (change, object) =
@@ -55,7 +67,7 @@ fn undone(now: &World, event: &Event, replaced: Option<Arc<Object>>) -> World {
     world
 }
 
-impl Setting {
+impl EvalContext {
     pub fn new(header: &Header) -> Self {
         let vars = &header.vars;
         let now = header.started;
@@ -68,37 +80,40 @@ impl Setting {
             begun: BTreeSet::new(),
             requests: Vec::new(),
             facts: BTreeMap::new(),
-            befores: BTreeMap::new(),
-            vars: datum(vars),
-            run: datum(&json!({"steps": [], "requests": [], "planned": planned})),
+            snapshots: BTreeMap::new(),
+            snapshots_taken: 0,
+            vars: cel_value(vars),
+            run: cel_value(&json!({"steps": [], "requests": [], "planned": planned})),
             planned,
         }
     }
 
-    pub fn apply(&mut self, event: &Event) -> Changed {
+    /// Takes in the next entry.
+    pub fn apply(&mut self, event: &Event) -> ContextChange {
         let describes = match event {
             Event::Object { cluster, object, .. } => {
-                let telling = [kinds::CLUSTER_VERSION, kinds::INFRASTRUCTURE, kinds::OPERATOR];
+                let informative = [kinds::CLUSTER_VERSION, kinds::INFRASTRUCTURE, kinds::OPERATOR];
                 let plane = *object.kind() == kinds::NODE && is_control_plane(object);
-                (plane || telling.contains(object.kind())).then_some(cluster)
+                (plane || informative.contains(object.kind())).then_some(cluster)
             }
             Event::Cluster { cluster, .. } | Event::Server { cluster, .. } => Some(cluster),
             _ => None,
         };
         let server = matches!(event, Event::Server { .. }).then(|| self.world.clone());
-        let mut changed = Changed { names: Vec::new(), replaced: self.world.apply(event) };
+        let mut changed = ContextChange { names: Vec::new(), replaced: self.world.apply(event) };
         if let Some(cluster) = describes {
-            // A copy of the world makes its next change dear, so this one is made only when needed.
+            // A copy of the world makes its next change costly, so this one is made only when needed.
             let replaced = changed.replaced.clone();
-            self.describe(
+            self.update_facts(
                 cluster,
-                |now| server.unwrap_or_else(|| undone(now, event, replaced)),
+                |now| server.unwrap_or_else(|| world_before(now, event, replaced)),
                 &mut changed,
             );
         }
         match event {
             Event::Baseline { cluster } => {
-                drop(self.befores.insert(cluster.clone(), Arc::new(self.world.clone())))
+                let snapshot = self.snapshot(self.world.clone());
+                self.snapshots.insert(cluster.clone(), snapshot);
             }
             Event::StepStart(start) => {
                 self.first_step.get_or_insert(self.now);
@@ -114,7 +129,7 @@ impl Setting {
             _ => {}
         }
         if matches!(event, Event::StepStart(_) | Event::Request(_) | Event::StepEnd(_)) {
-            self.run = datum(
+            self.run = cel_value(
                 &json!({"steps": self.steps, "requests": self.requests, "planned": self.planned}),
             );
             changed.names.push("run");
@@ -125,11 +140,12 @@ impl Setting {
         changed
     }
 
-    fn describe(
+    /// Works out a cluster's `cluster` value again, and notices an upgrade that no step asked for.
+    fn update_facts(
         &mut self,
         name: &ClusterName,
         earlier: impl FnOnce(&World) -> World,
-        changed: &mut Changed,
+        changed: &mut ContextChange,
     ) {
         let Some(facts) = self.world.cluster(name).map(Facts::of) else { return };
         let old = self.facts.get(name).map(|(old, _)| old);
@@ -148,29 +164,38 @@ impl Setting {
         {
             self.upgrade_begins(name, earlier(&self.world), changed);
         }
-        self.facts.insert(name.clone(), (facts.clone(), datum(&facts)));
+        self.facts.insert(name.clone(), (facts.clone(), cel_value(&facts)));
         changed.names.push("cluster");
     }
 
-    /// A hub's upgrade concerns its guests too.
-    fn upgrade_begins(&mut self, name: &ClusterName, world: World, changed: &mut Changed) {
+    fn snapshot(&mut self, world: World) -> Arc<Snapshot> {
+        self.snapshots_taken += 1;
+        Arc::new(Snapshot { id: self.snapshots_taken, world })
+    }
+
+    /// Makes this world the cluster's `before`. A hub's upgrade does so for its hosted clusters
+    /// too.
+    fn upgrade_begins(&mut self, name: &ClusterName, world: World, changed: &mut ContextChange) {
         let hub = world.cluster(name).is_some_and(|cluster| cluster.role == Role::Hub);
-        let world = Arc::new(world);
-        for (_, before) in self.befores.iter_mut().filter(|(cluster, _)| hub || *cluster == name) {
-            *before = world.clone();
+        let snapshot = self.snapshot(world);
+        for (_, before) in self.snapshots.iter_mut().filter(|(cluster, _)| hub || *cluster == name)
+        {
+            *before = snapshot.clone();
         }
         changed.names.push("before");
     }
 
     /// The world at the start of the latest upgrade that concerns this object.
-    pub fn before(&self, home: &Cluster, object: &Object) -> &World {
-        let stands_for_guest = [kinds::HOSTED_CLUSTER, kinds::NODE_POOL].contains(object.kind());
-        let guest = self.world.hosted_of(home, object).filter(|_| stands_for_guest);
-        let before =
-            guest.and_then(|guest| self.befores.get(&guest.name)).or(self.befores.get(&home.name));
-        before.map_or(&self.world, |before| before)
+    pub fn before(&self, home: &Cluster, object: &Object) -> Option<&Snapshot> {
+        let stands_for_hosted = [kinds::HOSTED_CLUSTER, kinds::NODE_POOL].contains(object.kind());
+        let hosted = self.world.hosted_of(home, object).filter(|_| stands_for_hosted);
+        let before = hosted
+            .and_then(|hosted| self.snapshots.get(&hosted.name))
+            .or(self.snapshots.get(&home.name));
+        before.map(|snapshot| &**snapshot)
     }
 
+    /// Makes a scope with the names that do not depend on the object.
     pub fn scope(&self, cluster: &ClusterName) -> Scope<'static> {
         let mut scope = Scope::default();
         scope.set("vars", self.vars.clone());

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Trigger;
 use crate::{
     model::{HumanDuration, Time, parse_time},
-    rules::{Check, Rule, Scope},
+    rules::{Check, EvalError, Rule, Scope},
 };
 
 /// Something that becomes a finding at its deadline, unless it is put right first.
@@ -23,100 +23,106 @@ pub struct Timer {
 }
 
 impl Timer {
-    /// One that allows no time at all is for something that was seen.
+    /// Whether it allows no time at all. Such a timer is for something that was seen, so an outage
+    /// does not hold it up.
     pub fn is_instant(&self) -> bool {
         self.deadline == self.opened
     }
 }
 
+/// The timers and counts that one rule's check keeps for one object.
 #[derive(Debug, Default)]
-pub struct Track {
+pub struct Tracker {
     pub timers: Vec<Timer>,
     /// `always` is false, or `when` is true.
     raised: bool,
+    /// When each spell that still counts began.
     spells: Vec<Time>,
     reported: bool,
+    /// The best score of `progress` so far.
     high: Option<Vec<f64>>,
 }
 
-pub struct Moment<'a> {
+/// The circumstances of one evaluation of a check.
+pub struct Observation<'a> {
     pub now: Time,
     /// How far the cluster's clock, which `since` goes by, is ahead of that.
     pub skew: TimeDelta,
-    /// Whether this is the first look at a cluster, where `since` dates what is already so.
-    pub first_sight: bool,
+    /// Whether this is the cluster's baseline, where `since` says when an existing problem began.
+    pub at_baseline: bool,
     /// The least time to allow, where the order of events is not certain.
     pub margin: HumanDuration,
     pub scope: &'a Scope<'a>,
     pub trigger: &'a Option<Arc<Trigger>>,
 }
 
-impl Track {
-    /// The rule does not apply just now.
-    pub fn rest(&mut self) {
+impl Tracker {
+    /// Forgets the timers and the state, for when the rule does not apply.
+    pub fn reset(&mut self) {
         self.timers.clear();
         self.raised = false;
         self.high = None;
     }
 
-    /// Whether it remembers nothing that the next look depends on.
-    pub fn is_at_rest(&self) -> bool {
+    /// Whether it remembers nothing that the next evaluation depends on.
+    pub fn is_idle(&self) -> bool {
         self.timers.is_empty() && !self.raised && self.high.is_none()
     }
 
-    /// Looks at the state. Returns whether that put the rule to the test.
-    pub fn observe(&mut self, rule: &Rule, moment: &Moment) -> Result<bool, String> {
+    /// Evaluates the check, and opens or clears timers. Returns whether that exercised the rule.
+    pub fn observe(&mut self, rule: &Rule, observation: &Observation) -> Result<bool, EvalError> {
         match &rule.check {
             Check::Always { holds, tolerate } => {
-                let broken = !holds.holds(moment.scope)?;
+                let broken = !holds.holds(observation.scope)?;
                 if !broken {
                     self.timers.clear();
                 }
                 if self.rises(broken) {
-                    self.open(rule, moment, (*tolerate).max(moment.margin))?;
+                    self.open(rule, observation, (*tolerate).max(observation.margin))?;
                 }
                 Ok(true)
             }
             Check::Spells { holds, most, within } => {
-                if self.rises(!holds.holds(moment.scope)?) && !self.reported {
-                    self.spells
-                        .retain(|start| within.is_none_or(|w| *start + w.delta() > moment.now));
-                    self.spells.push(moment.now);
+                if self.rises(!holds.holds(observation.scope)?) && !self.reported {
+                    self.spells.retain(|start| {
+                        within.is_none_or(|w| *start + w.delta() > observation.now)
+                    });
+                    self.spells.push(observation.now);
                     self.reported = self.spells.len() > *most;
                     if self.reported {
                         self.timers.push(Timer {
                             since: self.spells[0],
-                            opened: moment.now,
-                            deadline: moment.now,
+                            opened: observation.now,
+                            deadline: observation.now,
                             unseen: TimeDelta::zero(),
-                            trigger: moment.trigger.clone(),
+                            trigger: observation.trigger.clone(),
                         });
                     }
                 }
                 Ok(true)
             }
             Check::When { when, then, within } => {
-                let fired = self.rises(when.holds(moment.scope)?);
+                let fired = self.rises(when.holds(observation.scope)?);
                 if fired || !self.timers.is_empty() {
-                    if then.holds(moment.scope)? {
+                    if then.holds(observation.scope)? {
                         self.timers.clear();
                     } else if fired {
-                        self.open(rule, moment, (*within).max(moment.margin))?;
+                        self.open(rule, observation, (*within).max(observation.margin))?;
                     }
                 }
                 Ok(fired)
             }
             Check::Progress { score, within } => {
                 // A list is compared from its first number on, like the parts of a version.
-                let value = score.evaluate(moment.scope)?;
+                let value = score.evaluate(observation.scope)?;
                 let parts = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
                 let value: Option<Vec<_>> = parts.iter().map(serde_json::Value::as_f64).collect();
-                let value =
-                    value.ok_or_else(|| format!("`{}` did not give a number", score.source()))?;
+                let value = value
+                    .ok_or_else(|| EvalError::NotNumber { expr: score.source().to_owned() })?;
                 if self.high.as_ref().is_none_or(|high| value > *high) {
                     self.high = Some(value);
                     self.timers.clear();
-                    self.open(rule, moment, *within)?;
+                    self.open(rule, observation, *within)?;
                 }
                 Ok(true)
             }
@@ -124,30 +130,38 @@ impl Track {
         }
     }
 
+    /// Records a condition's value, and returns whether it has just turned true.
     fn rises(&mut self, value: bool) -> bool {
         !std::mem::replace(&mut self.raised, value) && value
     }
 
-    fn open(&mut self, rule: &Rule, moment: &Moment, allowed: HumanDuration) -> Result<(), String> {
-        let dated = match rule.since.as_ref().filter(|_| moment.first_sight) {
-            Some(since) => latest(&since.evaluate(moment.scope)?)?,
+    /// Opens a timer.
+    fn open(
+        &mut self,
+        rule: &Rule,
+        observation: &Observation,
+        allowed: HumanDuration,
+    ) -> Result<(), EvalError> {
+        let dated = match rule.since.as_ref().filter(|_| observation.at_baseline) {
+            Some(since) => latest(&since.evaluate(observation.scope)?)?,
             None => None,
         };
-        let since =
-            dated.map_or(moment.now, |dated| dated.min(moment.now + moment.skew) - moment.skew);
+        let since = dated.map_or(observation.now, |dated| {
+            dated.min(observation.now + observation.skew) - observation.skew
+        });
         self.timers.push(Timer {
             since,
-            opened: moment.now,
-            deadline: (since + allowed.delta()).max(moment.now),
+            opened: observation.now,
+            deadline: (since + allowed.delta()).max(observation.now),
             unseen: TimeDelta::zero(),
-            trigger: moment.trigger.clone(),
+            trigger: observation.trigger.clone(),
         });
         Ok(())
     }
 }
 
-/// A time, or the latest in a list of them. Empty text is no time.
-fn latest(value: &Value) -> Result<Option<Time>, String> {
+/// Reads a time, or the latest in a list of them. Empty text is no time.
+fn latest(value: &Value) -> Result<Option<Time>, EvalError> {
     match value {
         Value::Array(items) => {
             items.iter().try_fold(None, |so_far, item| Ok(latest(item)?.max(so_far)))
@@ -158,6 +172,6 @@ fn latest(value: &Value) -> Result<Option<Time>, String> {
             .as_str()
             .and_then(parse_time)
             .map(Some)
-            .ok_or_else(|| format!("`since` gave {value}, which is not an RFC 3339 time")),
+            .ok_or_else(|| EvalError::NotTime(value.clone())),
     }
 }

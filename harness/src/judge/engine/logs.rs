@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::{Judge, Sink, look::Occasion};
+use super::state::{Judge, Occasion, Sink, StateKey};
 use crate::{
     journal::{Fields, Object},
     judge::Trigger,
@@ -12,15 +12,16 @@ use crate::{
 };
 
 /// How many earlier matches a rule can look back on.
-const MEMORY: usize = 32;
+const EARLIER_MATCHES: usize = 32;
 
 impl Judge {
-    pub(super) fn line(&mut self, cluster: &ClusterName, source: &str, line: &str, sink: Sink) {
+    /// Evaluates each rule whose pattern matches a line of this log.
+    pub(super) fn log_line(&mut self, cluster: &ClusterName, source: &str, line: &str, sink: Sink) {
         let at = ObjectRef::new(cluster, &kinds::LOG, "", source);
-        for index in 0..self.ledgers.len() {
-            let rule = &self.ledgers[index].rule;
+        for index in 0..self.rules.len() {
+            let rule = &self.rules[index].rule;
             let here = self
-                .setting
+                .context
                 .world
                 .cluster(cluster)
                 .is_some_and(|c| rule.query.selection.covers(c.role));
@@ -34,34 +35,33 @@ impl Judge {
                 (name.to_owned(), Value::from(found.name(name).map_or("", |group| group.as_str())))
             };
             let groups: Map<_, _> = pattern.capture_names().flatten().map(group).collect();
-            let key = (index, at.clone());
-            let old = self.cases.get(&key).map(|case| case.latest.clone());
+            let key = StateKey { rule: index, object: at.clone() };
+            let old = self.objects.get(&key).map(|state| state.latest.clone());
             let earlier: Vec<_> = old
                 .iter()
                 .flat_map(|old| old.items("earlier").iter().chain([old.at("match")]))
                 .collect();
-            let state = json!({
+            let log = json!({
                 "apiVersion": "uplevel/v1",
                 "kind": "Log",
                 "metadata": {"name": source},
                 "line": line,
                 "match": groups,
-                "earlier": earlier[earlier.len().saturating_sub(MEMORY)..],
+                "earlier": earlier[earlier.len().saturating_sub(EARLIER_MATCHES)..],
             });
-            let Ok(object) = Object::new(state).map(Arc::new) else { continue };
-            match self.cases.get_mut(&key) {
-                Some(case) => case.latest = object.clone(),
-                None => self.open_case(&key, &object),
+            let Ok(object) = Object::new(log).map(Arc::new) else { continue };
+            match self.objects.get_mut(&key) {
+                Some(state) => state.latest = object.clone(),
+                None => self.start_tracking(&key, &object),
             }
-            let object_at = at.clone();
             let new = Some(object.clone());
             self.trigger = Some(Arc::new(Trigger {
-                at: self.setting.now,
-                object: object_at,
+                at: self.context.now,
+                object: at.clone(),
                 old: old.clone(),
                 new,
             }));
-            self.look(&key, Occasion::Changed(old.as_ref().unwrap_or(&object)), sink);
+            self.evaluate(&key, Occasion::Changed(old.as_ref().unwrap_or(&object)), sink);
         }
     }
 }

@@ -11,15 +11,18 @@ use crate::{
     model::{ClusterName, Time},
 };
 
+/// Holds entries back from the judge while a timer is due on a cluster that is not known to be
+/// fresh.
 #[derive(Default)]
-pub struct Gate {
+pub struct FreshnessBuffer {
     held: VecDeque<Entry>,
     /// Up to when each cluster's record is known to be whole. A capture's has no such time.
     fresh: BTreeMap<ClusterName, Time>,
     awaited: Option<Time>,
 }
 
-impl Gate {
+impl FreshnessBuffer {
+    /// Takes the next entry from the sequencer.
     pub fn push(&mut self, entry: Entry) {
         if matches!(
             entry.event,
@@ -30,7 +33,7 @@ impl Gate {
         self.held.push_back(entry);
     }
 
-    /// The time that an observer has yet to vouch for, while entries are waiting.
+    /// The time up to which an observer has yet to confirm its record, while entries are waiting.
     pub fn awaited(&self) -> Option<Time> {
         self.awaited
     }

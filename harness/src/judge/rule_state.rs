@@ -1,8 +1,8 @@
-//! Each rule's running account: whether it applied, whether it broke, and what it could not see.
+//! What the judge keeps for each rule: whether it applied, whether it broke, and what it could not see.
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Outcome, RuleResult, bind::Read, lens::Sight};
+use super::{RuleOutcome, RuleResult, bind::Dependency, projection::RuleFields};
 use crate::{
     journal::{Access, Cluster, RecordedRule},
     model::{GroupKind, ObjectRef, kinds},
@@ -10,46 +10,49 @@ use crate::{
 };
 
 /// The names whose values can change without the object changing.
-const MOVING_NAMES: [&str; 4] = ["cluster", "run", "before", "now"];
+const CHANGING_NAMES: [&str; 4] = ["cluster", "run", "before", "now"];
 
-pub struct Ledger {
+/// One rule, and what has become of it so far.
+pub struct RuleState {
     pub rule: Rule,
     /// What its findings depend on, though not their wording.
-    pub sight: Sight,
+    pub fields: RuleFields,
     /// Whether it may come to another answer on the same objects, because time has passed.
-    pub timely: bool,
+    pub reads_clock: bool,
     /// What it has seen of objects on which it had nothing to do, for a rule that reads no others.
     /// Replicas look alike, so most of their changes lead to one of these.
     harmless: Option<HashSet<Vec<u8>>>,
     built_in: bool,
-    moving: Vec<&'static str>,
+    /// Those of [`CHANGING_NAMES`] that it reads.
+    changing_names: Vec<&'static str>,
     pub exercised: bool,
     pub violated: bool,
+    /// Why it is inconclusive, if it is.
     unseen: Option<String>,
     /// All that its bindings have ever looked at.
-    pub reads: BTreeSet<Read>,
+    pub reads: BTreeSet<Dependency>,
 }
 
-impl Ledger {
+impl RuleState {
     pub fn new(rule: Rule, recorded: &RecordedRule) -> Self {
         let looks_back = rule.query.bindings.iter().any(|binding| binding.before);
-        let moving = MOVING_NAMES
+        let changing_names = CHANGING_NAMES
             .into_iter()
             .filter(|name| rule.reads(name) || (*name == "before" && looks_back));
         // Time alone cannot put a rule about events to the test.
-        let moving =
-            moving.filter(|name| *name != "now" || !matches!(rule.check, Check::Events { .. }));
+        let changing_names = changing_names
+            .filter(|name| *name != "now" || !matches!(rule.check, Check::Events { .. }));
         let at_changes =
             !matches!(rule.check, Check::AtEnd(_) | Check::Events { change: None, .. });
-        let alone = rule.query.bindings.is_empty()
+        let reads_only_itself = rule.query.bindings.is_empty()
             && !rule.reads("now")
             && !matches!(rule.check, Check::Events { .. } | Check::AtEnd(_));
         Self {
-            harmless: alone.then(HashSet::new),
-            sight: Sight::of(&rule, false),
-            timely: at_changes && rule.reads("now"),
+            harmless: reads_only_itself.then(HashSet::new),
+            fields: RuleFields::deciding(&rule),
+            reads_clock: at_changes && rule.reads("now"),
             built_in: recorded.built_in,
-            moving: moving.collect(),
+            changing_names: changing_names.collect(),
             exercised: false,
             violated: false,
             unseen: None,
@@ -58,11 +61,12 @@ impl Ledger {
         }
     }
 
+    /// Whether it has `onChange`.
     pub fn judges_changes(&self) -> bool {
         matches!(self.rule.check, Check::Events { change: Some(_), .. })
     }
 
-    pub fn remembers(&self) -> bool {
+    pub fn caches_harmless(&self) -> bool {
         self.harmless.is_some()
     }
 
@@ -86,17 +90,19 @@ impl Ledger {
         self.harmless.iter_mut().for_each(HashSet::clear);
     }
 
-    pub fn follows(&self, name: &str) -> bool {
-        self.moving.contains(&name)
+    /// Whether a change to this one of [`CHANGING_NAMES`] calls for another evaluation.
+    pub fn reads_changing(&self, name: &str) -> bool {
+        self.changing_names.contains(&name)
     }
 
-    /// The first reason is kept: later ones tend to follow from it.
-    pub fn missed(&mut self, why: impl FnOnce() -> String) {
+    /// Records why the rule is inconclusive. The first reason is kept: later ones tend to follow
+    /// from it.
+    pub fn mark_inconclusive(&mut self, why: impl FnOnce() -> String) {
         self.unseen.get_or_insert_with(why);
     }
 
     /// Whether changes lost from this cluster, kind or object could have mattered to the rule.
-    pub fn concerned(
+    pub fn depends_on(
         &self,
         cluster: &Cluster,
         kind: Option<&GroupKind>,
@@ -111,8 +117,9 @@ impl Ledger {
             (None, None) => cluster.access(&selection.target.kind) != Some(&Access::NotServed),
         };
         let has_subjects = || super::bind::select(selection, cluster).next().is_some();
-        let phase =
-            kind == Some(&kinds::CLUSTER_VERSION) && self.follows("cluster") && has_subjects();
+        let phase = kind == Some(&kinds::CLUSTER_VERSION)
+            && self.reads_changing("cluster")
+            && has_subjects();
         let bound = self.reads.iter().any(|read| {
             read.cluster == cluster.name
                 && kind.is_none_or(|kind| kind.kind == read.kind)
@@ -121,15 +128,20 @@ impl Ledger {
         bound || (here && (subject || phase))
     }
 
-    /// `instant` says that the whole record is one moment, which cannot show a count of spells.
+    /// Sums the rule up. `instant` says that the whole record is one moment, which cannot show a
+    /// count of spells.
     pub fn result(&self, pending: bool, instant: bool) -> RuleResult {
         let shown = self.exercised && !(instant && matches!(self.rule.check, Check::Spells { .. }));
-        let outcome = match () {
-            () if self.violated => Outcome::Violated,
-            () if self.unseen.is_some() => Outcome::Inconclusive,
-            () if pending => Outcome::Pending,
-            () if shown => Outcome::Held,
-            () => Outcome::Unexercised,
+        let outcome = if self.violated {
+            RuleOutcome::Violated
+        } else if self.unseen.is_some() {
+            RuleOutcome::Inconclusive
+        } else if pending {
+            RuleOutcome::Pending
+        } else if shown {
+            RuleOutcome::Held
+        } else {
+            RuleOutcome::Unexercised
         };
         RuleResult {
             name: self.rule.spec.name.clone(),

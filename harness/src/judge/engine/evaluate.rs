@@ -1,0 +1,197 @@
+//! Evaluates one rule on one object.
+
+use super::{
+    state::{Judge, Occasion, Sink, StateKey},
+    wording,
+};
+use crate::{
+    journal::Access,
+    judge::{
+        Finding,
+        bind::{BindContext, BindingLog, bind},
+        error::Undecided,
+        tracker::Observation,
+    },
+    model::HumanDuration,
+    rules::{Check, Expr},
+};
+
+/// How far apart two receipts may be, where revisions cannot say which write came first.
+const MARGIN: HumanDuration = HumanDuration::seconds(2);
+
+/// The expression that an occasion tests directly, with no timer.
+fn direct<'r>(check: &'r Check, occasion: Occasion) -> Option<&'r Expr> {
+    match (check, occasion) {
+        (Check::Events { create, .. }, Occasion::Created) => create.as_ref(),
+        (Check::Events { change, .. }, Occasion::Changed(_)) => change.as_ref(),
+        (Check::Events { delete, .. }, Occasion::Deleted) => delete.as_ref(),
+        (Check::AtEnd(holds), Occasion::End) => Some(holds),
+        _ => None,
+    }
+}
+
+impl Judge {
+    /// Evaluates a rule on an object, and records the result. Returns whether it was evaluated and
+    /// found nothing.
+    pub(super) fn evaluate(&mut self, key: &StateKey, occasion: Occasion, sink: Sink) -> bool {
+        if !self.outages.is_empty()
+            && self.has_gap(key)
+            && !matches!(occasion, Occasion::Expired(_))
+        {
+            if let Some(state) = self.objects.get_mut(key) {
+                state.up_to_date = false;
+            }
+            return false;
+        }
+        let mut log = BindingLog::default();
+        let timer = self.first_timer(key);
+        let checked = self.run_check(key, occasion, &mut log);
+        let clean = checked == Ok(None);
+        match checked {
+            Ok(Some(finding)) if self.is_mistimed(key) => {
+                self.rules[key.rule].mark_inconclusive(|| {
+                    format!("{}: at some time that went unseen, {}", key.object, finding.message)
+                })
+            }
+            Ok(Some(finding)) => {
+                self.rules[key.rule].violated = true;
+                sink(finding, &self.context.world);
+            }
+            Ok(None) => {}
+            Err(why) => {
+                // What cannot be evaluated must not run a timer out.
+                if let Some(state) = self.objects.get_mut(key) {
+                    state.tracker.reset();
+                }
+                self.rules[key.rule].mark_inconclusive(|| format!("{}: {why}", key.object));
+            }
+        }
+        if let Some(timer) = timer.filter(|timer| self.first_timer(key).as_ref() != Some(timer)) {
+            self.check_cleared_timer(key, &timer);
+        }
+        self.set_reads(key, log.reads);
+        let Some(state) = self.objects.get_mut(key) else { return clean };
+        let rule_state = &self.rules[key.rule];
+        state.up_to_date = clean && !rule_state.reads_clock && !rule_state.judges_changes();
+        match state.tracker.timers.iter().map(|timer| timer.deadline).min() {
+            Some(deadline) => {
+                self.earliest = self.earliest.min(deadline);
+                self.timed.insert(key.clone())
+            }
+            None => self.timed.remove(key),
+        };
+        clean
+    }
+
+    /// Binds the rule's names, runs its check, and builds the finding if there is one.
+    fn run_check(
+        &mut self,
+        key: &StateKey,
+        occasion: Occasion,
+        log: &mut BindingLog,
+    ) -> Result<Option<Finding>, Undecided> {
+        let context = &self.context;
+        let rule_state = &mut self.rules[key.rule];
+        let Some(state) = self.objects.get_mut(key) else { return Ok(None) };
+        let Some(home) = context.world.cluster(&key.object.cluster) else { return Ok(None) };
+        let rule = &rule_state.rule;
+        let object = &*state.latest;
+        if let Some(Access::Denied(why)) = home.access(&rule.spec.target.kind) {
+            return Err(Undecided::ObjectDenied { why: why.clone() });
+        }
+        let before = context.before(home, object);
+        let mut scope = context.scope(&home.name);
+        let projection = &self.projection;
+        let old = if let Occasion::Changed(old) = occasion { old } else { object };
+        scope.set("self", projection.cel_value(object));
+        state.fingerprint_prefix.clear();
+        state.fingerprint_prefix.extend(
+            key.object
+                .cluster
+                .as_str()
+                .bytes()
+                .chain([0xFF])
+                .filter(|_| rule_state.caches_harmless()),
+        );
+        if rule_state.reads_changing("before") {
+            let then = before
+                .map_or(&context.world, |snapshot| &snapshot.world)
+                .get(&key.object)
+                .filter(|then| then.uid() == object.uid())
+                .unwrap_or(&state.first);
+            scope.set("before", projection.cel_value(then));
+            if rule_state.caches_harmless() {
+                rule_state.fields.own.record(then.json(), &mut state.fingerprint_prefix);
+            }
+        }
+        if rule.spec.on_change.is_some() {
+            scope.set("oldSelf", projection.cel_value(old));
+        }
+        bind(
+            &rule.query,
+            &BindContext { world: &context.world, before, home, object, projection },
+            &mut scope,
+            log,
+        )?;
+
+        let test = direct(&rule.check, occasion);
+        let timed = !matches!(rule.check, Check::Events { .. } | Check::AtEnd(_));
+        let since = match occasion {
+            Occasion::Expired(since) => since,
+            Occasion::Deleted if timed => return Ok(None),
+            _ if !timed && test.is_none() => return Ok(None),
+            _ => {
+                if log.absent.is_some()
+                    || !rule.guard.as_ref().map_or(Ok(true), |guard| guard.holds(&scope))?
+                {
+                    state.tracker.reset();
+                    return Ok(None);
+                }
+                let Some(test) = test else {
+                    let at_baseline = matches!(occasion, Occasion::Baseline);
+                    let margin = if log.loosely_ordered { MARGIN } else { HumanDuration::ZERO };
+                    let observation = Observation {
+                        now: context.now,
+                        skew: home.skew,
+                        at_baseline,
+                        margin,
+                        scope: &scope,
+                        trigger: &self.trigger,
+                    };
+                    rule_state.exercised |= state.tracker.observe(rule, &observation)?;
+                    return Ok(None);
+                };
+                rule_state.exercised = true;
+                if test.holds(&scope)? {
+                    return Ok(None);
+                }
+                context.now
+            }
+        };
+
+        let mut message =
+            wording::message(rule, test, &scope, HumanDuration::between(since, context.now));
+        if log.loosely_ordered {
+            message += &format!(" (ordered by time of receipt, within {MARGIN}, not by revision)");
+        }
+        let blamed = rule.blame.as_ref().and_then(|blame| blame.evaluate(&scope).ok());
+        let blamed = blamed
+            .map(|value| wording::blamed_objects(&value, &context.world, &key.object))
+            .filter(|all| !all.is_empty());
+        Ok(Some(Finding {
+            rule: rule.spec.name.clone(),
+            severity: rule.spec.severity,
+            cluster: key.object.cluster.clone(),
+            step: context.steps.last().map(|step| step.name.clone()),
+            at: context.now,
+            since,
+            message,
+            blamed: !rule.spec.diagnose,
+            objects: blamed.unwrap_or_else(|| vec![key.object.clone()]),
+            preexisting: context.planned && context.first_step.is_none_or(|first| since < first),
+            halts: rule.halts(),
+            trigger: self.trigger.clone(),
+            stall: matches!(rule.check, Check::Progress { .. }),
+        }))
+    }
+}

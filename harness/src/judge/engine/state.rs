@@ -1,0 +1,104 @@
+//! The judge's state, and the types that the files of its engine share.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use crate::{
+    journal::{Object, World},
+    judge::{
+        Finding, Trigger,
+        bind::{BindingRead, Dependency},
+        context::EvalContext,
+        projection::Projection,
+        rule_state::RuleState,
+        tracker::Tracker,
+    },
+    model::{ClusterName, ObjectRef, Selector, Time, TimeScale},
+};
+
+/// Receives each finding, with the world as it was then.
+pub type Sink<'a> = &'a mut dyn FnMut(Finding, &World);
+
+/// Applies a run's rules to its entries, as they come.
+pub struct Judge {
+    pub(super) rules: Vec<RuleState>,
+    pub(super) context: EvalContext,
+    pub(super) objects: BTreeMap<StateKey, ObjectState>,
+    pub(super) readers: BTreeMap<Dependency, Readers>,
+    pub(super) projection: Projection,
+    /// The objects that have a timer open.
+    pub(super) timed: BTreeSet<StateKey>,
+    /// No timer runs out before this.
+    pub(super) earliest: Time,
+    pub(super) outages: BTreeMap<ClusterName, Outage>,
+    pub(super) scale: TimeScale,
+    pub(super) started: Time,
+    /// Whether the record is a `check` of a live cluster, which counts as one instant.
+    pub(super) is_check: bool,
+    pub(super) changed_since_baseline: bool,
+    /// The change that is being judged.
+    pub(super) trigger: Option<Arc<Trigger>>,
+}
+
+/// A rule, by its index, and an object that it selects.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct StateKey {
+    pub rule: usize,
+    pub object: ObjectRef,
+}
+
+/// What one rule keeps for one object that it selects.
+pub(super) struct ObjectState {
+    pub first: Arc<Object>,
+    pub latest: Arc<Object>,
+    pub tracker: Tracker,
+    pub reads: Vec<BindingRead>,
+    /// Whether another evaluation would find nothing, until something that the rule reads changes.
+    pub up_to_date: bool,
+    /// For a rule that caches harmless states: the cluster, and what the rule sees of `before`.
+    pub fingerprint_prefix: Vec<u8>,
+}
+
+impl ObjectState {
+    /// The object's own cluster, and each that its bindings read.
+    pub fn clusters<'a>(&'a self, key: &'a StateKey) -> impl Iterator<Item = &'a ClusterName> {
+        std::iter::once(&key.object.cluster)
+            .chain(self.reads.iter().map(|reading| &reading.read.cluster))
+    }
+}
+
+/// One binding of one rule, each by its index.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct BindingKey {
+    pub rule: usize,
+    pub binding: usize,
+}
+
+/// The objects for which each binding has read one dependency, with the selector that it used.
+pub(super) type Readers = BTreeMap<BindingKey, BTreeMap<ObjectRef, Option<Selector>>>;
+
+/// A time in which a cluster cannot be seen.
+pub(super) struct Outage {
+    /// When it may have begun.
+    pub since: Time,
+    /// The rules that lost changes in it. They skip the states in between, which never existed.
+    pub rules_with_gap: BTreeSet<usize>,
+}
+
+/// Why a rule is being evaluated on an object.
+#[derive(Clone, Copy)]
+pub(super) enum Occasion<'a> {
+    /// The object was there when its cluster was first read.
+    Baseline,
+    Created,
+    /// It has changed from this version.
+    Changed(&'a Object),
+    Deleted,
+    /// Something that the rule reads has changed, though the object has not.
+    Again,
+    /// A timer ran out, for trouble that began at this time.
+    Expired(Time),
+    End,
+}

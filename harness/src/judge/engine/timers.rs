@@ -1,0 +1,63 @@
+//! Finds the timers that have run out, and turns them into findings.
+
+use super::state::{Judge, Occasion, Sink, StateKey};
+use crate::{
+    judge::tracker::Timer,
+    model::{ClusterName, ObjectRef, Time},
+    rules::RuleName,
+};
+
+impl Judge {
+    pub(super) fn first_timer(&self, key: &StateKey) -> Option<Timer> {
+        self.objects.get(key)?.tracker.timers.first().cloned()
+    }
+
+    /// The timers that would run out by then, each with every cluster whose silence could be why.
+    pub(in crate::judge) fn due(&self, until: Time) -> impl Iterator<Item = (&ClusterName, Time)> {
+        let due =
+            self.timed.iter().take_while(move |_| self.earliest <= until).filter_map(move |key| {
+                let state = self.objects.get(key)?;
+                let due =
+                    state.tracker.timers.iter().filter(|t| t.deadline <= until && !t.is_instant());
+                let deadline =
+                    due.map(|timer| timer.deadline).max().filter(|_| !self.is_blind(key))?;
+                Some(state.clusters(key).map(move |cluster| (cluster, deadline)))
+            });
+        due.flatten().filter(|(name, _)| self.world().cluster(name).is_some_and(|one| !one.left))
+    }
+
+    /// Reports the timers that run out by then, in the order of their deadlines.
+    pub(super) fn fire_timers(&mut self, until: Time, sink: Sink) {
+        if until < self.earliest {
+            return;
+        }
+        let mut due = Vec::new();
+        self.earliest = Time::MAX_UTC;
+        for key in &self.timed {
+            // Time in which a cluster could not be seen does not count.
+            let blind = !self.outages.is_empty() && self.is_blind(key);
+            let Some(state) = self.objects.get_mut(key) else { continue };
+            let timers = &mut state.tracker.timers;
+            let fired =
+                timers.extract_if(.., |t| t.deadline <= until && (!blind || t.is_instant()));
+            due.extend(fired.map(|timer| (key.clone(), timer)));
+            self.earliest =
+                timers.iter().map(|timer| timer.deadline).fold(self.earliest, Time::min);
+        }
+        due.sort_by_key(|(_, timer)| timer.deadline);
+        for (key, timer) in due {
+            self.context.now = self.context.now.max(timer.deadline);
+            self.trigger = timer.trigger;
+            self.evaluate(&key, Occasion::Expired(timer.since), sink);
+        }
+        self.trigger = None;
+    }
+
+    /// The timers that are open: each one's rule, object and time of opening.
+    pub fn timers(&self) -> impl Iterator<Item = (&RuleName, &ObjectRef, Time)> {
+        self.timed.iter().filter_map(|key| {
+            let opened = self.objects.get(key)?.tracker.timers.first()?.opened;
+            Some((&self.rules[key.rule].rule.spec.name, &key.object, opened))
+        })
+    }
+}

@@ -1,0 +1,150 @@
+//! What the rules see of objects, so that nothing else is converted, and no list is made twice.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use crate::{
+    journal::Object,
+    model::{ClusterName, GroupKind, Selector},
+    rules::{CelValue, Depth, Footprint, Rule, Use},
+};
+
+/// The fields that one rule sees: of its own object, and through each of its bindings.
+pub struct RuleFields {
+    pub own: Footprint,
+    pub bound: Vec<Footprint>,
+}
+
+impl RuleFields {
+    /// The fields that decide whether the rule has a finding.
+    pub fn deciding(rule: &Rule) -> Self {
+        Self::of(rule, false)
+    }
+
+    /// Traces a rule's expressions. With `wording`, that includes `since`, `message` and `blame`.
+    fn of(rule: &Rule, wording: bool) -> Self {
+        let mut seen = BTreeMap::new();
+        let with = rule.query.binding_exprs().map(|expr| ("with", expr));
+        for (key, expr) in rule.exprs().chain(with) {
+            match key {
+                "since" | "message" | "blame" if !wording => {}
+                "blame" => expr.trace(Use::Naming, &mut seen),
+                _ => expr.trace(Use::Whole, &mut seen),
+            }
+        }
+        let mut own = Footprint::default();
+        // It says which hosted cluster a NodePool's bindings and `before` are of.
+        own.add(["spec", "clusterName"], Depth::Whole);
+        ["self", "before", "oldSelf"]
+            .iter()
+            .filter_map(|name| seen.get(*name))
+            .for_each(|part| own.merge(part));
+        let bound = rule.query.bindings.iter().map(|binding| {
+            let mut footprint = seen.remove(&binding.alias).unwrap_or_default();
+            if binding.selector.is_some() {
+                footprint.add(["metadata", "labels"], Depth::Whole);
+            }
+            footprint
+        });
+        Self { own, bound: bound.collect() }
+    }
+}
+
+/// The objects that a binding's list is taken from.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct ListSource {
+    /// The id of the snapshot that holds them. `None` is the present.
+    pub snapshot: Option<u64>,
+    pub cluster: ClusterName,
+    pub kind: GroupKind,
+}
+
+/// Which of those objects the list holds.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct ListFilter {
+    pub namespace: Option<String>,
+    pub selector: Option<Selector>,
+}
+
+/// Converts objects and lists of them for CEL, with only the fields that some rule sees. The
+/// default one converts objects whole, and is for one state of the world.
+#[derive(Default)]
+pub struct Projection {
+    /// By kind.
+    footprints: BTreeMap<String, Footprint>,
+    /// The kinds that bindings read.
+    bound: BTreeSet<String>,
+    lists: RefCell<BTreeMap<ListSource, BTreeMap<ListFilter, CelValue>>>,
+}
+
+impl Projection {
+    pub fn of<'r>(rules: impl IntoIterator<Item = &'r Rule>) -> Self {
+        let mut projection = Self::default();
+        for rule in rules {
+            projection
+                .bound
+                .extend(rule.query.bindings.iter().map(|binding| binding.kind.kind().to_owned()));
+            let RuleFields { own, bound } = RuleFields::of(rule, true);
+            for (kind, footprint) in rule.query.kinds().zip([own].iter().chain(&bound)) {
+                projection.footprints.entry(kind.kind().to_owned()).or_default().merge(footprint);
+            }
+        }
+        projection
+    }
+
+    /// The fields that are seen of any kind.
+    pub fn footprint(&self) -> Footprint {
+        let mut all = Footprint::default();
+        self.footprints.values().for_each(|footprint| all.merge(footprint));
+        all
+    }
+
+    /// Whether it is known that no rule could tell the two apart, even in its wording. That is worth
+    /// finding out only for a kind that bindings read.
+    pub fn looks_unchanged(&self, old: &Object, new: &Object) -> bool {
+        let kind = &*new.kind().kind;
+        let alike =
+            self.bound.contains(kind) && !self.footprints[kind].tells_apart(old.json(), new.json());
+        if alike {
+            new.inherit_datum(old);
+        }
+        alike
+    }
+
+    /// Converts an object.
+    pub fn cel_value(&self, object: &Object) -> CelValue {
+        self.footprints
+            .get(&*object.kind().kind)
+            .map_or_else(|| object.datum(), |seen| object.datum_within(seen))
+    }
+
+    /// Returns the very same list until its kind changes, which is how an expression knows that the
+    /// results of its loops over it still hold.
+    pub fn list(
+        &self,
+        source: ListSource,
+        filter: ListFilter,
+        make: impl FnOnce() -> CelValue,
+    ) -> CelValue {
+        self.lists
+            .borrow_mut()
+            .entry(source)
+            .or_default()
+            .entry(filter)
+            .or_insert_with(make)
+            .clone()
+    }
+
+    /// Drops the present lists of a kind, one of whose objects has changed.
+    pub fn forget(&mut self, cluster: &ClusterName, kind: &GroupKind) {
+        let source = ListSource { snapshot: None, cluster: cluster.clone(), kind: kind.clone() };
+        self.lists.get_mut().remove(&source);
+    }
+
+    /// Frees the lists taken from snapshots, for when those are replaced.
+    pub fn forget_snapshots(&mut self) {
+        self.lists.get_mut().retain(|source, _| source.snapshot.is_none());
+    }
+}
