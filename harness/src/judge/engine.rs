@@ -80,10 +80,6 @@ impl Judge {
         if changed.names.contains(&"before") || matches!(entry.event, Event::Baseline { .. }) {
             self.projection.forget_snapshots();
         }
-        let outdated = |rule_state: &&mut RuleState| {
-            changed.names.iter().any(|name| rule_state.reads_changing(name))
-        };
-        self.rules.iter_mut().filter(outdated).for_each(RuleState::forget_harmless);
         let affected = |index: &usize| {
             changed.names.iter().any(|name| self.rules[*index].reads_changing(name))
         };
@@ -172,7 +168,6 @@ impl Judge {
             tracker: Tracker::default(),
             reads: Vec::new(),
             up_to_date: false,
-            fingerprint_prefix: Vec::new(),
         };
         self.objects.insert(key.clone(), state);
     }

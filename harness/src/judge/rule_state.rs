@@ -1,6 +1,6 @@
-//! What the judge keeps for each rule: whether it applied, whether it broke, and what it could not see.
+//! What the judge keeps for each rule: whether it applied or broke, and what it could not see.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use super::{RuleOutcome, RuleResult, bind::Dependency, projection::RuleFields};
 use crate::{
@@ -19,9 +19,6 @@ pub struct RuleState {
     pub fields: RuleFields,
     /// Whether it may come to another answer on the same objects, because time has passed.
     pub reads_clock: bool,
-    /// What it has seen of objects on which it had nothing to do, for a rule that reads no others.
-    /// Replicas look alike, so most of their changes lead to one of these.
-    harmless: Option<HashSet<Vec<u8>>>,
     built_in: bool,
     /// Those of [`CHANGING_NAMES`] that it reads.
     changing_names: Vec<&'static str>,
@@ -44,11 +41,7 @@ impl RuleState {
             .filter(|name| *name != "now" || !matches!(rule.check, Check::Events { .. }));
         let at_changes =
             !matches!(rule.check, Check::AtEnd(_) | Check::Events { change: None, .. });
-        let reads_only_itself = rule.query.bindings.is_empty()
-            && !rule.reads("now")
-            && !matches!(rule.check, Check::Events { .. } | Check::AtEnd(_));
         Self {
-            harmless: reads_only_itself.then(HashSet::new),
             fields: RuleFields::deciding(&rule),
             reads_clock: at_changes && rule.reads("now"),
             built_in: recorded.built_in,
@@ -64,30 +57,6 @@ impl RuleState {
     /// Whether it has `onChange`.
     pub fn judges_changes(&self) -> bool {
         matches!(self.rule.check, Check::Events { change: Some(_), .. })
-    }
-
-    pub fn caches_harmless(&self) -> bool {
-        self.harmless.is_some()
-    }
-
-    pub fn is_harmless(&self, seen: &[u8]) -> bool {
-        self.harmless.as_ref().is_some_and(|known| known.contains(seen))
-    }
-
-    pub fn note_harmless(&mut self, seen: Vec<u8>) {
-        const MOST: usize = 4096;
-        // A rule that sees this much of an object is unlikely to see the same twice.
-        const LONGEST: usize = 1024;
-        if self.harmless.as_ref().is_some_and(|known| known.len() >= MOST) {
-            self.forget_harmless();
-        }
-        if let Some(known) = self.harmless.as_mut().filter(|_| seen.len() <= LONGEST) {
-            known.insert(seen);
-        }
-    }
-
-    pub fn forget_harmless(&mut self) {
-        self.harmless.iter_mut().for_each(HashSet::clear);
     }
 
     /// Whether a change to this one of [`CHANGING_NAMES`] calls for another evaluation.

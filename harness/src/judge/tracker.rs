@@ -64,11 +64,6 @@ impl Tracker {
         self.high = None;
     }
 
-    /// Whether it remembers nothing that the next evaluation depends on.
-    pub fn is_idle(&self) -> bool {
-        self.timers.is_empty() && !self.raised && self.high.is_none()
-    }
-
     /// Evaluates the check, and opens or clears timers. Returns whether that exercised the rule.
     pub fn observe(&mut self, rule: &Rule, observation: &Observation) -> Result<bool, EvalError> {
         match &rule.check {

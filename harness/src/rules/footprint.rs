@@ -48,35 +48,6 @@ impl Footprint {
         }
     }
 
-    /// Writes down what is seen. Two values that no expression could tell apart give the same bytes.
-    pub fn record(&self, value: &Json, out: &mut Vec<u8>) {
-        match value {
-            Json::List(items) if self.depth != Depth::Whole => {
-                out.push(b'[');
-                items.iter().for_each(|item| self.record(item, out));
-                out.push(b']');
-            }
-            Json::Map(fields) if self.depth != Depth::Whole => {
-                out.push(b'{');
-                if self.depth == Depth::Keys {
-                    keys(fields).for_each(|key| record_text(key, out));
-                }
-                out.push(b':');
-                self.fields.iter().for_each(|(key, field)| {
-                    field.record(fields.get(key).unwrap_or(&Json::Null), out)
-                });
-            }
-            Json::Null => out.push(b'-'),
-            Json::Text(text) => record_text(text, out),
-            // Writing to memory cannot fail.
-            whole => {
-                out.push(b'=');
-                serde_json::to_writer(&mut *out, whole).ok();
-                out.push(b';');
-            }
-        }
-    }
-
     /// Whether an expression could tell the two apart.
     pub fn tells_apart(&self, one: &Json, other: &Json) -> bool {
         match (one, other) {
@@ -101,11 +72,4 @@ impl Footprint {
 /// The keys that an expression sees, which are those of the fields that are not null.
 fn keys(fields: &Map) -> impl Iterator<Item = &str> {
     fields.iter().filter(|(_, value)| !value.is_null()).map(|(key, _)| key)
-}
-
-/// Writes down text, and ends it with a byte that no UTF-8 holds.
-fn record_text(text: &str, out: &mut Vec<u8>) {
-    out.push(b'"');
-    out.extend_from_slice(text.as_bytes());
-    out.push(0xFF);
 }

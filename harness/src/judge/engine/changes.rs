@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
-    skipping::{Delta, Triage},
+    skipping::Delta,
     state::{BindingKey, Judge, Occasion, Sink, StateKey},
 };
 use crate::{
@@ -95,7 +95,12 @@ impl Judge {
         let deleted = new.is_none();
         // The same change may reach it by way of a binding, `cluster` or `before`.
         let steady = selected && old.is_some() && !deleted && !stale.contains(key);
-        let Triage::Evaluate(update) = self.triage(key, object, delta, steady) else { return };
+        if steady && self.skips_own_change(key, delta) {
+            if let Some(state) = self.objects.get_mut(key) {
+                state.latest = object.clone();
+            }
+            return;
+        }
         if let Some(state) = self.objects.get(key) {
             let same = state.latest.uid() == object.uid();
             // Another UID under the same name means that the first object is gone.
@@ -115,7 +120,7 @@ impl Judge {
         }
         stale.remove(key);
         if self.evaluate(key, old.as_deref().map_or(Occasion::Created, Occasion::Changed), sink) {
-            self.update_cache(key, update);
+            self.note_clean_change(key, delta);
         }
     }
 

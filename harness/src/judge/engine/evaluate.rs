@@ -104,15 +104,6 @@ impl Judge {
         let projection = &self.projection;
         let old = if let Occasion::Changed(old) = occasion { old } else { object };
         scope.set("self", projection.cel_value(object));
-        state.fingerprint_prefix.clear();
-        state.fingerprint_prefix.extend(
-            key.object
-                .cluster
-                .as_str()
-                .bytes()
-                .chain([0xFF])
-                .filter(|_| rule_state.caches_harmless()),
-        );
         if rule_state.reads_changing("before") {
             let then = before
                 .map_or(&context.world, |snapshot| &snapshot.world)
@@ -120,9 +111,6 @@ impl Judge {
                 .filter(|then| then.uid() == object.uid())
                 .unwrap_or(&state.first);
             scope.set("before", projection.cel_value(then));
-            if rule_state.caches_harmless() {
-                rule_state.fields.own.record(then.json(), &mut state.fingerprint_prefix);
-            }
         }
         if rule.spec.on_change.is_some() {
             scope.set("oldSelf", projection.cel_value(old));

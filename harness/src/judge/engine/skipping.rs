@@ -1,10 +1,8 @@
-//! When a rule need not be evaluated on a change to its own object. `stories/thorough.rs` checks that
-//! none of this alters a finding.
-
-use std::sync::Arc;
+//! When a rule need not be evaluated on a change. `stories/thorough.rs` checks that none of this
+//! alters a finding.
 
 use super::state::{Judge, StateKey};
-use crate::{journal::Object, judge::Trigger, rules::Footprint};
+use crate::{judge::Trigger, rules::Footprint};
 
 /// One change to an object.
 #[derive(Clone, Copy)]
@@ -23,64 +21,24 @@ impl Delta<'_> {
     }
 }
 
-/// Whether a rule must be evaluated on a change.
-pub(super) enum Triage {
-    Skip,
-    Evaluate(CacheUpdate),
-}
-
-/// What to remember if the evaluation finds nothing.
-pub(super) enum CacheUpdate {
-    Nothing,
-    /// All that the rule saw is harmless, in this object or in any other.
-    Harmless(Vec<u8>),
-    /// `onChange` has passed a change that it cannot see, and would pass any other.
-    UpToDate,
-}
-
 impl Judge {
-    /// Decides whether to evaluate a rule on a change to its own object. `steady` says that the
-    /// object was and is selected, and that nothing else calls for an evaluation.
-    pub(super) fn triage(
-        &mut self,
-        key: &StateKey,
-        object: &Arc<Object>,
-        delta: Delta,
-        steady: bool,
-    ) -> Triage {
-        let rule_state = &self.rules[key.rule];
-        let shows = || delta.shows_in(&rule_state.fields.own);
-        let Some(state) = self.objects.get_mut(key).filter(|state| steady && state.up_to_date)
-        else {
-            let invisible = rule_state.judges_changes() && !rule_state.reads_clock && !shows();
-            return Triage::Evaluate(if invisible {
-                CacheUpdate::UpToDate
-            } else {
-                CacheUpdate::Nothing
-            });
-        };
-        if !delta.invisible && rule_state.caches_harmless() && state.tracker.is_idle() {
-            let mut seen = Vec::with_capacity(512);
-            seen.extend_from_slice(&state.fingerprint_prefix);
-            rule_state.fields.own.record(object.json(), &mut seen);
-            if !rule_state.is_harmless(&seen) {
-                return Triage::Evaluate(CacheUpdate::Harmless(seen));
-            }
-        } else if shows() {
-            return Triage::Evaluate(CacheUpdate::Nothing);
-        }
-        state.latest = object.clone();
-        Triage::Skip
+    /// Whether a rule would find nothing in a change to its own object, since it found nothing
+    /// last time and cannot see the change.
+    pub(super) fn skips_own_change(&self, key: &StateKey, delta: Delta) -> bool {
+        self.objects.get(key).is_some_and(|state| state.up_to_date)
+            && !delta.shows_in(&self.rules[key.rule].fields.own)
     }
 
-    /// Remembers what an evaluation that found nothing has shown.
-    pub(super) fn update_cache(&mut self, key: &StateKey, update: CacheUpdate) {
-        match (update, self.objects.get_mut(key)) {
-            (CacheUpdate::UpToDate, Some(state)) => state.up_to_date = true,
-            (CacheUpdate::Harmless(seen), Some(state)) if state.tracker.is_idle() => {
-                self.rules[key.rule].note_harmless(seen)
-            }
-            _ => {}
+    /// Notes that an evaluation of a change found nothing. Once `onChange` has passed a change
+    /// that it cannot see, it would pass any other such change.
+    pub(super) fn note_clean_change(&mut self, key: &StateKey, delta: Delta) {
+        let rule_state = &self.rules[key.rule];
+        if rule_state.judges_changes()
+            && !rule_state.reads_clock
+            && !delta.shows_in(&rule_state.fields.own)
+            && let Some(state) = self.objects.get_mut(key)
+        {
+            state.up_to_date = true;
         }
     }
 

@@ -57,8 +57,6 @@ pub(super) struct ObjectState {
     pub reads: Vec<BindingRead>,
     /// Whether another evaluation would find nothing, until something that the rule reads changes.
     pub up_to_date: bool,
-    /// For a rule that caches harmless states: the cluster, and what the rule sees of `before`.
-    pub fingerprint_prefix: Vec<u8>,
 }
 
 impl ObjectState {

@@ -295,14 +295,9 @@ mod tests {
                         "{}",
                         expr.source()
                     );
-                    let [first, second] = [&one, &other].map(|value| {
-                        let mut bytes = Vec::new();
-                        seen.record(value, &mut bytes);
-                        bytes
-                    });
-                    prop_assert_eq!(first != second, seen.tells_apart(&one, &other));
                     prop_assert!(
-                        first != second || eval(expr, CelValue::from(&other)) == whole,
+                        seen.tells_apart(&one, &other)
+                            || eval(expr, CelValue::from(&other)) == whole,
                         "{}",
                         expr.source()
                     );
