@@ -14,7 +14,7 @@ use crate::{
         World, relations::is_control_plane,
     },
     model::{ClusterName, Role, Time, kinds},
-    rules::{CelValue, Scope},
+    rules::{Caching, CelValue, Scope},
 };
 
 /// Converts one of uplevel's own values for expressions to read.
@@ -42,6 +42,7 @@ pub struct Snapshot {
 pub struct EvalContext {
     pub world: World,
     pub now: Time,
+    pub caching: Caching,
     pub steps: Vec<StepStart>,
     /// Whether the run has steps, even if none has begun.
     pub planned: bool,
@@ -68,13 +69,14 @@ fn world_before(now: &World, event: &Event, replaced: Option<Arc<Object>>) -> Wo
 }
 
 impl EvalContext {
-    pub fn new(header: &Header) -> Self {
+    pub fn new(header: &Header, caching: Caching) -> Self {
         let vars = &header.vars;
         let now = header.started;
         let planned = !header.steps.is_empty();
         Self {
             world: World::default(),
             now,
+            caching,
             steps: Vec::new(),
             first_step: None,
             begun: BTreeSet::new(),
@@ -197,7 +199,7 @@ impl EvalContext {
 
     /// Makes a scope with the names that do not depend on the object.
     pub fn scope(&self, cluster: &ClusterName) -> Scope<'static> {
-        let mut scope = Scope::default();
+        let mut scope = Scope::new(self.caching);
         scope.set("vars", self.vars.clone());
         scope.set("run", self.run.clone());
         let skew = self.world.cluster(cluster).map(|cluster| cluster.skew);

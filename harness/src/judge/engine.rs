@@ -23,12 +23,17 @@ use super::{
 use crate::{
     journal::{Change, Entry, Event, Header, Object, Task, World},
     model::{ClusterName, GroupKind, ObjectRef, Time},
-    rules::{Check, Footprint, Rule},
+    rules::{Caching, Check, Footprint, Rule},
 };
 
 impl Judge {
     /// Compiles the rules of a journal's header.
     pub fn new(header: &Header) -> Result<Self, InvalidRule> {
+        Self::with_caching(header, Caching::On)
+    }
+
+    /// The same, with every cache on or off.
+    pub fn with_caching(header: &Header, caching: Caching) -> Result<Self, InvalidRule> {
         let rules = header.rules.iter().map(|recorded| {
             let rule = Rule::compile(&recorded.rule, &header.vars, header.time_scale);
             let rule =
@@ -37,10 +42,10 @@ impl Judge {
         });
         let rules: Vec<_> = rules.collect::<Result<_, InvalidRule>>()?;
         Ok(Self {
-            projection: Projection::of(rules.iter().map(|rule_state| &rule_state.rule)),
+            projection: Projection::of(rules.iter().map(|rule_state| &rule_state.rule), caching),
             rules,
             earliest: Time::MAX_UTC,
-            context: EvalContext::new(header),
+            context: EvalContext::new(header, caching),
             objects: BTreeMap::new(),
             readers: BTreeMap::new(),
             timed: BTreeSet::new(),
@@ -80,10 +85,10 @@ impl Judge {
         if changed.names.contains(&"before") || matches!(entry.event, Event::Baseline { .. }) {
             self.projection.forget_snapshots();
         }
-        let affected = |index: &usize| {
+        let reads_it = |index: &usize| {
             changed.names.iter().any(|name| self.rules[*index].reads_changing(name))
         };
-        let affected = (0..self.rules.len()).filter(affected);
+        let affected = (0..self.rules.len()).filter(reads_it);
         let mut stale: BTreeSet<StateKey> =
             affected.flat_map(|index| self.keys_of(index)).cloned().collect();
         match &entry.event {

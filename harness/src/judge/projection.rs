@@ -2,13 +2,13 @@
 
 use std::{
     cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
 };
 
 use crate::{
     journal::Object,
     model::{ClusterName, GroupKind, Selector},
-    rules::{CelValue, Depth, Footprint, Rule, Use},
+    rules::{Cache, Caching, CelValue, Depth, Footprint, Rule, Use},
 };
 
 /// The fields that one rule sees: of its own object, and through each of its bindings.
@@ -72,6 +72,7 @@ pub struct ListFilter {
 /// default one converts objects whole, and is for one state of the world.
 #[derive(Default)]
 pub struct Projection {
+    caching: Caching,
     /// By kind.
     footprints: BTreeMap<String, Footprint>,
     /// The kinds that bindings read.
@@ -80,8 +81,9 @@ pub struct Projection {
 }
 
 impl Projection {
-    pub fn of<'r>(rules: impl IntoIterator<Item = &'r Rule>) -> Self {
-        let mut projection = Self::default();
+    /// Makes the projection onto all that these rules see, in their wording too.
+    pub fn of<'r>(rules: impl IntoIterator<Item = &'r Rule>, caching: Caching) -> Self {
+        let mut projection = Self { caching, ..Self::default() };
         for rule in rules {
             projection
                 .bound
@@ -101,13 +103,15 @@ impl Projection {
         all
     }
 
-    /// Whether it is known that no rule could tell the two apart, even in its wording. That is worth
-    /// finding out only for a kind that bindings read.
+    /// Whether no rule could tell two versions apart, in which case the new one takes over the CEL
+    /// value of the old. It is only worked out for a kind that bindings read.
     pub fn looks_unchanged(&self, old: &Object, new: &Object) -> bool {
         let kind = &*new.kind().kind;
-        let alike =
-            self.bound.contains(kind) && !self.footprints[kind].tells_apart(old.json(), new.json());
+        let alike = self.caching.is_on()
+            && self.bound.contains(kind)
+            && !self.footprints[kind].tells_apart(old.json(), new.json());
         if alike {
+            Cache::UnchangedValue.note_use();
             new.inherit_datum(old);
         }
         alike
@@ -115,9 +119,13 @@ impl Projection {
 
     /// Converts an object.
     pub fn cel_value(&self, object: &Object) -> CelValue {
-        self.footprints
-            .get(&*object.kind().kind)
-            .map_or_else(|| object.datum(), |seen| object.datum_within(seen))
+        match self.footprints.get(&*object.kind().kind).filter(|_| self.caching.is_on()) {
+            Some(footprint) => {
+                Cache::Projection.note_use();
+                object.datum_within(footprint)
+            }
+            None => object.datum(),
+        }
     }
 
     /// Returns the very same list until its kind changes, which is how an expression knows that the
@@ -128,13 +136,16 @@ impl Projection {
         filter: ListFilter,
         make: impl FnOnce() -> CelValue,
     ) -> CelValue {
-        self.lists
-            .borrow_mut()
-            .entry(source)
-            .or_default()
-            .entry(filter)
-            .or_insert_with(make)
-            .clone()
+        if !self.caching.is_on() {
+            return make();
+        }
+        match self.lists.borrow_mut().entry(source).or_default().entry(filter) {
+            Entry::Occupied(kept) => {
+                Cache::List.note_use();
+                kept.get().clone()
+            }
+            Entry::Vacant(new) => new.insert(make()).clone(),
+        }
     }
 
     /// Drops the present lists of a kind, one of whose objects has changed.

@@ -1,6 +1,10 @@
 //! JSON as CEL sees it, and back.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use cel::{
     ExecutionError,
@@ -38,11 +42,6 @@ impl CelValue {
         Self(convert(json, Some(footprint)).into())
     }
 
-    /// The same for its clones, and for nothing else that is alive.
-    pub(super) fn address(&self) -> usize {
-        Arc::as_ptr(&self.0).cast::<()>().addr()
-    }
-
     /// A list's items.
     pub(super) fn items(&self) -> Option<impl Iterator<Item = Box<dyn Val>>> {
         Some(self.0.downcast_ref::<CelList>()?.inner().iter().map(|item| item.clone_as_boxed()))
@@ -66,6 +65,32 @@ impl CelValue {
 
     pub(super) fn val(&self) -> &dyn Val {
         &*self.0
+    }
+}
+
+/// A value as a cache's key: equal only to its own clones. It holds the value, so the address that
+/// it goes by cannot be reused.
+#[derive(Debug)]
+pub(super) struct Identity(pub CelValue);
+
+impl Identity {
+    /// Whether this is the very same value.
+    pub fn is(&self, value: &CelValue) -> bool {
+        Arc::ptr_eq(&self.0.0, &value.0)
+    }
+}
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        self.is(&other.0)
+    }
+}
+
+impl Eq for Identity {}
+
+impl Hash for Identity {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0.0).cast::<()>().hash(state);
     }
 }
 

@@ -1,12 +1,12 @@
 //! CEL expressions: compiled once with every name checked, then evaluated many times.
 
+mod cached;
 mod explain;
 mod link;
 mod names;
 mod parse;
 mod paths;
 mod scope;
-mod shortcut;
 mod trace;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -14,7 +14,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use cel::ExecutionError;
 use serde_json::Value;
 
-use self::{names::Linked, shortcut::Shortcut, trace::Trace};
+use self::{cached::CachedExpr, names::Linked, trace::Trace};
 pub use self::{names::Names, paths::CONDITION, scope::Scope, trace::Use};
 use super::{EvalError, ExprError, Footprint, cel_value::to_json};
 
@@ -23,7 +23,7 @@ use super::{EvalError, ExprError, Footprint, cel_value::to_json};
 pub struct Expr {
     source: String,
     pub(super) linked: Linked,
-    shortcut: Arc<Shortcut>,
+    cached: Arc<CachedExpr>,
 }
 
 impl Expr {
@@ -32,7 +32,7 @@ impl Expr {
         let linked = link::link(parse::parse(source)?, names)?;
         Ok(Self {
             source: source.split_whitespace().collect::<Vec<_>>().join(" "),
-            shortcut: Shortcut::new(linked.tree.clone()).into(),
+            cached: CachedExpr::new(linked.tree.clone()).into(),
             linked,
         })
     }
@@ -74,7 +74,9 @@ impl Expr {
 
     /// Evaluates it. Times, durations and versions in the result become text.
     pub fn evaluate(&self, scope: &Scope) -> Result<Value, EvalError> {
-        if let Some(value) = self.shortcut.eval(scope, to_json) {
+        if scope.caching.is_on()
+            && let Some(value) = self.cached.eval(scope, to_json)
+        {
             return Ok(value);
         }
         scope.evaluate(&self.linked.tree).map_err(|error| {
@@ -209,7 +211,7 @@ mod tests {
 
     /// One item at a time is replaced, as in a cluster, and now and then what the loops read besides.
     #[rstest]
-    fn the_shortcut_agrees_with_the_expression_as_written(
+    fn the_cached_form_agrees_with_the_expression_as_written(
         #[values(
             "list.filter(x, x.n > self.n).map(x, x.n)",
             "list.all(x, x.n < 4) || list.exists(x, x.m == self.n)",
@@ -246,7 +248,7 @@ mod tests {
             scope.set("self", own.clone());
             scope.set("list", CelValue::list(items.clone()));
             assert_eq!(
-                expr.shortcut.eval(&scope, to_json),
+                expr.cached.eval(&scope, to_json),
                 scope.evaluate(&expr.linked.tree).ok(),
                 "at turn {turn}"
             );

@@ -20,7 +20,7 @@ use cel::{
 
 use regex::Regex;
 
-use super::{cel_value::to_json, version_value::VersionValue};
+use super::{Cache, cel_value::to_json, version_value::VersionValue};
 use crate::model::{Selector, Version};
 
 /// A function's arguments, with its receiver first.
@@ -28,13 +28,15 @@ type Args<'b, 'v> = Vec<CowVal<'b, 'v>>;
 /// A function's result.
 type Returned<'b, 'v> = Result<CowVal<'b, 'v>, ExecutionError>;
 
-/// CEL's own `matches`, which compiles its pattern at every call, by a name that cannot be written.
-pub(super) const MATCHES: &str = "#matches";
+/// The methods that take a pattern, in forms that compile it only once. Their names cannot be
+/// written in an expression.
+const CACHED_METHODS: [(&str, Function); 3] =
+    [("#matches", is_match), ("#find", find::<true>), ("#findAll", find_all::<true>)];
 
 /// The methods that take one string.
 const METHODS: [(&str, Function); 6] = [
-    ("find", find),
-    ("findAll", find_all),
+    ("find", find::<false>),
+    ("findAll", find_all::<false>),
     ("condition", condition),
     ("label", label),
     ("annotation", annotation),
@@ -54,7 +56,9 @@ fn declare() -> Result<Env, DeclarationError> {
     for (name, function) in METHODS {
         env.add_member_overload(name, name, DYN_TYPE, vec![STRING_TYPE], function)?;
     }
-    env.add_member_overload(MATCHES, MATCHES, STRING_TYPE, vec![STRING_TYPE], is_match)?;
+    for (name, function) in CACHED_METHODS {
+        env.add_member_overload(name, name, STRING_TYPE, vec![STRING_TYPE], function)?;
+    }
     env.add_overload("version", "version", vec![STRING_TYPE], version)?;
     env.add_overload("isVersion", "isVersion", vec![STRING_TYPE], is_version)?;
     env.add_overload("selects", "selects", vec![DYN_TYPE, DYN_TYPE], selects)?;
@@ -69,6 +73,11 @@ fn declare() -> Result<Env, DeclarationError> {
 /// one twice.
 pub(super) fn exists(name: &str) -> bool {
     Context::with_env(ENV.clone()).add_function(name, || true).is_err()
+}
+
+/// The name of a method's form in [`CACHED_METHODS`], if it has one.
+pub(super) fn cached_name(method: &str) -> Option<&'static str> {
+    CACHED_METHODS.into_iter().map(|(name, _)| name).find(|name| name[1..] == *method)
 }
 
 /// Names to suggest for a misspelt one.
@@ -206,40 +215,51 @@ fn sum<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     Ok(CowVal::owned(CelInt::from(total)))
 }
 
-fn with_pattern<T>(args: &Args, take: impl FnOnce(&Regex, &str) -> T) -> Result<T, ExecutionError> {
+/// Compiles the second argument as a pattern, and applies `take` to it and to the first.
+fn with_pattern<T>(
+    args: &Args,
+    cached: bool,
+    take: impl FnOnce(&Regex, &str) -> T,
+) -> Result<T, ExecutionError> {
+    /// The most patterns that are kept.
     const MOST: usize = 64;
     thread_local!(static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default());
+    let subject = text(Some(&*args[0]));
     let source = text(Some(&*args[1]));
+    let compile = || Regex::new(source).map_err(|why| ExecutionError::function_error("find", why));
+    if !cached {
+        return Ok(take(&compile()?, subject));
+    }
     COMPILED.with_borrow_mut(|compiled| {
-        if !compiled.contains_key(source) {
-            let pattern =
-                Regex::new(source).map_err(|why| ExecutionError::function_error("find", why))?;
+        if compiled.contains_key(source) {
+            Cache::Pattern.note_use();
+        } else {
             if compiled.len() >= MOST {
                 compiled.clear();
             }
-            compiled.insert(source.to_owned(), pattern);
+            compiled.insert(source.to_owned(), compile()?);
         }
-        Ok(take(&compiled[source], text(Some(&*args[0]))))
+        Ok(take(&compiled[source], subject))
     })
 }
 
 fn is_match<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
-    Ok(CowVal::owned(CelBool::from(with_pattern(&args, Regex::is_match)?)))
+    Ok(CowVal::owned(CelBool::from(with_pattern(&args, true, Regex::is_match)?)))
 }
 
-fn matches(args: &Args) -> Result<Vec<String>, ExecutionError> {
-    with_pattern(args, |pattern, text| {
+fn matches(args: &Args, cached: bool) -> Result<Vec<String>, ExecutionError> {
+    with_pattern(args, cached, |pattern, text| {
         pattern.find_iter(text).map(|found| found.as_str().to_owned()).collect()
     })
 }
 
-fn find<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
-    string(matches(&args)?.first().map_or("", String::as_str))
+fn find<'b, 'v, const CACHED: bool>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    string(matches(&args, CACHED)?.first().map_or("", String::as_str))
 }
 
-fn find_all<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
-    let found =
-        matches(&args)?.into_iter().map(|text| Box::new(CelString::from(text)) as Box<dyn Val>);
+fn find_all<'b, 'v, const CACHED: bool>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let found = matches(&args, CACHED)?.into_iter();
+    let found = found.map(|text| Box::new(CelString::from(text)) as Box<dyn Val>);
     Ok(CowVal::owned(CelList::from(found.collect::<Vec<_>>())))
 }
 

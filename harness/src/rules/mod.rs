@@ -1,5 +1,6 @@
 //! The rule language: its syntax, its CEL functions, and the compiler between the two.
 
+mod caching;
 mod cel_value;
 mod error;
 mod expr;
@@ -11,6 +12,7 @@ mod spec;
 mod template;
 mod version_value;
 
+pub use caching::{Cache, Caching};
 pub use cel_value::CelValue;
 pub use error::{CompileError, EvalError, ExprError};
 pub use expr::{CONDITION, Expr, Names, Scope, Use};

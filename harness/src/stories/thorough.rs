@@ -1,4 +1,6 @@
-//! The judge against itself with all its skipping off, on the stories' beats in random order.
+//! The judge against itself with every cache off, on the stories' beats in random order.
+
+use std::collections::BTreeSet;
 
 use rstest::rstest;
 use serde_json::{Value, json};
@@ -10,10 +12,11 @@ use super::{
     stories,
 };
 use crate::{
-    journal::{Ending, Entry, Event, ProviderKind},
+    journal::{Ending, Entry, Event, ProviderKind, World},
     judge::{Finding, Judge, RuleResult},
     model::{ObjectRef, Time},
     plan::{RuleFiles, RuleSet},
+    rules::{Cache, Caching},
 };
 
 /// Ways of reading an object that the built-in rules have few of, or none.
@@ -34,6 +37,12 @@ const UNUSUAL: &str = r#"rules:
   with: {nodes: {kind: Node, cluster: hosted, selector: "'hypershift.openshift.io/nodePool'"}}
   progress: nodes.filter(n, n.condition('Ready').status == 'True').size()
   within: 20m
+- name: long-list
+  for: ClusterVersion
+  with: {all: Node, operators: ClusterOperator, pods: Pod}
+  let: {everything: all + operators + pods + all}
+  always: everything.map(o, o).filter(o, o.metadata.name.matches('^[a-z]') && o.condition('Ready').status == 'False').size() < 2
+- {name: pattern, for: Node, always: "self.condition('Ready').status.find('^[A-Z]') == 'T'"}
 - {name: worded, for: MachineConfigPool, always: "self.condition('Updated').status == 'True'", message: "{{ self.spec }}"}
 "#;
 /// The least number of beats in a history.
@@ -77,38 +86,60 @@ fn history(seed: u64) -> Vec<Entry> {
     script.entries
 }
 
-/// A finding, and the change at which it began.
-type Found = (Finding, Option<(Time, ObjectRef)>);
+/// A finding, with the time and object of its trigger in place of the trigger itself.
+#[derive(Debug, PartialEq)]
+struct ComparedFinding {
+    finding: Finding,
+    trigger: Option<(Time, ObjectRef)>,
+}
 
-fn judged(set: &RuleSet, entries: &[Entry], thoroughly: bool) -> (Vec<Found>, Vec<RuleResult>) {
-    let mut judge = Judge::new(&set.header(ProviderKind::Kubeconfig, entries[0].at)).unwrap();
+/// All that a judge made of a history.
+#[derive(Debug, PartialEq)]
+struct Judgement {
+    findings: Vec<ComparedFinding>,
+    results: Vec<RuleResult>,
+}
+
+/// Judges a history. With caching off it also evaluates everything again after each entry, and
+/// checks that no cache was used.
+fn judged(set: &RuleSet, entries: &[Entry], caching: Caching) -> Judgement {
+    let header = set.header(ProviderKind::Kubeconfig, entries[0].at);
+    let mut judge = Judge::with_caching(&header, caching).unwrap();
     let mut findings = Vec::new();
-    let feed = if thoroughly { Judge::feed_thoroughly } else { Judge::feed };
+    let mut sink = |mut finding: Finding, _: &World| {
+        let trigger = finding.trigger.take().map(|trigger| (trigger.at, trigger.object.clone()));
+        findings.push(ComparedFinding { finding, trigger });
+    };
+    Cache::take_used();
     for entry in entries {
-        feed(&mut judge, entry, &mut |mut finding, _| {
-            let trigger =
-                finding.trigger.take().map(|trigger| (trigger.at, trigger.object.clone()));
-            findings.push((finding, trigger));
-        });
+        judge.feed(entry, &mut sink);
+        if caching == Caching::Off {
+            judge.evaluate_all(&mut sink);
+            assert_eq!(Cache::take_used(), BTreeSet::new(), "these caches ignore the switch");
+        }
     }
-    (findings, judge.results())
+    Judgement { findings, results: judge.results() }
 }
 
 /// `PROPTEST_CASES` tries more histories.
 #[test]
-fn skipping_changes_no_finding_and_no_outcome() {
+fn caching_changes_no_finding_and_no_outcome() {
     let mut set = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
     set.rules.extend(rules(UNUSUAL).rules);
+    let mut used = BTreeSet::new();
     for seed in 0..super::seeded(6).cases {
-        // Apart, since an object keeps what it was converted to.
-        let [quick, thorough] =
-            [false, true].map(|thoroughly| judged(&set, &history(seed.into()), thoroughly));
-        assert!(thorough.0.len() > 10, "seed {seed} tests too little");
-        for (quick, thorough) in quick.0.iter().zip(&thorough.0) {
+        // Each judge gets a history of its own, since an object keeps what it was converted to.
+        let quick = judged(&set, &history(seed.into()), Caching::On);
+        used.extend(Cache::take_used());
+        let thorough = judged(&set, &history(seed.into()), Caching::Off);
+        assert!(thorough.findings.len() > 10, "seed {seed} tests too little");
+        for (quick, thorough) in quick.findings.iter().zip(&thorough.findings) {
             assert_eq!(quick, thorough, "on seed {seed}");
         }
-        assert_eq!((quick.0.len(), quick.1), (thorough.0.len(), thorough.1), "on seed {seed}");
+        assert_eq!(quick.findings.len(), thorough.findings.len(), "on seed {seed}");
+        assert_eq!(quick.results, thorough.results, "on seed {seed}");
     }
+    assert_eq!(used, Cache::ALL.into(), "the histories do not exercise every cache");
 }
 
 /// Random histories seldom come upon these: the last change looks like one that was harmless.
@@ -145,15 +176,15 @@ fn a_familiar_change_is_not_always_harmless(
     #[case] findings: usize,
 ) {
     let set = rule(&format!("for: Node, {keys}"));
-    let [quick, thorough] = [false, true].map(|thoroughly| {
+    let [quick, thorough] = [Caching::On, Caching::Off].map(|caching| {
         let mut script = Script::empty();
         script.play(&beats("Node/a: {x: 0}, Node/b: {x: 2}, ClusterOperator/most: {x: 9}"));
         script.baseline();
         script.play(&beats(then));
         script.push(Event::End { ending: Ending::Finished });
         script.entries.retain(|entry| !matches!(entry.event, Event::Mark { .. }));
-        judged(&set, &script.entries, thoroughly)
+        judged(&set, &script.entries, caching)
     });
     assert_eq!(quick, thorough);
-    assert_eq!(quick.0.len(), findings, "{quick:#?}");
+    assert_eq!(quick.findings.len(), findings, "{quick:#?}");
 }

@@ -12,7 +12,6 @@ use crate::{
     judge::{
         Trigger,
         bind::{self, BindingRead, Dependency},
-        rule_state::RuleState,
     },
     model::{ClusterName, Selector},
 };
@@ -50,14 +49,12 @@ impl Judge {
         for readers in
             Dependency::touching(&trigger.object).iter().filter_map(|read| self.readers.get(read))
         {
-            for (BindingKey { rule, binding }, objects) in readers {
-                // In a stream, any change may be what shows a rule that time has passed.
-                let RuleState { reads_clock, fields, .. } = &self.rules[*rule];
-                if !reads_clock && !delta.shows_in(&fields.bound[*binding]) {
+            for (binding, objects) in readers {
+                if self.skips_bound_change(binding, delta) {
                     continue;
                 }
                 let selects = |selector: &Selector| {
-                    *reads_clock
+                    self.rules[binding.rule].reads_clock
                         || replaced
                             .iter()
                             .chain([object])
@@ -65,7 +62,9 @@ impl Judge {
                 };
                 let selecting =
                     objects.iter().filter(|(_, selector)| selector.as_ref().is_none_or(selects));
-                stale.extend(selecting.map(|(at, _)| StateKey { rule: *rule, object: at.clone() }));
+                stale.extend(
+                    selecting.map(|(at, _)| StateKey { rule: binding.rule, object: at.clone() }),
+                );
             }
         }
         let mut key = StateKey { rule: 0, object: trigger.object.clone() };

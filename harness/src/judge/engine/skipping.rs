@@ -1,8 +1,11 @@
 //! When a rule need not be evaluated on a change. `stories/thorough.rs` checks that none of this
 //! alters a finding.
 
-use super::state::{Judge, StateKey};
-use crate::{judge::Trigger, rules::Footprint};
+use super::state::{BindingKey, Judge, StateKey};
+use crate::{
+    judge::Trigger,
+    rules::{Cache, Footprint},
+};
 
 /// One change to an object.
 #[derive(Clone, Copy)]
@@ -14,7 +17,7 @@ pub(super) struct Delta<'a> {
 
 impl Delta<'_> {
     /// Whether the change touches anything in this footprint.
-    pub fn shows_in(self, footprint: &Footprint) -> bool {
+    fn shows_in(self, footprint: &Footprint) -> bool {
         let versions = self.trigger.old.as_ref().zip(self.trigger.new.as_ref());
         !self.invisible
             && versions.is_none_or(|(old, new)| footprint.tells_apart(old.json(), new.json()))
@@ -25,8 +28,26 @@ impl Judge {
     /// Whether a rule would find nothing in a change to its own object, since it found nothing
     /// last time and cannot see the change.
     pub(super) fn skips_own_change(&self, key: &StateKey, delta: Delta) -> bool {
-        self.objects.get(key).is_some_and(|state| state.up_to_date)
-            && !delta.shows_in(&self.rules[key.rule].fields.own)
+        let skips = self.context.caching.is_on()
+            && self.objects.get(key).is_some_and(|state| state.up_to_date)
+            && !delta.shows_in(&self.rules[key.rule].fields.own);
+        if skips {
+            Cache::OwnFootprint.note_use();
+        }
+        skips
+    }
+
+    /// Whether a rule cannot see a change to an object that this binding reads.
+    pub(super) fn skips_bound_change(&self, key: &BindingKey, delta: Delta) -> bool {
+        let rule_state = &self.rules[key.rule];
+        // In a stream, any change may be what shows a rule that time has passed.
+        let skips = self.context.caching.is_on()
+            && !rule_state.reads_clock
+            && !delta.shows_in(&rule_state.fields.bound[key.binding]);
+        if skips {
+            Cache::BindingFootprint.note_use();
+        }
+        skips
     }
 
     /// Notes that an evaluation of a change found nothing. Once `onChange` has passed a change
@@ -42,21 +63,14 @@ impl Judge {
         }
     }
 
-    /// What [`Self::feed`] must agree with: nothing is trimmed, remembered or passed over, and
-    /// afterwards every case is looked at again.
+    /// Evaluates every rule on every object again. That must find nothing new, or else the judge
+    /// has missed a dependency.
     #[cfg(test)]
-    pub fn feed_thoroughly(&mut self, entry: &crate::journal::Entry, sink: super::state::Sink) {
-        use super::state::Occasion;
-        use crate::judge::projection::Projection;
-
-        self.projection = Projection::default();
-        self.objects.values_mut().for_each(|state| state.up_to_date = false);
-        self.feed(entry, sink);
-        self.projection = Projection::default();
+    pub fn evaluate_all(&mut self, sink: super::state::Sink) {
         // A rule that reads the time would learn of it sooner than the record shows it.
         let timeless = |key: &&StateKey| !self.rules[key.rule].rule.reads("now");
         for key in self.objects.keys().filter(timeless).cloned().collect::<Vec<_>>() {
-            self.evaluate(&key, Occasion::Again, sink);
+            self.evaluate(&key, super::state::Occasion::Again, sink);
         }
     }
 }

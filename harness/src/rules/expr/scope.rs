@@ -3,20 +3,28 @@
 use cel::{Context, ExecutionError, IdedExpr, common::value::CowVal, context::VariableResolver};
 use serde_json::Value;
 
-use crate::rules::{CelValue, cel_value::to_json, functions::ENV};
+use crate::rules::{Caching, CelValue, cel_value::to_json, functions::ENV};
 
 /// The values of the names, for one evaluation.
 #[derive(Clone, Debug, Default)]
-pub struct Scope<'a>(Vec<(&'a str, CelValue)>);
+pub struct Scope<'a> {
+    values: Vec<(&'a str, CelValue)>,
+    pub(super) caching: Caching,
+}
 
 impl<'a> Scope<'a> {
+    /// Makes an empty scope, whose expressions use their caches or not.
+    pub fn new(caching: Caching) -> Self {
+        Self { values: Vec::new(), caching }
+    }
+
     /// Gives a name a value, which hides any earlier one.
     pub fn set(&mut self, name: &'a str, value: CelValue) {
-        self.0.push((name, value));
+        self.values.push((name, value));
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&CelValue> {
-        self.0.iter().rfind(|(known, _)| *known == name).map(|(_, value)| value)
+        self.values.iter().rfind(|(known, _)| *known == name).map(|(_, value)| value)
     }
 
     /// Evaluates a tree as it is written, with no cache.

@@ -1,6 +1,6 @@
-//! A quicker form of an expression. Each loop that stands by itself is worked out once for the
-//! values that it reads, however many objects it is asked for. Over a long list, it is worked out
-//! again only for the items that have changed. And patterns are compiled once.
+//! The form of an expression that uses caches. A loop that reads no variable of an enclosing loop
+//! is evaluated once for the values that it reads, however many objects it is asked for. Over a
+//! long list, it is evaluated again only for the items that have changed. Patterns are compiled once.
 
 use std::{
     collections::{BTreeSet, HashMap, hash_map::Entry},
@@ -21,51 +21,61 @@ use super::{Scope, link::UNUSED};
 use crate::{
     model::Json,
     rules::{
-        CelValue,
-        functions::{ENV, MATCHES},
+        Cache, CelValue,
+        cel_value::Identity,
+        functions::{self, ENV},
     },
 };
 
-/// Begins a loop's stand-in, and cannot be written in an expression.
-const STAND_IN: char = '#';
-/// A list of one item.
+/// The first character of the name that replaces a loop. It cannot be written in an expression.
+const PLACEHOLDER: char = '#';
+/// The name of the list of one item over which a loop's body is evaluated.
 const ITEM: &str = "@item";
-/// A shorter list is quicker to go through again.
+/// The length above which a list is evaluated item by item. A shorter one is quicker to go through
+/// again.
 const LONG: usize = 8;
 
+/// A loop that was taken out of the expression, with its caches.
 #[derive(Debug)]
 struct Loop {
     tree: IdedExpr,
     reads: BTreeSet<String>,
-    /// What it last read, and what it gave.
-    last: Mutex<Option<(Vec<CelValue>, CelValue)>>,
-    each: Option<Each>,
+    last: Mutex<Option<LastResult>>,
+    each: Option<PerItem>,
+}
+
+/// What a loop last read, and what it gave.
+#[derive(Debug)]
+struct LastResult {
+    read: Vec<Identity>,
+    result: CelValue,
 }
 
 /// A loop whose result is put together from its results for single items.
 #[derive(Debug)]
-struct Each {
+struct PerItem {
     range: IdedExpr,
     /// The same loop, over [`ITEM`].
     body: IdedExpr,
     /// What `all` or `exists` gives unless an item says otherwise. `None` is for `map` and `filter`.
-    unless: Option<bool>,
+    default: Option<bool>,
     /// What it reads besides its range.
     reads: BTreeSet<String>,
-    known: Mutex<Known>,
+    known: Mutex<ItemResults>,
 }
 
+/// A loop's result for each item, which holds while the other values that it reads are the same.
 #[derive(Debug, Default)]
-struct Known {
-    read: Vec<CelValue>,
-    /// By each item's address, which the item is kept alive to hold.
-    results: HashMap<usize, (CelValue, CelValue)>,
+struct ItemResults {
+    read: Vec<Identity>,
+    results: HashMap<Identity, CelValue>,
 }
 
-impl Each {
+impl PerItem {
+    /// Recognises the loops of `all`, `exists`, `map` and `filter`.
     fn of(tree: &IdedExpr, reads: BTreeSet<String>) -> Option<Self> {
         let Node::Comprehension(whole) = &tree.expr else { return None };
-        let unless = match &whole.accu_init.expr {
+        let default = match &whole.accu_init.expr {
             _ if !whole.accu_var.starts_with('@')
                 || whole.iter_var2.is_some()
                 || whole.result.expr != Node::Ident(whole.accu_var.clone()) =>
@@ -82,13 +92,14 @@ impl Each {
         Some(Self {
             range: whole.iter_range.clone(),
             body: node(Node::Comprehension(body.into())),
-            unless,
+            default,
             reads,
             known: Mutex::default(),
         })
     }
 }
 
+/// Replaces a name with a tree, wherever no loop hides the name.
 fn paste(tree: &mut IdedExpr, name: &str, value: &IdedExpr) {
     match &tree.expr {
         Node::Ident(own) if own == name => *tree = value.clone(),
@@ -98,12 +109,14 @@ fn paste(tree: &mut IdedExpr, name: &str, value: &IdedExpr) {
     }
 }
 
+/// An expression with its loops replaced by placeholders, so that their results can be kept.
 #[derive(Debug)]
-pub struct Shortcut {
+pub struct CachedExpr {
     tree: IdedExpr,
     loops: Vec<Loop>,
 }
 
+/// A node's subtrees. A loop's range and first value come first.
 fn children(tree: &mut IdedExpr) -> Vec<&mut IdedExpr> {
     match &mut tree.expr {
         Node::Select(select) => vec![&mut select.operand],
@@ -129,7 +142,8 @@ fn children(tree: &mut IdedExpr) -> Vec<&mut IdedExpr> {
     }
 }
 
-/// Returns the names that the tree reads from outside itself. `bound` are those of enclosing loops.
+/// Moves the tree's independent loops into `loops`, and returns the names that it reads from
+/// outside itself. `bound` are the variables of enclosing loops.
 fn rewrite(
     tree: &mut IdedExpr,
     bound: &mut Vec<String>,
@@ -144,8 +158,11 @@ fn rewrite(
     }
     let own: Vec<_> = match &mut tree.expr {
         Node::Ident(name) => return [name.clone()].into(),
-        Node::Call(call) if call.func_name == "matches" && call.target.is_some() => {
-            call.func_name = MATCHES.into();
+        Node::Call(call)
+            if call.target.is_some()
+                && let Some(name) = functions::cached_name(&call.func_name) =>
+        {
+            call.func_name = name.into();
             Vec::new()
         }
         Node::Comprehension(each) => {
@@ -172,10 +189,10 @@ fn rewrite(
         let index = loops.iter().position(|known| known.tree == *tree).unwrap_or(loops.len());
         let whole = std::mem::replace(
             tree,
-            IdedExpr { id: 0, expr: Node::Ident(format!("{STAND_IN}{index}")) },
+            IdedExpr { id: 0, expr: Node::Ident(format!("{PLACEHOLDER}{index}")) },
         );
         loops.extend((index == loops.len()).then(|| Loop {
-            each: Each::of(&whole, inner),
+            each: PerItem::of(&whole, inner),
             tree: whole,
             reads: reads.clone(),
             last: Mutex::default(),
@@ -184,25 +201,26 @@ fn rewrite(
     reads
 }
 
-impl Shortcut {
+impl CachedExpr {
     pub fn new(mut tree: IdedExpr) -> Self {
         let mut loops = Vec::new();
         rewrite(&mut tree, &mut Vec::new(), &mut loops);
         Self { tree, loops }
     }
 
-    /// `None` if it fails, when only the expression as written can say why.
+    /// Evaluates it. `None` means that it failed, and only the expression as written can say why.
     pub fn eval<T>(&self, scope: &Scope, take: impl FnOnce(&dyn Val) -> T) -> Option<T> {
-        Values { scope, loops: &self.loops }.eval(&self.tree, take)
+        Resolver { scope, loops: &self.loops }.eval(&self.tree, take)
     }
 }
 
-struct Values<'a> {
+/// Gives CEL the values of a scope's names, and of the placeholders.
+struct Resolver<'a> {
     scope: &'a Scope<'a>,
     loops: &'a [Loop],
 }
 
-impl Values<'_> {
+impl Resolver<'_> {
     fn eval<T>(&self, tree: &IdedExpr, take: impl FnOnce(&dyn Val) -> T) -> Option<T> {
         let mut context = Context::with_env(ENV.clone());
         context.set_variable_resolver(self);
@@ -213,25 +231,34 @@ impl Values<'_> {
         names.iter().filter_map(|name| self.scope.get(name))
     }
 
-    fn reads_the_same(&self, names: &BTreeSet<String>, then: &[CelValue]) -> bool {
-        self.read(names).map(CelValue::address).eq(then.iter().map(CelValue::address))
+    fn identities(&self, names: &BTreeSet<String>) -> Vec<Identity> {
+        self.read(names).cloned().map(Identity).collect()
     }
 
+    /// Whether the names have the very values that they had then.
+    fn reads_the_same(&self, names: &BTreeSet<String>, then: &[Identity]) -> bool {
+        let mut now = self.read(names);
+        then.iter().all(|old| now.next().is_some_and(|new| old.is(new))) && now.next().is_none()
+    }
+
+    /// A loop's result: the last one if that still holds, or else a new one.
     fn result_of(&self, one: &Loop) -> Option<CelValue> {
         let last = || one.last.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, result)) =
-            last().as_ref().filter(|(then, _)| self.reads_the_same(&one.reads, then))
+        if let Some(last) =
+            last().as_ref().filter(|last| self.reads_the_same(&one.reads, &last.read))
         {
-            return Some(result.clone());
+            Cache::Loop.note_use();
+            return Some(last.result.clone());
         }
-        let pieced = one.each.as_ref().and_then(|each| self.piece_together(each));
-        let result = pieced.or_else(|| self.eval(&one.tree, CelValue::keep)?)?;
-        *last() = Some((self.read(&one.reads).cloned().collect(), result.clone()));
+        let by_item = one.each.as_ref().and_then(|each| self.result_by_item(each));
+        let result = by_item.or_else(|| self.eval(&one.tree, CelValue::keep)?)?;
+        *last() = Some(LastResult { read: self.identities(&one.reads), result: result.clone() });
         Some(result)
     }
 
-    /// `None` unless the range is a long list of objects, on none of which the loop fails.
-    fn piece_together(&self, each: &Each) -> Option<CelValue> {
+    /// Puts a loop's result together from its items' results. `None` unless the range is a long
+    /// list of objects, on none of which the loop fails.
+    fn result_by_item(&self, each: &PerItem) -> Option<CelValue> {
         let long = |range: &dyn Val| {
             let items = range.downcast_ref::<CelList>()?.inner();
             items.get(LONG)?;
@@ -247,23 +274,23 @@ impl Values<'_> {
         if known.results.len() > 4 * items.len() + 256
             || !self.reads_the_same(&each.reads, &known.read)
         {
-            *known =
-                Known { read: self.read(&each.reads).cloned().collect(), results: HashMap::new() };
+            *known = ItemResults { read: self.identities(&each.reads), results: HashMap::new() };
         }
         let mut parts = Vec::new();
         for item in items {
-            let (_, result) = match known.results.entry(item.address()) {
-                Entry::Occupied(known) => known.into_mut(),
+            let result = match known.results.entry(Identity(item)) {
+                Entry::Occupied(known) => {
+                    Cache::LoopItem.note_use();
+                    known.into_mut()
+                }
                 Entry::Vacant(new) => {
                     let mut scope = self.scope.clone();
-                    scope.set(ITEM, CelValue::list([item.clone()]));
-                    new.insert((
-                        item,
-                        Values { scope: &scope, ..*self }.eval(&each.body, CelValue::keep)??,
-                    ))
+                    scope.set(ITEM, CelValue::list([new.key().0.clone()]));
+                    let resolver = Resolver { scope: &scope, ..*self };
+                    new.insert(resolver.eval(&each.body, CelValue::keep)??)
                 }
             };
-            match each.unless {
+            match each.default {
                 Some(usual) if *result.val().downcast_ref::<CelBool>()?.inner() != usual => {
                     return Some(result.clone());
                 }
@@ -272,7 +299,7 @@ impl Values<'_> {
             }
         }
         Some(
-            each.unless.map_or_else(
+            each.default.map_or_else(
                 || CelValue::of_parts(parts),
                 |usual| CelValue::from(&Json::Bool(usual)),
             ),
@@ -280,9 +307,9 @@ impl Values<'_> {
     }
 }
 
-impl VariableResolver for Values<'_> {
+impl VariableResolver for Resolver<'_> {
     fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
-        match name.strip_prefix(STAND_IN) {
+        match name.strip_prefix(PLACEHOLDER) {
             Some(index) => Some(CowVal::Owned(
                 self.result_of(self.loops.get(index.parse::<usize>().ok()?)?)?.operand(),
             )),
