@@ -50,7 +50,7 @@ fn fit<'a>(
     mut scope: Scope<'a>,
 ) -> Result<Fit, Undecided> {
     let mut log = BindingLog::default();
-    scope.set("self", context.object.datum());
+    scope.set("self", context.object.cel_value());
     bind::bind(&assertion.query, context, &mut scope, &mut log)?;
     if let Some(alias) = log.absent {
         return Ok(Fit::Unchecked(format!("has no `{alias}` to be compared with")));

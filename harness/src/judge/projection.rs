@@ -112,7 +112,7 @@ impl Projection {
             && !self.footprints[kind].tells_apart(old.json(), new.json());
         if alike {
             Cache::UnchangedValue.note_use();
-            new.inherit_datum(old);
+            new.inherit_cel_value(old);
         }
         alike
     }
@@ -122,9 +122,9 @@ impl Projection {
         match self.footprints.get(&*object.kind().kind).filter(|_| self.caching.is_on()) {
             Some(footprint) => {
                 Cache::Projection.note_use();
-                object.datum_within(footprint)
+                object.cel_value_within(footprint)
             }
-            None => object.datum(),
+            None => object.cel_value(),
         }
     }
 
