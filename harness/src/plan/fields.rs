@@ -2,12 +2,6 @@
 
 use std::sync::LazyLock;
 
-use k8s_openapi::{
-    Resource,
-    api::{apps::v1 as apps, batch::v1 as batch, core::v1 as core, policy::v1 as policy},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
-use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
 use crate::{
@@ -18,50 +12,32 @@ use crate::{
 /// The variable that switches these checks off, for a cluster with fields newer than uplevel.
 pub const SWITCH: &str = "checkFields";
 
+/// The fields of Kubernetes' own kinds. `cargo xtask fields` writes it from k8s-openapi.
+const KUBERNETES: &str = include_str!("kubernetes_fields.json");
+
 /// Each name leads to a tree of fields, in which null may hold anything, and a list is a field's only values.
 static KNOWN: LazyLock<Map<String, Value>> = LazyLock::new(|| {
     let listed = yaml::documents(include_str!("fields.yaml")).ok().and_then(|mut all| all.pop());
     let mut known = listed.and_then(|listed| listed.as_object().cloned()).unwrap_or_default();
-    let metadata = tree::<ObjectMeta>();
+    let generated: Value = serde_json::from_str(KUBERNETES).unwrap_or_default();
+    let types = &generated["types"];
+    let metadata = tree(types, &"ObjectMeta".into());
     for (_, kind) in known.iter_mut().filter(|(name, _)| !name.starts_with('@')) {
-        (kind["apiVersion"], kind["kind"], kind["metadata"]) =
-            (Value::Null, Value::Null, metadata.clone());
+        kind["apiVersion"] = Value::Null;
+        kind["kind"] = Value::Null;
+        kind["metadata"] = metadata.clone();
     }
-    known.extend([
-        kind::<core::ConfigMap>(),
-        kind::<core::Namespace>(),
-        kind::<core::Node>(),
-        kind::<core::PersistentVolumeClaim>(),
-        kind::<core::Pod>(),
-        kind::<core::Secret>(),
-        kind::<core::Service>(),
-        kind::<apps::DaemonSet>(),
-        kind::<apps::Deployment>(),
-        kind::<apps::StatefulSet>(),
-        kind::<batch::Job>(),
-        kind::<policy::PodDisruptionBudget>(),
-    ]);
+    let kinds = generated["kinds"].as_object().into_iter().flatten();
+    known.extend(kinds.map(|(kind, name)| (kind.clone(), tree(types, name))));
     known["Pod."]["status"]["phase"] = known["@podPhase"].clone();
     known
 });
 
-fn kind<T: JsonSchema + Resource>() -> (String, Value) {
-    (format!("{}.{}", T::KIND, T::GROUP), tree::<T>())
-}
-
-fn tree<T: JsonSchema>() -> Value {
-    fn prune(schema: &Value) -> Value {
-        match (schema.get("items").or(schema["allOf"].get(0)), schema["properties"].as_object()) {
-            (Some(inner), _) => prune(inner),
-            (_, Some(fields)) => Value::Object(
-                fields.iter().map(|(name, field)| (name.clone(), prune(field))).collect(),
-            ),
-            _ => Value::Null,
-        }
-    }
-    let settings = schemars::generate::SchemaSettings::draft07()
-        .with(|settings| settings.inline_subschemas = true);
-    prune(settings.into_generator().into_root_schema_for::<T>().as_value())
+/// The tree of fields under a generated type. It is null where `name` is, for a field that may hold anything.
+fn tree(types: &Value, name: &Value) -> Value {
+    let fields = name.as_str().and_then(|name| types[name].as_object());
+    let subtree = |(field, name): (&String, &Value)| (field.clone(), tree(types, name));
+    fields.map_or(Value::Null, |fields| Value::Object(fields.iter().map(subtree).collect()))
 }
 
 fn of_kind(kind: &KindRef) -> Option<&'static Value> {

@@ -4,8 +4,16 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::{Binaries, Scratch, plane::Plane};
+use super::plane::{Binaries, Plane, Scratch};
+use crate::model::Version;
 
+/// Parses the name of a release.
+fn version(release: &str) -> Result<Version> {
+    release.parse::<Version>().map_err(|why| anyhow!("{why}"))
+}
+
+/// One control plane with no simulated operators.
+///
 /// Dropping it ends its processes.
 pub struct BarePlane {
     plane: Plane,
@@ -17,7 +25,7 @@ impl BarePlane {
     pub async fn start(release: &str) -> Result<Self> {
         crate::model::tls::provider();
         let scratch = Scratch::new()?;
-        let release = release.parse().map_err(|why: String| anyhow!(why))?;
+        let release = version(release)?;
         let plane = Plane::start(
             "bare",
             scratch.path(),
@@ -30,16 +38,17 @@ impl BarePlane {
         Ok(Self { plane, _scratch: scratch })
     }
 
+    /// Starts the controller manager and the scheduler.
     pub fn start_controllers(&self) -> Result<()> {
         self.plane.start_controllers()
     }
 
+    /// Swaps in the servers of another release.
     pub async fn replace(&self, release: &str) -> Result<()> {
-        self.plane
-            .move_to(&release.parse().map_err(|why: String| anyhow!(why))?, Duration::ZERO)
-            .await
+        self.plane.move_to(&version(release)?, Duration::ZERO).await
     }
 
+    /// An administrator's kubeconfig.
     pub fn kubeconfig(&self) -> Result<String> {
         self.plane.admin_kubeconfig()
     }

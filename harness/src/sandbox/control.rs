@@ -1,4 +1,4 @@
-//! Runs the modelled operators as level-triggered controllers, and paces them.
+//! Runs the simulated operators as level-triggered controllers, and paces them.
 
 use std::{
     collections::HashMap,
@@ -14,33 +14,37 @@ use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
-    doc::hash,
+    error::{ReconcileError, Reconciled},
+    json_ext::hash,
     resources::Res,
-    store::{Pass, Trouble},
 };
 
-/// Says that something changed, in any of the sandbox's clusters.
-pub struct Signals {
+/// Counts the changes in all of the sandbox's clusters, and wakes whoever waits for one.
+pub struct Changes {
     /// A count for each kind, and a last one for timers.
     counts: [AtomicU64; Res::COUNT + 1],
     any: watch::Sender<()>,
 }
 
-impl Signals {
+impl Changes {
+    /// Records that an object of this kind has changed.
     pub fn changed(&self, res: Res) {
         self.raise(res as usize);
     }
 
+    /// Adds one to a count, and wakes every waiter.
     fn raise(&self, index: usize) {
         self.counts[index].fetch_add(1, Ordering::SeqCst);
         self.any.send_replace(());
     }
 
+    /// How many changes to these kinds, and ended timers, there have been.
     fn total(&self, kinds: &[Res]) -> u64 {
         let indices = kinds.iter().map(|res| *res as usize).chain([Res::COUNT]);
         indices.map(|index| self.counts[index].load(Ordering::SeqCst)).sum()
     }
 
+    /// Waits until `done` holds, checking after each change.
     pub async fn until(&self, done: impl Fn() -> bool) {
         let mut any = self.any.subscribe();
         while !done() && any.changed().await.is_ok() {}
@@ -49,10 +53,10 @@ impl Signals {
 
 /// What all of a sandbox's tasks share.
 pub struct Control {
-    pub signals: Arc<Signals>,
+    pub changes: Arc<Changes>,
     seed: u64,
     /// While the sandbox sets itself up, nothing takes any time.
-    hurried: AtomicBool,
+    setting_up: AtomicBool,
     deadlines: Mutex<HashMap<String, Instant>>,
     failure: watch::Sender<Option<String>>,
     stopping: CancellationToken,
@@ -60,13 +64,14 @@ pub struct Control {
 }
 
 impl Control {
+    /// Makes the controls of a sandbox that is about to set itself up.
     pub fn new(seed: u64) -> Arc<Self> {
-        let signals =
-            Signals { counts: std::array::from_fn(|_| 0.into()), any: watch::Sender::new(()) };
+        let changes =
+            Changes { counts: std::array::from_fn(|_| 0.into()), any: watch::Sender::new(()) };
         Arc::new(Self {
-            signals: Arc::new(signals),
+            changes: Arc::new(changes),
             seed,
-            hurried: true.into(),
+            setting_up: true.into(),
             deadlines: Mutex::default(),
             failure: watch::Sender::new(None),
             stopping: CancellationToken::new(),
@@ -74,6 +79,7 @@ impl Control {
         })
     }
 
+    /// Runs a task until it ends or the sandbox stops.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(task));
     }
@@ -85,19 +91,19 @@ impl Control {
         kinds: &'static [Res],
         pass: impl Fn() -> F + Send + 'static,
     ) where
-        F: Future<Output = Pass> + Send,
+        F: Future<Output = Reconciled> + Send,
     {
         let control = self.clone();
         self.spawn(async move {
             loop {
-                let seen = control.signals.total(kinds);
+                let seen = control.changes.total(kinds);
                 let outcome = pass().await;
                 // The pause lets a burst of changes become one pass.
                 tokio::time::sleep(Duration::from_millis(if outcome.is_ok() { 10 } else { 40 }))
                     .await;
                 match outcome {
-                    Ok(()) => control.signals.until(|| control.signals.total(kinds) != seen).await,
-                    Err(Trouble::Passing(why)) => tracing::debug!(name, why),
+                    Ok(()) => control.changes.until(|| control.changes.total(kinds) != seen).await,
+                    Err(ReconcileError::Transient(why)) => tracing::debug!(name, %why),
                     Err(fatal) => {
                         return control.fail(format!("the modelled {name} failed: {fatal}"));
                     }
@@ -106,23 +112,27 @@ impl Control {
         });
     }
 
+    /// Records why the sandbox is broken. Only the first reason is kept.
     pub fn fail(&self, why: String) {
         self.failure
             .send_if_modified(|failure| failure.is_none() && failure.replace(why).is_none());
     }
 
+    /// Waits until the sandbox is broken, and returns why.
     pub async fn failure(&self) -> String {
         let mut failure = self.failure.subscribe();
         failure.wait_for(Option::is_some).await.ok().and_then(|why| why.clone()).unwrap_or_default()
     }
 
-    pub fn hurried(&self) -> bool {
-        self.hurried.load(Ordering::SeqCst)
+    /// Whether the first install is still going on.
+    pub fn setting_up(&self) -> bool {
+        self.setting_up.load(Ordering::SeqCst)
     }
 
-    pub fn slow_down(&self) {
-        self.hurried.store(false, Ordering::SeqCst);
-        self.signals.raise(Res::COUNT);
+    /// Ends the first install. From now on, simulated work takes time.
+    pub fn finish_setup(&self) {
+        self.setting_up.store(false, Ordering::SeqCst);
+        self.changes.raise(Res::COUNT);
     }
 
     /// A number under `bound` that depends only on the seed and the key.
@@ -137,7 +147,7 @@ impl Control {
         if let Some(deadline) = deadlines.get(&key) {
             return *deadline <= Instant::now();
         }
-        if self.hurried() {
+        if self.setting_up() {
             deadlines.insert(key, Instant::now());
             return true;
         }
@@ -148,11 +158,12 @@ impl Control {
         false
     }
 
+    /// Runs every controller again at this time.
     fn wake_at(&self, deadline: Instant) {
-        let signals = self.signals.clone();
+        let changes = self.changes.clone();
         self.spawn(async move {
             tokio::time::sleep_until(deadline.into()).await;
-            signals.raise(Res::COUNT);
+            changes.raise(Res::COUNT);
         });
     }
 
@@ -166,20 +177,22 @@ impl Control {
         }
     }
 
-    /// Like [`Self::after`], for trouble: true once it has gone on for `millis` without a break.
-    pub fn lasts(&self, key: String, troubled: bool, millis: usize) -> bool {
-        if troubled && !self.hurried() {
+    /// Whether `failing` has held for `millis` without a break.
+    pub fn has_lasted(&self, key: String, failing: bool, millis: usize) -> bool {
+        if failing && !self.setting_up() {
             return self.after(key, millis..millis);
         }
         self.deadlines.lock().unwrap_or_else(PoisonError::into_inner).remove(&key);
         false
     }
 
+    /// Tells every task to stop.
     pub fn cancel(&self) {
         self.stopping.cancel();
         self.tasks.close();
     }
 
+    /// Waits until every task has stopped.
     pub async fn stopped(&self) {
         self.tasks.wait().await;
     }

@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::model::unknown;
 
+/// A failure that the simulated operators can be told to have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     MasterPoolLags(Lag),
@@ -38,6 +39,7 @@ pub enum Trigger {
 }
 
 impl Fault {
+    /// What a suite must do for this fault to show.
     pub fn trigger(self) -> Trigger {
         match self {
             Self::InstallOverridesIgnored { .. } => Trigger::Install,
@@ -73,6 +75,14 @@ pub struct Known {
     pub needs_hosted: bool,
 }
 
+impl Known {
+    /// The variants that can be named. A fault with only one has none.
+    fn variant_names(&self) -> impl Iterator<Item = &'static str> + Clone {
+        self.variants.iter().map(|(name, _)| *name).filter(|name| !name.is_empty())
+    }
+}
+
+/// An entry of the catalogue that needs no special suite or cluster.
 const fn known(
     name: &'static str,
     variants: &'static [(&'static str, Fault)],
@@ -81,6 +91,7 @@ const fn known(
     Known { name, shows, variants, suite: None, vars: &[], needs_hosted: false }
 }
 
+/// Every fault, as `list faults` shows it.
 pub const CATALOGUE: &[Known] = &[
     known(
         "master-pool-lags",
@@ -212,6 +223,8 @@ impl Chosen {
         known.variants.iter().map(move |(_, fault)| Self { known, fault: *fault, probability: 1.0 })
     }
 
+    /// Whether a run on this seed has the fault.
+    ///
     /// The seed alone decides, on any machine, and apart from the timing that it also sets.
     pub fn strikes(self, seed: u64) -> bool {
         let hash = Sha256::digest(format!("fault {seed}"));
@@ -235,10 +248,21 @@ impl std::fmt::Display for Chosen {
     }
 }
 
-impl FromStr for Chosen {
-    type Err = String;
+/// Why text does not name a fault.
+#[derive(Debug, thiserror::Error)]
+pub enum ParseFaultError {
+    #[error("`{0}` is not a probability; write one like 0.4 or 40%")]
+    Probability(String),
+    #[error("{}", unknown("fault", .0, CATALOGUE.iter().map(|known| known.name)))]
+    Name(String),
+    #[error("{}", unknown("variant", .variant, .known.variant_names()))]
+    Variant { known: &'static Known, variant: String },
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Chosen {
+    type Err = ParseFaultError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (text, chance) = text.split_once('@').unwrap_or((text, "1"));
         let (number, whole) =
             chance.strip_suffix('%').map_or((chance, 1.0), |number| (number, 100.0));
@@ -247,18 +271,18 @@ impl FromStr for Chosen {
             .ok()
             .map(|number: f64| number / whole)
             .filter(|share| (0.0..=1.0).contains(share));
-        let probability = probability
-            .ok_or_else(|| format!("`{chance}` is not a probability; write one like 0.4 or 40%"))?;
+        let probability =
+            probability.ok_or_else(|| ParseFaultError::Probability(chance.to_owned()))?;
         let (name, variant) =
             text.split_once(':').map_or((text, None), |(name, variant)| (name, Some(variant)));
         let known = CATALOGUE.iter().find(|known| known.name == name);
-        let known = known
-            .ok_or_else(|| unknown("fault", name, CATALOGUE.iter().map(|known| known.name)))?;
-        let names = known.variants.iter().map(|(name, _)| *name).filter(|name| !name.is_empty());
+        let known = known.ok_or_else(|| ParseFaultError::Name(name.to_owned()))?;
         let found =
             known.variants.iter().find(|(name, _)| variant.is_none_or(|variant| variant == *name));
-        let (_, fault) =
-            found.ok_or_else(|| unknown("variant", variant.unwrap_or_default(), names))?;
+        let (_, fault) = found.ok_or_else(|| ParseFaultError::Variant {
+            known,
+            variant: variant.unwrap_or_default().to_owned(),
+        })?;
         Ok(Self { known, fault: *fault, probability })
     }
 }

@@ -1,11 +1,13 @@
-//! Real control planes on loopback, with OpenShift's operators modelled on top of them.
+//! Real control planes on loopback, with OpenShift's operators simulated on top of them.
 
 #[cfg(feature = "bench")]
 mod bare;
 mod control;
-mod doc;
+mod error;
 mod fault;
 mod install;
+mod json_ext;
+mod log_server;
 mod logs;
 mod operators;
 mod plane;
@@ -31,22 +33,21 @@ pub use self::{
 };
 use self::{
     plane::{ETCD, Package, Plane},
-    site::{Common, Site},
+    site::{SandboxState, Site},
 };
 use crate::model::kinds::control_plane_namespace;
 
 /// What is not real, for every run and report to say.
 pub fn modelled(hosted: bool, outer_hub: bool) -> Vec<String> {
-    let always = match outer_hub {
-        false => {
-            ["kubelets", "Cluster Version Operator", "cluster operators", "Machine Config Operator"]
-        }
-        true => [
+    let always = if outer_hub {
+        [
             "hosted kubelets",
             "hosted Cluster Version Operator",
             "hosted cluster operators",
             "hosted control plane's pods",
-        ],
+        ]
+    } else {
+        ["kubelets", "Cluster Version Operator", "cluster operators", "Machine Config Operator"]
     };
     let with_guests = ["HyperShift operator", "Cluster API machines", "agents", "bare-metal hosts"];
     always
@@ -56,13 +57,16 @@ pub fn modelled(hosted: bool, outer_hub: bool) -> Vec<String> {
         .collect()
 }
 
+/// A hub and its hosted clusters, running on this machine.
+///
 /// Dropping it ends every process and removes every file.
 pub struct Sandbox {
-    common: Arc<Common>,
+    state: Arc<SandboxState>,
     scratch: Scratch,
 }
 
 impl Settings {
+    /// The servers that the starting release and the offered ones need.
     fn packages(&self) -> Vec<Package> {
         let versions = self.releases.offered.iter().chain([&self.from]);
         let mut packages: Vec<_> =
@@ -85,46 +89,49 @@ impl Settings {
 }
 
 impl Sandbox {
-    /// Starts nothing yet.
+    /// Makes the sandbox's folder, and starts nothing yet.
     pub fn new(settings: Settings) -> Result<Self> {
         let scratch = Scratch::new().context("cannot make a temporary folder; check TMPDIR")?;
-        Ok(Self { common: Common::new(settings, scratch.path().to_owned()), scratch })
+        Ok(Self { state: SandboxState::new(settings, scratch.path().to_owned()), scratch })
     }
 
-    /// Returns the hub's kubeconfig, once its clusters are installed.
+    /// Starts and installs the clusters, and returns the hub's kubeconfig.
     pub async fn start(&self) -> Result<String> {
-        let Common { settings, control, .. } = &*self.common;
+        let SandboxState { settings, control, .. } = &*self.state;
         try_join_all(
             settings.packages().into_iter().map(|package| settings.binaries.fetch(package)),
         )
         .await?;
-        let common = self.common.clone();
+        let state = self.state.clone();
         control.spawn(async move {
             loop {
                 tokio::time::sleep(Duration::from_millis(500)).await;
-                if let Err(error) = common
+                if let Err(error) = state
                     .sites()
                     .values()
                     .filter_map(|site| site.plane().ok())
                     .try_for_each(Plane::check)
                 {
-                    common.control.fail(format!("{error:#}"));
+                    state.control.fail(format!("{error:#}"));
                 }
             }
         });
-        let guests =
-            settings.guests().map(|[name, _]| control_plane_namespace(install::CLUSTERS, &name));
+        let guests = settings
+            .guests()
+            .map(|names| control_plane_namespace(install::CLUSTERS, &names.cluster));
         let homes: Vec<_> = std::iter::once(String::new()).chain(guests).collect();
         let installed = async {
             let sites = try_join_all(
-                homes.iter().map(|home| install::cluster(&self.common, home, &settings.from)),
+                homes
+                    .iter()
+                    .map(|home| operators::start_cluster(&self.state, home, &settings.from)),
             )
             .await?;
             if settings.hosted {
-                site::persist(|| install::hosted(&sites[0])).await?;
+                site::retry_transient(|| install::hosted(&sites[0])).await?;
             }
-            control.signals.until(|| sites.iter().all(|site| install::finished(site))).await;
-            control.slow_down();
+            control.changes.until(|| sites.iter().all(|site| install::finished(site))).await;
+            control.finish_setup();
             match &settings.outer_hub {
                 Some(hub) => Ok(hub.kubeconfig.clone()),
                 None => sites[0].plane()?.admin_kubeconfig(),
@@ -138,27 +145,28 @@ impl Sandbox {
         }
     }
 
-    /// Resolves only if the sandbox itself breaks, after which a verdict would mean nothing.
+    /// Waits until the sandbox itself breaks, after which a verdict would mean nothing.
     pub async fn failure(&self) -> String {
-        self.common.control.failure().await
+        self.state.control.failure().await
     }
 
-    /// Holds the servers' logs.
+    /// The folder that holds the servers' logs.
     pub fn folder(&self) -> &Path {
         self.scratch.path()
     }
 
+    /// Stops the simulated operators, and then the servers.
     pub async fn stop(self) {
-        self.common.control.cancel();
-        self.common.control.stopped().await;
+        self.state.control.cancel();
+        self.state.control.stopped().await;
     }
 }
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        self.common.control.cancel();
+        self.state.control.cancel();
         let sites: Vec<Arc<Site>> =
-            std::mem::take(&mut *self.common.sites()).into_values().collect();
+            std::mem::take(&mut *self.state.sites()).into_values().collect();
         sites.iter().filter_map(|site| site.plane().ok()).for_each(Plane::stop);
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::plane::Package;
 use crate::model::{Image, Version};
 
+/// A release: its version and its image.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Payload {
     pub version: Version,
@@ -14,20 +15,23 @@ pub struct Payload {
 }
 
 impl Payload {
+    /// The release as a ClusterVersion's status gives it.
     pub fn json(&self) -> Value {
         json!({"version": self.version, "image": self.image})
     }
 }
 
+/// Whether the sandbox has servers for this release.
 pub fn supported(version: &Version) -> bool {
     Package::for_release(version).is_some()
 }
 
-/// Such as `v1.32.3`. Z-streams leave it unchanged.
+/// A release's kubelet version, such as `v1.32.3`. Z-streams leave it unchanged.
 pub fn kubelet_version(release: &Version) -> String {
     format!("v{}", Package::for_release(release).map_or("0.0.0", |package| package.version()))
 }
 
+/// The releases that one sandbox knows.
 #[derive(Clone, Debug, Default)]
 pub struct Releases {
     /// Pullspecs that the profile gives.
@@ -37,6 +41,7 @@ pub struct Releases {
 }
 
 impl Releases {
+    /// The release with this version.
     pub fn of(&self, version: &Version) -> Payload {
         let usual = || format!("quay.io/openshift-release-dev/ocp-release:{version}-x86_64");
         Payload {
@@ -57,7 +62,7 @@ impl Releases {
         Some(Payload { version, image: image.to_owned() })
     }
 
-    /// Newest first: the next few of this minor and of the next.
+    /// The updates on offer, newest first: the next few of this minor and of the next.
     pub fn updates(&self, current: &Version) -> Vec<Payload> {
         let major = current.major();
         let minor = current.minor();

@@ -1,6 +1,6 @@
-//! The kinds that the modelled operators work with, and small CRDs for those that need one.
+//! The kinds that the simulated operators work with, and small CRDs for those that need one.
 
-use std::path::Path;
+use std::{fmt::Display, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use kube::api::ApiResource;
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::model::yaml;
 
+/// A kind of object that the simulated operators read or write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Res {
     Namespace,
@@ -37,9 +38,11 @@ pub enum Res {
 
 use Res::*;
 
-/// The custom kinds of a hosted cluster, of any self-managed one, and of a hub.
+/// The custom kinds of every cluster, and all that a hosted one has.
 pub const GUEST: &[Res] = &[ClusterVersion, ClusterOperator, Infrastructure];
+/// The further custom kinds of a cluster that manages its own nodes.
 pub const SELF_MANAGED: &[Res] = &[MachineConfigPool, MachineConfig];
+/// The further custom kinds of a hub with hosted clusters.
 pub const HYPERSHIFT: &[Res] = &[
     HostedCluster,
     NodePool,
@@ -52,8 +55,10 @@ pub const HYPERSHIFT: &[Res] = &[
 ];
 
 impl Res {
+    /// How many kinds there are.
     pub const COUNT: usize = BareMetalHost as usize + 1;
 
+    /// The kind's group and version.
     fn api_version(self) -> &'static str {
         match self {
             Namespace | Node | Pod | Secret | ConfigMap => "v1",
@@ -71,6 +76,7 @@ impl Res {
         }
     }
 
+    /// The kind's names, as `kube` needs them.
     pub fn api(self) -> ApiResource {
         let kind = match self {
             Budget => "PodDisruptionBudget".to_owned(),
@@ -96,6 +102,7 @@ impl Res {
         json!([{"apiVersion": api.api_version, "kind": api.kind, "name": metadata["name"], "uid": metadata["uid"]}])
     }
 
+    /// The abbreviations that `kubectl` takes for the kind.
     fn short_names(self) -> &'static [&'static str] {
         match self {
             ClusterOperator => &["co"],
@@ -111,6 +118,8 @@ impl Res {
         }
     }
 
+    /// The columns that `kubectl get` prints.
+    ///
     /// Each is `Heading=path`, or `Heading=Type/field` for a condition; a condition's own name
     /// alone shows its status. `#` marks a number and `@` a time.
     fn columns(self) -> &'static [&'static str] {
@@ -188,11 +197,14 @@ impl Res {
         }
     }
 
+    /// The name of the kind's CRD.
     pub fn crd_name(self) -> String {
         let api = self.api();
         format!("{}.{}", api.plural, api.group)
     }
 
+    /// A CRD for the kind.
+    ///
     /// It accepts any fields; `--set crds=DIR` brings the real schemas.
     pub fn crd(self) -> Value {
         let api = self.api();
@@ -217,6 +229,7 @@ impl Res {
     }
 }
 
+/// A CRD's printer column, from the notation of [`Res::columns`].
 fn column(text: &str) -> Value {
     let kind = match text.chars().next() {
         Some('#') => "integer",
@@ -226,9 +239,10 @@ fn column(text: &str) -> Value {
     let text = text.trim_start_matches(['#', '@']);
     let (name, source) = text.split_once('=').unwrap_or((text, text));
     let (condition, field) = source.split_once('/').unwrap_or((source, "status"));
-    let path = match source.starts_with('.') {
-        true => source.to_owned(),
-        false => format!(r#".status.conditions[?(@.type=="{condition}")].{field}"#),
+    let path = if source.starts_with('.') {
+        source.to_owned()
+    } else {
+        format!(r#".status.conditions[?(@.type=="{condition}")].{field}"#)
     };
     json!({"name": name, "type": kind, "jsonPath": path})
 }
@@ -240,8 +254,10 @@ pub fn read_crds(folder: &Path) -> Result<Vec<Value>> {
     let mut crds = Vec::new();
     for path in entries.flatten().map(|entry| entry.path()) {
         if path.extension().is_some_and(|e| e == "yaml" || e == "yml" || e == "json") {
-            let text = yaml::decode(&std::fs::read(&path)?).and_then(|text| yaml::documents(&text));
-            let documents = text.map_err(|why| anyhow!("{}: {why}", path.display()))?;
+            let invalid = |why: &dyn Display| anyhow!("{}: {why}", path.display());
+            let bytes = std::fs::read(&path)?;
+            let text = yaml::decode(&bytes).map_err(|why| invalid(&why))?;
+            let documents = yaml::documents(&text).map_err(|why| invalid(&why))?;
             crds.extend(
                 documents
                     .into_iter()

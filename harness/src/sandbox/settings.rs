@@ -1,10 +1,13 @@
+//! What a sandbox is to consist of.
+
 use std::{str::FromStr, time::Duration};
 
 use serde_json::Value;
 
-use super::{Binaries, Fault, Releases};
+use super::{fault::Fault, plane::Binaries, releases::Releases};
 use crate::model::Version;
 
+/// The clusters, releases and fault of one sandbox.
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The release that every cluster starts on.
@@ -43,16 +46,27 @@ pub struct OuterHub {
     pub pause: String,
 }
 
+/// The names of one HostedCluster and of its NodePool.
+pub(super) struct GuestNames {
+    pub cluster: String,
+    pub pool: String,
+}
+
 impl Settings {
     /// The names of each HostedCluster and of its NodePool.
-    pub(super) fn guests(&self) -> impl Iterator<Item = [String; 2]> {
-        let numbered = |number| {
-            [&self.hosted_cluster, &self.node_pool]
-                .map(|name| if number == 1 { name.clone() } else { format!("{name}-{number}") })
+    pub(super) fn guests(&self) -> impl Iterator<Item = GuestNames> {
+        let names = |number| {
+            let suffix = if number == 1 { String::new() } else { format!("-{number}") };
+            GuestNames {
+                cluster: format!("{}{suffix}", self.hosted_cluster),
+                pool: format!("{}{suffix}", self.node_pool),
+            }
         };
-        (1..=self.hosted_clusters).filter(|_| self.hosted).map(numbered)
+        (1..=self.hosted_clusters).filter(|_| self.hosted).map(names)
     }
 
+    /// How long a node may be silent before it is taken for dead.
+    ///
     /// A short grace would take healthy nodes for dead on a busy machine, so only the fault that
     /// needs a dead node gets one.
     pub(super) fn node_grace(&self) -> Duration {
@@ -64,20 +78,26 @@ impl Settings {
     }
 }
 
+/// How a NodePool's nodes reach a new release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UpgradeType {
     InPlace,
     Replace,
 }
 
+/// Text that names no [`UpgradeType`].
+#[derive(Debug, thiserror::Error)]
+#[error("write InPlace or Replace")]
+pub struct ParseUpgradeTypeError;
+
 impl FromStr for UpgradeType {
-    type Err = &'static str;
+    type Err = ParseUpgradeTypeError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text {
             "InPlace" => Ok(Self::InPlace),
             "Replace" => Ok(Self::Replace),
-            _ => Err("write InPlace or Replace"),
+            _ => Err(ParseUpgradeTypeError),
         }
     }
 }

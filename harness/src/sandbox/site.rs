@@ -8,22 +8,24 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use serde_json::json;
 
 use super::{
-    Fault, Settings,
     control::Control,
-    doc::Doc,
+    error::{ReconcileError, Reconciled},
+    fault::Fault,
+    json_ext::JsonExt,
     logs::Logs,
     plane::{self, Plane},
     resources::{self, Res},
-    store::{Pass, Shared, Store, Trouble},
+    settings::Settings,
+    store::{SharedObject, Store},
 };
 use crate::model::Version;
 
 /// What every cluster of one sandbox has in common.
-pub struct Common {
+pub struct SandboxState {
     pub settings: Settings,
     pub control: Arc<Control>,
     pub folder: PathBuf,
@@ -31,7 +33,8 @@ pub struct Common {
     sites: Mutex<BTreeMap<String, Arc<Site>>>,
 }
 
-impl Common {
+impl SandboxState {
+    /// Makes the state of a sandbox that has no cluster yet.
     pub fn new(settings: Settings, folder: PathBuf) -> Arc<Self> {
         Arc::new(Self {
             control: Control::new(settings.seed),
@@ -41,13 +44,15 @@ impl Common {
         })
     }
 
+    /// Locks the list of clusters.
     pub fn sites(&self) -> MutexGuard<'_, BTreeMap<String, Arc<Site>>> {
         self.sites.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
+/// One running cluster of the sandbox: the hub, or a hosted cluster.
 pub struct Site {
-    pub common: Arc<Common>,
+    pub sandbox: Arc<SandboxState>,
     /// For a guest, its control-plane namespace on the hub.
     pub home: String,
     /// An outer hub has its own.
@@ -56,12 +61,14 @@ pub struct Site {
     pub logs: Logs,
 }
 
-/// Repeats a piece of set-up through passing trouble.
-pub async fn persist<T, F: Future<Output = Pass<T>>>(work: impl Fn() -> F) -> Result<T> {
+/// Repeats a piece of set-up for as long as its errors are transient, up to 20 seconds.
+pub async fn retry_transient<T, F: Future<Output = Reconciled<T>>>(
+    work: impl Fn() -> F,
+) -> Result<T> {
     let mut tries = 0;
     loop {
         match work().await {
-            Err(Trouble::Passing(_)) if tries < 500 => tries += 1,
+            Err(ReconcileError::Transient(_)) if tries < 500 => tries += 1,
             outcome => return Ok(outcome?),
         }
         tokio::time::sleep(Duration::from_millis(40)).await;
@@ -69,9 +76,13 @@ pub async fn persist<T, F: Future<Output = Pass<T>>>(work: impl Fn() -> F) -> Re
 }
 
 impl Site {
-    /// Returns once the control plane is whole and every cache is filled.
-    pub async fn start(common: &Arc<Common>, home: &str, release: &Version) -> Result<Arc<Self>> {
-        let Common { settings, control, folder, .. } = &**common;
+    /// Starts a control plane, installs its CRDs, and waits until every cache is filled.
+    pub async fn start(
+        sandbox: &Arc<SandboxState>,
+        home: &str,
+        release: &Version,
+    ) -> Result<Arc<Self>> {
+        let SandboxState { settings, control, folder, .. } = &**sandbox;
         let name = if home.is_empty() { "hub" } else { home };
         let (client, plane) = match settings.outer_hub.as_ref().filter(|_| home.is_empty()) {
             Some(hub) => (plane::connect(&hub.kubeconfig).await?, None),
@@ -90,9 +101,9 @@ impl Site {
             }
         };
         let site = Arc::new(Self {
-            common: common.clone(),
+            sandbox: sandbox.clone(),
             home: home.to_owned(),
-            store: Store::new(client, control.signals.clone()),
+            store: Store::new(client, control.changes.clone()),
             logs: Logs::bind().await?,
             plane,
         });
@@ -106,7 +117,7 @@ impl Site {
             let real = settings.crds.iter().find(|crd| crd.name() == res.crd_name());
             let store = &site.store;
             let crd = real.cloned().unwrap_or_else(|| res.crd());
-            persist(move || store.apply(Res::Crd, crd.clone()))
+            retry_transient(move || store.apply(Res::Crd, crd.clone()))
         });
         try_join_all(crds).await?;
         let mut kinds = vec![Res::Namespace, Res::Node, Res::Pod, Res::Secret, Res::ConfigMap];
@@ -115,12 +126,27 @@ impl Site {
             let site = site.clone();
             control.spawn(async move { site.store.follow(res).await });
         }
-        control.signals.until(|| kinds.iter().all(|res| site.store.follows(*res))).await;
+        control.changes.until(|| kinds.iter().all(|res| site.store.follows(*res))).await;
         site.plane.iter().try_for_each(Plane::start_controllers)?;
-        common.sites().insert(home.to_owned(), site.clone());
+        sandbox.sites().insert(home.to_owned(), site.clone());
         Ok(site)
     }
 
+    /// Runs `reconcile` on this cluster now, and again whenever one of `kinds` changes.
+    pub fn run_controller(
+        self: &Arc<Self>,
+        name: &'static str,
+        kinds: &'static [Res],
+        reconcile: fn(&Self) -> BoxFuture<'_, Reconciled>,
+    ) {
+        let site = self.clone();
+        self.control().controller(name, kinds, move || {
+            let site = site.clone();
+            async move { reconcile(&site).await }
+        });
+    }
+
+    /// Whether this is the hub, or the only cluster.
     pub fn is_hub(&self) -> bool {
         self.home.is_empty()
     }
@@ -130,41 +156,48 @@ impl Site {
         self.plane.is_none()
     }
 
+    /// The cluster's servers, if the sandbox runs them.
     pub fn plane(&self) -> Result<&Plane> {
         self.plane.as_ref().context("the hub's control plane is not the sandbox's")
     }
 
+    /// The sandbox's settings.
     pub fn settings(&self) -> &Settings {
-        &self.common.settings
+        &self.sandbox.settings
     }
 
+    /// The sandbox's tasks and timers.
     pub fn control(&self) -> &Arc<Control> {
-        &self.common.control
+        &self.sandbox.control
     }
 
+    /// The sandbox's fault, in whichever cluster it shows.
     pub fn fault(&self) -> Option<Fault> {
         self.settings().fault
     }
 
-    /// Most faults are the hub's alone.
+    /// The sandbox's fault, if this is the hub. Most faults show only there.
     pub fn hub_fault(&self) -> Option<Fault> {
         self.fault().filter(|_| self.is_hub())
     }
 
     /// The hub for an empty name, or else the guest of that control-plane namespace.
     pub fn sibling(&self, home: &str) -> Option<Arc<Self>> {
-        self.common.sites().get(home).cloned()
+        self.sandbox.sites().get(home).cloned()
     }
 
+    /// [`Control::after`], with a key of this cluster's own.
     pub fn after(&self, key: std::fmt::Arguments, millis: std::ops::Range<usize>) -> bool {
         self.control().after(format!("{}/{key}", self.home), millis)
     }
 
-    pub fn lasts(&self, key: std::fmt::Arguments, troubled: bool, millis: usize) -> bool {
-        self.control().lasts(format!("{}/{key}", self.home), troubled, millis)
+    /// [`Control::has_lasted`], with a key of this cluster's own.
+    pub fn has_lasted(&self, key: std::fmt::Arguments, failing: bool, millis: usize) -> bool {
+        self.control().has_lasted(format!("{}/{key}", self.home), failing, millis)
     }
 
-    pub fn cluster_version(&self) -> Option<Shared> {
+    /// The cluster's ClusterVersion.
+    pub fn cluster_version(&self) -> Option<SharedObject> {
         self.store.get(Res::ClusterVersion, "", "version")
     }
 
@@ -173,12 +206,14 @@ impl Site {
         self.cluster_version().is_some_and(|version| version.all("/status/history").len() > 1)
     }
 
+    /// Whether the newest install or update is complete.
     pub fn completed(&self) -> bool {
         self.cluster_version()
             .is_some_and(|version| version.str("/status/history/0/state") == "Completed")
     }
 
-    pub async fn namespace(&self, name: &str) -> Pass {
+    /// Creates a namespace, unless it exists.
+    pub async fn namespace(&self, name: &str) -> Reconciled {
         self.store.apply(Res::Namespace, json!({"metadata": {"name": name}})).await.map(drop)
     }
 }

@@ -1,4 +1,4 @@
-//! A cluster's API as the modelled operators use it: cached reads, and writes that are skipped
+//! A cluster's API as the simulated operators use it: cached reads, and writes that are skipped
 //! when they would change nothing and otherwise wait until the cache shows them.
 
 use std::{
@@ -12,32 +12,31 @@ use http::Method;
 use kube::{api::DynamicObject, runtime::watcher};
 use serde_json::{Value, json};
 
-use super::{control::Signals, doc::Doc, resources::Res};
+use super::{
+    control::Changes,
+    error::{Reconciled, TransientError},
+    json_ext::JsonExt,
+    resources::Res,
+};
 
-pub type Shared = Arc<Value>;
-type Objects = BTreeMap<(String, String), Shared>;
-pub type Pass<T = ()> = Result<T, Trouble>;
+/// An object, as the cache holds it.
+pub type SharedObject = Arc<Value>;
+/// The objects of one kind, by namespace and name.
+type Objects = BTreeMap<(String, String), SharedObject>;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Trouble {
-    /// A conflict, or an API server that is away. The next pass tries again.
-    #[error("{0}")]
-    Passing(String),
-    /// The model is wrong, for instance by writing what a real schema rejects.
-    #[error("{0:#}")]
-    Fatal(#[from] anyhow::Error),
-}
-
+/// One cluster's API, behind a cache.
 pub struct Store {
     client: kube::Client,
     cache: Mutex<BTreeMap<Res, Objects>>,
-    signals: Arc<Signals>,
+    changes: Arc<Changes>,
 }
 
+/// An object's namespace and name.
 fn key(object: &Value) -> (String, String) {
     (object.namespace().to_owned(), object.name().to_owned())
 }
 
+/// An object's resource version.
 fn revision(object: &Value) -> u64 {
     object.str("/metadata/resourceVersion").parse().unwrap_or_default()
 }
@@ -58,10 +57,12 @@ fn contains(actual: &Value, wanted: &Value) -> bool {
 }
 
 impl Store {
-    pub fn new(client: kube::Client, signals: Arc<Signals>) -> Self {
-        Self { client, cache: Mutex::default(), signals }
+    /// Makes a store whose cache follows nothing yet.
+    pub fn new(client: kube::Client, changes: Arc<Changes>) -> Self {
+        Self { client, cache: Mutex::default(), changes }
     }
 
+    /// Locks the cache.
     fn cache(&self) -> MutexGuard<'_, BTreeMap<Res, Objects>> {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -92,30 +93,35 @@ impl Store {
                         drop(self.cache().entry(res).or_default().remove(&convert(object).0))
                     }
                 }
-                self.signals.changed(res);
+                self.changes.changed(res);
             }
             tokio::time::sleep(Duration::from_millis(150)).await;
         }
     }
 
+    /// Whether this kind's cache has been filled.
     pub fn follows(&self, res: Res) -> bool {
         self.cache().contains_key(&res)
     }
 
-    pub fn get(&self, res: Res, namespace: &str, name: &str) -> Option<Shared> {
+    /// One cached object.
+    pub fn get(&self, res: Res, namespace: &str, name: &str) -> Option<SharedObject> {
         self.cache().get(&res)?.get(&(namespace.to_owned(), name.to_owned())).cloned()
     }
 
-    pub fn list(&self, res: Res) -> Vec<Shared> {
+    /// Every cached object of a kind.
+    pub fn list(&self, res: Res) -> Vec<SharedObject> {
         self.select(res, |_| true)
     }
 
-    pub fn select(&self, res: Res, wanted: impl Fn(&Value) -> bool) -> Vec<Shared> {
+    /// The cached objects of a kind that pass a test.
+    pub fn select(&self, res: Res, wanted: impl Fn(&Value) -> bool) -> Vec<SharedObject> {
         let all: Vec<_> =
             self.cache().get(&res).into_iter().flat_map(Objects::values).cloned().collect();
         all.into_iter().filter(|object| wanted(object)).collect()
     }
 
+    /// Sends one request, and tells a transient failure from a fatal one.
     async fn send(
         &self,
         method: Method,
@@ -124,7 +130,7 @@ impl Store {
         tail: &str,
         media: &str,
         body: &Value,
-    ) -> Pass<Value> {
+    ) -> Reconciled<Value> {
         let api = res.api();
         let root = if api.group.is_empty() { "api" } else { "apis" };
         let namespace = match object.namespace() {
@@ -151,25 +157,28 @@ impl Store {
                 Err(anyhow::anyhow!("the API server rejected a write to {url}: {}", status.message)
                     .into())
             }
-            Ok(Err(error)) => Err(Trouble::Passing(format!("{url}: {error}"))),
-            Err(_) => Err(Trouble::Passing(format!("{url}: no answer"))),
+            Ok(Err(error)) => Err(TransientError::Request { url, error: error.into() }.into()),
+            Err(_) => Err(TransientError::NoAnswer { url }.into()),
         }
     }
 
+    /// Waits until the cache shows a write.
+    ///
     /// Without this, the next pass could act again on the state from before the write.
     async fn until_cached(
         &self,
         res: Res,
         object: &Value,
-        shows: impl Fn(Option<Shared>) -> bool,
-    ) -> Pass {
-        let shown = self.signals.until(|| {
+        shows: impl Fn(Option<SharedObject>) -> bool,
+    ) -> Reconciled {
+        let shown = self.changes.until(|| {
             !self.follows(res) || shows(self.get(res, object.namespace(), object.name()))
         });
         let shown = tokio::time::timeout(Duration::from_secs(5), shown).await;
-        shown.map_err(|_| Trouble::Passing(format!("the cache of {res:?} is behind")))
+        shown.map_err(|_| TransientError::StaleCache { kind: format!("{res:?}") }.into())
     }
 
+    /// Sends a write, and waits until the cache shows it.
     async fn write(
         &self,
         method: Method,
@@ -178,11 +187,11 @@ impl Store {
         tail: &str,
         media: &str,
         body: &Value,
-    ) -> Pass<Shared> {
+    ) -> Reconciled<SharedObject> {
         let existed = self.get(res, object.namespace(), object.name()).is_some();
         let mut answer = self.send(method, res, object, tail, media, body).await?;
         answer["metadata"].as_object_mut().map(|metadata| metadata.remove("managedFields"));
-        let shows = |cached: Option<Shared>| {
+        let shows = |cached: Option<SharedObject>| {
             cached.map_or(existed, |cached| revision(&cached) >= revision(&answer))
         };
         self.until_cached(res, object, shows).await?;
@@ -190,18 +199,25 @@ impl Store {
     }
 
     /// Creates the object, or brings it in line. A POST would stall for 2 s on a new CRD.
-    pub async fn apply(&self, res: Res, mut object: Value) -> Pass<Shared> {
+    pub async fn apply(&self, res: Res, mut object: Value) -> Reconciled<SharedObject> {
         let cached = self.get(res, object.namespace(), object.name());
         if let Some(cached) = cached.filter(|cached| contains(cached, &object)) {
             return Ok(cached);
         }
         let api = res.api();
-        (object["apiVersion"], object["kind"]) = (api.api_version.into(), api.kind.into());
+        object["apiVersion"] = api.api_version.into();
+        object["kind"] = api.kind.into();
         let tail = "?fieldManager=modelled-operators&force=true";
         self.write(Method::PATCH, res, &object, tail, "application/apply-patch+yaml", &object).await
     }
 
-    pub async fn patch(&self, res: Res, object: &Shared, patch: Value) -> Pass<Shared> {
+    /// Sends a merge patch, unless it would change nothing.
+    pub async fn patch(
+        &self,
+        res: Res,
+        object: &SharedObject,
+        patch: Value,
+    ) -> Reconciled<SharedObject> {
         if contains(object, &patch) {
             return Ok(object.clone());
         }
@@ -209,21 +225,31 @@ impl Store {
         self.write(Method::PATCH, res, object, tail, "application/merge-patch+json", &patch).await
     }
 
+    /// Replaces an object's status.
+    ///
     /// A PUT, because a merge patch cannot write the nulls that real schemas require.
-    pub async fn set_status(&self, res: Res, object: &Shared, status: Value) -> Pass<Shared> {
+    pub async fn set_status(
+        &self,
+        res: Res,
+        object: &SharedObject,
+        status: Value,
+    ) -> Reconciled<SharedObject> {
         if object["status"] == status {
             return Ok(object.clone());
         }
         let api = res.api();
         let mut whole = Value::clone(object);
-        (whole["apiVersion"], whole["kind"], whole["status"]) =
-            (api.api_version.into(), api.kind.into(), status);
+        whole["apiVersion"] = api.api_version.into();
+        whole["kind"] = api.kind.into();
+        whole["status"] = status;
         let tail = "/status?fieldManager=modelled-operators&fieldValidation=Strict";
         self.write(Method::PUT, res, object, tail, "application/json", &whole).await
     }
 
+    /// Deletes an object.
+    ///
     /// With no grace: there is no container to stop.
-    pub async fn delete(&self, res: Res, object: &Value) -> Pass {
+    pub async fn delete(&self, res: Res, object: &Value) -> Reconciled {
         let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": object.uid()}});
         self.send(Method::DELETE, res, object, "", "application/json", &options).await?;
         let held =
@@ -234,8 +260,10 @@ impl Store {
         .await
     }
 
-    /// A budget's refusal comes back as passing trouble.
-    pub async fn evict(&self, pod: &Value) -> Pass {
+    /// Evicts a pod.
+    ///
+    /// A budget's refusal comes back as a transient error.
+    pub async fn evict(&self, pod: &Value) -> Reconciled {
         let metadata = json!({"name": pod.name(), "namespace": pod.namespace()});
         let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata});
         self.send(Method::POST, Res::Pod, pod, "/eviction", "application/json", &eviction).await?;

@@ -10,21 +10,24 @@ use super::{
 };
 use crate::sandbox::{
     Fault,
-    doc::{Doc, Status},
+    error::Reconciled,
+    json_ext::{JsonExt, Status},
     releases::{Payload, kubelet_version},
     resources::Res,
     site::Site,
-    store::Pass,
 };
 
 /// The operators that run static pods on the masters, and so notice each reboot.
 const ON_MASTERS: [&str; 2] = ["etcd", "kube-apiserver"];
+/// How many times the `operator-flaps` fault turns Degraded on.
 const FLAPS: usize = 8;
 
+/// The version that a ClusterOperator reports.
 fn reported(operator: &Value) -> &str {
     operator.str("/status/versions/0/version")
 }
 
+/// Whether the operator reports the ClusterVersion's desired version.
 pub fn at_target(site: &Site, name: &str) -> bool {
     let both = site.store.get(Res::ClusterOperator, "", name).zip(site.cluster_version());
     both.is_some_and(|(operator, version)| {
@@ -32,7 +35,8 @@ pub fn at_target(site: &Site, name: &str) -> bool {
     })
 }
 
-pub async fn pass(site: &Site) -> Pass {
+/// One pass over every cluster operator.
+pub async fn reconcile_all(site: &Site) -> Reconciled {
     join_all(payload::operators(site).map(|operator| reconcile(site, operator)))
         .await
         .into_iter()
@@ -57,7 +61,8 @@ fn running(site: &Site, operator: &Operator) -> Option<Payload> {
     (!stuck && !site.store.select(Res::Pod, current).is_empty()).then_some(wanted)
 }
 
-async fn reconcile(site: &Site, operator: &Operator) -> Pass {
+/// Rolls one operator's operand, and writes its status.
+async fn reconcile(site: &Site, operator: &Operator) -> Reconciled {
     let Some(object) = site.store.get(Res::ClusterOperator, "", operator.name) else {
         return Ok(());
     };
@@ -101,16 +106,16 @@ async fn reconcile(site: &Site, operator: &Operator) -> Pass {
             );
             progressing = Some(("Deploying", message));
         }
-        if site.lasts(format_args!("short/{}", operator.name), short.is_some(), 4000) {
-            degraded = short.map(|rollout| complaint(operator, &operand, rollout));
+        if site.has_lasted(format_args!("short/{}", operator.name), short.is_some(), 4000) {
+            degraded = short.map(|rollout| degraded_reason(operator, &operand, rollout));
             unavailable = unavailable.or(degraded
                 .clone()
                 .filter(|_| matches!(operator.name, "monitoring" | "machine-config")));
         }
     }
     if !operator.stands_in(site) {
-        degraded = degraded.or_else(|| node_trouble(site, operator));
-        progressing = progressing.or_else(|| bystander(site, operator));
+        degraded = degraded.or_else(|| degraded_by_nodes(site, operator));
+        progressing = progressing.or_else(|| unrelated_progress(site, operator));
     }
     status.fields["relatedObjects"] = related(operator);
     status.expect("Available", true, unavailable);
@@ -123,8 +128,8 @@ async fn reconcile(site: &Site, operator: &Operator) -> Pass {
     site.store.set_status(Res::ClusterOperator, &object, status.fields).await.map(drop)
 }
 
-/// Returns whether the operator may now report the release.
-async fn roll_out(site: &Site, operator: &Operator, payload: &Payload) -> Pass<bool> {
+/// Rolls the operand, and returns whether the operator may now report the release.
+async fn roll_out(site: &Site, operator: &Operator, payload: &Payload) -> Reconciled<bool> {
     if !site.after(format_args!("start/{}/{}", operator.name, payload.version), 30..200) {
         return Ok(false);
     }
@@ -151,8 +156,14 @@ async fn roll_out(site: &Site, operator: &Operator, payload: &Payload) -> Pass<b
         || config_pool::required_pools_done(site, &payload.version))
 }
 
-/// Operators word the same trouble in their own ways, and some name nothing.
-fn complaint(operator: &Operator, operand: &Workload, rollout: Rollout) -> (&'static str, String) {
+/// The reason and message of `Degraded` for an operand that is short of pods.
+///
+/// Operators word the same problem in their own ways, and some name nothing.
+fn degraded_reason(
+    operator: &Operator,
+    operand: &Workload,
+    rollout: Rollout,
+) -> (&'static str, String) {
     let Workload { namespace, name, .. } = operand;
     let Rollout { desired, updated, available, .. } = rollout;
     match operator.name {
@@ -182,7 +193,8 @@ fn complaint(operator: &Operator, operand: &Workload, rollout: Rollout) -> (&'st
     }
 }
 
-fn node_trouble(site: &Site, operator: &Operator) -> Option<(&'static str, String)> {
+/// The reason and message of `Degraded`, if a node or a pool causes it.
+fn degraded_by_nodes(site: &Site, operator: &Operator) -> Option<(&'static str, String)> {
     if operator.name == "machine-config" {
         let pool = site.store.select(Res::MachineConfigPool, |pool| pool.is("Degraded")).pop()?;
         return Some((
@@ -205,8 +217,8 @@ fn node_trouble(site: &Site, operator: &Operator) -> Option<(&'static str, Strin
     Some(("NodeController_MasterNodesReady", message))
 }
 
-/// An operator that is busy during a fault without being any part of it.
-fn bystander(site: &Site, operator: &Operator) -> Option<(&'static str, String)> {
+/// The reason and message of an operator that is busy during a fault, without being part of it.
+fn unrelated_progress(site: &Site, operator: &Operator) -> Option<(&'static str, String)> {
     let crashing =
         site.fault() == Some(Fault::HostedNetworkCrashloop) && !site.is_hub() && site.has_updated();
     match operator.name {
@@ -233,6 +245,7 @@ fn flap(site: &Site, operator: &Operator) -> Option<bool> {
         .map(|turn| turn % 2 == 0)
 }
 
+/// An operator's `status.relatedObjects`.
 fn related(operator: &Operator) -> Value {
     let namespaces =
         [Some(operator.home().0), operator.operand.map(|operand| operand.namespace.to_owned())];

@@ -8,22 +8,28 @@ use crate::{
     model::{Selector, Version},
     sandbox::{
         Fault,
-        doc::{Doc, Status, hash, portion},
+        error::Reconciled,
         fault::Lag,
+        json_ext::{JsonExt, Status, hash, portion},
         resources::Res,
         site::Site,
-        store::{Pass, Shared},
+        store::SharedObject,
     },
 };
 
+/// The annotation that names a MachineConfig's release.
 const RELEASE: &str = "machineconfiguration.openshift.io/release-image-version";
+/// The label that gives a MachineConfig to a pool.
 const CONFIG_ROLE: &str = "machineconfiguration.openshift.io/role";
+/// The label of a pool that an upgrade waits for.
 const REQUIRED: &str = "operator.machineconfiguration.openshift.io/required-for-upgrade";
 
+/// The label of the nodes with this role.
 pub fn role(name: &str) -> String {
     format!("node-role.kubernetes.io/{name}")
 }
 
+/// The MachineConfigPool of one role.
 pub fn manifest(name: &str) -> Value {
     let mut labels =
         json!({format!("pools.operator.machineconfiguration.openshift.io/{name}"): ""});
@@ -39,6 +45,7 @@ pub fn manifest(name: &str) -> Value {
     })
 }
 
+/// A MachineConfig of this release.
 fn config(name: &str, release: &str) -> Value {
     let file = json!({"path": "/etc/kubernetes/kubeconfig", "contents": {"source": "data:,modelled-ignition-contents"}});
     json!({
@@ -50,7 +57,8 @@ fn config(name: &str, release: &str) -> Value {
     })
 }
 
-pub async fn write_base_configs(site: &Site, release: &Version) -> Pass {
+/// Moves each role's base MachineConfig to this release.
+pub async fn write_base_configs(site: &Site, release: &Version) -> Reconciled {
     for role in ["master", "worker"] {
         let mut base = config(&format!("00-{role}"), &release.to_string());
         base["metadata"]["labels"] = json!({CONFIG_ROLE: role});
@@ -59,6 +67,7 @@ pub async fn write_base_configs(site: &Site, release: &Version) -> Pass {
     Ok(())
 }
 
+/// The release of the MachineConfig with this name.
 fn release_of(site: &Site, config: &str) -> Option<Version> {
     site.store.get(Res::MachineConfig, "", config)?.annotation(RELEASE).parse().ok()
 }
@@ -75,6 +84,8 @@ fn lag(site: &Site, pool: &Value) -> Option<Lag> {
     }
 }
 
+/// Whether the pools that an upgrade waits for are on this release.
+///
 /// The operator withholds its version until this holds. Healthy worker pools are not awaited.
 pub fn required_pools_done(site: &Site, release: &Version) -> bool {
     site.store.list(Res::MachineConfigPool).iter().all(|pool| {
@@ -92,13 +103,16 @@ pub fn required_pools_done(site: &Site, release: &Version) -> bool {
     })
 }
 
+/// Whether a label selector matches an object.
 fn selects(selector: &Value, object: &Value) -> bool {
     Selector::from_json(selector)
         .is_some_and(|selector| selector.matches(&object["metadata"]["labels"]))
 }
 
+/// The nodes of a pool.
+///
 /// A node belongs to the worker pool only if no other pool selects it.
-fn members(site: &Site, pool: &Value) -> Vec<Shared> {
+fn members(site: &Site, pool: &Value) -> Vec<SharedObject> {
     let rivals = site.store.select(Res::MachineConfigPool, |other| {
         pool.name() == "worker" && other.name() != "worker"
     });
@@ -108,15 +122,18 @@ fn members(site: &Site, pool: &Value) -> Vec<Shared> {
     })
 }
 
+/// Whether a node runs its pool's config.
 fn updated(pool: &Value, node: &Value) -> bool {
     !updating(node) && state(node, "currentConfig") == pool.str("/spec/configuration/name")
 }
 
+/// Whether a node runs its pool's config, and is back in service.
 fn finished(site: &Site, pool: &Value, node: &Value) -> bool {
     updated(pool, node) && !unavailable(site, node)
 }
 
-pub async fn pass(site: &Site) -> Pass {
+/// One pass over every MachineConfigPool.
+pub async fn reconcile_all(site: &Site) -> Reconciled {
     let pools = site.store.list(Res::MachineConfigPool).into_iter().map(|pool| async move {
         let Some(pool) = render(site, pool).await? else { return Ok(()) };
         report(site, &pool).await?;
@@ -125,7 +142,8 @@ pub async fn pass(site: &Site) -> Pass {
     join_all(pools).await.into_iter().collect()
 }
 
-async fn render(site: &Site, pool: Shared) -> Pass<Option<Shared>> {
+/// Points a pool at the rendering of its MachineConfigs. `None` if it has none yet.
+async fn render(site: &Site, pool: SharedObject) -> Reconciled<Option<SharedObject>> {
     if lag(site, &pool) == Some(Lag::NotStarted) {
         return Ok(Some(pool));
     }
@@ -151,7 +169,8 @@ async fn render(site: &Site, pool: Shared) -> Pass<Option<Shared>> {
         .map(Some)
 }
 
-async fn roll(site: &Site, pool: &Value) -> Pass {
+/// Starts on as many nodes as the pool allows, and advances those that have started.
+async fn roll(site: &Site, pool: &Value) -> Reconciled {
     let nodes = members(site, pool);
     let target = pool.str("/spec/configuration/name");
     for node in nodes.iter().filter(|node| state(node, "currentConfig").is_empty()) {
@@ -168,7 +187,7 @@ async fn roll(site: &Site, pool: &Value) -> Pass {
     // With the daemons unwell, both pools stand still.
     let standstill = matches!(site.fault(), Some(Fault::MasterNotReady { .. }));
     if started && pool["spec"]["paused"] != true && !standstill {
-        let due = |node: &&Shared| {
+        let due = |node: &&SharedObject| {
             !matches!(state(node, "currentConfig"), "")
                 && !updated(pool, node)
                 && !unavailable(site, node)
@@ -186,7 +205,8 @@ async fn roll(site: &Site, pool: &Value) -> Pass {
     Ok(())
 }
 
-async fn report(site: &Site, pool: &Shared) -> Pass {
+/// Writes a pool's status.
+async fn report(site: &Site, pool: &SharedObject) -> Reconciled {
     let nodes = members(site, pool);
     let target = pool.str("/spec/configuration/name");
     let count = |test: &dyn Fn(&Value) -> bool| nodes.iter().filter(|node| test(node)).count();

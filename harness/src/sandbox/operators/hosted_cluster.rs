@@ -6,22 +6,28 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::workload::{self, Rollout, Workload};
+use super::{
+    bootstrap,
+    workload::{self, Rollout, Workload},
+};
 use crate::{
     model::{Version, kinds::control_plane_namespace},
     sandbox::{
-        doc::{Doc, Status},
-        install,
+        error::Reconciled,
+        json_ext::{JsonExt, Status},
         logs::VERSION_OPERATOR,
         releases::Payload,
         resources::Res,
         site::Site,
-        store::{Pass, Shared},
+        store::SharedObject,
     },
 };
 
+/// The annotation that sends an upgrade through a closed gate.
 const FORCE: &str = "hypershift.openshift.io/force-upgrade-to";
+/// The name of the Deployment that stands for a hosted API server.
 const API_SERVER: &str = "kube-apiserver";
+/// The conditions that no fault disturbs.
 const ALWAYS_TRUE: [&str; 9] = [
     "Available",
     "ValidConfiguration",
@@ -34,10 +40,13 @@ const ALWAYS_TRUE: [&str; 9] = [
     "IgnitionEndpointAvailable",
 ];
 
+/// A HostedCluster's control-plane namespace.
 pub fn home(cluster: &Value) -> String {
     control_plane_namespace(cluster.namespace(), cluster.name())
 }
 
+/// The reason and message, if an object's reconciliation is paused.
+///
 /// `pausedUntil` is the text `true`, or a time.
 pub fn paused(object: &Value) -> Option<(&'static str, String)> {
     let until = object.str("/spec/pausedUntil");
@@ -46,36 +55,47 @@ pub fn paused(object: &Value) -> Option<(&'static str, String)> {
     paused.then(|| ("ReconciliationPaused", format!("Reconciliation paused until: {until}")))
 }
 
-pub async fn pass(hub: &Site) -> Pass {
+/// One pass over every HostedCluster.
+pub async fn reconcile_all(hub: &Site) -> Reconciled {
     join_all(hub.store.list(Res::HostedCluster).iter().map(|cluster| reconcile(hub, cluster)))
         .await
         .into_iter()
         .collect()
 }
 
-fn validate(hub: &Site, cluster: &Value) -> Result<Payload, String> {
+/// Why a HostedCluster's release is refused, in the real operator's words.
+#[derive(Debug, thiserror::Error)]
+enum HostedReleaseError {
+    #[error("failed to look up the release image {image}")]
+    NotFound { image: String },
+    #[error("the latest version supported is: \"{newest}\". Attempting to use: \"{wanted}\"")]
+    TooNew { newest: Version, wanted: Version },
+    #[error("y-stream downgrade from \"{current}\" to \"{wanted}\" is not supported")]
+    Downgrade { current: Version, wanted: Version },
+}
+
+/// The release that a HostedCluster asks for, if it may have it.
+fn validate(hub: &Site, cluster: &Value) -> Result<Payload, HostedReleaseError> {
     let image = cluster.str("/spec/release/image");
     let payload = hub
         .settings()
         .releases
         .pull(image)
-        .ok_or(format!("failed to look up the release image {image}"))?;
+        .ok_or_else(|| HostedReleaseError::NotFound { image: image.to_owned() })?;
     let newest = &hub.settings().newest_hosted;
     if payload.version.minor() > newest.minor() {
-        return Err(format!(
-            "the latest version supported is: \"{newest}\". Attempting to use: \"{}\"",
-            payload.version
-        ));
+        return Err(HostedReleaseError::TooNew { newest: newest.clone(), wanted: payload.version });
     }
     match cluster.str("/status/version/desired/version").parse::<Version>() {
-        Ok(current) if current.minor() > payload.version.minor() => Err(format!(
-            "y-stream downgrade from \"{current}\" to \"{}\" is not supported",
-            payload.version
-        )),
+        Ok(current) if current.minor() > payload.version.minor() => {
+            Err(HostedReleaseError::Downgrade { current, wanted: payload.version })
+        }
         _ => Ok(payload),
     }
 }
 
+/// Why the upgrade to this release may not begin, if it may not.
+///
 /// The force annotation counts only at a closed gate, where one left over from another image blocks.
 fn blocked(cluster: &Value, payload: &Payload) -> Option<String> {
     let gate = cluster.condition("ClusterVersionUpgradeable");
@@ -91,10 +111,11 @@ fn blocked(cluster: &Value, payload: &Payload) -> Option<String> {
     }
 }
 
-async fn guest(hub: &Site, cluster: &Value, payload: &Payload) -> Pass<Arc<Site>> {
+/// The hosted cluster itself, which is started on first use.
+async fn guest(hub: &Site, cluster: &Value, payload: &Payload) -> Reconciled<Arc<Site>> {
     let guest = match hub.sibling(&home(cluster)) {
         Some(guest) => guest,
-        None => install::cluster(&hub.common, &home(cluster), &payload.version).await?,
+        None => bootstrap::start(&hub.sandbox, &home(cluster), &payload.version).await?,
     };
     let name = format!("{}-admin-kubeconfig", cluster.name());
     if hub.store.get(Res::Secret, cluster.namespace(), &name).is_none() {
@@ -109,8 +130,10 @@ async fn guest(hub: &Site, cluster: &Value, payload: &Payload) -> Pass<Arc<Site>
     Ok(guest)
 }
 
+/// Moves a hosted control plane to this release.
+///
 /// The API server goes first; the guest's version operator follows it onto the new release.
-async fn roll_control_plane(hub: &Site, guest: &Site, payload: &Payload) -> Pass {
+async fn roll_control_plane(hub: &Site, guest: &Site, payload: &Payload) -> Reconciled {
     let manifest = |name, replicas| {
         let mut manifest = Workload::deployment(&guest.home, name, replicas).manifest(payload);
         // Real kubelets need an image that exists. The servers themselves run beside uplevel.
@@ -130,7 +153,8 @@ async fn roll_control_plane(hub: &Site, guest: &Site, payload: &Payload) -> Pass
     Ok(())
 }
 
-async fn reconcile(hub: &Site, cluster: &Shared) -> Pass {
+/// Writes one HostedCluster's status, and starts the upgrade that it asks for.
+async fn reconcile(hub: &Site, cluster: &SharedObject) -> Reconciled {
     if !hub.after(format_args!("notice/{}/{}", cluster.name(), cluster.generation()), 100..400) {
         return Ok(());
     }
@@ -138,9 +162,15 @@ async fn reconcile(hub: &Site, cluster: &Shared) -> Pass {
     let valid = validate(hub, cluster);
     let paused = paused(cluster);
     status.expect("ReconciliationActive", true, paused.clone());
-    status.expect("ValidReleaseImage", true, valid.clone().err().map(|why| ("InvalidImage", why)));
+    status.expect(
+        "ValidReleaseImage",
+        true,
+        valid.as_ref().err().map(|why| ("InvalidImage", why.to_string())),
+    );
     let mut accepted = None;
-    if let (Ok(payload), None) = (valid, paused) {
+    if let Ok(payload) = valid
+        && paused.is_none()
+    {
         guest(hub, cluster, &payload).await?;
         let servers = hub.store.get(Res::Deployment, &home(cluster), API_SERVER);
         let begun =

@@ -5,27 +5,33 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{
     Fault,
-    doc::{Doc, Status, now, uuid},
+    error::Reconciled,
+    json_ext::{JsonExt, Status, now, uuid},
     resources::Res,
     site::Site,
-    store::{Pass, Shared},
+    store::SharedObject,
 };
 
+/// The label that names an Agent's BareMetalHost.
 const HOST: &str = "agent-install.openshift.io/bmh";
+/// The state of an Agent that is free to be used.
 const SPARE: &str = "known-unbound";
+/// The state of an Agent whose host has to boot into discovery again.
 const RELEASED: &str = "unbinding-pending-user-action";
 
+/// Whether a Machine may take this Agent.
 pub fn eligible(agent: &Value) -> bool {
     agent["spec"]["approved"] == true && agent.str("/status/debugInfo/state") == SPARE
 }
 
-pub async fn add_host(hub: &Site, namespace: &str, name: &str, labels: Value) -> Pass {
+/// Adds a provisioned BareMetalHost.
+pub async fn add_host(hub: &Site, namespace: &str, name: &str, labels: Value) -> Reconciled {
     let host = json!({"metadata": {"namespace": namespace, "name": name, "labels": labels}, "spec": {"online": true}});
     set_host(hub, &hub.store.apply(Res::BareMetalHost, host).await?, "provisioned").await
 }
 
 /// Adds a spare host. It reads `provisioned` and has no consumer, since it runs the discovery image.
-pub async fn discover(hub: &Site, namespace: &str, name: &str) -> Pass {
+pub async fn discover(hub: &Site, namespace: &str, name: &str) -> Reconciled {
     add_host(hub, namespace, name, json!({"infraenvs.agent-install.openshift.io": "inventory"}))
         .await?;
     let agent = json!({
@@ -35,7 +41,8 @@ pub async fn discover(hub: &Site, namespace: &str, name: &str) -> Pass {
     hub.store.apply(Res::Agent, agent).await.map(drop)
 }
 
-async fn set_host(hub: &Site, host: &Shared, state: &str) -> Pass {
+/// Writes a BareMetalHost's provisioning state.
+async fn set_host(hub: &Site, host: &SharedObject, state: &str) -> Reconciled {
     if host.str("/status/provisioning/state") == state {
         return Ok(());
     }
@@ -54,7 +61,8 @@ async fn set_host(hub: &Site, host: &Shared, state: &str) -> Pass {
     hub.store.set_status(Res::BareMetalHost, host, status).await.map(drop)
 }
 
-pub async fn pass(hub: &Site) -> Pass {
+/// One pass over every Agent and its host.
+pub async fn reconcile_all(hub: &Site) -> Reconciled {
     let agents = hub.store.list(Res::Agent);
     // The first release of a host sets the fault off, for every host that is not in use.
     let stuck = hub.fault() == Some(Fault::HostsStuckProvisioning)
@@ -99,7 +107,8 @@ pub async fn pass(hub: &Site) -> Pass {
     Ok(())
 }
 
-async fn report(hub: &Site, agent: &Shared, state: &str) -> Pass {
+/// Writes an Agent's state and conditions.
+async fn report(hub: &Site, agent: &SharedObject, state: &str) -> Reconciled {
     let (bound, installed) = match state {
         "binding" => ("Binding", "InstallationNotStarted"),
         "installing-in-progress" => ("Bound", "InstallationInProgress"),

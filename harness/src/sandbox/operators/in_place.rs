@@ -3,19 +3,21 @@
 use serde_json::{Value, json};
 
 use super::{
+    annotations::{CURRENT_CONFIG, MAX_UNAVAILABLE, TARGET_CONFIG},
     machine::node_of,
-    node_pool::{CURRENT_CONFIG, MAX_UNAVAILABLE, TARGET_CONFIG},
     node_update::{self, annotate, state, unavailable, updating},
 };
 use crate::sandbox::{
     Fault,
-    doc::{Doc, portion},
+    error::Reconciled,
+    json_ext::{JsonExt, portion},
     resources::Res,
     site::Site,
-    store::{Pass, Shared},
+    store::SharedObject,
 };
 
-pub async fn pass(hub: &Site) -> Pass {
+/// One pass over every MachineSet that is not on its target config.
+pub async fn reconcile_all(hub: &Site) -> Reconciled {
     let due = |set: &Value| {
         !set.annotation(TARGET_CONFIG).is_empty()
             && set.annotation(TARGET_CONFIG) != set.annotation(CURRENT_CONFIG)
@@ -28,6 +30,8 @@ pub async fn pass(hub: &Site) -> Pass {
     Ok(())
 }
 
+/// The config that a node runs.
+///
 /// A node has no config annotations before its first update; its Machine says what it booted.
 fn running<'a>(machine: &'a Value, node: &'a Value) -> &'a str {
     Some(state(node, "currentConfig"))
@@ -35,7 +39,8 @@ fn running<'a>(machine: &'a Value, node: &'a Value) -> &'a str {
         .unwrap_or(machine.annotation(CURRENT_CONFIG))
 }
 
-async fn roll(hub: &Site, guest: &Site, set: &Shared) -> Pass {
+/// Advances one MachineSet's nodes towards its target config.
+async fn roll(hub: &Site, guest: &Site, set: &SharedObject) -> Reconciled {
     let target = set.annotation(TARGET_CONFIG);
     let Ok(release) = set.str("/spec/template/spec/version").parse() else { return Ok(()) };
     let machines = hub.store.select(Res::Machine, |machine| machine.owned_by(set));

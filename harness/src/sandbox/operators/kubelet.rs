@@ -11,17 +11,20 @@ use crate::{
     model::Version,
     sandbox::{
         Fault,
-        doc::{Doc, Status, now, uuid},
+        error::Reconciled,
+        json_ext::{JsonExt, Status, now, uuid},
         releases::kubelet_version,
         resources::Res,
         site::Site,
-        store::{Pass, Shared},
+        store::SharedObject,
     },
 };
 
+/// The node that the `master-not-ready` fault stops.
 const DEAD_MASTER: &str = "master-1";
 
-pub async fn register(site: &Site, mut node: Value, release: &Version) -> Pass<Shared> {
+/// Creates a node, and boots it on this release.
+pub async fn register(site: &Site, mut node: Value, release: &Version) -> Reconciled<SharedObject> {
     node["metadata"]["labels"]["kubernetes.io/hostname"] = node.name().into();
     node["metadata"]["labels"]["kubernetes.io/os"] = "linux".into();
     let node = site.store.apply(Res::Node, node).await?;
@@ -31,13 +34,14 @@ pub async fn register(site: &Site, mut node: Value, release: &Version) -> Pass<S
 /// Brings a node up, on a new release if one is given.
 pub async fn boot(
     site: &Site,
-    node: &Shared,
+    node: &SharedObject,
     boot_id: &str,
     release: Option<&Version>,
-) -> Pass<Shared> {
+) -> Reconciled<SharedObject> {
     let mut status = Status::of(node);
     let capacity = json!({"cpu": "8", "memory": "32Gi", "pods": "250"});
-    (status.fields["capacity"], status.fields["allocatable"]) = (capacity.clone(), capacity);
+    status.fields["capacity"] = capacity.clone();
+    status.fields["allocatable"] = capacity;
     status.fields["addresses"] = json!([{"type": "InternalIP", "address": "127.0.0.1"}]);
     status.fields["daemonEndpoints"] = json!({"kubeletEndpoint": {"Port": site.logs.port}});
     status.fields["nodeInfo"]["bootID"] = boot_id.into();
@@ -49,13 +53,14 @@ pub async fn boot(
     site.store.set_status(Res::Node, node, status.fields).await
 }
 
-pub async fn shut_down(site: &Site, node: &Shared) -> Pass {
+/// Reports a node as not ready, as for a reboot.
+pub async fn shut_down(site: &Site, node: &SharedObject) -> Reconciled {
     let mut status = Status::of(node);
     status.set("Ready", false, "KubeletNotReady", "node is shutting down");
     site.store.set_status(Res::Node, node, status.fields).await.map(drop)
 }
 
-/// The fault strikes as the machine-config daemons start to roll.
+/// Whether a fault has stopped a master's kubelet. It does so as the machine-config daemons start to roll.
 pub fn master_is_dead(site: &Site) -> bool {
     matches!(site.hub_fault(), Some(Fault::MasterNotReady { .. }))
         && site
@@ -64,10 +69,12 @@ pub fn master_is_dead(site: &Site) -> bool {
             .is_some_and(|daemons| daemons.generation() > 1)
 }
 
+/// Whether this node's kubelet has stopped.
 fn silent(site: &Site, node: &Value) -> bool {
     node.name() == DEAD_MASTER && master_is_dead(site)
 }
 
+/// Renews every live node's Lease, for ever.
 pub async fn heartbeats(site: Arc<Site>) {
     loop {
         let time = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Micros, true);
@@ -83,11 +90,13 @@ pub async fn heartbeats(site: Arc<Site>) {
     }
 }
 
+/// Whether a pod needs nothing more from its kubelet.
 fn settled(pod: &Value) -> bool {
     pod.is("Ready") || pod.str("/status/phase") == "Succeeded"
 }
 
-pub async fn pass(site: &Site) -> Pass {
+/// One pass over every node and its pods.
+pub async fn reconcile_all(site: &Site) -> Reconciled {
     let due = &site.store.select(Res::Pod, |pod| pod.deleting() || !settled(pod));
     let work = site.store.select(Res::Node, |node| !silent(site, node)).into_iter().map(
         |node| async move {
@@ -100,35 +109,35 @@ pub async fn pass(site: &Site) -> Pass {
             let pods = due
                 .iter()
                 .filter(|pod| pod.str("/spec/nodeName") == node.name() && node.is("Ready"));
-            join_all(pods.map(|pod| run(site, pod))).await.into_iter().collect::<Pass>()
+            join_all(pods.map(|pod| run(site, pod))).await.into_iter().collect::<Reconciled>()
         },
     );
     join_all(work).await.into_iter().collect()
 }
 
-/// The last words of a pod's first container, if the fault has it crash.
+/// The last log line of a pod's first container, if the fault has it crash.
 fn crash(site: &Site, pod: &Value) -> Option<&'static str> {
-    let (workload, node, words) = match site.fault()? {
+    let (workload, last_line) = match site.fault()? {
         Fault::HostedNetworkCrashloop if !site.is_hub() => (
             payload::OVN,
-            site.store.list(Res::Node).pop()?,
             "F0101 ovnkube.go:133] error waiting for node readiness: timed out waiting for the condition",
         ),
         Fault::MasterNotReady { second_cause: true } if site.is_hub() => (
             payload::CONFIG_DAEMON,
-            site.store.list(Res::Node).pop()?,
             "F0101 start.go:112] failed to initialize: error reading osImageURL from rpm-ostree",
         ),
         _ => return None,
     };
+    let node = site.store.list(Res::Node).pop()?;
     let upgraded = workload::release(pod)?.version != site.settings().from;
     (upgraded
         && pod.label("app") == Some(workload.name)
         && pod.str("/spec/nodeName") == node.name())
-    .then_some(words)
+    .then_some(last_line)
 }
 
-async fn run(site: &Site, pod: &Shared) -> Pass {
+/// Reports a pod as running, finished or crashing; or lets a deleted one go.
+async fn run(site: &Site, pod: &SharedObject) -> Reconciled {
     if pod.deleting() {
         return site.store.delete(Res::Pod, pod).await;
     }
@@ -142,14 +151,17 @@ async fn run(site: &Site, pod: &Shared) -> Pass {
     let containers = pod.all("/spec/containers").iter().enumerate().map(|(index, container)| {
         let mut status = json!({"name": container["name"], "image": container["image"], "imageID": "", "restartCount": 0, "ready": false});
         match crash.filter(|_| index == 0) {
-            Some(words) => {
+            Some(last_line) => {
                 let message = format!("back-off 5m0s restarting failed container={} pod={}", container.str("/name"), pod.name());
                 status["state"] = json!({"waiting": {"reason": "CrashLoopBackOff", "message": message}});
-                status["lastState"] = json!({"terminated": {"exitCode": 1, "reason": "Error", "message": words, "finishedAt": now()}});
+                status["lastState"] = json!({"terminated": {"exitCode": 1, "reason": "Error", "message": last_line, "finishedAt": now()}});
                 status["restartCount"] = 21.into();
             }
             None if finite => status["state"] = json!({"terminated": {"exitCode": 0, "reason": "Completed"}}),
-            None => (status["state"], status["ready"]) = (json!({"running": {"startedAt": now()}}), true.into()),
+            None => {
+                status["state"] = json!({"running": {"startedAt": now()}});
+                status["ready"] = true.into();
+            }
         }
         status
     });

@@ -3,19 +3,24 @@
 
 use serde_json::{Value, json};
 
-use super::{config_pool, hosted_cluster::home, hosts, kubelet, node_pool::POOL, node_update};
+use super::{annotations::POOL, config_pool, hosted_cluster::home, hosts, kubelet, node_update};
 use crate::sandbox::{
-    doc::{Doc, Status},
+    error::Reconciled,
+    json_ext::{JsonExt, Status},
     resources::Res,
     site::Site,
-    store::{Pass, Shared},
+    store::SharedObject,
 };
 
+/// Holds a Machine until its node and host are given up.
 pub const FINALIZER: &str = "machine.cluster.x-k8s.io";
+/// The annotation that names a node's Machine.
 const MACHINE: &str = "cluster.x-k8s.io/machine";
+/// The label that names an Agent's Machine.
 const CLAIM: &str = "agentMachineRef";
 
-pub fn node_of(hub: &Site, machine: &Value) -> Option<Shared> {
+/// The node that a Machine has become.
+pub fn node_of(hub: &Site, machine: &Value) -> Option<SharedObject> {
     let node = hub.sibling(machine.namespace())?.store.get(
         Res::Node,
         "",
@@ -25,20 +30,28 @@ pub fn node_of(hub: &Site, machine: &Value) -> Option<Shared> {
     (node.annotation(MACHINE) == machine.name()).then_some(node)
 }
 
-pub async fn pass(hub: &Site) -> Pass {
+/// One pass over every Machine.
+pub async fn reconcile_all(hub: &Site) -> Reconciled {
     for machine in hub.store.list(Res::Machine) {
         let Some(guest) = hub.sibling(machine.namespace()) else { continue };
         let agent =
             hub.store.select(Res::Agent, |agent| agent.label(CLAIM) == Some(machine.name())).pop();
-        match machine.deleting() {
-            true => remove(hub, &guest, &machine, agent).await?,
-            false => provision(hub, &guest, &machine, agent).await?,
+        if machine.deleting() {
+            remove(hub, &guest, &machine, agent).await?;
+        } else {
+            provision(hub, &guest, &machine, agent).await?;
         }
     }
     Ok(())
 }
 
-async fn set_phase(hub: &Site, machine: &Shared, phase: &str, node: Option<&str>) -> Pass<Shared> {
+/// Writes a Machine's phase and, if one is given, its node.
+async fn set_phase(
+    hub: &Site,
+    machine: &SharedObject,
+    phase: &str,
+    node: Option<&str>,
+) -> Reconciled<SharedObject> {
     let mut status = Status::of(machine);
     status.fields["phase"] = phase.into();
     if let Some(name) = node {
@@ -47,7 +60,8 @@ async fn set_phase(hub: &Site, machine: &Shared, phase: &str, node: Option<&str>
     hub.store.set_status(Res::Machine, machine, status.fields).await
 }
 
-async fn reserve(hub: &Site, machine: &Value) -> Pass<Option<Shared>> {
+/// Claims a spare Agent for a Machine, if there is one.
+async fn reserve(hub: &Site, machine: &Value) -> Reconciled<Option<SharedObject>> {
     let Some(cluster) =
         hub.store.select(Res::HostedCluster, |cluster| home(cluster) == machine.namespace()).pop()
     else {
@@ -68,7 +82,13 @@ async fn reserve(hub: &Site, machine: &Value) -> Pass<Option<Shared>> {
     hub.store.patch(Res::Agent, agent, claim).await.map(Some)
 }
 
-async fn provision(hub: &Site, guest: &Site, machine: &Shared, agent: Option<Shared>) -> Pass {
+/// Takes the next step from a new Machine to a labelled node.
+async fn provision(
+    hub: &Site,
+    guest: &Site,
+    machine: &SharedObject,
+    agent: Option<SharedObject>,
+) -> Reconciled {
     let pool = machine.annotation(POOL);
     if let Some(node) = node_of(hub, machine) {
         // The label comes a moment after the node has joined.
@@ -118,7 +138,13 @@ async fn provision(hub: &Site, guest: &Site, machine: &Shared, agent: Option<Sha
     set_phase(hub, machine, "Running", Some(node.name())).await.map(drop)
 }
 
-async fn remove(hub: &Site, guest: &Site, machine: &Shared, agent: Option<Shared>) -> Pass {
+/// Drains and deletes a Machine's node, and releases its host.
+async fn remove(
+    hub: &Site,
+    guest: &Site,
+    machine: &SharedObject,
+    agent: Option<SharedObject>,
+) -> Reconciled {
     let machine = &set_phase(hub, machine, "Deleting", None).await?;
     for node in guest.store.select(Res::Node, |node| node.annotation(MACHINE) == machine.name()) {
         // A node that is down cannot see its pods off, so it is not waited for.

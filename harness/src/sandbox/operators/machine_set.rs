@@ -3,17 +3,19 @@
 use serde_json::{Value, json};
 
 use super::{
+    annotations::CURRENT_CONFIG,
     machine::{FINALIZER, node_of},
-    node_pool::CURRENT_CONFIG,
 };
 use crate::sandbox::{
-    doc::{Doc, hash, portion},
+    error::Reconciled,
+    json_ext::{JsonExt, hash, portion},
     resources::Res,
     site::Site,
-    store::{Pass, Shared},
+    store::SharedObject,
 };
 
-pub async fn pass(hub: &Site) -> Pass {
+/// One pass over every MachineSet and MachineDeployment.
+pub async fn reconcile_all(hub: &Site) -> Reconciled {
     for set in hub.store.list(Res::MachineSet) {
         scale(hub, &set).await?;
     }
@@ -23,11 +25,13 @@ pub async fn pass(hub: &Site) -> Pass {
     Ok(())
 }
 
+/// Whether a Machine has a ready node, and is staying.
 fn available(hub: &Site, machine: &Value) -> bool {
     !machine.deleting() && node_of(hub, machine).is_some_and(|node| node.is("Ready"))
 }
 
-fn counts(hub: &Site, group: &Value, machines: &[Shared]) -> Value {
+/// The status of a MachineSet or MachineDeployment with these Machines.
+fn counts(hub: &Site, group: &Value, machines: &[SharedObject]) -> Value {
     let ready = machines.iter().filter(|machine| available(hub, machine)).count();
     let config = group["spec"]["template"].annotation(CURRENT_CONFIG);
     json!({
@@ -39,7 +43,8 @@ fn counts(hub: &Site, group: &Value, machines: &[Shared]) -> Value {
     })
 }
 
-async fn scale(hub: &Site, set: &Shared) -> Pass {
+/// Creates or deletes Machines until a set has as many as it asks for.
+async fn scale(hub: &Site, set: &SharedObject) -> Reconciled {
     let machines = hub.store.select(Res::Machine, |machine| machine.owned_by(set));
     hub.store.set_status(Res::MachineSet, set, counts(hub, set, &machines)).await?;
     let mut staying: Vec<_> = machines.iter().filter(|machine| !machine.deleting()).collect();
@@ -72,8 +77,9 @@ async fn scale(hub: &Site, set: &Shared) -> Pass {
 }
 
 /// Grows the set of the current template and shrinks the others, within the two limits.
-async fn roll(hub: &Site, deployment: &Shared) -> Pass {
-    let (spec, wanted) = (&deployment["spec"], deployment.int("/spec/replicas") as usize);
+async fn roll(hub: &Site, deployment: &SharedObject) -> Reconciled {
+    let spec = &deployment["spec"];
+    let wanted = deployment.int("/spec/replicas") as usize;
     let name = format!("{}-{:05x}", deployment.name(), hash(spec["template"].to_string()) >> 44);
     let sets = hub.store.select(Res::MachineSet, |set| set.owned_by(deployment));
     let machines =
@@ -103,7 +109,7 @@ async fn roll(hub: &Site, deployment: &Shared) -> Pass {
     });
     hub.store.apply(Res::MachineSet, set).await?;
 
-    let serving = |set: &&Shared| {
+    let serving = |set: &&SharedObject| {
         machines.iter().filter(|m| m.owned_by(set) && available(hub, m)).count().min(size(set))
     };
     let mut spare = (new.iter().chain(&old).map(serving).sum::<usize>() + slack.unwrap_or(0))

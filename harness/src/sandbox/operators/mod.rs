@@ -1,76 +1,79 @@
-//! The modelled operators. Apart from starting and replacing control planes, they act only
+//! The simulated operators. Apart from starting and replacing control planes, they act only
 //! through the API.
 
+mod annotations;
+pub mod bootstrap;
 mod cluster_operator;
-pub mod config_pool;
+mod config_pool;
 mod hosted_cluster;
 pub mod hosts;
 mod in_place;
-pub mod kubelet;
+mod kubelet;
 mod machine;
 mod machine_set;
-mod meddling;
 mod node_pool;
 mod node_update;
 mod payload;
+mod third_party;
 mod version_gates;
 mod version_operator;
 mod workload;
 
 use std::sync::Arc;
 
-use super::{resources::Res::*, site::Site};
+use anyhow::Result;
+use futures::FutureExt;
 
-pub fn start(site: &Arc<Site>) {
-    macro_rules! run {
-        ($name:literal, $pass:path, $kinds:expr) => {{
-            let shared = site.clone();
-            site.control().controller($name, $kinds, move || {
-                let site = shared.clone();
-                async move { $pass(&site).await }
-            });
-        }};
-    }
-    if !site.is_outer() {
-        site.control().spawn(kubelet::heartbeats(site.clone()));
-        run!("kubelet", kubelet::pass, &[Pod, Node]);
-        run!(
-            "Cluster Version Operator",
-            version_operator::pass,
-            &[ClusterVersion, ClusterOperator, Deployment, ConfigMap]
-        );
-        run!(
-            "cluster operators",
-            cluster_operator::pass,
-            &[ClusterVersion, ClusterOperator, Deployment, DaemonSet, Node, MachineConfigPool]
-        );
-    }
+use super::{
+    resources::Res::*,
+    site::{SandboxState, Site},
+};
+use crate::model::Version;
+
+/// Starts the hub, or the hosted cluster of a control-plane namespace, with all of its operators.
+pub async fn start_cluster(
+    sandbox: &Arc<SandboxState>,
+    home: &str,
+    release: &Version,
+) -> Result<Arc<Site>> {
+    let site = bootstrap::start(sandbox, home, release).await?;
     if site.is_hub() && !site.is_outer() {
-        run!(
+        site.run_controller(
             "Machine Config Operator",
-            config_pool::pass,
-            &[MachineConfigPool, MachineConfig, Node, Pod, ClusterVersion]
+            &[MachineConfigPool, MachineConfig, Node, Pod, ClusterVersion],
+            |site| config_pool::reconcile_all(site).boxed(),
         );
-        run!("bystander", meddling::pass, &[ClusterVersion]);
+        site.run_controller("bystander", &[ClusterVersion], |site| {
+            third_party::reconcile_all(site).boxed()
+        });
     }
     if site.is_hub() && site.settings().hosted {
-        run!(
+        site.run_controller(
             "HostedCluster controller",
-            hosted_cluster::pass,
-            &[HostedCluster, Deployment, ClusterVersion]
+            &[HostedCluster, Deployment, ClusterVersion],
+            |site| hosted_cluster::reconcile_all(site).boxed(),
         );
-        run!(
+        site.run_controller(
             "NodePool controller",
-            node_pool::pass,
-            &[NodePool, HostedCluster, MachineDeployment, MachineSet, Machine, Node]
+            &[NodePool, HostedCluster, MachineDeployment, MachineSet, Machine, Node],
+            |site| node_pool::reconcile_all(site).boxed(),
         );
-        run!("in-place upgrader", in_place::pass, &[MachineSet, Machine, Node, Pod]);
-        run!(
+        site.run_controller("in-place upgrader", &[MachineSet, Machine, Node, Pod], |site| {
+            in_place::reconcile_all(site).boxed()
+        });
+        site.run_controller(
             "MachineSet controller",
-            machine_set::pass,
-            &[MachineDeployment, MachineSet, Machine, Node]
+            &[MachineDeployment, MachineSet, Machine, Node],
+            |site| machine_set::reconcile_all(site).boxed(),
         );
-        run!("Machine controller", machine::pass, &[Machine, AgentMachine, Agent, Node, Pod]);
-        run!("host inventory", hosts::pass, &[Agent, BareMetalHost]);
+        site.run_controller(
+            "Machine controller",
+            &[Machine, AgentMachine, Agent, Node, Pod],
+            |site| machine::reconcile_all(site).boxed(),
+        );
+        site.run_controller("host inventory", &[Agent, BareMetalHost], |site| {
+            hosts::reconcile_all(site).boxed()
+        });
     }
+    Ok(site)
 }

@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{
+    annotations::{CURRENT_CONFIG, MAX_UNAVAILABLE, POOL, TARGET_CONFIG},
     hosted_cluster::{home, paused},
     machine::node_of,
     node_update::state,
@@ -12,21 +13,17 @@ use crate::{
     model::Version,
     sandbox::{
         Fault,
-        doc::{Doc, Status, hash},
+        error::Reconciled,
+        json_ext::{JsonExt, Status, hash},
         releases::Payload,
         resources::Res,
         site::Site,
-        store::{Pass, Shared},
+        store::SharedObject,
     },
 };
 
-/// An annotation on Cluster API objects, and a label on nodes.
-pub const POOL: &str = "hypershift.openshift.io/nodePool";
-pub const TARGET_CONFIG: &str = "hypershift.openshift.io/nodePoolTargetConfigVersion";
-pub const CURRENT_CONFIG: &str = "hypershift.openshift.io/nodePoolCurrentConfigVersion";
-pub const MAX_UNAVAILABLE: &str = "hypershift.openshift.io/nodePoolMaxUnavailable";
-
-pub async fn pass(hub: &Site) -> Pass {
+/// One pass over every NodePool.
+pub async fn reconcile_all(hub: &Site) -> Reconciled {
     for pool in hub.store.list(Res::NodePool) {
         let cluster =
             hub.store.get(Res::HostedCluster, pool.namespace(), pool.str("/spec/clusterName"));
@@ -40,30 +37,41 @@ pub async fn pass(hub: &Site) -> Pass {
     Ok(())
 }
 
-fn validate(hub: &Site, cluster: &Value, pool: &Value) -> Result<Payload, String> {
+/// Why a NodePool's release is refused, in the real operator's words.
+#[derive(Debug, thiserror::Error)]
+enum PoolReleaseError {
+    #[error("Failed to get release image: {image}")]
+    NotFound { image: String },
+    #[error("Failed to get release image: y-stream downgrade to \"{wanted}\" is not supported")]
+    Downgrade { wanted: Version },
+    #[error(
+        "Failed to get release image: the latest version supported is: \"{plane}\". Attempting to use: \"{wanted}\""
+    )]
+    AheadOfControlPlane { plane: String, wanted: Version },
+}
+
+/// The release that a NodePool asks for, if it may have it.
+fn validate(hub: &Site, cluster: &Value, pool: &Value) -> Result<Payload, PoolReleaseError> {
     let image = pool.str("/spec/release/image");
     let payload = hub
         .settings()
         .releases
         .pull(image)
-        .ok_or(format!("Failed to get release image: {image}"))?;
+        .ok_or_else(|| PoolReleaseError::NotFound { image: image.to_owned() })?;
     let history = cluster.all("/status/version/history");
     let ended = history.iter().find(|entry| !entry["completionTime"].is_null()).or(history.first());
     let minor = |text: &str| text.parse::<Version>().map(|version| version.minor()).ok();
     if minor(pool.str("/status/version")) > Some(payload.version.minor()) {
-        return Err(format!(
-            "Failed to get release image: y-stream downgrade to \"{}\" is not supported",
-            payload.version
-        ));
+        return Err(PoolReleaseError::Downgrade { wanted: payload.version });
     }
     match ended
         .map(|entry| entry.str("/version"))
         .filter(|plane| minor(plane) < Some(payload.version.minor()))
     {
-        Some(plane) => Err(format!(
-            "Failed to get release image: the latest version supported is: \"{plane}\". Attempting to use: \"{}\"",
-            payload.version
-        )),
+        Some(plane) => Err(PoolReleaseError::AheadOfControlPlane {
+            plane: plane.to_owned(),
+            wanted: payload.version,
+        }),
         None => Ok(payload),
     }
 }
@@ -82,6 +90,8 @@ fn config_hash(hub: &Site, cluster: &Value, version: &Version) -> String {
     format!("{:08x}", hash((version, disturbed)) >> 32)
 }
 
+/// How many nodes a pool should have.
+///
 /// With an autoscaler there is no load to follow, so the size only keeps within its bounds.
 fn size(pool: &Value, present: Option<i64>) -> i64 {
     let least = pool.int("/spec/autoScaling/min");
@@ -89,6 +99,7 @@ fn size(pool: &Value, present: Option<i64>) -> i64 {
     pool["spec"]["replicas"].as_i64().unwrap_or(present.unwrap_or_default().min(most).max(least))
 }
 
+/// A pool's MachineDeployment or MachineSet.
 fn group(cluster: &Value, pool: &Value, version: &Version, config: &str, replicas: i64) -> Value {
     let name = pool.name();
     let management = &pool["spec"]["management"];
@@ -126,7 +137,8 @@ fn group(cluster: &Value, pool: &Value, version: &Version, config: &str, replica
     group
 }
 
-async fn reconcile(hub: &Site, cluster: &Value, pool: &Shared) -> Pass {
+/// Applies one pool's MachineDeployment or MachineSet, and writes the pool's status.
+async fn reconcile(hub: &Site, cluster: &Value, pool: &SharedObject) -> Reconciled {
     let mut status = Status::stamped(pool);
     let valid = validate(hub, cluster, pool);
     let paused = paused(pool);
@@ -136,10 +148,10 @@ async fn reconcile(hub: &Site, cluster: &Value, pool: &Shared) -> Pass {
     status.expect(
         "ValidReleaseImage",
         true,
-        valid.clone().err().map(|why| ("ValidationFailed", why)),
+        valid.as_ref().err().map(|why| ("ValidationFailed", why.to_string())),
     );
     // An invalid image stops everything, scaling included, and the other conditions go stale.
-    let (Ok(payload), None) = (valid, paused) else {
+    let Some(payload) = valid.ok().filter(|_| paused.is_none()) else {
         return hub.store.set_status(Res::NodePool, pool, status.fields).await.map(drop);
     };
     let frozen = pool
@@ -161,13 +173,12 @@ async fn reconcile(hub: &Site, cluster: &Value, pool: &Shared) -> Pass {
     let machines = hub.store.select(Res::Machine, |machine| machine.annotation(POOL) == owner);
     let nodes: Vec<_> = machines.iter().filter_map(|machine| node_of(hub, machine)).collect();
     let available = group.int("/status/availableReplicas");
-    let rolled = match in_place {
-        true => group.annotation(CURRENT_CONFIG) == config,
-        false => {
-            let counts = ["replicas", "upToDateReplicas", "availableReplicas"];
-            group.int("/status/observedGeneration") >= group.generation()
-                && counts.iter().all(|count| group["status"][count] == replicas)
-        }
+    let rolled = if in_place {
+        group.annotation(CURRENT_CONFIG) == config
+    } else {
+        let counts = ["replicas", "upToDateReplicas", "availableReplicas"];
+        group.int("/status/observedGeneration") >= group.generation()
+            && counts.iter().all(|count| group["status"][count] == replicas)
     };
     // The version moves only at the very end.
     if rolled {

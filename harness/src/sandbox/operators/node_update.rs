@@ -9,13 +9,15 @@ use crate::{
     model::Version,
     sandbox::{
         Fault,
-        doc::{Doc, uuid},
+        error::Reconciled,
+        json_ext::{JsonExt, uuid},
         resources::Res,
         site::Site,
-        store::{Pass, Shared},
+        store::SharedObject,
     },
 };
 
+/// The node that `node-left-behind` and `node-left-cordoned` affect.
 const LEFT_BEHIND: &str = "worker-1";
 
 /// One of the node's `machineconfiguration.openshift.io/` annotations.
@@ -23,7 +25,8 @@ pub fn state<'a>(node: &'a Value, key: &str) -> &'a str {
     node.annotation(&format!("machineconfiguration.openshift.io/{key}"))
 }
 
-pub async fn annotate(site: &Site, node: &Shared, pairs: &[(&str, &str)]) -> Pass {
+/// Sets some of the node's `machineconfiguration.openshift.io/` annotations.
+pub async fn annotate(site: &Site, node: &SharedObject, pairs: &[(&str, &str)]) -> Reconciled {
     let pairs = pairs.iter().map(|(key, value)| {
         (format!("machineconfiguration.openshift.io/{key}"), Value::from(*value))
     });
@@ -31,14 +34,17 @@ pub async fn annotate(site: &Site, node: &Shared, pairs: &[(&str, &str)]) -> Pas
     site.store.patch(Res::Node, node, patch).await.map(drop)
 }
 
+/// Whether a node has been given a config that it does not run yet.
 pub fn updating(node: &Value) -> bool {
     state(node, "desiredConfig") != state(node, "currentConfig")
 }
 
+/// Whether a fault keeps this node cordoned.
 fn left_cordoned(site: &Site, node: &Value) -> bool {
     site.hub_fault() == Some(Fault::NodeLeftCordoned) && node.name() == LEFT_BEHIND
 }
 
+/// Whether a node counts against its pool's `maxUnavailable`.
 pub fn unavailable(site: &Site, node: &Value) -> bool {
     updating(node)
         || !node.is("Ready")
@@ -46,7 +52,7 @@ pub fn unavailable(site: &Site, node: &Value) -> bool {
 }
 
 /// Cordons the node and evicts its pods. Returns whether they are gone; a budget may refuse.
-pub async fn drain(site: &Site, node: &Shared) -> Pass<bool> {
+pub async fn drain(site: &Site, node: &SharedObject) -> Reconciled<bool> {
     // With nowhere for pods to go, a single node is not drained.
     if site.store.list(Res::Node).len() == 1 {
         return Ok(true);
@@ -64,7 +70,7 @@ pub async fn drain(site: &Site, node: &Shared) -> Pass<bool> {
 }
 
 /// Takes the next step towards the node's `desiredConfig`, which is of this release.
-pub async fn advance(site: &Site, node: &Shared, release: &Version) -> Pass {
+pub async fn advance(site: &Site, node: &SharedObject, release: &Version) -> Reconciled {
     let name = node.name();
     let desired = state(node, "desiredConfig");
     let drained = format!("drain-{desired}");
@@ -83,23 +89,21 @@ pub async fn advance(site: &Site, node: &Shared, release: &Version) -> Pass {
         annotate(site, node, &[("state", "Working"), ("desiredDrain", &drained)]).await
     } else if applied != drained {
         let empty = drain(site, node).await?;
-        if site.lasts(format_args!("drain/{name}"), !empty, 8000) {
+        if site.has_lasted(format_args!("drain/{name}"), !empty, 8000) {
             let reason = format!(
                 "failed to drain node: {name} after 1 hour. Please see machine-config-controller logs for more information"
             );
             annotate(site, node, &[("state", "Degraded"), ("reason", &reason)]).await?;
         }
-        match empty {
-            true => {
-                annotate(
-                    site,
-                    node,
-                    &[("lastAppliedDrain", &drained), ("state", "Rebooting"), ("reason", "")],
-                )
-                .await
-            }
-            false => Ok(()),
+        if !empty {
+            return Ok(());
         }
+        annotate(
+            site,
+            node,
+            &[("lastAppliedDrain", &drained), ("state", "Rebooting"), ("reason", "")],
+        )
+        .await
     } else if node.str("/status/nodeInfo/bootID") == boot_id {
         annotate(site, node, &[("state", "Working"), ("desiredDrain", &uncordoned)]).await
     } else if node.is("Ready") {

@@ -12,6 +12,7 @@ pub enum Hosted {
     Runs,
 }
 
+/// One cluster operator of a release.
 #[derive(Debug)]
 pub struct Operator {
     pub name: &'static str,
@@ -20,10 +21,12 @@ pub struct Operator {
     pub operand: Option<Workload<'static>>,
 }
 
+/// An operator with no operand.
 const fn plain(name: &'static str, level: u8, hosted: Hosted) -> Operator {
     Operator { name, level, hosted, operand: None }
 }
 
+/// An operator that rolls a workload.
 const fn running(
     name: &'static str,
     level: u8,
@@ -33,6 +36,7 @@ const fn running(
     Operator { name, level, hosted, operand: Some(operand) }
 }
 
+/// The network operator's DaemonSet.
 pub const OVN: Workload = Workload {
     sidecars: &[
         "ovn-controller",
@@ -42,9 +46,11 @@ pub const OVN: Workload = Workload {
     ],
     ..Workload::daemon_set("openshift-ovn-kubernetes", "ovnkube-node")
 };
+/// The Machine Config Operator's DaemonSet.
 pub const CONFIG_DAEMON: Workload =
     Workload::daemon_set("openshift-machine-config-operator", "machine-config-daemon");
 
+/// Every simulated operator, by run level.
 const OPERATORS: &[Operator] = &[
     plain("etcd", 20, Hosted::Absent),
     plain("kube-apiserver", 20, Hosted::StandIn),
@@ -69,12 +75,14 @@ const OPERATORS: &[Operator] = &[
     running("machine-config", 80, Hosted::Absent, CONFIG_DAEMON),
 ];
 
+/// The operators that this cluster has.
 pub fn operators(site: &Site) -> impl Iterator<Item = &'static Operator> + use<> {
     let hub = site.is_hub();
     OPERATORS.iter().filter(move |operator| hub || operator.hosted != Hosted::Absent)
 }
 
 impl Operator {
+    /// Whether, in this cluster, the operator has a status and no pod.
     pub fn stands_in(&self, site: &Site) -> bool {
         !site.is_hub() && self.hosted == Hosted::StandIn
     }

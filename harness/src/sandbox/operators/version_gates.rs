@@ -4,24 +4,39 @@ use serde_json::Value;
 
 use crate::{
     model::Version,
-    sandbox::{Fault, doc::Doc, releases::Payload, resources::Res, site::Site},
+    sandbox::{Fault, json_ext::JsonExt, releases::Payload, resources::Res, site::Site},
 };
 
-/// A condition's reason and message.
-pub type Objection = (String, String);
-
-fn objection<T>(reason: &str, message: String) -> Result<T, Objection> {
-    Err((reason.to_owned(), message))
+/// Why a release is refused, or a gate is closed: a condition's reason and message.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}: {message}")]
+pub struct GateError {
+    pub reason: String,
+    pub message: String,
 }
 
+impl GateError {
+    /// Pairs a reason with its message.
+    fn new(reason: &str, message: impl Into<String>) -> Self {
+        Self { reason: reason.to_owned(), message: message.into() }
+    }
+}
+
+/// Fails with this reason and message.
+fn refuse<T>(reason: &str, message: String) -> Result<T, GateError> {
+    Err(GateError::new(reason, message))
+}
+
+/// The reason for a request that names no known release.
 pub const INVALID: &str = "InvalidClusterVersion";
+/// The reason of the gate that overrides close.
 const OVERRIDES_SET: &str = "ClusterVersionOverridesSet";
 
 /// Why `Upgradeable` is False, if it is.
-pub fn closed_gate(site: &Site, version: &Value) -> Option<Objection> {
+pub fn closed_gate(site: &Site, version: &Value) -> Option<GateError> {
     if version.all("/spec/overrides").iter().any(|entry| entry["unmanaged"] == true) {
         let message = "Disabling ownership via cluster version overrides prevents upgrades. Please remove overrides before continuing.";
-        return Some((OVERRIDES_SET.into(), message.into()));
+        return Some(GateError::new(OVERRIDES_SET, message));
     }
     let gates = site
         .store
@@ -35,7 +50,7 @@ pub fn closed_gate(site: &Site, version: &Value) -> Option<Objection> {
     if let Some((_, message)) =
         gates["data"].as_object().into_iter().flatten().find(|(gate, _)| due(gate))
     {
-        return Some(("AdminAckRequired".into(), message.as_str().unwrap_or_default().into()));
+        return Some(GateError::new("AdminAckRequired", message.as_str().unwrap_or_default()));
     }
     let operators = site.store.list(Res::ClusterOperator);
     if let Some(operator) =
@@ -47,18 +62,18 @@ pub fn closed_gate(site: &Site, version: &Value) -> Option<Objection> {
             operator.name(),
             gate.str("/message")
         );
-        return Some((gate.str("/reason").into(), message));
+        return Some(GateError::new(gate.str("/reason"), message));
     }
     // As on a real cluster, this outlives the update that it is about.
     let entries = version.all("/status/history").len();
     let over = site.completed() && site.after(format_args!("upgradeable/{entries}"), 300..1200);
     let message =
         "An update is already in progress and the details are in the Progressing condition";
-    (!over).then(|| ("UpdateInProgress".into(), message.into()))
+    (!over).then(|| GateError::new("UpdateInProgress", message))
 }
 
 /// The pullspec that `spec.desiredUpdate` stands for, if it asks for anything.
-pub fn requested_image(version: &Value) -> Result<Option<String>, Objection> {
+pub fn requested_image(version: &Value) -> Result<Option<String>, GateError> {
     let image = version.str("/spec/desiredUpdate/image");
     let wanted = version.str("/spec/desiredUpdate/version");
     if !image.is_empty() || wanted.is_empty() {
@@ -68,7 +83,7 @@ pub fn requested_image(version: &Value) -> Result<Option<String>, Objection> {
         version.all("/status/availableUpdates").iter().chain(version.all("/status/history"));
     match known.find(|release| release["version"] == wanted) {
         Some(release) => Ok(Some(release.str("/image").to_owned())),
-        None => objection(
+        None => refuse(
             INVALID,
             format!(
                 "The cluster version is invalid: spec.desiredUpdate.version: Invalid value: {wanted:?}: when image is empty the update must be an available update"
@@ -77,13 +92,15 @@ pub fn requested_image(version: &Value) -> Result<Option<String>, Objection> {
     }
 }
 
+/// The release in this image, if the cluster may go to it.
+///
 /// Unlike the real operator, this takes a tag without `force`: there are no signatures to check.
-pub fn accept(site: &Site, version: &Value, image: &str) -> Result<Payload, Objection> {
+pub fn accept(site: &Site, version: &Value, image: &str) -> Result<Payload, GateError> {
     let asked = version.str("/spec/desiredUpdate/version");
     let force = version["spec"]["desiredUpdate"]["force"] == true;
     let subject = format!("version={asked:?} image={image:?}");
     let Some(payload) = site.settings().releases.pull(image) else {
-        return objection(
+        return refuse(
             "RetrievePayload",
             format!(
                 "Retrieving payload failed {subject} failure=Unable to download and prepare the update"
@@ -92,7 +109,7 @@ pub fn accept(site: &Site, version: &Value, image: &str) -> Result<Payload, Obje
     };
     if site.fault() == Some(Fault::ReleaseNotAccepted) && !force {
         let failure = "The update cannot be verified: unable to verify the signature against keyrings: verifier-public-key-redhat";
-        return objection(
+        return refuse(
             "RetrievePayload",
             format!("Retrieving payload failed {subject} failure={failure}"),
         );
@@ -102,7 +119,7 @@ pub fn accept(site: &Site, version: &Value, image: &str) -> Result<Payload, Obje
             "release image version {} does not match the expected upstream version {asked}",
             payload.version
         );
-        return objection(
+        return refuse(
             "VerifyPayloadVersion",
             format!("Verifying payload failed {subject} failure={failure}"),
         );
@@ -119,13 +136,13 @@ pub fn accept(site: &Site, version: &Value, image: &str) -> Result<Payload, Obje
         _ if payload.version.minor() > current.minor() + 1 => {
             Some(format!("{} is more than one minor version beyond {current}", payload.version))
         }
-        Some((reason, message)) if minor || reason == OVERRIDES_SET => Some(format!(
+        Some(GateError { reason, message }) if minor || reason == OVERRIDES_SET => Some(format!(
             "Precondition \"ClusterVersionUpgradeable\" failed because of {reason:?}: {message}"
         )),
         _ => None,
     };
     match failure {
-        Some(failure) => objection(
+        Some(failure) => refuse(
             "PreconditionChecks",
             format!("Preconditions failed for payload loaded {subject}: {failure}"),
         ),

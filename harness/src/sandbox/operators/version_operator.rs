@@ -6,20 +6,21 @@ mod sync;
 use serde_json::{Value, json};
 
 use super::{
-    version_gates::{self, INVALID},
+    version_gates::{self, GateError, INVALID},
     workload,
 };
 use crate::model::Version;
 use crate::sandbox::{
-    doc::{Doc, Status, now},
+    error::Reconciled,
+    json_ext::{JsonExt, Status, now},
     logs::VERSION_OPERATOR,
     releases::Payload,
     resources::Res,
     site::Site,
-    store::Pass,
 };
 
-pub async fn pass(site: &Site) -> Pass {
+/// One pass over the ClusterVersion.
+pub async fn reconcile_all(site: &Site) -> Reconciled {
     let Some(version) = site.cluster_version() else { return Ok(()) };
     let mut status = Status::of(&version);
     let applying = site.settings().releases.pull(version.str("/status/history/0/image"));
@@ -69,6 +70,7 @@ pub async fn pass(site: &Site) -> Pass {
     site.store.set_status(Res::ClusterVersion, &version, status.fields).await.map(drop)
 }
 
+/// What has become of `spec.desiredUpdate`.
 enum Request {
     None,
     /// Meanwhile the status is not written at all, so the old release still reads `Completed`.
@@ -77,6 +79,7 @@ enum Request {
     Accepted(Payload),
 }
 
+/// The message of `ReleaseAccepted=True`.
 fn loaded(payload: &Payload) -> String {
     format!(
         "Payload loaded version=\"{}\" image={:?} architecture=\"amd64\"",
@@ -84,12 +87,13 @@ fn loaded(payload: &Payload) -> String {
     )
 }
 
+/// Decides what to do with `spec.desiredUpdate`.
 fn consider(site: &Site, version: &Value, applying: &Payload, status: &mut Status) -> Request {
     status.remove("Invalid");
     let image = match version_gates::requested_image(version) {
         Ok(Some(image)) if image != applying.image => image,
         Ok(_) => return Request::None,
-        Err((_, message)) => {
+        Err(GateError { message, .. }) => {
             status.set("Invalid", true, INVALID, &message);
             return Request::Refused;
         }
@@ -99,13 +103,14 @@ fn consider(site: &Site, version: &Value, applying: &Payload, status: &mut Statu
     }
     match version_gates::accept(site, version, &image) {
         Ok(payload) => Request::Accepted(payload),
-        Err((reason, message)) => {
+        Err(GateError { reason, message }) => {
             status.set("ReleaseAccepted", false, &reason, &message);
             Request::Refused
         }
     }
 }
 
+/// Starts a new entry of the history.
 fn begin(version: &Value, payload: &Payload, status: &mut Status) {
     let mut history = version.all("/status/history").to_vec();
     // An abandoned entry stays Partial, yet gets a completion time.
@@ -126,12 +131,18 @@ fn begin(version: &Value, payload: &Payload, status: &mut Status) {
     status.fields["desired"] = payload.json();
     status.fields["observedGeneration"] = version.generation().into();
     status.fields["versionHash"] =
-        format!("{:x}", crate::sandbox::doc::hash(&payload.image)).into();
+        format!("{:x}", crate::sandbox::json_ext::hash(&payload.image)).into();
     status.fields["availableUpdates"] = Value::Null;
     status.set("Progressing", true, "", &sync::working(payload, 2));
 }
 
-async fn report(site: &Site, version: &Value, applying: &Payload, status: &mut Status) -> Pass {
+/// Applies the current release, and sets the conditions and the available updates.
+async fn report(
+    site: &Site,
+    version: &Value,
+    applying: &Payload,
+    status: &mut Status,
+) -> Reconciled {
     // A channel such as stable-4.19 lists nothing of a later minor.
     let newest = version
         .str("/spec/channel")
@@ -153,7 +164,7 @@ async fn report(site: &Site, version: &Value, applying: &Payload, status: &mut S
     status.fields["availableUpdates"] =
         if updates.is_empty() { Value::Null } else { updates.into() };
     match version_gates::closed_gate(site, version) {
-        Some((reason, message)) => status.set("Upgradeable", false, &reason, &message),
+        Some(GateError { reason, message }) => status.set("Upgradeable", false, &reason, &message),
         None => status.remove("Upgradeable"),
     }
     sync::run(site, version, applying, status).await?;

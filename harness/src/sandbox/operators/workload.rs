@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{doc::Doc, releases::Payload, resources::Res};
+use crate::sandbox::{json_ext::JsonExt, releases::Payload, resources::Res};
 
+/// A Deployment or a DaemonSet, apart from its release.
 #[derive(Clone, Copy, Debug)]
 pub struct Workload<'a> {
     pub res: Res,
@@ -16,14 +17,17 @@ pub struct Workload<'a> {
 }
 
 impl<'a> Workload<'a> {
+    /// A Deployment with one container.
     pub const fn deployment(namespace: &'a str, name: &'a str, replicas: u32) -> Self {
         Self { res: Res::Deployment, namespace, name, replicas, sidecars: &[], on_masters: false }
     }
 
+    /// A DaemonSet with one container.
     pub const fn daemon_set(namespace: &'a str, name: &'a str) -> Self {
         Self { res: Res::DaemonSet, ..Self::deployment(namespace, name, 0) }
     }
 
+    /// The workload on this release.
     pub fn manifest(&self, payload: &Payload) -> Value {
         let labels = json!({"app": self.name});
         let env = json!([{"name": "RELEASE_VERSION", "value": payload.version}, {"name": "RELEASE_IMAGE", "value": payload.image}]);
@@ -48,6 +52,7 @@ impl<'a> Workload<'a> {
         json!({"metadata": {"namespace": self.namespace, "name": self.name}, "spec": spec})
     }
 
+    /// A PodDisruptionBudget over the workload's pods.
     pub fn budget(&self, limit: Value) -> Value {
         let mut budget =
             json!({"metadata": {"namespace": self.namespace, "name": self.name}, "spec": limit});
@@ -63,6 +68,7 @@ pub fn release(object: &Value) -> Option<Payload> {
     Some(Payload { version, image: spec.str("/containers/0/env/1/value").to_owned() })
 }
 
+/// How far a Deployment or a DaemonSet has rolled.
 #[derive(Clone, Copy, Debug)]
 pub struct Rollout {
     pub desired: i64,
@@ -72,6 +78,7 @@ pub struct Rollout {
 }
 
 impl Rollout {
+    /// Reads a workload's status.
     pub fn of(workload: &Value) -> Self {
         let seen = workload.int("/status/observedGeneration") >= workload.generation();
         let status = |field: &str| workload["status"][field].as_i64().unwrap_or_default();
@@ -94,10 +101,12 @@ impl Rollout {
         }
     }
 
+    /// Whether fewer pods are available than are wanted.
     pub fn short(self) -> bool {
         self.available < self.desired
     }
 
+    /// Whether every pod is new and available.
     pub fn done(self) -> bool {
         self.current && self.updated == self.desired && !self.short()
     }

@@ -12,6 +12,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use rattler_conda_types::{Channel, ChannelConfig};
 use sha2::{Digest, Sha256};
 
+use super::archive;
 use crate::model::{Version, backoff::Backoff};
 
 /// A conda-forge package for linux-64.
@@ -22,18 +23,25 @@ pub struct Package {
     programs: &'static [&'static str],
 }
 
+/// How long a download may go without connecting, or without any data.
+const DOWNLOAD_STALL_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// The programs that are taken from a Kubernetes package.
 const SERVERS: &[&str] = &["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
+/// The package of etcd, for every release.
 pub const ETCD: Package = Package {
     file: "etcd-3.4.16-ha8f183a_0.tar.bz2",
     sha256: "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
     programs: &["etcd"],
 };
 
+/// A Kubernetes package.
 const fn servers(file: &'static str, sha256: &'static str) -> Package {
     Package { file, sha256, programs: SERVERS }
 }
 
+/// The package of each Kubernetes minor that the sandbox can run.
 const KUBERNETES: [Package; 4] = [
     servers(
         "kubernetes-server-1.31.4-h6d84b8b_0.conda",
@@ -65,14 +73,17 @@ impl Package {
         KUBERNETES.into_iter().find(ships).filter(|_| release.major() == 4)
     }
 
+    /// The file's name without its extension, which also names its folder in the cache.
     fn stem(&self) -> &'static str {
         self.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2")
     }
 
+    /// Whether a folder holds all of the package's programs.
     fn is_in(&self, folder: &Path) -> bool {
         self.programs.iter().all(|name| folder.join(name).is_file())
     }
 
+    /// The version of the programs.
     pub fn version(&self) -> &'static str {
         self.file.rsplit('-').nth(1).unwrap_or_default()
     }
@@ -90,7 +101,7 @@ pub struct Binaries {
 }
 
 impl Binaries {
-    /// As they are where no variable says otherwise.
+    /// The places that the environment names, or else the usual ones.
     pub fn of_environment() -> Self {
         let set = |key| std::env::var(key).ok().filter(|value| !value.is_empty());
         Self {
@@ -101,6 +112,7 @@ impl Binaries {
         }
     }
 
+    /// The folder that downloads are kept in.
     pub fn default_cache() -> PathBuf {
         let chosen = std::env::var_os("UPLEVEL_CACHE").filter(|path| !path.is_empty());
         chosen
@@ -164,6 +176,7 @@ impl Binaries {
         ))
     }
 
+    /// The message for a cache that cannot be written to.
     fn unwritable(&self) -> String {
         format!("cannot write to {}; set UPLEVEL_CACHE to another folder", self.cache.display())
     }
@@ -193,13 +206,9 @@ impl Binaries {
         self.download(package, &archive).await?;
         let destination = target.clone();
         let unpack = move || -> Result<()> {
-            let unpacked = staging.0.join("unpacked");
             let kept = staging.0.join("kept");
-            rattler_package_streaming::fs::extract(&archive, &unpacked)?;
             fs::create_dir(&kept)?;
-            for name in package.programs {
-                fs::rename(unpacked.join("bin").join(name), kept.join(name))?;
-            }
+            archive::extract_programs(&archive, package.programs, &kept)?;
             fs::remove_dir_all(&destination).ok();
             Ok(fs::rename(kept, destination)?)
         };
@@ -209,6 +218,7 @@ impl Binaries {
         Ok(target)
     }
 
+    /// Downloads a package, with retries, and checks its hash.
     async fn download(&self, package: Package, to: &Path) -> Result<()> {
         let channel = self.mirror.clone().unwrap_or_else(|| {
             Channel::from_name("conda-forge", &ChannelConfig::default_with_root_dir(PathBuf::new()))
@@ -245,20 +255,23 @@ impl Binaries {
     }
 }
 
+/// Whether a download failed in a way that may not recur.
 fn worth_retrying(error: &anyhow::Error) -> bool {
     error
         .downcast_ref::<reqwest::Error>()
         .is_some_and(|error| error.status().is_none_or(|s| s.is_server_error()))
 }
 
-/// Returns the SHA-256 of what it saved.
+/// Saves one URL to a file, and returns its SHA-256.
 async fn save(url: &str, to: &Path, bar: &ProgressBar) -> Result<String> {
     if !url.starts_with("http") {
         bail!("a mirror is an http or https address");
     }
-    let patience = Duration::from_secs(120);
-    let client =
-        reqwest::Client::builder().connect_timeout(patience).read_timeout(patience).build()?;
+
+    let client = reqwest::Client::builder()
+        .connect_timeout(DOWNLOAD_STALL_TIMEOUT)
+        .read_timeout(DOWNLOAD_STALL_TIMEOUT)
+        .build()?;
     // A mirror's address may hold a password.
     let response = client.get(url).send().await.and_then(reqwest::Response::error_for_status);
     let mut response = response.map_err(reqwest::Error::without_url)?;
@@ -274,10 +287,13 @@ async fn save(url: &str, to: &Path, bar: &ProgressBar) -> Result<String> {
     Ok(hex::encode(hash.finalize()))
 }
 
+/// The folder of a download in progress, which is removed when dropped.
+///
 /// Its name is fixed, so that the next download clears what a killed one left.
 struct Staging(PathBuf);
 
 impl Staging {
+    /// Makes the folder, empty.
     fn new(path: PathBuf) -> std::io::Result<Self> {
         fs::remove_dir_all(&path).ok();
         fs::create_dir(&path).map(|()| Self(path))

@@ -1,5 +1,6 @@
 //! A real control plane on loopback: etcd, API server, controller manager and scheduler.
 
+mod archive;
 mod binaries;
 mod pki;
 mod process;
@@ -22,10 +23,13 @@ pub use self::{
 };
 use crate::model::Version;
 
+/// The group that may do anything.
 const MASTERS: Option<&str> = Some("system:masters");
+/// The controllers that the controller manager runs.
 const CONTROLLERS: &str = "deployment,replicaset,daemonset,statefulset,job,disruption,nodelifecycle,\
                            taint-eviction-controller,garbagecollector,podgc,serviceaccount,namespace";
 
+/// One cluster's servers. Dropping it ends them.
 pub struct Plane {
     name: String,
     folder: PathBuf,
@@ -40,6 +44,7 @@ pub struct Plane {
     running: Mutex<Running>,
 }
 
+/// The processes of a control plane, and the package that they come from.
 #[derive(Default)]
 struct Running {
     /// In the order of starting: etcd, then the API server, then those that need it.
@@ -48,6 +53,7 @@ struct Running {
     stopped: bool,
 }
 
+/// Splits a command line at its white space.
 fn flags(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
 }
@@ -108,24 +114,30 @@ impl Plane {
         Ok(plane)
     }
 
+    /// Locks the list of processes.
     fn running(&self) -> MutexGuard<'_, Running> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The API server's address.
     pub fn url(&self) -> String {
         self.api_port.url()
     }
 
+    /// A new kubeconfig for an administrator.
     pub fn admin_kubeconfig(&self) -> Result<String> {
         self.authority.kubeconfig(&self.name, &self.url(), "admin", MASTERS)
     }
 
+    /// The package of a release's servers, and the folder that holds them.
     async fn servers_for(&self, release: &Version) -> Result<(Package, PathBuf)> {
         let package = Package::for_release(release)
             .with_context(|| format!("the sandbox cannot run {release}"))?;
         Ok((package, self.binaries.fetch(package).await?))
     }
 
+    /// Starts one server.
+    ///
     /// Without `bin`, the program is one of the Kubernetes servers.
     fn spawn(&self, bin: Option<&Path>, name: &str, args: &str) -> Result<()> {
         let mut running = self.running();
@@ -138,6 +150,7 @@ impl Plane {
         Ok(())
     }
 
+    /// Starts etcd, and waits until it listens.
     async fn start_etcd(&self, bin: &Path) -> Result<()> {
         let [clients, peers] = self.etcd_ports.each_ref().map(Port::url);
         let args = format!(
@@ -154,6 +167,7 @@ impl Plane {
             .await
     }
 
+    /// Starts the API server, and waits until it is ready.
     async fn start_api_server(&self) -> Result<()> {
         let port = self.api_port.number;
         let etcd = self.etcd_ports[0].url();
@@ -178,6 +192,7 @@ impl Plane {
         .await
     }
 
+    /// Waits until a server is ready. Fails if a process ends first.
     async fn until<F: Future<Output = bool>>(
         &self,
         what: &str,
@@ -194,6 +209,7 @@ impl Plane {
         Ok(())
     }
 
+    /// Starts the controller manager and the scheduler.
     pub fn start_controllers(&self) -> Result<()> {
         // With leader election, each replacement would wait out its predecessor's lease.
         let common = "--leader-elect=false --secure-port=0 --kube-api-qps=500 --kube-api-burst=500";
@@ -227,6 +243,7 @@ impl Plane {
         self.start_controllers()
     }
 
+    /// Ends the newest processes, until this many are left.
     fn stop_down_to(&self, count: usize) {
         let mut running = self.running();
         while running.processes.len() > count {
@@ -234,6 +251,7 @@ impl Plane {
         }
     }
 
+    /// Ends every process, and lets no other start.
     pub fn stop(&self) {
         self.running().stopped = true;
         self.stop_down_to(0);
@@ -249,10 +267,12 @@ impl Plane {
     }
 }
 
+/// A client for this kubeconfig, with no proxy and no retries.
 pub async fn connect(kubeconfig: &str) -> Result<kube::Client> {
     let kubeconfig = Kubeconfig::from_yaml(kubeconfig)?;
     let mut config =
         kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-    (config.proxy_url, config.default_retry) = (None, false);
+    config.proxy_url = None;
+    config.default_retry = false;
     Ok(config.try_into()?)
 }

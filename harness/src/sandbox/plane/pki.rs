@@ -13,14 +13,16 @@ use crate::model::yaml;
 /// The first line of every kubeconfig that the sandbox writes.
 pub const KUBECONFIG_MARK: &str = "# An uplevel sandbox. It works only while that sandbox runs.\n";
 
+/// A certificate authority, with its key.
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
-/// In PEM.
+/// A certificate and its key, in PEM.
 pub struct Identity {
     pub certificate: String,
     pub key: String,
 }
 
+/// The parameters of a certificate for this user, which is also valid for loopback.
 fn named(user: &str, group: Option<&str>) -> Result<CertificateParams> {
     let mut params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
     params.distinguished_name = DistinguishedName::new();
@@ -32,6 +34,8 @@ fn named(user: &str, group: Option<&str>) -> Result<CertificateParams> {
 }
 
 impl Authority {
+    /// Makes a self-signed authority.
+    ///
     /// Every key that it issues is of the same algorithm as its own.
     pub fn new(algorithm: &'static SignatureAlgorithm) -> Result<Self> {
         let mut params = named("uplevel-sandbox", None)?;
@@ -40,11 +44,12 @@ impl Authority {
         Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate_for(algorithm)?)?))
     }
 
+    /// The authority's own certificate.
     pub fn pem(&self) -> String {
         self.0.pem()
     }
 
-    /// Good for both serving on loopback and signing in as `user`.
+    /// Issues a certificate that can both serve on loopback and sign in as `user`.
     pub fn issue(&self, user: &str, group: Option<&str>) -> Result<Identity> {
         let mut params = named(user, group)?;
         let key = KeyPair::generate_for(self.0.key().algorithm())?;
@@ -57,6 +62,7 @@ impl Authority {
         })
     }
 
+    /// A kubeconfig with a new certificate for `user`.
     pub fn kubeconfig(
         &self,
         cluster: &str,

@@ -11,7 +11,7 @@ use tokio::net::TcpSocket;
 
 use crate::model::process::Child;
 
-/// Killed when dropped.
+/// One server's process, which is killed when dropped.
 pub struct Process {
     name: String,
     handle: Child,
@@ -34,6 +34,7 @@ impl Process {
         Ok(Self { name: name.to_owned(), handle, log })
     }
 
+    /// Fails, with the end of the log, if the process has ended.
     pub fn check(&self) -> Result<()> {
         let Some(status) = self.handle.ended() else { return Ok(()) };
         let log = std::fs::read_to_string(&self.log).unwrap_or_default();
@@ -55,6 +56,7 @@ pub struct Port {
 }
 
 impl Port {
+    /// Takes a free port.
     pub fn reserve() -> io::Result<Self> {
         let socket = TcpSocket::new_v4()?;
         socket.set_reuseaddr(true)?;
@@ -66,6 +68,7 @@ impl Port {
         })
     }
 
+    /// The port's https address.
     pub fn url(&self) -> String {
         format!("https://127.0.0.1:{}", self.number)
     }

@@ -8,10 +8,14 @@ use std::{
 
 use tempfile::TempDir;
 
+/// The start of every such folder's name.
 const PREFIX: &str = "uplevel-sandbox-";
+/// The file that a folder's owner keeps locked.
 const LOCK: &str = "in-use";
 
-/// Private to the user, since it holds keys, and removed when dropped. A killed run cannot remove
+/// A sandbox's temporary folder.
+///
+/// It is private, since it holds keys, and is removed when dropped. A killed run cannot remove
 /// its own, so each new one clears those whose lock nobody holds.
 pub struct Scratch {
     folder: TempDir,
@@ -19,6 +23,7 @@ pub struct Scratch {
 }
 
 impl Scratch {
+    /// Clears the folders of dead runs, and makes a new one.
     pub fn new() -> io::Result<Self> {
         for entry in fs::read_dir(std::env::temp_dir())?.flatten() {
             let ours = entry.file_name().to_string_lossy().starts_with(PREFIX);
@@ -40,6 +45,7 @@ impl Scratch {
         Ok(Self { folder, _lock: lock })
     }
 
+    /// Where the folder is.
     pub fn path(&self) -> &Path {
         self.folder.path()
     }

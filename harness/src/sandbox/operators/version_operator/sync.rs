@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{
     Fault,
-    doc::{Doc, Status, now},
+    error::Reconciled,
+    json_ext::{JsonExt, Status, now},
     logs::VERSION_OPERATOR,
     operators::{
         cluster_operator,
@@ -14,13 +15,14 @@ use crate::sandbox::{
     releases::Payload,
     resources::Res,
     site::Site,
-    store::Pass,
 };
 
+/// How many manifests a release is said to have.
 const MANIFESTS: usize = 802;
-/// A slow install applies this operator last.
+/// The operator that a slow install applies last.
 const LAST_INSTALLED: &str = "monitoring";
 
+/// The message of `Progressing` once this many manifests are done.
 pub fn working(payload: &Payload, done: usize) -> String {
     format!(
         "Working towards {}: {done} of {MANIFESTS} done ({}% complete)",
@@ -29,6 +31,7 @@ pub fn working(payload: &Payload, done: usize) -> String {
     )
 }
 
+/// The operators that a sync is waiting for, by what each lacks.
 #[derive(Default)]
 struct Waiting {
     updating: Vec<&'static str>,
@@ -38,6 +41,7 @@ struct Waiting {
 }
 
 impl Waiting {
+    /// All of them, sorted.
     fn names(&self) -> Vec<&'static str> {
         let mut names = [&self.updating[..], &self.unavailable, &self.degraded].concat();
         names.sort_unstable();
@@ -60,7 +64,13 @@ impl Waiting {
     }
 }
 
-pub async fn run(site: &Site, version: &Value, payload: &Payload, status: &mut Status) -> Pass {
+/// Applies what is due of the payload, and sets the conditions that say how far it has got.
+pub async fn run(
+    site: &Site,
+    version: &Value,
+    payload: &Payload,
+    status: &mut Status,
+) -> Reconciled {
     let installing = !version.is("Available");
     let completed = site.completed();
     let entries = version.all("/status/history").len();
@@ -75,10 +85,12 @@ pub async fn run(site: &Site, version: &Value, payload: &Payload, status: &mut S
         }
         _ => None,
     };
-    let state = match () {
-        () if completed && !version.is("Progressing") => "Reconciling",
-        () if installing && fault != Some(true) => "Initializing",
-        () => "Updating",
+    let state = if completed && !version.is("Progressing") {
+        "Reconciling"
+    } else if installing && fault != Some(true) {
+        "Initializing"
+    } else {
+        "Updating"
     };
     let changed = version.generation() > version.int("/status/observedGeneration")
         && version["spec"]["desiredUpdate"].is_null();
@@ -93,16 +105,16 @@ pub async fn run(site: &Site, version: &Value, payload: &Payload, status: &mut S
         payload.version,
         version.generation()
     ));
-    // The fault takes the first overrides that it is given, and is deaf to their removal.
-    let deaf = fault == Some(false);
-    let waiting = apply(site, version, payload, installing, deaf).await?;
+    // The fault takes the first overrides that it is given, and ignores their removal.
+    let keeps_overrides = fault == Some(false);
+    let waiting = apply(site, version, payload, installing, keeps_overrides).await?;
     status.fields["observedGeneration"] = version.generation().into();
 
     let names = waiting.names();
     let target = &payload.version;
     let done = 2 + (MANIFESTS - 2) * waiting.done / payload::operators(site).count();
-    // An install is Failing nearly throughout; afterwards trouble has to last to be reported.
-    let lasting = site.lasts(format_args!("failing"), waiting.failure().is_some(), 2000);
+    // An install is Failing nearly throughout; afterwards a failure has to last to be reported.
+    let lasting = site.has_lasted(format_args!("failing"), waiting.failure().is_some(), 2000);
     let failure = waiting.failure().filter(|_| installing || lasting);
     if completed && waiting.updating.is_empty() && !version.is("Progressing") {
         let (reason, message) = failure.clone().unwrap_or_default();
@@ -124,7 +136,7 @@ pub async fn run(site: &Site, version: &Value, payload: &Payload, status: &mut S
         }
         status.set("Available", true, "", &format!("Done applying {target}"));
         status.set("Failing", false, "", "");
-        if !deaf {
+        if !keeps_overrides {
             status.set("Progressing", false, "", &format!("Cluster version is {target}"));
         }
     } else if let Some((reason, message)) = failure {
@@ -147,18 +159,13 @@ pub async fn run(site: &Site, version: &Value, payload: &Payload, status: &mut S
         }
     } else {
         let list = names.join(", ");
-        match site.lasts(
-            format_args!("slow/{entries}/{list}"),
-            !names.is_empty() && list != "machine-config",
-            8000,
-        ) {
-            true => status.put(
-                "Failing",
-                "Unknown",
-                "SlowClusterOperator",
-                &format!("waiting on {list} over 30 minutes which is longer than expected"),
-            ),
-            false => status.set("Failing", false, "", ""),
+        let slow = !names.is_empty() && list != "machine-config";
+        if site.has_lasted(format_args!("slow/{entries}/{list}"), slow, 8000) {
+            let message =
+                format!("waiting on {list} over 30 minutes which is longer than expected");
+            status.put("Failing", "Unknown", "SlowClusterOperator", &message);
+        } else {
+            status.set("Failing", false, "", "");
         }
         match names.len() {
             0 => status.set("Progressing", true, "", &working(payload, MANIFESTS - 1)),
@@ -177,6 +184,8 @@ pub async fn run(site: &Site, version: &Value, payload: &Payload, status: &mut S
     Ok(())
 }
 
+/// Whether the operator is still replacing itself.
+///
 /// The operator replaces itself first. Its count starts again, and the requests that it cancels
 /// on the way out make a healthy update `Failing` for a moment.
 fn restarting(site: &Site, payload: &Payload, entries: usize, status: &mut Status) -> bool {
@@ -202,13 +211,14 @@ fn restarting(site: &Site, payload: &Payload, entries: usize, status: &mut Statu
     true
 }
 
+/// Applies each run level that may start, and returns what is being waited for.
 async fn apply(
     site: &Site,
     version: &Value,
     payload: &Payload,
     installing: bool,
-    deaf: bool,
-) -> Pass<Waiting> {
+    keeps_overrides: bool,
+) -> Reconciled<Waiting> {
     let overridden = |kind: &str, namespace: &str, name: &str| {
         let names = |entry: &Value| {
             entry["kind"] == kind && entry.str("/namespace") == namespace && entry["name"] == name
@@ -217,7 +227,7 @@ async fn apply(
             .all("/spec/overrides")
             .iter()
             .any(|entry| entry["unmanaged"] == true && names(entry))
-            || (deaf && name.starts_with(LAST_INSTALLED))
+            || (keeps_overrides && name.starts_with(LAST_INSTALLED))
     };
     if site.is_hub() {
         let own = Workload {
@@ -232,7 +242,7 @@ async fn apply(
     let held = installing
         && site.is_hub()
         && site.settings().installing
-        && (site.control().hurried()
+        && (site.control().setting_up()
             || !site.after(format_args!("install/{}", version.generation()), pause));
     let mut waiting = Waiting::default();
     let mut blocked_above = u8::MAX;
@@ -275,6 +285,7 @@ async fn apply(
     Ok(waiting)
 }
 
+/// A ClusterOperator as it is created, before its operator has written a status.
 fn precreated(operator: &Operator, version: &Value) -> Value {
     let mut owner = Res::ClusterVersion.owner(version);
     owner[0]["controller"] = true.into();

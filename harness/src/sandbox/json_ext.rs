@@ -1,43 +1,56 @@
-//! How the modelled operators read and write objects. On purpose, none of this is shared with the
+//! How the simulated operators read and write objects. On purpose, none of this is shared with the
 //! judge: a field that both misread would cancel itself out.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 
-pub trait Doc {
+/// Reads the fields of a Kubernetes object. An absent field reads as empty or zero.
+pub trait JsonExt {
     /// The text at a JSON pointer, or nothing.
     fn str(&self, pointer: &str) -> &str;
+    /// The number at a JSON pointer.
     fn int(&self, pointer: &str) -> i64;
+    /// The list at a JSON pointer.
     fn all(&self, pointer: &str) -> &[Value];
+    /// One annotation's value.
     fn annotation(&self, key: &str) -> &str;
+    /// One label's value, if the label is there.
     fn label(&self, key: &str) -> Option<&str>;
+    /// The condition of this type, or null.
     fn condition(&self, kind: &str) -> &Value;
 
+    /// The object's name.
     fn name(&self) -> &str {
         self.str("/metadata/name")
     }
 
+    /// The object's namespace.
     fn namespace(&self) -> &str {
         self.str("/metadata/namespace")
     }
 
+    /// The object's UID.
     fn uid(&self) -> &str {
         self.str("/metadata/uid")
     }
 
+    /// The object's generation.
     fn generation(&self) -> i64 {
         self.int("/metadata/generation")
     }
 
+    /// Whether the object is being deleted.
     fn deleting(&self) -> bool {
         !self.str("/metadata/deletionTimestamp").is_empty()
     }
 
+    /// Whether this condition is `True`.
     fn is(&self, condition: &str) -> bool {
         self.condition(condition)["status"] == "True"
     }
 
+    /// Whether one of the owner references names `owner`.
     fn owned_by(&self, owner: &Value) -> bool {
         self.all("/metadata/ownerReferences")
             .iter()
@@ -45,6 +58,7 @@ pub trait Doc {
     }
 }
 
+/// The value at a JSON pointer, or null.
 fn walk<'a>(value: &'a Value, pointer: &str) -> &'a Value {
     pointer.split(['/']).skip(1).fold(value, |value, key| match value {
         Value::Array(_) => &value[key.parse().unwrap_or(usize::MAX)],
@@ -52,7 +66,7 @@ fn walk<'a>(value: &'a Value, pointer: &str) -> &'a Value {
     })
 }
 
-impl Doc for Value {
+impl JsonExt for Value {
     fn str(&self, pointer: &str) -> &str {
         walk(self, pointer).as_str().unwrap_or_default()
     }
@@ -78,16 +92,19 @@ impl Doc for Value {
     }
 }
 
+/// The present time, as Kubernetes writes it.
 pub fn now() -> String {
     chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }
 
+/// A hash that is the same on every run.
 pub fn hash(of: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     of.hash(&mut hasher);
     hasher.finish()
 }
 
+/// A UUID that depends only on its input.
 pub fn uuid(of: impl Hash) -> String {
     let high = hash((&of, 0));
     let low = hash((&of, 1));
@@ -111,26 +128,30 @@ pub struct Status {
 }
 
 impl Status {
+    /// Starts from the object's present status.
     pub fn of(object: &Value) -> Self {
         Self { fields: object.get("status").cloned().unwrap_or(json!({})), generation: None }
     }
 
+    /// The same, for a kind whose conditions carry `observedGeneration`.
     pub fn stamped(object: &Value) -> Self {
         Self { generation: Some(object.generation()), ..Self::of(object) }
     }
 
+    /// Sets a condition to `True` or `False`.
     pub fn set(&mut self, kind: &str, holds: bool, reason: &str, message: &str) {
         self.put(kind, if holds { "True" } else { "False" }, reason, message);
     }
 
     /// Sets a condition to its healthy value, or to the other one with a reason and message.
-    pub fn expect(&mut self, kind: &str, healthy: bool, trouble: Option<(&str, String)>) {
-        match trouble {
+    pub fn expect(&mut self, kind: &str, healthy: bool, problem: Option<(&str, String)>) {
+        match problem {
             Some((reason, message)) => self.set(kind, !healthy, reason, &message),
             None => self.set(kind, healthy, "AsExpected", ""),
         }
     }
 
+    /// Sets a condition. Its transition time moves only if its status does.
     pub fn put(&mut self, kind: &str, status: &str, reason: &str, message: &str) {
         let mut conditions = match self.fields["conditions"].take() {
             Value::Array(conditions) => conditions,
@@ -153,6 +174,7 @@ impl Status {
         self.fields["conditions"] = conditions.into();
     }
 
+    /// Removes a condition.
     pub fn remove(&mut self, kind: &str) {
         if let Some(conditions) = self.fields.get_mut("conditions").and_then(Value::as_array_mut) {
             conditions.retain(|condition| condition["type"] != kind);

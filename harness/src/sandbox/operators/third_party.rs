@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use super::workload::Workload;
-use crate::sandbox::{Fault, resources::Res, site::Site, store::Pass};
+use crate::sandbox::{Fault, error::Reconciled, resources::Res, site::Site};
 
-pub async fn pass(site: &Site) -> Pass {
+/// Makes the fault's writes while an upgrade is under way.
+pub async fn reconcile_all(site: &Site) -> Reconciled {
     let store = &site.store;
     match site.fault().filter(|_| site.has_updated() && !site.completed()) {
         Some(Fault::WorkerPoolPaused) => {
