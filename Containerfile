@@ -4,7 +4,7 @@ ARG BASE=debian:bookworm-slim
 
 FROM ${BUILDER} AS build
 COPY . /source
-RUN cargo install --locked --path /source --root /out
+RUN cargo install --locked --profile dist --path /source --root /out
 
 FROM ${BASE}
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

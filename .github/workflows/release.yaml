@@ -18,13 +18,13 @@ jobs:
       - uses: actions/checkout@v4
         with: { persist-credentials: false }
       - run: rustup toolchain install stable --profile minimal --no-self-update
-      - run: cargo +stable build --release --locked --package uplevel
+      - run: cargo +stable build --profile dist --locked --package uplevel
       - name: Check that it is the tag's version, and that it judges a run
         run: |
-          test "$(target/release/uplevel --version)" = "uplevel ${GITHUB_REF_NAME#v}"
-          GITHUB_ACTIONS='' target/release/uplevel check examples/failed-run && code=0 || code=$?
+          test "$(target/dist/uplevel --version)" = "uplevel ${GITHUB_REF_NAME#v}"
+          GITHUB_ACTIONS='' target/dist/uplevel check examples/failed-run && code=0 || code=$?
           test "$code" = 1
-      - run: .github/pack-release.sh target/release/uplevel dist
+      - run: .github/pack-release.sh target/dist/uplevel dist
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}

@@ -1,8 +1,14 @@
-//! The runs that `sweep` knows, and what each must find.
+//! The runs that `sweep` and `record` know, and what each must find.
+
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::items;
+use crate::{Ran, items};
+
+/// The shipped files that need real kind, and so have no recording.
+pub const KIND_FILES: [&str; 3] =
+    ["profiles/kind.yaml", "profiles/hypershift-kind.yaml", "suites/kind-upgrade.yaml"];
 
 /// Arguments for `e2e`, with the start of the name of every object that it must blame, and of no other.
 pub struct Case {
@@ -12,21 +18,57 @@ pub struct Case {
     pub check: fn(&Value) -> Option<String>,
 }
 
+impl Case {
+    /// The value of one of its options.
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.arguments.split(' ').skip_while(|word| *word != name).nth(1)
+    }
+
+    /// The name of its recording: its fault, or else its suite or profile.
+    pub fn name(&self) -> String {
+        match self.option("--fault") {
+            Some(fault) => format!("fault-{}", fault.replace(':', "-")),
+            None => self.option("--suite").or(self.option("--profile")).unwrap_or_default().into(),
+        }
+    }
+
+    /// What is wrong with a run of it, if anything. A healthy one has nothing to blame.
+    pub fn mismatch(&self, ran: &Ran) -> Option<String> {
+        let unwaived = items(&ran.result["findings"]).filter(|finding| finding["waived"].is_null());
+        let blame: BTreeSet<_> = unwaived
+            .flat_map(|finding| items(&finding["blame"]))
+            .filter_map(Value::as_str)
+            .collect();
+        let code = i32::from(!self.blamed.is_empty());
+        if ran.code != Some(code) {
+            return Some(format!("it exited with {:?}, not {code}", ran.code));
+        }
+        let exact = blame.len() == self.blamed.len()
+            && blame.iter().zip(self.blamed).all(|(actual, wanted)| actual.starts_with(wanted));
+        if !exact {
+            return Some(format!("it blames {blame:?}, not {:?}", self.blamed));
+        }
+        (self.check)(&ran.result)
+    }
+}
+
 fn case(arguments: &str, blamed: &'static [&'static str]) -> Case {
     Case { arguments: arguments.to_owned(), blamed, check: |_| None }
 }
 
-/// The main job comes first.
+/// Every shipped suite, on healthy clusters. The main job comes first.
 pub fn healthy() -> Vec<Case> {
     HEALTHY.map(|arguments| case(arguments, &[])).into()
 }
 
+/// Every variant of every fault.
 pub fn faults() -> Vec<Case> {
     FAULTS
         .map(|(fault, blamed)| case(&format!("--profile hypershift --fault {fault}"), blamed))
         .into()
 }
 
+/// The runs on real kind clusters.
 pub fn kind() -> Vec<Case> {
     let example =
         |name, blamed| case(&format!("--profile kind --suite examples/kind/{name}.yaml"), blamed);
@@ -52,14 +94,15 @@ fn backend<'a>(result: &'a Value, name: &str) -> &'a Value {
 }
 
 fn really_upgraded(result: &Value) -> Option<String> {
-    let (cluster, api) = (&result["clusters"][0], backend(result, "kube-api"));
+    let cluster = &result["clusters"][0];
+    let api = backend(result, "kube-api");
     let arrived = cluster["kubernetes"] == serde_json::json!({"from": "v1.33.4", "to": "v1.34.3"})
         && cluster["kubelets"] == serde_json::json!({"v1.34.3": 3});
-    match arrived {
-        false => Some(format!("it ends as {cluster}")),
-        true => (api["new"]["downSeconds"].as_f64() <= Some(0.0))
-            .then(|| format!("no API outage was measured: {api}")),
+    if !arrived {
+        return Some(format!("it ends as {cluster}"));
     }
+    (api["new"]["downSeconds"].as_f64() <= Some(0.0))
+        .then(|| format!("no API outage was measured: {api}"))
 }
 
 fn lost_requests(result: &Value) -> Option<String> {

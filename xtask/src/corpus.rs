@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::{Ran, items, read_json};
+use crate::{Ran, count_failures, items, read_json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,8 +65,8 @@ fn differences(ran: &Ran, expected: &Value) -> Vec<String> {
         }
     }
     // Stricter than the labels ask: nothing may be blamed beyond what they list.
-    let (wanted, actual) =
-        (items(&expected["blame"]).filter_map(Value::as_str).collect(), ran.blame());
+    let wanted = items(&expected["blame"]).filter_map(Value::as_str).collect();
+    let actual = ran.blame();
     let only_warned = expected["verdict"] == "passed" && expected.get("as_of").is_none();
     if actual != wanted && !open && !(only_warned && actual.is_superset(&wanted)) {
         differences.push(format!("blame is {actual:?}, not {wanted:?}"));
@@ -79,8 +79,8 @@ pub fn run(args: &Args) -> Result<bool> {
     cases(&args.folder, &mut found)?;
     ensure!(!found.is_empty(), "there is no expected.json under {}", args.folder.display());
     found.sort_by(|a, b| a.0.cmp(&b.0));
-    let mut failed = 0;
-    for (path, expected) in &found {
+    let jobs = std::thread::available_parallelism().map_or(1, usize::from);
+    let failed = count_failures(&found, jobs, |(path, expected)| {
         let at = expected["as_of"]
             .as_str()
             .into_iter()
@@ -106,10 +106,10 @@ pub fn run(args: &Args) -> Result<bool> {
         if differences.is_empty() {
             println!("agrees   {name}: {verdict}");
         } else {
-            failed += 1;
             println!("DIFFERS  {name}: {}\n{}", differences.join("; "), ran.output);
         }
-    }
+        Ok(differences.is_empty())
+    })?;
     println!("corpus: {} passed, {failed} failed", found.len() - failed);
     Ok(failed == 0)
 }

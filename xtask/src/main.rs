@@ -3,9 +3,15 @@
 mod bench;
 mod cases;
 mod corpus;
+mod recordings;
 mod sweep;
 
-use std::{ffi::OsString, path::Path, process::ExitCode};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
@@ -15,7 +21,8 @@ use serde_json::Value;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const CHORES: [&str; 6] = ["bench", "ci", "corpus", "node-image", "rough", "sweep"];
+const CHORES: [&str; 9] =
+    ["bench", "ci", "corpus", "fields", "node-image", "record", "replay", "rough", "sweep"];
 
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
@@ -32,11 +39,17 @@ enum Chore {
     Ci,
     /// Compare `check` with every expected.json under a folder
     Corpus(corpus::Args),
+    /// Write the linter's list of Kubernetes fields again, after k8s-openapi has been updated
+    Fields,
     /// Build the kind node image local-node:vVERSION from Debian and conda-forge packages
     NodeImage {
         /// A Kubernetes version that conda-forge has, such as 1.34.3
         version: String,
     },
+    /// Run the cases whose recordings are missing or stale, and record them
+    Record(recordings::Args),
+    /// Judge every recording by today's rules, and check its verdict and blame
+    Replay,
     /// Run upgrades over a bad connection, and kill and resume them, on many seeds
     Rough {
         #[arg(long, default_value_t = 20)]
@@ -67,11 +80,14 @@ fn main() -> ExitCode {
     }
     let outcome = match Chores::parse_from(arguments).chore {
         Chore::Bench(args) => bench::run(&args),
-        Chore::Ci => script("../.ci/run", None),
+        Chore::Ci => script(".ci/run", None),
         Chore::NodeImage { version } => {
-            script("node-image.sh", Some(version.trim_start_matches('v')))
+            script("xtask/node-image.sh", Some(version.trim_start_matches('v')))
         }
         Chore::Corpus(args) => corpus::run(&args),
+        Chore::Fields => fields(),
+        Chore::Record(args) => recordings::record(&args),
+        Chore::Replay => recordings::replay(),
         Chore::Rough { seeds, first_seed, only } => rough(seeds, first_seed, &only),
         Chore::Sweep(args) => sweep::run(&args),
     };
@@ -85,8 +101,43 @@ fn main() -> ExitCode {
     }
 }
 
+/// A path in this checkout.
+fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+/// Tries each task, `jobs` at a time, and returns how many did not pass.
+fn count_failures<T: Sync>(
+    tasks: &[T],
+    jobs: usize,
+    passes: impl Fn(&T) -> Result<bool> + Sync,
+) -> Result<usize> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let mut failed = 0;
+        while let Some(task) = tasks.get(next.fetch_add(1, Ordering::Relaxed)) {
+            failed += usize::from(!passes(task)?);
+        }
+        Ok(failed)
+    };
+    std::thread::scope(|threads| {
+        let workers: Vec<_> = (0..jobs.max(1)).map(|_| threads.spawn(work)).collect();
+        let joined = workers.into_iter().map(|worker| worker.join());
+        joined.map(|ended| ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).sum()
+    })
+}
+
+/// Runs the generator in `xtask/fields`, and keeps what it prints.
+fn fields() -> Result<bool> {
+    let generator = duct::cmd!(env!("CARGO"), "run", "--quiet").dir(repository("xtask/fields"));
+    let list = generator.read().context("the generator failed")?;
+    std::fs::write(repository("harness/src/plan/kubernetes_fields.json"), list + "\n")?;
+    Ok(true)
+}
+
+/// Runs one of this checkout's shell scripts.
 fn script(path: &str, argument: Option<&str>) -> Result<bool> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    let path = repository(path);
     let arguments = [path.into_os_string()].into_iter().chain(argument.map(Into::into));
     run_outside(&duct::cmd("bash", arguments))
 }

@@ -1,17 +1,10 @@
 //! Runs `e2e` many times over: healthy suites on a range of seeds, or each fault in turn.
 
-use std::{
-    collections::BTreeSet,
-    sync::{
-        Mutex,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Instant,
-};
+use std::time::Instant;
 
 use anyhow::Result;
 
-use crate::{Ran, cases, items};
+use crate::{Ran, cases, count_failures};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,27 +36,13 @@ pub struct Args {
     extra: Vec<String>,
 }
 
-/// What is wrong with a run, if anything. A healthy one has nothing to blame.
-fn complaint(ran: &Ran, blamed: &[&str]) -> Option<String> {
-    let unwaived = items(&ran.result["findings"]).filter(|finding| finding["waived"].is_null());
-    let blame: BTreeSet<_> = unwaived
-        .flat_map(|finding| items(&finding["blame"]))
-        .filter_map(|at| at.as_str())
-        .collect();
-    let code = i32::from(!blamed.is_empty());
-    if ran.code != Some(code) {
-        return Some(format!("it exited with {:?}, not {code}", ran.code));
-    }
-    let exact = blame.len() == blamed.len()
-        && blame.iter().zip(blamed).all(|(actual, wanted)| actual.starts_with(wanted));
-    (!exact).then(|| format!("it blames {blame:?}, not {blamed:?}"))
-}
-
 pub fn run(args: &Args) -> Result<bool> {
-    let cases = match () {
-        () if args.faults => cases::faults(),
-        () if args.kind => cases::kind(),
-        () => cases::healthy().into_iter().take(if args.all { usize::MAX } else { 1 }).collect(),
+    let cases = if args.faults {
+        cases::faults()
+    } else if args.kind {
+        cases::kind()
+    } else {
+        cases::healthy().into_iter().take(if args.all { usize::MAX } else { 1 }).collect()
     };
     let seeds = args.first_seed..args.first_seed + args.seeds;
     let wanted = cases.iter().filter(|case| {
@@ -76,38 +55,20 @@ pub fn run(args: &Args) -> Result<bool> {
         })
         .collect();
     anyhow::ensure!(!runs.is_empty(), "no case matches; loosen --only, or raise --seeds");
-    let (queue, failed) = (Mutex::new(runs.iter()), AtomicUsize::new(0));
-    let work = || -> Result<()> {
-        while let Some((command, case)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
-            let started = Instant::now();
-            let ran = Ran::new(command.split(' ').chain(args.extra.iter().map(String::as_str)))?;
-            let seconds = started.elapsed().as_secs_f64();
-            match complaint(&ran, case.blamed).or_else(|| (case.check)(&ran.result)) {
-                None => {
-                    println!("ok     {seconds:5.1}s  {command}");
-                    let probes =
-                        ran.output.lines().filter(|line| args.kind && line.starts_with("probe "));
-                    probes.for_each(|line| println!("       {line}"));
-                }
-                Some(why) => {
-                    failed.fetch_add(1, Ordering::Relaxed);
-                    println!(
-                        "WRONG  {seconds:5.1}s  {command}: {why}\n{}kept in {}",
-                        ran.output,
-                        ran.folder.keep().display()
-                    );
-                }
-            }
+    let failed = count_failures(&runs, args.jobs, |(command, case)| {
+        let started = Instant::now();
+        let ran = Ran::new(command.split(' ').chain(args.extra.iter().map(String::as_str)))?;
+        let heading = format!("{:5.1}s  {command}", started.elapsed().as_secs_f64());
+        if let Some(why) = case.mismatch(&ran) {
+            let kept = ran.folder.keep();
+            println!("WRONG  {heading}: {why}\n{}kept in {}", ran.output, kept.display());
+            return Ok(false);
         }
-        Ok(())
-    };
-    std::thread::scope(|threads| {
-        let workers: Vec<_> = (0..args.jobs.max(1)).map(|_| threads.spawn(work)).collect();
-        workers.into_iter().try_for_each(|worker| {
-            worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        println!("ok     {heading}");
+        let probes = ran.output.lines().filter(|line| args.kind && line.starts_with("probe "));
+        probes.for_each(|line| println!("       {line}"));
+        Ok(true)
     })?;
-    let failed = failed.into_inner();
     println!("sweep: {} passed, {failed} failed", runs.len() - failed);
     Ok(failed == 0)
 }

@@ -54,7 +54,8 @@ impl Client {
 
     /// Reads a path at every interval, until it is stopped.
     pub fn poll(&self, path: String, interval: Duration) -> Poller {
-        let (client, (send, answers)) = (self.clone(), std::sync::mpsc::channel());
+        let client = self.clone();
+        let (send, answers) = std::sync::mpsc::channel();
         let task = tokio::spawn(async move {
             let mut ticks = tokio::time::interval(interval);
             loop {

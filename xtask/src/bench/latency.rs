@@ -24,8 +24,9 @@ fn spread(mut delays: Vec<Duration>) -> [f64; 2] {
 }
 
 pub fn run(bench: &Bench, cluster: &Cluster) -> Result<Findings> {
-    let (count, client, mut random) =
-        (bench.size(200, 3), &cluster.client, fastrand::Rng::with_seed(1));
+    let count = bench.size(200, 3);
+    let client = &cluster.client;
+    let mut random = fastrand::Rng::with_seed(1);
     // `oc wait` is `kubectl wait`.
     let kubectl = std::env::var_os("UPLEVEL_OC").map_or("kubectl".into(), PathBuf::from);
     bench.runtime.block_on(client.create_map("counter", "0"))?;
@@ -37,8 +38,10 @@ pub fn run(bench: &Bench, cluster: &Cluster) -> Result<Findings> {
     let pollers = bench.runtime.block_on(async {
         POLLERS.map(|interval| client.poll(format!("{MAPS}/counter"), interval))
     });
-    let (mut writes, mut own, mut next, mut theirs) =
-        (Vec::<Instant>::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut writes = Vec::<Instant>::new();
+    let mut own = Vec::new();
+    let mut next = Vec::new();
+    let mut theirs = Vec::new();
     for n in 1..=count {
         let started = e2e.until(&format!("start until {n}."))?;
         next.extend(writes.last().map(|written| started - *written));
@@ -62,7 +65,8 @@ pub fn run(bench: &Bench, cluster: &Cluster) -> Result<Findings> {
         found.figure(format!("{who}: median {median:.1} ms, 99th percentile {tail:.1} ms"));
         tail
     };
-    let (own, theirs) = (note("uplevel", own), note("kubectl wait", theirs));
+    let own = note("uplevel", own);
+    let theirs = note("kubectl wait", theirs);
     note("uplevel, to the start of the next step", next);
     // The slowest poller has yet to see the last writes.
     std::thread::sleep(bench.size(POLLERS[2], Duration::ZERO));

@@ -21,10 +21,17 @@ async fn baseline() -> Result<f64> {
 }
 
 pub fn run(bench: &Bench) -> Result<Findings> {
-    let (mut bare, mut whole) = (Vec::new(), Vec::new());
+    let mut found = Findings::default();
+    // The tests run the main job itself.
+    if bench.small {
+        found.figure(format!("the servers alone: {:.1} s", bench.runtime.block_on(baseline())?));
+        return Ok(found);
+    }
+    let mut bare = Vec::new();
+    let mut whole = Vec::new();
     // Here it is the dev build that counts, as `cargo xtask` runs it.
     let program = std::env::current_exe()?;
-    for seed in 1..=bench.size(3, 1) {
+    for seed in 1..=3 {
         bare.push(bench.runtime.block_on(baseline())?);
         let arguments = format!("e2e --profile hypershift --seed {seed} --artifacts main-{seed}");
         whole.push(
@@ -34,7 +41,6 @@ pub fn run(bench: &Bench) -> Result<Findings> {
                 .seconds,
         );
     }
-    let mut found = Findings::default();
     found.figure(format!("the servers alone: {bare:.1?} s; the main job: {whole:.1?} s"));
     let [bare, whole] = [bare, whole].map(median);
     found.figure(format!("by their medians, {:.2} times as long", whole / bare));

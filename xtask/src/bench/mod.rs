@@ -10,7 +10,7 @@ mod replay;
 mod violations;
 mod watch;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
@@ -88,20 +88,21 @@ const POLLERS: [std::time::Duration; 3] = {
     [Duration::from_millis(50), Duration::from_secs(1), Duration::from_secs(10)]
 };
 
-fn release_build() -> Result<PathBuf> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let build = duct::cmd!(env!("CARGO"), "build", "--release", "--package", "uplevel").dir(root);
-    ensure!(crate::run_outside(&build)?, "the release build failed");
+/// Builds the program as it is released.
+fn dist_build() -> Result<PathBuf> {
+    let build = duct::cmd!(env!("CARGO"), "build", "--profile", "dist", "--package", "uplevel");
+    ensure!(crate::run_outside(&build.dir(crate::repository("")))?, "the dist build failed");
     let own = std::env::current_exe()?;
-    Ok(own.ancestors().nth(2).context("xtask is not in a target folder")?.join("release/uplevel"))
+    Ok(own.ancestors().nth(2).context("xtask is not in a target folder")?.join("dist/uplevel"))
 }
 
 pub fn run(args: &Args) -> Result<bool> {
     ensure!(cfg!(target_os = "linux"), "the benchmarks need Linux, for the sandbox and /proc");
-    let program = if args.small { std::env::current_exe()? } else { release_build()? };
+    let program = if args.small { std::env::current_exe()? } else { dist_build()? };
     let runtime = tokio::runtime::Runtime::new()?;
     let bench = Bench { program, small: args.small, folder: tempfile::tempdir()?, runtime };
-    let (mut cluster, mut all_met) = (None, true);
+    let mut cluster = None;
+    let mut all_met = true;
     for work in Work::value_variants()
         .iter()
         .filter(|work| args.work.is_empty() || args.work.contains(work))

@@ -90,11 +90,10 @@ pub fn node(
             r#""addresses":{addresses},"allocatable":{resources},"capacity":{resources},"images":{images},"nodeInfo":{system}"#
         )
     });
-    let (name, metadata) = (metadata.name, metadata.text());
-    let (current, cordoned) = (
-        config - u64::from(stage < Stage::Booted),
-        (Stage::Cordoned..Stage::Done).contains(&stage),
-    );
+    let name = metadata.name;
+    let metadata = metadata.text();
+    let current = config - u64::from(stage < Stage::Booted);
+    let cordoned = (Stage::Cordoned..Stage::Done).contains(&stage);
     let drain = format!("{}-rendered-{config}", if cordoned { "drain" } else { "uncordon" });
     let state = if stage == Stage::Done { "Done" } else { "Working" };
     format!(
@@ -127,7 +126,8 @@ static POD_SPEC: LazyLock<String> = LazyLock::new(|| {
 
 pub fn pod(metadata: &Metadata, ready: bool) -> String {
     static IMAGE: LazyLock<String> = LazyLock::new(|| image(0));
-    let (restarts, image) = (metadata.life % 2, &*IMAGE);
+    let restarts = metadata.life % 2;
+    let image = &*IMAGE;
     let containers = [0, 1].map(|index| format!(r#"{{"name":"part-{index}","containerID":"cri-o://{:064x}","image":"{image}","imageID":"{image}","ready":{ready},"restartCount":{restarts},"started":true,"lastState":{{}},"state":{{"running":{{"startedAt":"2025-06-15T15:00:00Z"}}}}}}"#, metadata.life));
     let conditions = [
         ("Initialized", true),
@@ -186,7 +186,8 @@ pub fn operator(metadata: &Metadata, progressing: bool, turn: u64) -> String {
 }
 
 pub fn pool(metadata: &Metadata, config: u64, [updated, machines]: [usize; 2]) -> String {
-    let (role, done) = (metadata.name, updated == machines);
+    let role = metadata.name;
+    let done = updated == machines;
     let conditions = [("Updated", done), ("Updating", !done), ("Degraded", false)]
         .map(|(kind, status)| condition(kind, status, ""));
     format!(

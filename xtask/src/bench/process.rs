@@ -9,7 +9,8 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 
-const PATIENCE: Duration = Duration::from_secs(900);
+/// How long a program may go without printing a line.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(900);
 
 /// Dropping it ends the program.
 pub struct Process {
@@ -67,7 +68,8 @@ impl Process {
         let handle = Arc::new(
             handle.with_context(|| format!("cannot run {}; install it", program.display()))?,
         );
-        let ((heard, lines), reader) = (mpsc::channel(), handle.clone());
+        let (heard, lines) = mpsc::channel();
+        let reader = handle.clone();
         std::thread::spawn(move || {
             let mut lines =
                 BufReader::new(&*reader).lines().map_while(Result::ok).chain([String::new()]);
@@ -78,7 +80,7 @@ impl Process {
 
     /// When it next said this.
     pub fn until(&mut self, words: &str) -> Result<Instant> {
-        while let Ok((at, line)) = self.lines.recv_timeout(PATIENCE) {
+        while let Ok((at, line)) = self.lines.recv_timeout(SILENCE_TIMEOUT) {
             let found = line.contains(words);
             self.said.push(line);
             if found {
@@ -93,7 +95,9 @@ impl Process {
     }
 
     pub fn finish(mut self) -> Result<Ended> {
-        let (mut at, mut megabytes, mut cpu) = (Instant::now(), 0.0, 0.0);
+        let mut at = Instant::now();
+        let mut megabytes = 0.0;
+        let mut cpu = 0.0;
         loop {
             megabytes = peak_megabytes(self.pid).unwrap_or(megabytes);
             cpu = cpu_seconds(self.pid).unwrap_or(cpu);
@@ -120,10 +124,10 @@ impl Process {
 
 impl Ended {
     pub fn exits(self, codes: &[i32]) -> Result<Self> {
-        match self.code.is_some_and(|code| codes.contains(&code)) {
-            true => Ok(self),
-            false => bail!("it exited with {:?}:\n{}", self.code, self.said),
+        if !self.code.is_some_and(|code| codes.contains(&code)) {
+            bail!("it exited with {:?}:\n{}", self.code, self.said);
         }
+        Ok(self)
     }
 }
 

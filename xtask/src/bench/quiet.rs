@@ -29,7 +29,8 @@ fn path(request: &Value) -> Option<&str> {
 }
 
 pub fn run(bench: &Bench, cluster: &Cluster) -> Result<Findings> {
-    let (span, client) = (Duration::from_secs(bench.size(300, 2)), &cluster.client);
+    let span = Duration::from_secs(bench.size(300, 2));
+    let client = &cluster.client;
     bench.runtime.block_on(client.create_map("signal", "quiet"))?;
     let earlier = requests(bench)?.len();
     // A suite that writes, as an upgrade does, also has a Lease to renew.
@@ -56,10 +57,8 @@ pub fn run(bench: &Bench, cluster: &Cluster) -> Result<Findings> {
             if request["objectRef"].is_null() { path(request) } else { request["verb"].as_str() };
         *by_verb.entry(what.unwrap_or_default()).or_default() += 1;
     }
-    let (own, theirs) = (
-        by_verb.values().sum::<usize>(),
-        during.iter().filter(|request| request["userAgent"] == "poller").count(),
-    );
+    let own = by_verb.values().sum::<usize>();
+    let theirs = during.iter().filter(|request| request["userAgent"] == "poller").count();
     anyhow::ensure!(
         own > 0 && theirs > 0,
         "the audit log shows {own} requests of uplevel's and {theirs} of the poller's"

@@ -47,7 +47,8 @@ impl Story {
     }
 
     fn node(&mut self, kind: &str, index: usize, full: bool) -> Result<()> {
-        let (state, role) = (self.nodes[index], if index < MASTERS { "master" } else { "worker" });
+        let state = self.nodes[index];
+        let role = if index < MASTERS { "master" } else { "worker" };
         let ready = state.1 != Stage::Rebooting;
         self.emit(kind, (&format!("node-{index}"), 0), |metadata, at| {
             objects::node(metadata, role, state, &objects::node_conditions(ready, full, at))
@@ -68,7 +69,8 @@ impl Story {
     }
 
     fn workers(&mut self, kind: &str) -> Result<()> {
-        let (config, counts) = (self.config, [self.rolling - MASTERS, self.nodes.len() - MASTERS]);
+        let config = self.config;
+        let counts = [self.rolling - MASTERS, self.nodes.len() - MASTERS];
         self.emit(kind, ("worker", 0), |metadata, _| objects::pool(metadata, config, counts))
     }
 
@@ -109,7 +111,9 @@ impl Story {
     }
 
     fn change(&mut self) -> Result<()> {
-        let (pick, flag, turn) = (self.random.usize(..), self.random.bool(), self.written);
+        let pick = self.random.usize(..);
+        let flag = self.random.bool();
+        let turn = self.written;
         let pod = pick % self.pods.len();
         match self.random.u8(..100) {
             0..60 if !self.pods[pod].1 => {
@@ -207,7 +211,8 @@ pub fn against_jq(bench: &Bench) -> Result<Findings> {
     let jq = |arguments| {
         Process::start("jq".as_ref(), arguments, bench.folder.path())?.finish()?.exits(&[0])
     };
-    let (version, mut runs) = (jq("--version")?.said, Vec::new());
+    let version = jq("--version")?.said;
+    let mut runs = Vec::new();
     let mut own = Replays::of(bench, "stream.json", (1, 1))?;
     // In turns, so that a busy spell on the machine slows both alike.
     for _ in 0..bench.size(3, 1) {
@@ -224,7 +229,8 @@ pub fn against_jq(bench: &Bench) -> Result<Findings> {
 }
 
 pub fn against_itself(bench: &Bench) -> Result<Findings> {
-    let (mut found, times) = (Findings::default(), bench.size(10, 2));
+    let mut found = Findings::default();
+    let times = bench.size(10, 2);
     let mut all = [
         Replays::of(bench, "stream.json", (1, 1))?,
         Replays::of(bench, "events.json", (times, 1))?,

@@ -30,7 +30,8 @@ fn lengths(count: usize) -> Vec<Duration> {
 
 /// Each violation has its own value, and a harmless write follows it.
 async fn stage(client: &Client, lane: usize, lengths: &[Duration]) -> Result<()> {
-    let (map, mut random) = (format!("lane-{lane}"), fastrand::Rng::with_seed(lane as u64));
+    let map = format!("lane-{lane}");
+    let mut random = fastrand::Rng::with_seed(lane as u64);
     for (index, length) in lengths.iter().enumerate().skip(lane).step_by(LANES) {
         client.set_map(&map, &format!("bad-{index}")).await?;
         if !length.is_zero() {
@@ -44,7 +45,8 @@ async fn stage(client: &Client, lane: usize, lengths: &[Duration]) -> Result<()>
 }
 
 pub fn run(bench: &Bench, Cluster { client, .. }: &Cluster) -> Result<Findings> {
-    let (count, mut found) = (bench.size(200, 6), Findings::default());
+    let count = bench.size(200, 6);
+    let mut found = Findings::default();
     let rule = json!({"name": "good", "for": "ConfigMap", "selector": "bench=lane", "always": "self.data.value.startsWith('good')", "message": "{{ self.data.value }}"});
     bench.write(
         "good.yaml",

@@ -34,8 +34,8 @@ async fn fill(client: &Client, nodes: usize, pools: usize) -> Result<()> {
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
     let nodes = (0..nodes).map(|index| {
-        let (name, conditions) =
-            (format!("node-{index}"), objects::node_conditions(true, false, &objects::time(0)));
+        let name = format!("node-{index}");
+        let conditions = objects::node_conditions(true, false, &objects::time(0));
         (
             "/api/v1/nodes",
             objects::node(
@@ -98,7 +98,8 @@ fn journalled(bench: &Bench) -> Result<(usize, u64)> {
 }
 
 pub fn run(bench: &Bench) -> Result<Findings> {
-    let (sizes, span) = (bench.size([2000, 500], [40, 16]), Duration::from_secs(bench.size(60, 1)));
+    let sizes = bench.size([2000, 500], [40, 16]);
+    let span = Duration::from_secs(bench.size(60, 1));
     let plane = bench.runtime.block_on(BarePlane::start("4.19.5"))?;
     std::fs::write(bench.path("bare"), plane.kubeconfig()?)?;
     let client = bench.runtime.block_on(Client::new(&plane.kubeconfig()?))?;
@@ -115,8 +116,8 @@ pub fn run(bench: &Bench) -> Result<Findings> {
         .sum();
     watch.interrupt()?;
     let ended = watch.finish()?.exits(&[0])?;
-    let (server, etcd) =
-        (cpu_seconds(servers[0])? - before[0], cpu_seconds(servers[1])? - before[1]);
+    let server = cpu_seconds(servers[0])? - before[0];
+    let etcd = cpu_seconds(servers[1])? - before[1];
     let (changes, size) = journalled(bench)?;
     ensure!(changes == writes, "{writes} writes were made, and the journal has {changes}");
     let mut found = Findings::default();
