@@ -1,5 +1,7 @@
 //! The invariants of docs/architecture.md that can be read off the source.
 
+mod imports;
+
 use std::path::Path;
 
 use regex::Regex;
@@ -11,8 +13,8 @@ const LAYERS: [&str; 15] = [
 
 /// Each file of a layer, without its comments.
 fn sources(layer: &str) -> Vec<(String, String)> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("harness/src").join(layer);
-    let files = walkdir::WalkDir::new(folder)
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("harness/src");
+    let files = walkdir::WalkDir::new(root.join(layer))
         .into_iter()
         .flatten()
         .filter(|entry| entry.file_type().is_file());
@@ -20,7 +22,7 @@ fn sources(layer: &str) -> Vec<(String, String)> {
         let text = std::fs::read_to_string(entry.path()).unwrap();
         let code: Vec<_> =
             text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-        (entry.path().display().to_string(), code.join("\n"))
+        (entry.path().strip_prefix(&root).unwrap().display().to_string(), code.join("\n"))
     };
     let sources: Vec<_> = files.map(read).collect();
     assert!(!sources.is_empty(), "there is no layer {layer}");
@@ -72,4 +74,15 @@ fn unmaintained_crates_stay_behind_one_module_each() {
             .collect();
         assert!(users.len() == 1 && users[0].ends_with(home), "{krate} is used in {users:?}");
     }
+}
+
+#[test]
+fn no_files_import_one_another_in_a_circle() {
+    // SHIM: the layers that still have circles.
+    const EXCEPTED: &[&str] = &["plan", "run", "sandbox"];
+    let files = LAYERS.into_iter().flat_map(sources).filter(|(path, _)| path.ends_with(".rs"));
+    let modules = imports::Modules::new(files);
+    let mut circles = modules.circles();
+    circles.retain(|circle| !EXCEPTED.iter().any(|layer| Path::new(circle[0]).starts_with(layer)));
+    assert!(circles.is_empty(), "move what these files share into a file of its own: {circles:#?}");
 }

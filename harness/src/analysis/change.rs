@@ -19,7 +19,7 @@ const NOISE: [&str; 2] = ["resourceVersion", "lastHeartbeatTime"];
 /// The change to an object with which a finding began.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Changed {
+pub struct ObjectChange {
     pub at: Time,
     #[serde(flatten)]
     pub object: ObjectRef,
@@ -38,7 +38,7 @@ pub struct ChangedField {
     pub now: Option<String>,
 }
 
-impl Changed {
+impl ObjectChange {
     /// Lists the fields that the trigger changed.
     pub fn of(trigger: &Trigger, last_progress: bool) -> Self {
         let mut fields = Vec::new();

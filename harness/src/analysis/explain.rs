@@ -1,6 +1,6 @@
 //! Gives a finding its diagnosis, its waiver and the change behind it.
 
-use super::{change::Changed, finding::Reported};
+use super::{change::ObjectChange, finding::Reported};
 use crate::{
     diagnose::diagnose,
     journal::{Header, World},
@@ -39,7 +39,7 @@ pub fn explain(finding: Finding, world: &World, header: &Header) -> Reported {
         chain: diagnosis.chain,
         preexisting: finding.preexisting,
         waived,
-        change: finding.trigger.map(|trigger| Changed::of(&trigger, finding.stall)),
+        change: finding.trigger.map(|trigger| ObjectChange::of(&trigger, finding.stall)),
         halts: finding.halts,
     }
 }

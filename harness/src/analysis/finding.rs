@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::change::Changed;
+use super::change::ObjectChange;
 use crate::{
     diagnose::Link,
     model::{ClusterName, GroupKind, ObjectRef, Time},
@@ -26,7 +26,7 @@ pub struct Reported {
     pub preexisting: bool,
     /// The waiver's reason.
     pub waived: Option<String>,
-    pub change: Option<Changed>,
+    pub change: Option<ObjectChange>,
     #[serde(skip)]
     pub halts: bool,
 }

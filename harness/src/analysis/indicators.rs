@@ -13,7 +13,8 @@ use crate::{
     model::{Json, Time, kinds},
 };
 
-/// From the calmest to the worst. A tone is no verdict: healthy upgrades pass through all four.
+/// How alarming a state looks, from the calmest to the worst. It is no verdict: healthy upgrades
+/// pass through all four.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tone {
@@ -23,10 +24,10 @@ pub enum Tone {
     Bad,
 }
 
-/// What a lane is of, in the order in which a cluster shows them.
+/// What a lane is about, in the order in which a cluster shows its lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Sort {
+pub enum LaneKind {
     Step,
     Findings,
     Gaps,
@@ -38,18 +39,28 @@ pub enum Sort {
     Operator,
 }
 
-/// One thing that is so of an object.
-pub struct Sign<'a> {
+/// The work that an indicator shows, where other tools have their own name for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// A cluster is moving to another release.
+    Upgrade,
+    Drain,
+    Reboot,
+}
+
+/// One state that an object is in, such as its version, or being degraded.
+pub struct Indicator<'a> {
     pub label: Cow<'a, str>,
     pub tone: Tone,
     pub says: &'a str,
     pub since: Option<Time>,
     pub condition: Option<Condition<'a>>,
+    pub activity: Option<Activity>,
 }
 
-impl<'a> Sign<'a> {
+impl<'a> Indicator<'a> {
     pub fn new(tone: Tone, label: impl Into<Cow<'a, str>>) -> Self {
-        Self { label: label.into(), tone, says: "", since: None, condition: None }
+        Self { label: label.into(), tone, says: "", since: None, condition: None, activity: None }
     }
 
     fn of(tone: Tone, label: impl Into<Cow<'a, str>>, condition: Condition<'a>) -> Self {
@@ -62,120 +73,154 @@ impl<'a> Sign<'a> {
     }
 }
 
-/// A condition's type, the status that shows, and how.
-type Shown = (&'static str, &'static str, Tone, &'static str);
-
-const UNAVAILABLE: Shown = ("Available", "False", Tone::Bad, "Unavailable");
-const DEGRADED: Shown = ("Degraded", "True", Tone::Warning, "Degraded");
-
-fn conditions<'a>(object: &'a Object, shown: &[Shown]) -> Vec<Sign<'a>> {
-    let sign = |(kind, status, tone, label): &Shown| {
-        let condition = object.condition(kind);
-        (condition.status() == *status).then(|| Sign::of(*tone, *label, condition))
-    };
-    shown.iter().filter_map(sign).collect()
+/// A status of a condition that is worth showing, and how it is shown.
+struct ShownCondition {
+    kind: &'static str,
+    status: &'static str,
+    tone: Tone,
+    label: &'static str,
 }
 
-fn release<'a>(history: &'a [Json], progress: Condition<'a>) -> Option<Sign<'a>> {
+const fn show(
+    kind: &'static str,
+    status: &'static str,
+    tone: Tone,
+    label: &'static str,
+) -> ShownCondition {
+    ShownCondition { kind, status, tone, label }
+}
+
+/// How an operator or a hosted cluster that is not available is shown.
+const UNAVAILABLE: ShownCondition = show("Available", "False", Tone::Bad, "Unavailable");
+/// How one that is degraded is shown.
+const DEGRADED: ShownCondition = show("Degraded", "True", Tone::Warning, "Degraded");
+
+/// An indicator for each of these conditions that the object has.
+fn conditions<'a>(object: &'a Object, shown: &[ShownCondition]) -> Vec<Indicator<'a>> {
+    let indicator = |shown: &ShownCondition| {
+        let condition = object.condition(shown.kind);
+        (condition.status() == shown.status)
+            .then(|| Indicator::of(shown.tone, shown.label, condition))
+    };
+    shown.iter().filter_map(indicator).collect()
+}
+
+/// The release that a history's newest entry has reached, or is on its way to.
+fn release<'a>(history: &'a [Json], progress: Condition<'a>) -> Option<Indicator<'a>> {
     let (newest, earlier) = history.split_first()?;
     let version = newest.text("version");
-    Some(match (newest["state"] == "Completed", earlier.is_empty()) {
-        (true, _) => {
-            Sign { since: newest.time("completionTime"), ..Sign::new(Tone::Plain, version) }
-        }
-        (_, first) => {
-            let label = format!("{} {version}", if first { "Installing" } else { "Updating to" });
-            Sign {
-                says: progress.message(),
-                since: newest.time("startedTime"),
-                ..Sign::new(Tone::Busy, label)
-            }
-        }
+    if newest["state"] == "Completed" {
+        return Some(Indicator {
+            since: newest.time("completionTime"),
+            ..Indicator::new(Tone::Plain, version)
+        });
+    }
+    let installing = earlier.is_empty();
+    let label = format!("{} {version}", if installing { "Installing" } else { "Updating to" });
+    Some(Indicator {
+        says: progress.message(),
+        since: newest.time("startedTime"),
+        activity: (!installing).then_some(Activity::Upgrade),
+        ..Indicator::new(Tone::Busy, label)
     })
 }
 
-/// How a node is not simply in service.
-pub fn node_trouble(node: &Object) -> Option<Sign<'_>> {
+/// The state of a node that is not simply in service.
+pub fn node_state(node: &Object) -> Option<Indicator<'_>> {
     let ready = node.condition("Ready");
     let config = |key| machine_config(node, key);
     let updating = updating(node);
     Some(match config("state") {
         state @ ("Degraded" | "Unreconcilable") => {
-            Sign { says: config("reason"), ..Sign::new(Tone::Bad, state) }
+            Indicator { says: config("reason"), ..Indicator::new(Tone::Bad, state) }
         }
-        _ if !ready.is_true() && updating => Sign::of(Tone::Busy, "Rebooting", ready),
-        _ if !ready.is_true() => Sign::of(Tone::Bad, "NotReady", ready),
+        _ if !ready.is_true() && updating => Indicator {
+            activity: Some(Activity::Reboot),
+            ..Indicator::of(Tone::Busy, "Rebooting", ready)
+        },
+        _ if !ready.is_true() => Indicator::of(Tone::Bad, "NotReady", ready),
         _ if updating && config("desiredDrain") != config("lastAppliedDrain") => {
-            Sign::new(Tone::Busy, "Draining")
+            Indicator { activity: Some(Activity::Drain), ..Indicator::new(Tone::Busy, "Draining") }
         }
-        _ if updating => Sign::new(Tone::Busy, "Updating"),
-        _ if node.flag("spec.unschedulable") => Sign::new(Tone::Warning, "Cordoned"),
+        _ if updating => Indicator::new(Tone::Busy, "Updating"),
+        _ if node.flag("spec.unschedulable") => Indicator::new(Tone::Warning, "Cordoned"),
         _ => return None,
     })
 }
 
-/// `None` for a kind that has no lanes.
-pub fn signs(object: &Object) -> Option<(Sort, Vec<Sign<'_>>)> {
+/// An object's kind of lane, and the states that it is in. It is `None` for a kind that has no
+/// lanes.
+pub fn indicators(object: &Object) -> Option<(LaneKind, Vec<Indicator<'_>>)> {
     let kind = object.kind();
-    let plain = |label| Some(Sign::new(Tone::Plain, label));
-    let (sort, base, mut signs) = if *kind == kinds::NODE {
+    let plain = |label| Some(Indicator::new(Tone::Plain, label));
+    let (lane, base, mut indicators) = if *kind == kinds::NODE {
         let kubelet = object.text("status.nodeInfo.kubeletVersion");
-        (Sort::Node, plain(Cow::from(kubelet)), Vec::from_iter(node_trouble(object)))
+        (LaneKind::Node, plain(Cow::from(kubelet)), Vec::from_iter(node_state(object)))
     } else if *kind == kinds::OPERATOR {
-        let shown = [UNAVAILABLE, DEGRADED, ("Progressing", "True", Tone::Busy, "Progressing")];
-        (Sort::Operator, plain(object.version_of("operator").into()), conditions(object, &shown))
+        let shown = [UNAVAILABLE, DEGRADED, show("Progressing", "True", Tone::Busy, "Progressing")];
+        (
+            LaneKind::Operator,
+            plain(object.version_of("operator").into()),
+            conditions(object, &shown),
+        )
     } else if *kind == kinds::CLUSTER_VERSION {
         let shown = [
-            ("Failing", "True", Tone::Bad, "Failing"),
-            ("ReleaseAccepted", "False", Tone::Warning, "Release not accepted"),
+            show("Failing", "True", Tone::Bad, "Failing"),
+            show("ReleaseAccepted", "False", Tone::Warning, "Release not accepted"),
         ];
         (
-            Sort::Version,
+            LaneKind::Version,
             release(object.items("status.history"), object.condition("Progressing")),
             conditions(object, &shown),
         )
     } else if *kind == kinds::HOSTED_CLUSTER {
         let progress = object.condition("ClusterVersionProgressing");
         (
-            Sort::Version,
+            LaneKind::Version,
             release(object.items("status.version.history"), progress),
             conditions(object, &[UNAVAILABLE, DEGRADED]),
         )
     } else if *kind == kinds::CONFIG_POOL {
         let pool = config_pool(object);
-        let mut signs = conditions(
+        let mut indicators = conditions(
             object,
             &[
-                ("Degraded", "True", Tone::Bad, "Degraded"),
-                ("Updating", "True", Tone::Busy, "Updating"),
+                show("Degraded", "True", Tone::Bad, "Degraded"),
+                show("Updating", "True", Tone::Busy, "Updating"),
             ],
         );
-        signs.extend(pool.paused.then(|| Sign::new(Tone::Warning, "Paused")));
-        (Sort::Pool, plain(format!("{}/{} updated", pool.updated, pool.machines).into()), signs)
+        indicators.extend(pool.paused.then(|| Indicator::new(Tone::Warning, "Paused")));
+        (
+            LaneKind::Pool,
+            plain(format!("{}/{} updated", pool.updated, pool.machines).into()),
+            indicators,
+        )
     } else if *kind == kinds::NODE_POOL {
         let shown = [
-            ("Ready", "False", Tone::Warning, "NotReady"),
-            ("UpdatingVersion", "True", Tone::Busy, "Updating"),
-            ("UpdatingConfig", "True", Tone::Busy, "Updating config"),
+            show("Ready", "False", Tone::Warning, "NotReady"),
+            show("UpdatingVersion", "True", Tone::Busy, "Updating"),
+            show("UpdatingConfig", "True", Tone::Busy, "Updating config"),
         ];
         let version = object.text("status.version");
         let size = node_pool(object).machines;
-        (Sort::Pool, plain(format!("{version} × {size}").into()), conditions(object, &shown))
+        (LaneKind::Pool, plain(format!("{version} × {size}").into()), conditions(object, &shown))
     } else if *kind == kinds::HOST {
         let state = object.text("status.provisioning.state");
         let error = object.text("status.errorType");
-        let failure =
-            Sign { says: object.text("status.errorMessage"), ..Sign::new(Tone::Bad, error) };
+        let failure = Indicator {
+            says: object.text("status.errorMessage"),
+            ..Indicator::new(Tone::Bad, error)
+        };
         let tone = if state.ends_with("ing") { Tone::Busy } else { Tone::Plain };
         (
-            Sort::Host,
-            Some(Sign::new(tone, state)),
+            LaneKind::Host,
+            Some(Indicator::new(tone, state)),
             Vec::from_iter((!error.is_empty()).then_some(failure)),
         )
     } else {
         return None;
     };
-    signs.extend(object.deleting().then(|| Sign::new(Tone::Busy, "Deleting")));
-    signs.extend(base.filter(|sign| !sign.label.is_empty()));
-    Some((sort, signs))
+    indicators.extend(object.deleting().then(|| Indicator::new(Tone::Busy, "Deleting")));
+    indicators.extend(base.filter(|indicator| !indicator.label.is_empty()));
+    Some((lane, indicators))
 }

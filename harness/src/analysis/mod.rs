@@ -16,7 +16,7 @@ pub mod timeline;
 mod verdict;
 
 pub use backends::BackendResult;
-pub use change::Changed;
+pub use change::ObjectChange;
 pub use digest::Digest;
 pub use finding::Reported;
 pub use merge::{Batch, Gathered, Merged};

@@ -6,7 +6,7 @@ use super::{
     backends::BackendResult,
     cluster::ClusterSummary,
     finding::{self, Reported},
-    timeline::Timeline,
+    timeline::{Period, Timeline},
     verdict::Verdict,
 };
 use crate::{
@@ -107,8 +107,8 @@ pub struct StepResult {
 
 impl StepResult {
     /// When it began and ended, if it began. One that was cut off has no end.
-    pub fn during(&self) -> Option<(Time, Option<Time>)> {
+    pub fn during(&self) -> Option<Period> {
         let open = self.verdict == StepVerdict::Interrupted && self.seconds == 0.0;
-        self.started.map(|start| (start, (!open).then(|| after(start, self.seconds))))
+        self.started.map(|from| Period { from, to: (!open).then(|| after(from, self.seconds)) })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    indicators::{Sign, Sort, Tone, signs},
+    indicators::{Activity, Indicator, LaneKind, Tone, indicators},
     text::plain,
 };
 use crate::{
@@ -11,12 +11,29 @@ use crate::{
     model::{ClusterName, ObjectRef, Revision, Time},
 };
 
-/// Past this, a lane's spells are run together, so that memory follows objects and not events.
-const MOST_SPELLS: usize = 200;
+/// The most intervals in a lane. Later ones are merged, so that memory grows with objects and not
+/// with events.
+const MOST_INTERVALS: usize = 200;
+/// The most characters that are kept of a cluster's message.
 const LONGEST_TEXT: usize = 500;
 
+/// A stretch of time.
+#[derive(Clone, Copy, Debug)]
+pub struct Period {
+    pub from: Time,
+    /// `None` if it lasted to the end.
+    pub to: Option<Time>,
+}
+
+impl Period {
+    pub fn between(from: Time, to: Time) -> Self {
+        Self { from, to: Some(to) }
+    }
+}
+
+/// The time for which an object was in one state.
 #[derive(Clone, Debug)]
-pub struct Spell {
+pub struct StateInterval {
     pub label: String,
     pub tone: Tone,
     pub from: Time,
@@ -24,151 +41,182 @@ pub struct Spell {
     pub to: Option<Time>,
     /// The cluster's own words at its start.
     pub says: String,
-    pub condition: Option<Stated>,
-    /// How many spells were run together in this one.
+    pub condition: Option<StatedCondition>,
+    pub activity: Option<Activity>,
+    /// How many intervals were merged into this one.
     pub times: u32,
 }
 
+impl StateInterval {
+    pub fn period(&self) -> Period {
+        Period { from: self.from, to: self.to }
+    }
+}
+
+/// The condition that a state was read from.
 #[derive(Clone, Debug)]
-pub struct Stated {
+pub struct StatedCondition {
     pub kind: String,
     pub status: String,
     pub reason: String,
 }
 
+/// What one lane follows.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Subject {
+pub enum LaneSubject {
     /// When the cluster could not be seen.
-    Sight(ClusterName),
+    Visibility(ClusterName),
     Server(ClusterName),
     Object(ObjectRef),
 }
 
-impl Subject {
+impl LaneSubject {
     pub fn cluster(&self) -> &ClusterName {
         match self {
-            Self::Sight(cluster) | Self::Server(cluster) => cluster,
+            Self::Visibility(cluster) | Self::Server(cluster) => cluster,
             Self::Object(at) => &at.cluster,
         }
     }
 }
 
+/// The states of one subject over time.
 #[derive(Clone, Debug, Default)]
 pub struct Lane {
     /// In order of their starts. They may overlap.
-    pub spells: Vec<Spell>,
+    pub intervals: Vec<StateInterval>,
     open: Vec<usize>,
     revision: Option<Revision>,
 }
 
 impl Lane {
-    /// `dated` says that a sign's own time is to be believed.
-    fn show(&mut self, signs: &[Sign], at: Time, dated: bool) {
-        let spells = &mut self.spells;
+    /// Ends the intervals of the states that are over, and begins those of new ones. `dated` says
+    /// that an indicator's own time is to be believed.
+    fn show(&mut self, indicators: &[Indicator], at: Time, dated: bool) {
+        let intervals = &mut self.intervals;
         self.open.retain(|index| {
-            let lasts = signs.iter().any(|sign| sign.label == spells[*index].label);
-            spells[*index].to = (!lasts).then_some(at);
+            let lasts =
+                indicators.iter().any(|indicator| indicator.label == intervals[*index].label);
+            intervals[*index].to = (!lasts).then_some(at);
             lasts
         });
-        for sign in signs {
-            if self.open.iter().all(|index| self.spells[*index].label != sign.label) {
-                let index = self
-                    .begin(sign, sign.since.filter(|_| dated).map_or(at, |since| since.min(at)));
+        for indicator in indicators {
+            if self.open.iter().all(|index| self.intervals[*index].label != indicator.label) {
+                let index = self.begin(
+                    indicator,
+                    indicator.since.filter(|_| dated).map_or(at, |since| since.min(at)),
+                );
                 self.open.push(index);
             }
         }
     }
 
-    fn begin(&mut self, sign: &Sign, from: Time) -> usize {
-        let full = self.spells.len() >= MOST_SPELLS;
-        if let Some(index) = self.spells.iter().rposition(|spell| full && spell.label == sign.label)
+    /// Begins an interval or, in a full lane, reopens the last one of that state. Returns its
+    /// index.
+    fn begin(&mut self, indicator: &Indicator, from: Time) -> usize {
+        let full = self.intervals.len() >= MOST_INTERVALS;
+        if let Some(index) =
+            self.intervals.iter().rposition(|interval| full && interval.label == indicator.label)
         {
-            self.spells[index].times += 1;
-            self.spells[index].to = None;
+            self.intervals[index].times += 1;
+            self.intervals[index].to = None;
             return index;
         }
-        self.spells.push(Spell {
-            label: sign.label.to_string(),
-            tone: sign.tone,
+        self.intervals.push(StateInterval {
+            label: indicator.label.to_string(),
+            tone: indicator.tone,
             from,
             to: None,
-            says: plain(sign.says, LONGEST_TEXT),
-            condition: sign.condition.map(|condition| Stated {
+            says: plain(indicator.says, LONGEST_TEXT),
+            condition: indicator.condition.map(|condition| StatedCondition {
                 kind: condition.kind().to_owned(),
                 status: plain(condition.status(), 20),
                 reason: plain(condition.reason(), 200),
             }),
+            activity: indicator.activity,
             times: 1,
         });
-        self.spells.len() - 1
+        self.intervals.len() - 1
     }
 }
 
+/// Every lane of a run.
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
-    pub lanes: BTreeMap<(Sort, Subject), Lane>,
+    pub lanes: BTreeMap<(LaneKind, LaneSubject), Lane>,
     /// The clusters, in the order in which they joined.
     pub clusters: Vec<ClusterName>,
     baselined: Vec<ClusterName>,
     /// Whether the record is one look, so that only the objects' own times tell of the past.
-    glance: bool,
+    single_look: bool,
     capture: bool,
 }
 
 impl Timeline {
     pub fn new(header: &Header) -> Self {
-        let glance = header.invocation.as_ref().is_some_and(|run| matches!(run.task, Task::Check));
-        Self { glance, capture: header.provider == ProviderKind::Capture, ..Self::default() }
+        let single_look =
+            header.invocation.as_ref().is_some_and(|run| matches!(run.task, Task::Check));
+        Self { single_look, capture: header.provider == ProviderKind::Capture, ..Self::default() }
     }
 
+    /// Whether the record is of a single moment.
     pub fn is_one_moment(&self, started: Time, ended: Time) -> bool {
-        self.glance || (self.capture && started == ended)
+        self.single_look || (self.capture && started == ended)
     }
 
-    fn lane(&mut self, sort: Sort, subject: Subject) -> &mut Lane {
-        self.lanes.entry((sort, subject)).or_default()
+    fn lane(&mut self, kind: LaneKind, subject: LaneSubject) -> &mut Lane {
+        self.lanes.entry((kind, subject)).or_default()
     }
 
     /// Takes entries as they arrived. The judge has all that follows a gap at the gap's end, which
     /// would draw an upgrade as one stroke.
-    pub fn take(&mut self, Entry { at, event }: &Entry) {
+    pub fn record(&mut self, Entry { at, event }: &Entry) {
         match event {
             Event::Cluster { cluster, .. } if !self.clusters.contains(cluster) => {
                 self.clusters.push(cluster.clone())
             }
             Event::Object { cluster, change, object } => {
-                let Some((sort, mut signs)) = signs(object) else { return };
-                let dated = (self.glance || self.capture) && !self.baselined.contains(cluster);
+                let Some((kind, mut indicators)) = indicators(object) else { return };
+                let dated = (self.single_look || self.capture) && !self.baselined.contains(cluster);
                 let in_order = !self.capture;
-                let lane = self.lane(sort, Subject::Object(object.reference(cluster)));
+                let lane = self.lane(kind, LaneSubject::Object(object.reference(cluster)));
                 // Only a stream from elsewhere can hold one object's versions out of order.
                 if in_order || lane.revision <= object.revision() {
                     lane.revision = object.revision();
-                    signs.retain(|_| *change != Change::Deleted);
-                    lane.show(&signs, *at, dated);
+                    indicators.retain(|_| *change != Change::Deleted);
+                    lane.show(&indicators, *at, dated);
                 }
             }
             Event::Baseline { cluster } => self.baselined.push(cluster.clone()),
             Event::Server { cluster, version } => {
-                let sign = Sign::new(Tone::Plain, version);
-                self.lane(Sort::Version, Subject::Server(cluster.clone())).show(
-                    &[sign],
+                let indicator = Indicator::new(Tone::Plain, version);
+                self.lane(LaneKind::Version, LaneSubject::Server(cluster.clone())).show(
+                    &[indicator],
                     *at,
                     false,
                 );
             }
             Event::Blind { cluster, why, since } => {
-                let sign = Sign { says: why, since: *since, ..Sign::new(Tone::Warning, "Unseen") };
-                self.lane(Sort::Gaps, Subject::Sight(cluster.clone())).show(&[sign], *at, true);
+                let indicator = Indicator {
+                    says: why,
+                    since: *since,
+                    ..Indicator::new(Tone::Warning, "Unseen")
+                };
+                self.lane(LaneKind::Gaps, LaneSubject::Visibility(cluster.clone())).show(
+                    &[indicator],
+                    *at,
+                    true,
+                );
             }
-            Event::Sighted { cluster } => {
-                self.lane(Sort::Gaps, Subject::Sight(cluster.clone())).show(&[], *at, false)
-            }
+            Event::Sighted { cluster } => self
+                .lane(LaneKind::Gaps, LaneSubject::Visibility(cluster.clone()))
+                .show(&[], *at, false),
             Event::Gap { cluster, why, .. } => {
-                let lane = self.lane(Sort::Gaps, Subject::Sight(cluster.clone()));
-                let index =
-                    lane.begin(&Sign { says: why, ..Sign::new(Tone::Bad, "Changes lost") }, *at);
-                lane.spells[index].to = Some(*at);
+                let lane = self.lane(LaneKind::Gaps, LaneSubject::Visibility(cluster.clone()));
+                let index = lane.begin(
+                    &Indicator { says: why, ..Indicator::new(Tone::Bad, "Changes lost") },
+                    *at,
+                );
+                lane.intervals[index].to = Some(*at);
             }
             Event::Left { cluster } => {
                 let own =
@@ -191,13 +239,18 @@ mod tests {
         let mut lane = Lane::default();
         let start = Time::default();
         for second in 0..2000 {
-            let signs = [Sign::new(Tone::Plain, "4.19.5"), Sign::new(Tone::Warning, "Degraded")];
-            lane.show(&signs[..1 + second % 2], start + TimeDelta::seconds(second as i64), false);
+            let indicators =
+                [Indicator::new(Tone::Plain, "4.19.5"), Indicator::new(Tone::Warning, "Degraded")];
+            lane.show(
+                &indicators[..1 + second % 2],
+                start + TimeDelta::seconds(second as i64),
+                false,
+            );
         }
-        assert_eq!(lane.spells.len(), MOST_SPELLS);
-        assert_eq!(lane.spells[1..].iter().map(|spell| spell.times).sum::<u32>(), 1000);
+        assert_eq!(lane.intervals.len(), MOST_INTERVALS);
+        assert_eq!(lane.intervals[1..].iter().map(|interval| interval.times).sum::<u32>(), 1000);
         assert_eq!(
-            (lane.spells[0].to, lane.spells[1].to),
+            (lane.intervals[0].to, lane.intervals[1].to),
             (None, Some(start + TimeDelta::seconds(2)))
         );
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     journal::Ending,
-    judge::{Outcome, RuleResult},
+    judge::{RuleOutcome, RuleResult},
     rules::Severity,
 };
 
@@ -54,7 +54,7 @@ pub fn rule_doubt(rule: &RuleResult) -> Option<String> {
         (Some(why), _) if rule.severity == Severity::Error => {
             Some(format!("rule {} could not be judged: {why}", rule.name))
         }
-        (_, Outcome::Unexercised) if !rule.built_in && !rule.optional => Some(format!(
+        (_, RuleOutcome::Unexercised) if !rule.built_in && !rule.optional => Some(format!(
             "rule {} never applied; if it need not, give it `optional: true`",
             rule.name
         )),

@@ -24,7 +24,7 @@ use crate::{
 #[command(name = "uplevel", version, after_help = help::UPLEVEL)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: CliCommand,
     /// Print results, and no progress
     #[arg(short, long, global = true, display_order = 900)]
     pub quiet: bool,
@@ -34,7 +34,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum CliCommand {
     /// Run a profile's suites, in a sandbox, on kind or on a cluster that exists
     #[command(after_help = help::E2E)]
     E2e(Box<E2eArgs>),
@@ -56,7 +56,7 @@ pub enum Command {
     /// Show the suites, profiles, rules and faults that there are
     List {
         /// Only these
-        what: Option<Listing>,
+        what: Option<ListArg>,
     },
     /// Find the mistakes in suites, profiles and rules, with no cluster
     #[command(after_help = help::LINT)]
@@ -141,7 +141,7 @@ pub struct LintArgs {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Listing {
+pub enum ListArg {
     Suites,
     Profiles,
     Rules,

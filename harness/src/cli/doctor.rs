@@ -11,6 +11,7 @@ use crate::{
     report::Console,
 };
 
+/// Finds what one provider has and lacks.
 async fn examine(provider: ProviderArg, args: &DoctorArgs) -> Vec<Need> {
     match (provider, &args.kubeconfig) {
         (ProviderArg::Sandbox, _) => provider::examine(ProviderName::Sandbox).await,

@@ -6,6 +6,7 @@ macro_rules! judged {
     };
 }
 
+/// The end of `uplevel --help`.
 pub const UPLEVEL: &str = judged!(
     "Examples:
   uplevel e2e --profile hypershift
@@ -13,6 +14,7 @@ pub const UPLEVEL: &str = judged!(
   uplevel doctor"
 );
 
+/// The end of `uplevel e2e --help`.
 pub const E2E: &str = judged!(
     "Examples:
   uplevel e2e --profile hypershift --fault pdb-blocks-drain
@@ -22,20 +24,24 @@ pub const E2E: &str = judged!(
   uplevel e2e --profile nightly.yaml --shard 2/3 --artifacts shard-2"
 );
 
+/// The end of `uplevel up --help`.
 pub const UP: &str = "Example:
   uplevel up --profile hypershift --kubeconfig-out hub.kubeconfig";
 
+/// The end of `uplevel watch --help`.
 pub const WATCH: &str = judged!(
     "Examples:
   uplevel watch --kubeconfig hub.kubeconfig --until settled --for 3h
   uplevel watch --kubeconfig hub.kubeconfig --rules ours.yaml"
 );
 
+/// The end of `uplevel resume --help`.
 pub const RESUME: &str = judged!(
     "Example:
   uplevel resume artifacts/lab"
 );
 
+/// The end of `uplevel check --help`.
 pub const CHECK: &str = judged!(
     "Examples:
   uplevel check must-gather.tar.gz
@@ -43,19 +49,23 @@ pub const CHECK: &str = judged!(
   uplevel check --kubeconfig hub.kubeconfig"
 );
 
+/// The end of `uplevel report --help`.
 pub const REPORT: &str = judged!(
     "Examples:
   uplevel report artifacts/lab
   uplevel report shard-1 shard-2 shard-3 --artifacts merged"
 );
 
+/// The end of `uplevel lint --help`.
 pub const LINT: &str = "Example:
   uplevel lint suites/shop.yaml --profile openshift";
 
+/// The end of `uplevel doctor --help`.
 pub const DOCTOR: &str = "Examples:
   uplevel doctor kind
   uplevel doctor kubeconfig --kubeconfig hub.kubeconfig";
 
+/// The end of `uplevel completions --help`.
 pub const COMPLETIONS: &str = "Examples:
   uplevel completions bash >~/.local/share/bash-completion/completions/uplevel
   uplevel completions zsh >~/.zfunc/_uplevel

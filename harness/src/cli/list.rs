@@ -1,6 +1,6 @@
 //! `list`: what can be named on the command line.
 
-use super::args::Listing;
+use super::args::ListArg;
 use crate::{
     job::{JobError, JobResult, plan_view},
     plan::{FileKind, RuleFiles, RuleSet},
@@ -22,24 +22,24 @@ pub fn fault(known: &Known) -> (String, String) {
 }
 
 /// Prints the names and descriptions of one sort of thing, or of all.
-pub fn run(what: Option<Listing>, console: &Console) -> JobResult<()> {
+pub fn run(what: Option<ListArg>, console: &Console) -> JobResult<()> {
     let files = |kind: FileKind| {
         kind.names().into_iter().map(|name| (name.clone(), kind.describe(&name))).collect()
     };
     let sections = [
-        (Listing::Profiles, "profiles"),
-        (Listing::Suites, "suites"),
-        (Listing::Rules, "rules"),
-        (Listing::Faults, "faults"),
+        (ListArg::Profiles, "profiles"),
+        (ListArg::Suites, "suites"),
+        (ListArg::Rules, "rules"),
+        (ListArg::Faults, "faults"),
     ];
     for (listing, title) in
         sections.into_iter().filter(|(listing, _)| what.is_none_or(|what| what == *listing))
     {
         let rows: Vec<(String, String)> = match listing {
-            Listing::Profiles => files(FileKind::Profile),
-            Listing::Suites => files(FileKind::Suite),
-            Listing::Faults => CATALOGUE.iter().map(fault).collect(),
-            Listing::Rules => {
+            ListArg::Profiles => files(FileKind::Profile),
+            ListArg::Suites => files(FileKind::Suite),
+            ListArg::Faults => CATALOGUE.iter().map(fault).collect(),
+            ListArg::Rules => {
                 let set = RuleSet::load(&RuleFiles::default(), &[]).map_err(JobError::bad_input)?;
                 let rules = set
                     .rules

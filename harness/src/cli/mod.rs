@@ -14,7 +14,7 @@ use std::{ffi::OsString, io::Write, process::ExitCode};
 use clap::{CommandFactory, Parser};
 use console::style;
 
-use self::args::{CheckTarget, Cli, Command};
+use self::args::{CheckTarget, Cli, CliCommand};
 #[cfg(test)]
 use crate::job::plan_view; // SHIM: reference.rs should import it from `job`.
 use crate::{
@@ -26,6 +26,7 @@ use crate::{
 /// The exit code for bad usage or input. It promises that nothing was touched.
 const BAD_INPUT: u8 = 2;
 
+/// The exit code that stands for a verdict.
 fn exit_code(verdict: Verdict) -> u8 {
     match verdict {
         Verdict::Passed => 0,
@@ -91,39 +92,41 @@ fn run(Cli { command, quiet, verbose }: Cli) -> JobResult<Verdict> {
 }
 
 /// Hands the command to its job. One that judges nothing passes unless it has an error.
-async fn dispatch(command: Command, console: &Console) -> JobResult<Verdict> {
+async fn dispatch(command: CliCommand, console: &Console) -> JobResult<Verdict> {
     let passed = |()| Verdict::Passed;
     match command {
-        Command::E2e(args) if args.all_faults => job::all_faults::run(&args.spec(), console).await,
-        Command::E2e(args) => {
+        CliCommand::E2e(args) if args.all_faults => {
+            job::all_faults::run(&args.spec(), console).await
+        }
+        CliCommand::E2e(args) => {
             let batch = args.batch();
             job::e2e::run(&args.spec(), &batch, console).await
         }
-        Command::Up(args) => {
+        CliCommand::Up(args) => {
             job::up::run(&args.clusters.spec(), &args.kubeconfig_out, console).await.map(passed)
         }
-        Command::Watch(args) => job::watch::run(&args.spec(), console).await,
-        Command::Resume(args) => job::resume::run(&args.spec(), console).await,
-        Command::Check(args) => match args.target() {
+        CliCommand::Watch(args) => job::watch::run(&args.spec(), console).await,
+        CliCommand::Resume(args) => job::resume::run(&args.spec(), console).await,
+        CliCommand::Check(args) => match args.target() {
             CheckTarget::Files(spec) => job::check::run(&spec, console),
             CheckTarget::Cluster(spec) => job::watch::run(&spec, console).await,
         },
-        Command::Report(args) => {
+        CliCommand::Report(args) => {
             job::reports::run(&args.folders, args.artifacts.as_deref(), console)
         }
-        Command::Doctor(args) => Ok(doctor::run(&args, console).await),
-        Command::Completions { shell } => {
+        CliCommand::Doctor(args) => Ok(doctor::run(&args, console).await),
+        CliCommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "uplevel", &mut script);
             console.command(&String::from_utf8_lossy(&script));
             Ok(Verdict::Passed)
         }
-        Command::Lint(args) => lint::run(&args.spec(), console).map(passed),
-        Command::New { name } => new::run(&name, console).map(passed),
-        Command::Schema { of } => {
+        CliCommand::Lint(args) => lint::run(&args.spec(), console).map(passed),
+        CliCommand::New { name } => new::run(&name, console).map(passed),
+        CliCommand::Schema { of } => {
             console.print(&crate::plan::schema(of.map(Into::into)));
             Ok(Verdict::Passed)
         }
-        Command::List { what } => list::run(what, console).map(passed),
+        CliCommand::List { what } => list::run(what, console).map(passed),
     }
 }

@@ -102,7 +102,7 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
 fn stream(path: &Path, scope: &[KindRef], at: Option<Time>, digest: &mut Digest) -> Option<String> {
     let seen = digest.judge().footprint();
     let streamed =
-        Capture::stream(path, (scope, &seen), at, &mut |entry| digest.feed_captured(entry))?;
+        Capture::read_stream(path, scope, &seen, at, &mut |entry| digest.feed_captured(entry))?;
     let counts = FileCounts { read: 1, skipped: 0, damaged: streamed.damage.iter().count() };
     let source = describe_files(counts, streamed.latest, at);
     if let Some(why) = streamed.damage {

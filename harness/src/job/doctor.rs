@@ -8,7 +8,7 @@ use crate::{model::kinds, observe::Api, provider::Need};
 
 /// Tries whether the cluster answers, and lets every recorded kind be listed and watched.
 pub async fn examine_cluster(kubeconfig: &Path, context: Option<&str>) -> Vec<Need> {
-    let api = match Api::from_file(kubeconfig, context).await {
+    let api = match Api::from_kubeconfig(kubeconfig, context).await {
         Ok(api) => api,
         Err(why) => return vec![Need::Unmet(why.to_string())],
     };

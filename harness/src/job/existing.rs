@@ -28,7 +28,7 @@ pub struct ExistingCluster {
 impl ExistingCluster {
     /// Reads the kubeconfigs, and sends no request.
     pub async fn open(access: &ClusterAccess) -> JobResult<Self> {
-        let api = Api::from_file(&access.kubeconfig, access.context.as_deref()).await;
+        let api = Api::from_kubeconfig(&access.kubeconfig, access.context.as_deref()).await;
         let api = api.map_err(|why| JobError::BadInput(anyhow!(why)))?;
         let guests = GuestFiles::open(&access.guest_kubeconfigs).await;
         let guests = guests.map_err(|why| JobError::BadInput(anyhow!(why)))?;

@@ -46,7 +46,7 @@ pub fn defaults(provider: ProviderName) -> Vars {
 /// them, since its profiles serve for real clusters too.
 pub fn lint(draft: &Draft, plan: &Plan) -> Result<()> {
     match draft.provider {
-        Some(ProviderName::Kind) => kind::Settings::of(draft, &plan.steps).map(drop),
+        Some(ProviderName::Kind) => kind::KindSettings::of(draft, &plan.steps).map(drop),
         _ => Ok(()),
     }
 }
@@ -87,8 +87,9 @@ impl Provider {
         let sandbox_settings =
             (!on_kind || draft.hosted).then(|| sandbox::configure(draft, scale, options, console));
         let sandbox_settings = sandbox_settings.transpose()?;
-        let kind_settings =
-            on_kind.then(|| kind::Settings::of(draft, &draft.plan(scale)?.steps)).transpose()?;
+        let kind_settings = on_kind
+            .then(|| kind::KindSettings::of(draft, &draft.plan(scale)?.steps))
+            .transpose()?;
         let console = console.clone();
         Ok(Self::Own(Box::new(Own {
             scale,

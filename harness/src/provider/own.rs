@@ -17,13 +17,14 @@ pub struct Own {
     pub(super) scale: TimeScale,
     pub(super) console: Console,
     pub(super) sandbox_settings: Option<crate::sandbox::Settings>,
-    pub(super) kind_settings: Option<kind::Settings>,
+    pub(super) kind_settings: Option<kind::KindSettings>,
     pub(super) sandbox: Option<Sandbox>,
     pub(super) kind: Option<Kind>,
     pub(super) kubeconfig: Option<String>,
 }
 
 impl Own {
+    /// Starts the clusters, the first time, and connects to the hub.
     pub(super) async fn start(&mut self, draft: &mut Draft) -> Result<Api> {
         if let Some(kubeconfig) = &self.kubeconfig {
             return Api::from_text(kubeconfig).await.map_err(|why| anyhow!(why));
@@ -31,7 +32,7 @@ impl Own {
         let mut outer_hub = None;
         if let Some(settings) = self.kind_settings.clone() {
             let kind = self.kind.insert(Kind::new(settings, self.console.clone())?);
-            let kind::Started { kubeconfig, pause } = kind.start(draft).await?;
+            let kind::StartedKind { kubeconfig, pause } = kind.start(draft).await?;
             outer_hub = Some(OuterHub { kubeconfig, pause });
         }
         let kubeconfig = match self.sandbox_settings.clone() {
@@ -51,6 +52,7 @@ impl Own {
         Api::from_text(self.kubeconfig.insert(kubeconfig)).await.map_err(|why| anyhow!(why))
     }
 
+    /// The names of the components that the sandbox models.
     pub(super) fn modelled(&self) -> Vec<String> {
         let modelled = |settings: &crate::sandbox::Settings| {
             crate::sandbox::modelled(settings.hosted, self.kind_settings.is_some())

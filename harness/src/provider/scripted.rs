@@ -142,7 +142,7 @@ impl Scripted {
             }
         }
         let context = self.named.as_ref().and_then(|named| named.context.as_deref());
-        Api::from_file(self.kubeconfig().context("setup has not run")?, context)
+        Api::from_kubeconfig(self.kubeconfig().context("setup has not run")?, context)
             .await
             .map_err(|why| anyhow!(why))
     }

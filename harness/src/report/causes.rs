@@ -8,7 +8,7 @@ pub struct Cause<'a> {
     findings: Vec<&'a Reported>,
 }
 
-/// Those that fail the run come first.
+/// Groups findings by cause. Those that fail the run come first.
 pub fn causes(findings: &[Reported]) -> Vec<Cause<'_>> {
     let mut sorted: Vec<_> = findings.iter().collect();
     // Wider findings go first, so that those about one of their causes fold into them.
@@ -51,6 +51,7 @@ impl<'a> Cause<'a> {
         symptoms.into_values().collect()
     }
 
+    /// A heading that names what is blamed.
     pub fn title(&self) -> String {
         match self.blame {
             [] => "with no object to blame".into(),

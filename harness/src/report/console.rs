@@ -12,17 +12,19 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::text;
 use crate::{
-    analysis::{Reported, indicators::signs, plain},
+    analysis::{Reported, indicators::indicators, plain},
     journal::{Access, Action, Change, Entry, Event, Outage, Request, StepId, StepVerdict},
     model::{ObjectRef, kinds},
     rules::RuleName,
 };
 
 /// The least time between two plain lines about what a step is waiting for.
-const QUIET: Duration = Duration::from_secs(3);
+const STATUS_INTERVAL: Duration = Duration::from_secs(3);
 
+/// The most lines on what a step was still waiting for when it ended.
 const MOST_MISSING: usize = 30;
 
+/// How much is printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {
     Silent,
@@ -33,6 +35,7 @@ pub enum Verbosity {
     Verbose,
 }
 
+/// Where a job prints. Its clones share one status line.
 #[derive(Clone)]
 pub struct Console {
     bars: MultiProgress,
@@ -40,10 +43,11 @@ pub struct Console {
     verbosity: Verbosity,
     /// For one run of many, what its lines begin with.
     label: Option<String>,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<ConsoleState>>,
 }
 
-struct State {
+/// What a console remembers between lines.
+struct ConsoleState {
     spinner: Option<ProgressBar>,
     /// The steps' names, and when those that are running began.
     names: Vec<String>,
@@ -54,6 +58,7 @@ struct State {
 }
 
 impl Console {
+    /// A console whose clock starts now.
     pub fn new(verbosity: Verbosity) -> Self {
         let bars = match verbosity {
             Verbosity::Silent | Verbosity::Quiet => {
@@ -61,9 +66,15 @@ impl Console {
             }
             _ => MultiProgress::new(),
         };
-        let (spinner, names, running, shown) = Default::default();
+
         let started = Instant::now();
-        let state = State { spinner, names, running, shown, last_status: (String::new(), started) };
+        let state = ConsoleState {
+            spinner: None,
+            names: Vec::new(),
+            running: BTreeMap::new(),
+            shown: BTreeMap::new(),
+            last_status: (String::new(), started),
+        };
         Self { bars, started, verbosity, label: None, state: Arc::new(Mutex::new(state)) }
     }
 
@@ -71,7 +82,7 @@ impl Console {
         Self::new(Verbosity::Silent)
     }
 
-    /// For one run of many, which shares the screen with the others.
+    /// A console for one run of many, which shares the screen with the others.
     pub fn part(&self, label: &str) -> Self {
         let verbosity =
             if self.verbosity == Verbosity::Quiet { Verbosity::Silent } else { self.verbosity };
@@ -97,12 +108,12 @@ impl Console {
         plain(self.state().names.get(step.0).map_or("", String::as_str), 200)
     }
 
-    /// For others to draw their progress bars in.
+    /// The area in which others can draw their progress bars.
     pub fn bars(&self) -> MultiProgress {
         self.bars.clone()
     }
 
-    fn state(&self) -> std::sync::MutexGuard<'_, State> {
+    fn state(&self) -> std::sync::MutexGuard<'_, ConsoleState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -114,6 +125,7 @@ impl Console {
         }
     }
 
+    /// Prints a result, which even a quiet run shows.
     pub fn print(&self, text: &str) {
         let label = style(self.label.as_deref().unwrap_or_default()).dim();
         match self.label {
@@ -125,17 +137,18 @@ impl Console {
         }
     }
 
-    /// Something that somebody must see to, however quiet the run.
+    /// Prints something that somebody must see to, however quiet the run.
     pub fn warn(&self, line: &str) {
         self.aside(&format!("warning: {line}"));
     }
 
+    /// Prints a line to standard error, however quiet the run.
     pub fn aside(&self, line: &str) {
         let line = text::inert(&format!("{}{line}", self.label.as_deref().unwrap_or_default()));
         self.bars.suspend(|| writeln!(std::io::stderr(), "{line}").ok());
     }
 
-    /// A line of progress.
+    /// Prints a line of progress, with the time since the start.
     pub fn say(&self, line: &str) {
         let seconds = self.started.elapsed().as_secs();
         let clock = format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
@@ -144,12 +157,12 @@ impl Console {
         }
     }
 
-    /// A detail of the step that is running.
+    /// Prints a detail of the step that is running.
     pub fn note(&self, line: &str) {
         self.say(&format!("      {}", plain(line, 400)));
     }
 
-    /// What is being waited for just now.
+    /// Shows what is being waited for just now.
     pub fn status(&self, status: &str) {
         let status = plain(status, 240);
         let mut state = self.state();
@@ -164,7 +177,7 @@ impl Console {
             });
             spinner.set_message(format!("{}{status}", self.label.as_deref().unwrap_or_default()));
         } else if state.last_status.0 != status
-            && (verbose || state.last_status.1.elapsed() >= QUIET)
+            && (verbose || state.last_status.1.elapsed() >= STATUS_INTERVAL)
         {
             self.say(&format!("      {status}"));
             state.last_status = (status, Instant::now());
@@ -177,13 +190,18 @@ impl Console {
         }
     }
 
+    /// Prints a journal's entry, if it is news to a person.
     pub fn entry(&self, entry: &Entry) {
         let note = |line: String| self.note(&line);
         match &entry.event {
             Event::Server { cluster, version } => note(format!("[{cluster}] API server {version}")),
             Event::Object { cluster, change, object } if self.verbosity == Verbosity::Verbose => {
-                let Some((_, signs)) = signs(object) else { return };
-                let labels = signs.iter().map(|sign| &*sign.label).collect::<Vec<_>>().join(", ");
+                let Some((_, indicators)) = indicators(object) else { return };
+                let labels = indicators
+                    .iter()
+                    .map(|indicator| &*indicator.label)
+                    .collect::<Vec<_>>()
+                    .join(", ");
                 let now = if *change == Change::Deleted { "deleted".into() } else { labels };
                 let at = object.reference(cluster);
                 let earlier = self.state().shown.insert(at.clone(), now.clone());
@@ -201,7 +219,7 @@ impl Console {
             Event::Clock { cluster, ahead_seconds } => note(format!(
                 "[{cluster}] its clock is {ahead_seconds:+}s from ours; rules go by its own"
             )),
-            Event::Request(request) => note(asked(request)),
+            Event::Request(request) => note(describe_request(request)),
             Event::Outage(Outage { cluster, backend, connection, from, to, error }) => {
                 let seconds = (*to - *from).as_seconds_f64();
                 note(format!(
@@ -251,6 +269,7 @@ impl Console {
         }
     }
 
+    /// Prints a finding as it is made. A failed step has its own line already.
     pub fn finding(&self, finding: &Reported) {
         if finding.rule.0 != RuleName::STEP {
             let grade = style(text::grade(finding)).bold();
@@ -263,7 +282,8 @@ impl Console {
     }
 }
 
-fn asked(request: &Request) -> String {
+/// Says what uplevel asked of a cluster.
+fn describe_request(request: &Request) -> String {
     let object = &request.object;
     let on_node = request.object.kind == kinds::NODE;
     match (request.action, &request.release) {

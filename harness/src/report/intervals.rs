@@ -9,14 +9,15 @@ use super::text;
 use crate::{
     analysis::{
         Report,
-        indicators::{Sort, Tone},
+        indicators::{Activity, LaneKind, Tone},
         plain,
-        timeline::{Spell, Subject},
+        timeline::{LaneSubject, Period, StateInterval},
     },
     journal::StepVerdict,
     model::{ClusterName, ObjectRef, Time, kinds},
 };
 
+/// How grave an interval is.
 #[derive(Clone, Copy, Serialize)]
 enum Level {
     Info,
@@ -24,11 +25,13 @@ enum Level {
     Error,
 }
 
-/// Written as a map. A long run has two for each of many intervals, and a tree's least size is large.
+/// Pairs that are written as a map. A long run has two for each of many intervals, and even a small
+/// tree is large.
 #[derive(Clone, Default)]
 struct Keys(Vec<(CompactString, CompactString)>);
 
 impl Keys {
+    /// Adds the pairs that have a value.
     fn and<const N: usize>(mut self, pairs: [(&str, &str); N]) -> Self {
         let stated = pairs.into_iter().filter(|(_, value)| !value.is_empty());
         self.0.extend(stated.map(|(key, value)| (key.into(), plain(value, 300).into())));
@@ -43,6 +46,7 @@ impl Serialize for Keys {
     }
 }
 
+/// What an interval is about.
 #[derive(Clone, Serialize)]
 struct Locator {
     #[serde(rename = "type")]
@@ -50,6 +54,7 @@ struct Locator {
     keys: Keys,
 }
 
+/// What an interval says.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Message {
@@ -59,6 +64,7 @@ struct Message {
     annotations: Keys,
 }
 
+/// One item of the file.
 #[derive(Serialize)]
 struct Interval {
     level: Level,
@@ -78,6 +84,7 @@ fn locate<const N: usize>(kind: &str, cluster: &ClusterName, pairs: [(&str, &str
     Locator { kind: kind.to_owned(), keys: keys(pairs).and([("cluster", cluster.as_str())]) }
 }
 
+/// An object's locator, of OpenShift CI's own type where it has one.
 fn locate_object(at: &ObjectRef) -> Locator {
     let own_type =
         [kinds::OPERATOR, kinds::NODE, kinds::CLUSTER_VERSION, kinds::POD].contains(&at.kind);
@@ -86,6 +93,7 @@ fn locate_object(at: &ObjectRef) -> Locator {
     locate(if own_type { &at.kind.kind } else { "Kind" }, &at.cluster, pairs)
 }
 
+/// A message, with its reason among the annotations too.
 fn message(reason: &str, words: &str) -> Message {
     let annotations = keys([("reason", reason)]);
     Message {
@@ -96,78 +104,83 @@ fn message(reason: &str, words: &str) -> Message {
     }
 }
 
-struct Items {
+/// The file's items so far.
+struct IntervalFile {
     all: Vec<Interval>,
     ended: Time,
 }
 
-impl Items {
-    /// What was still open ends with the record, since the charts draw nothing that has no end.
+impl IntervalFile {
+    /// Adds an interval. One that was still open ends with the record, since the charts draw
+    /// nothing that has no end.
     fn add(
         &mut self,
-        (level, source): (Level, &'static str),
+        level: Level,
+        source: &'static str,
         locator: Locator,
         message: Message,
-        (from, to): (Time, Option<Time>),
+        Period { from, to }: Period,
     ) {
         let [from, to] = [from, to.unwrap_or(self.ended).max(from)]
             .map(|at| at.format("%FT%TZ").to_compact_string());
         self.all.push(Interval { level, source, display: true, locator, message, from, to });
     }
 
-    fn spell(&mut self, sort: Sort, subject: &Subject, spell: &Spell) {
-        let (level, source) = match (sort, spell.tone) {
+    /// Adds the interval of an object's state, unless that is a steady one.
+    fn add_state(&mut self, kind: LaneKind, subject: &LaneSubject, state: &StateInterval) {
+        let (level, source) = match (kind, state.tone) {
             (_, Tone::Plain) => return,
-            (Sort::Operator, Tone::Busy) => (Level::Warning, "OperatorState"),
-            (Sort::Operator, _) => (Level::Error, "OperatorState"),
-            (Sort::Node, Tone::Busy) => (Level::Info, "NodeState"),
-            (Sort::Node, _) => (Level::Warning, "NodeMonitor"),
-            (Sort::Gaps, _) => (Level::Warning, "UplevelGap"),
+            (LaneKind::Operator, Tone::Busy) => (Level::Warning, "OperatorState"),
+            (LaneKind::Operator, _) => (Level::Error, "OperatorState"),
+            (LaneKind::Node, Tone::Busy) => (Level::Info, "NodeState"),
+            (LaneKind::Node, _) => (Level::Warning, "NodeMonitor"),
+            (LaneKind::Gaps, _) => (Level::Warning, "UplevelGap"),
             (_, Tone::Busy) => (Level::Info, "UplevelState"),
             (_, Tone::Warning) => (Level::Warning, "UplevelState"),
             (_, Tone::Bad) => (Level::Error, "UplevelState"),
         };
         let locator = match subject {
-            Subject::Object(at) => locate_object(at),
+            LaneSubject::Object(at) => locate_object(at),
             other => locate("Kind", other.cluster(), []),
         };
         let mut words =
-            message(&spell.label, if spell.says.is_empty() { &spell.label } else { &spell.says });
-        match (&spell.condition, sort, spell.tone) {
-            (_, Sort::Node, Tone::Busy) => {
-                let phase = match &*spell.label {
-                    "Draining" => "Drain",
-                    "Rebooting" => "Reboot",
+            message(&state.label, if state.says.is_empty() { &state.label } else { &state.says });
+        match (&state.condition, kind, state.tone) {
+            (_, LaneKind::Node, Tone::Busy) => {
+                let phase = match state.activity {
+                    Some(Activity::Drain) => "Drain",
+                    Some(Activity::Reboot) => "Reboot",
                     _ => "Update",
                 };
                 words = message("NodeUpdate", &words.human_message);
                 words.annotations = words.annotations.and([("phase", phase)]);
             }
-            (_, Sort::Node, _) | (None, ..) => {}
+            (_, LaneKind::Node, _) | (None, ..) => {}
             (Some(stated), ..) => {
-                words = message(&stated.reason, &spell.says);
+                words = message(&stated.reason, &state.says);
                 words.annotations = words
                     .annotations
                     .and([("condition", &stated.kind), ("status", &stated.status)]);
             }
         }
         let of_version =
-            matches!(subject, Subject::Object(at) if at.kind == kinds::CLUSTER_VERSION);
-        if of_version && spell.label.starts_with("Updating") {
+            matches!(subject, LaneSubject::Object(at) if at.kind == kinds::CLUSTER_VERSION);
+        if of_version && state.activity == Some(Activity::Upgrade) {
             for (reason, at) in
-                [("UpgradeStarted", Some(spell.from)), ("UpgradeComplete", spell.to)]
+                [("UpgradeStarted", Some(state.from)), ("UpgradeComplete", state.to)]
             {
                 at.into_iter().for_each(|at| {
                     self.add(
-                        (Level::Info, "KubeEvent"),
+                        Level::Info,
+                        "KubeEvent",
                         locator.clone(),
-                        message(reason, &spell.label),
-                        (at, Some(at)),
+                        message(reason, &state.label),
+                        Period::between(at, at),
                     )
                 });
             }
         }
-        self.add((level, source), locator, words, (spell.from, spell.to));
+        self.add(level, source, locator, words, state.period());
     }
 }
 
@@ -175,10 +188,11 @@ pub fn file_name(report: &Report) -> String {
     format!("e2e-events_{}.json", report.started.format("%Y%m%d-%H%M%S"))
 }
 
+/// Writes every state, step, outage and finding, in order of their starts.
 pub fn write(report: &Report, out: impl Write) -> serde_json::Result<()> {
-    let mut items = Items { all: Vec::new(), ended: report.ended() };
-    for ((sort, subject), lane) in &report.timeline.lanes {
-        lane.spells.iter().for_each(|spell| items.spell(*sort, subject, spell));
+    let mut file = IntervalFile { all: Vec::new(), ended: report.ended() };
+    for ((kind, subject), lane) in &report.timeline.lanes {
+        lane.intervals.iter().for_each(|state| file.add_state(*kind, subject, state));
     }
     for (step, during) in report.steps().filter_map(|step| Some((step, step.during()?))) {
         let (level, status) = match step.verdict {
@@ -189,7 +203,7 @@ pub fn write(report: &Report, out: impl Write) -> serde_json::Result<()> {
         let mut words = message("", &format!("e2e test finished As \"{status}\" {}", step.message));
         words.annotations = words.annotations.and([("status", status)]);
         let locator = Locator { kind: "E2ETest".into(), keys: keys([("e2e-test", &step.name)]) };
-        items.add((level, "E2ETest"), locator, words, during);
+        file.add(level, "E2ETest", locator, words, during);
     }
     for (backend, down) in report
         .backends
@@ -205,11 +219,12 @@ pub fn write(report: &Report, out: impl Write) -> serde_json::Result<()> {
             ("connection", &connection),
         ];
         let locator = locate("Disruption", &backend.cluster, pairs);
-        items.add(
-            (Level::Error, "Disruption"),
+        file.add(
+            Level::Error,
+            "Disruption",
             locator,
             message("DisruptionBegan", &down.error),
-            (down.from, Some(down.to)),
+            Period::between(down.from, down.to),
         );
     }
     for finding in &report.findings {
@@ -222,8 +237,14 @@ pub fn write(report: &Report, out: impl Write) -> serde_json::Result<()> {
             cause: text::list(&finding.blame),
             ..message(&finding.rule.0, &text::headline(finding))
         };
-        items.add((level, "UplevelFinding"), locator, words, (finding.since, Some(finding.at)));
+        file.add(
+            level,
+            "UplevelFinding",
+            locator,
+            words,
+            Period::between(finding.since, finding.at),
+        );
     }
-    items.all.sort_by(|one, other| one.from.cmp(&other.from));
-    serde_json::to_writer_pretty(out, &BTreeMap::from([("items", items.all)]))
+    file.all.sort_by(|one, other| one.from.cmp(&other.from));
+    serde_json::to_writer_pretty(out, &BTreeMap::from([("items", file.all)]))
 }

@@ -8,13 +8,15 @@ use super::text;
 use crate::{
     analysis::{Report, Reported, Verdict, plain, rule_doubt},
     journal::StepVerdict,
-    judge::Outcome,
+    judge::RuleOutcome,
     model::numbered,
     rules::RuleName,
 };
 
+/// The findings of one case, each with its blame and its chain.
 fn describe<'a>(report: &Report, findings: impl Iterator<Item = &'a Reported>) -> String {
-    const MOST: usize = 20;
+    /// The most findings in one case.
+    const MOST_FINDINGS: usize = 20;
     let one = |f: &Reported| {
         format!(
             "{}: {}\nblame: {}\n{}",
@@ -24,9 +26,10 @@ fn describe<'a>(report: &Report, findings: impl Iterator<Item = &'a Reported>) -
             text::chain(f, report, "  ")
         )
     };
-    findings.take(MOST).map(one).collect::<Vec<_>>().join("\n")
+    findings.take(MOST_FINDINGS).map(one).collect::<Vec<_>>().join("\n")
 }
 
+/// A test case whose text is safe in XML.
 pub(super) fn case(
     class: &str,
     name: &str,
@@ -56,35 +59,38 @@ pub(super) fn error() -> TestCaseStatus {
     TestCaseStatus::non_success(NonSuccessKind::Error)
 }
 
-/// To OpenShift CI, a failing case and a passing one of the same name are only a flake.
+/// Numbers the names that repeat. To OpenShift CI, a failing case and a passing one of the same
+/// name are only a flake.
 #[derive(Default)]
-pub(super) struct Names(BTreeSet<String>);
+pub(super) struct UniqueNames(BTreeSet<String>);
 
-impl Names {
+impl UniqueNames {
     pub(super) fn unique(&mut self, name: &str) -> String {
         let name = plain(name, 280);
         numbered(&name).find(|candidate| self.0.insert(candidate.clone())).unwrap_or_default()
     }
 }
 
-/// Without this case, a run that never started would show as nothing but skipped ones.
-pub(super) fn wholeness(name: &str, verdict: Verdict, doubts: &[String]) -> TestCase {
+/// The case that says whether all could be judged. Without it, a run that never started would show
+/// as nothing but skipped cases.
+pub(super) fn completeness_case(name: &str, verdict: Verdict, doubts: &[String]) -> TestCase {
     let whole = doubts.is_empty() && verdict != Verdict::Interrupted;
     let status = if whole { TestCaseStatus::success() } else { error() };
     let doubts: Vec<_> = doubts.iter().map(|doubt| plain(doubt, 700)).collect();
     case("run", name, status, &verdict.to_string(), doubts.join("\n"))
 }
 
+/// Makes a test suite for each suite, and one for the rules.
 pub fn render(report: &Report) -> Result<String, SerializeError> {
     let mut document = quick_junit::Report::new("uplevel");
     document
         .set_timestamp(report.started)
         .set_time(Duration::from_secs_f64(report.seconds.max(0.0)));
-    let mut titles = Names::default();
+    let mut titles = UniqueNames::default();
     let rules_title = titles.unique("uplevel rules");
     for suite in &report.suites {
         let title = titles.unique(&suite.name);
-        let mut names = Names::default();
+        let mut names = UniqueNames::default();
         let mut cases = TestSuite::new(&title);
         for step in &suite.steps {
             let status = match step.verdict {
@@ -117,7 +123,7 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
             match (findings().find(|finding| finding.fails()), rule_doubt(rule), rule.outcome) {
                 (Some(first), ..) => (failure(), text::headline(first)),
                 (_, Some(doubt), _) => (error(), doubt),
-                (.., Outcome::Held | Outcome::Violated) => {
+                (.., RuleOutcome::Held | RuleOutcome::Violated) => {
                     (TestCaseStatus::success(), String::new())
                 }
                 (.., outcome) => (TestCaseStatus::skipped(), text::word(outcome)),
@@ -130,7 +136,11 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
             describe(report, findings()),
         ));
     }
-    cases.add_test_case(wholeness("the run was judged in full", report.verdict, &report.doubts));
+    cases.add_test_case(completeness_case(
+        "the run was judged in full",
+        report.verdict,
+        &report.doubts,
+    ));
     cases.add_property(("modelled", &*report.modelled.join(", ")));
     document.add_test_suite(cases);
     document.to_string()

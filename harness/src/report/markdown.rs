@@ -5,12 +5,13 @@ use std::fmt::Write;
 use super::{
     causes::{Cause, causes, repeats},
     outline::Outline,
-    summary, text,
+    summary::{self, Caveat},
+    text,
 };
 use crate::analysis::{Report, plain};
 
-/// Trackers limit the length of a report.
-const MOST: usize = 10;
+/// The most items in any list, since trackers limit the length of a report.
+const MOST_ITEMS: usize = 10;
 
 /// A cluster's text in a line or a table's cell, with nothing in it that Markdown or HTML would obey.
 pub(super) fn cell(words: &str) -> String {
@@ -25,13 +26,14 @@ pub(super) fn cell(words: &str) -> String {
     line.replace("://", "&#58;//").replace("::", "&#58;&#58;")
 }
 
-/// The fence is longer than any run of backticks inside it.
+/// A code block, whose fence is longer than any run of backticks inside it.
 pub(super) fn block(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}text\n{}\n{fence}\n", text::inert(&console::strip_ansi_codes(text)).trim())
 }
 
+/// A table with every cell escaped.
 pub(super) fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
@@ -42,9 +44,13 @@ pub(super) fn table<const N: usize>(
     format!("{}{}|\n{rows}", line(headings.map(str::to_owned)), "|---".repeat(N))
 }
 
+/// The section on what could not be judged, if there is anything.
 pub(super) fn doubts(doubts: &[String]) -> String {
-    let items: String =
-        doubts.iter().take(MOST).map(|doubt| format!("- Unknown: {}\n", cell(doubt))).collect();
+    let items: String = doubts
+        .iter()
+        .take(MOST_ITEMS)
+        .map(|doubt| format!("- Unknown: {}\n", cell(doubt)))
+        .collect();
     if doubts.is_empty() {
         items
     } else {
@@ -52,18 +58,20 @@ pub(super) fn doubts(doubts: &[String]) -> String {
     }
 }
 
+/// Says how many items of a list were left out, if any were.
 fn rest(count: usize) -> String {
-    if count > MOST {
-        format!("\n… and {} more, in result.json.\n", count - MOST)
+    if count > MOST_ITEMS {
+        format!("\n… and {} more, in result.json.\n", count - MOST_ITEMS)
     } else {
         String::new()
     }
 }
 
+/// Writes the section on one cause.
 fn cause(cause: &Cause, report: &Report, out: &mut String) -> std::fmt::Result {
     writeln!(out, "\n### {}: {}", text::grade(cause.gravest()), cell(&cause.title()))?;
     let symptoms = cause.symptoms();
-    for (finding, count) in symptoms.iter().take(MOST) {
+    for (finding, count) in symptoms.iter().take(MOST_ITEMS) {
         writeln!(out, "\n- **Expected:** {}", cell(&report.expected(finding)))?;
         writeln!(
             out,
@@ -81,6 +89,7 @@ fn cause(cause: &Cause, report: &Report, out: &mut String) -> std::fmt::Result {
     )
 }
 
+/// Writes every section.
 fn body(report: &Report, out: &mut String) -> std::fmt::Result {
     let clusters = report.clusters.iter().map(|one| [one.name.to_string(), one.outline()]);
     writeln!(
@@ -97,7 +106,7 @@ fn body(report: &Report, out: &mut String) -> std::fmt::Result {
         cell(&report.uplevel)
     )?;
     let causes = causes(&report.findings);
-    causes.iter().take(MOST).try_for_each(|one| cause(one, report, out))?;
+    causes.iter().take(MOST_ITEMS).try_for_each(|one| cause(one, report, out))?;
     write!(out, "{}{}", rest(causes.len()), doubts(&report.doubts))?;
     if let Some(command) = &report.command {
         write!(out, "\n### Steps to reproduce\n\n{}", block(command))?;
@@ -118,12 +127,15 @@ fn body(report: &Report, out: &mut String) -> std::fmt::Result {
         .backends
         .iter()
         .try_for_each(|backend| writeln!(out, "- Probe {}", cell(&backend.outline())))?;
-    summary::realism(report).iter().try_for_each(|(label, line)| match *label {
-        "" => writeln!(out, "- {line}"),
-        _ => writeln!(out, "- {}{}: {}", label[..1].to_uppercase(), &label[1..], cell(line)),
+    summary::caveats(report).iter().try_for_each(|Caveat { label, text }| match label {
+        None => writeln!(out, "- {text}"),
+        Some(label) => {
+            writeln!(out, "- {}{}: {}", label[..1].to_uppercase(), &label[1..], cell(text))
+        }
     })
 }
 
+/// The text of summary.md.
 pub fn render(report: &Report) -> String {
     let mut out = String::new();
     // Writing to a string cannot fail.

@@ -2,7 +2,7 @@
 
 use super::text::versions;
 use crate::{
-    analysis::{BackendResult, Changed, cluster::ClusterSummary, plain},
+    analysis::{BackendResult, ObjectChange, cluster::ClusterSummary, plain},
     journal::{Backend, Change, Tally},
 };
 
@@ -42,7 +42,7 @@ impl Outline for ClusterSummary {
     }
 }
 
-impl Outline for Changed {
+impl Outline for ObjectChange {
     /// A heading for its fields.
     fn outline(&self) -> String {
         let what = match self.change {

@@ -7,7 +7,7 @@ use console::style;
 use crate::{
     analysis::{
         cluster::{config_pool, node_pools},
-        indicators::node_trouble,
+        indicators::node_state,
         plain,
     },
     journal::{
@@ -17,28 +17,31 @@ use crate::{
     model::{HumanDuration, Time, kinds},
 };
 
+/// The most rows in a table.
 const MOST_ROWS: usize = 12;
 
-struct View<'a> {
+/// The status text, as it is being written.
+struct StatusWriter<'a> {
     world: &'a World,
     now: Time,
     out: String,
 }
 
+/// Describes each cluster as of `now`.
 pub fn status(world: &World, now: Time) -> String {
-    let mut view = View { world, now, out: String::new() };
+    let mut writer = StatusWriter { world, now, out: String::new() };
     for cluster in world.clusters().iter().filter(|cluster| cluster.baselined) {
-        view.cluster(cluster);
+        writer.cluster(cluster);
     }
     // A log alone has no time.
     if now == Time::default() {
-        view.out
+        writer.out
     } else {
-        format!("{}As of {}.", view.out, now.format("%FT%TZ"))
+        format!("{}As of {}.", writer.out, now.format("%FT%TZ"))
     }
 }
 
-impl View<'_> {
+impl StatusWriter<'_> {
     fn line(&mut self, label: &str, text: &str) {
         writeln!(self.out, "{label:<14}{}", plain(text, 220)).ok();
     }
@@ -47,7 +50,7 @@ impl View<'_> {
         since.map_or("-".into(), |since| HumanDuration::between(since, self.now).to_string())
     }
 
-    /// `headings` are separated by spaces.
+    /// Writes a table, unless it has no rows. `headings` are separated by spaces.
     fn table(&mut self, headings: &str, rows: &[Vec<String>]) {
         if rows.is_empty() {
             return;
@@ -75,6 +78,7 @@ impl View<'_> {
         }
     }
 
+    /// Writes all about one cluster.
     fn cluster(&mut self, cluster: &Cluster) {
         let facts = Facts::of(cluster);
         writeln!(self.out, "{}", style(format!("= {} =", cluster.name)).bold()).ok();
@@ -96,6 +100,7 @@ impl View<'_> {
         self.out.push('\n');
     }
 
+    /// Writes where a ClusterVersion stands, and its conditions that are not healthy.
     fn version(&mut self, version: &Object, facts: &Facts) {
         let started = version.time("status.history.0.startedTime");
         let completed = version.time("status.history.0.completionTime");
@@ -111,19 +116,20 @@ impl View<'_> {
         };
         self.line("Version", &format!("{}{from}: {timing}", facts.to));
         self.line("Progress", version.condition("Progressing").message());
-        for (kind, calm) in [
+        for (kind, healthy) in [
             ("Failing", "False"),
             ("ReleaseAccepted", "True"),
             ("Invalid", "False"),
             ("Upgradeable", "True"),
         ] {
             let condition = version.condition(kind);
-            if !condition.is_absent() && condition.status() != calm {
+            if !condition.is_absent() && condition.status() != healthy {
                 self.line("Note", &format!("for {}, {condition}", self.age(condition.since())));
             }
         }
     }
 
+    /// Writes the operators' counts, and a table of those that are unhealthy or busy.
     fn operators(&mut self, cluster: &Cluster, facts: &Facts) {
         let operators: Vec<_> = cluster.list(&kinds::OPERATOR).collect();
         if operators.is_empty() {
@@ -149,16 +155,17 @@ impl View<'_> {
                 condition.to_string(),
             ]
         };
-        let ailing =
+        let unhealthy =
             operators.iter().filter_map(|operator| Some(row(operator, bad_condition(operator)?)));
         let working =
             operators.iter().filter(|operator| busy(operator) && bad_condition(operator).is_none());
-        let rows: Vec<_> = ailing
+        let rows: Vec<_> = unhealthy
             .chain(working.map(|operator| row(operator, operator.condition("Progressing"))))
             .collect();
         self.table("OPERATOR VERSION FOR STATE", &rows);
     }
 
+    /// Writes the table of MachineConfigPools.
     fn pools(&mut self, cluster: &Cluster) {
         let rows = cluster.list(&kinds::CONFIG_POOL).map(|pool| {
             let counts = config_pool(pool);
@@ -180,6 +187,7 @@ impl View<'_> {
         self.table("POOL STATE FOR UPDATED CORDONED DEGRADED", &rows.collect::<Vec<_>>());
     }
 
+    /// Writes the tables of HostedClusters, NodePools, and hosts that are not at rest.
     fn hosted(&mut self, cluster: &Cluster) {
         let rows = cluster.list(&kinds::HOSTED_CLUSTER).map(|hosted| {
             let [version, state] = ["version", "state"]
@@ -234,14 +242,14 @@ impl View<'_> {
 
     /// A row for a node that is not simply in service.
     fn node(&self, node: &Object) -> Option<Vec<String>> {
-        let sign = node_trouble(node)?;
-        let message = match sign.condition {
-            Some(ready) => format!("for {}, {ready}", self.age(sign.since)),
-            None => sign.says.to_owned(),
+        let indicator = node_state(node)?;
+        let message = match indicator.condition {
+            Some(ready) => format!("for {}, {ready}", self.age(indicator.since)),
+            None => indicator.says.to_owned(),
         };
         Some(vec![
             node.name().to_owned(),
-            sign.label.into_owned(),
+            indicator.label.into_owned(),
             node.text("status.nodeInfo.kubeletVersion").to_owned(),
             message,
         ])

@@ -12,11 +12,13 @@ use super::{
 use crate::{
     analysis::{Report, Verdict, plain},
     journal::{ProviderKind, StepVerdict},
-    judge::{Outcome, RuleResult},
+    judge::{RuleOutcome, RuleResult},
     model::TimeScale,
 };
 
-fn blame(report: &Report, out: &mut String) -> std::fmt::Result {
+/// Writes each cause, with its symptoms and its chain.
+fn write_causes(report: &Report, out: &mut String) -> std::fmt::Result {
+    /// The most symptoms under one cause.
     const MOST_SYMPTOMS: usize = 8;
     for cause in causes(&report.findings) {
         let grade = style(text::grade(cause.gravest())).bold();
@@ -34,6 +36,7 @@ fn blame(report: &Report, out: &mut String) -> std::fmt::Result {
     Ok(())
 }
 
+/// Counts the values in the given order, as `10 passed, 6 failed`.
 pub fn counts<T: PartialEq + std::fmt::Debug>(order: &[T], values: &[T]) -> String {
     let counted =
         order.iter().map(|kind| (values.iter().filter(|value| *value == kind).count(), kind));
@@ -43,7 +46,9 @@ pub fn counts<T: PartialEq + std::fmt::Debug>(order: &[T], values: &[T]) -> Stri
     parts.collect::<Vec<_>>().join(", ")
 }
 
-fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
+/// Writes the doubts, and a line each on the clusters, probes, steps and rules.
+fn write_totals(report: &Report, out: &mut String) -> std::fmt::Result {
+    /// The most doubts that are printed.
     const MOST_DOUBTS: usize = 10;
     for doubt in
         report.doubts.iter().take(MOST_DOUBTS).filter(|_| report.verdict != Verdict::Interrupted)
@@ -72,7 +77,7 @@ fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
     let pending: Vec<_> = report
         .rules
         .iter()
-        .filter(|rule| rule.outcome == Outcome::Pending)
+        .filter(|rule| rule.outcome == RuleOutcome::Pending)
         .map(|rule| &*rule.name.0)
         .collect();
     if !pending.is_empty() && report.verdict == Verdict::Passed {
@@ -88,34 +93,48 @@ fn tally(report: &Report, out: &mut String) -> std::fmt::Result {
             )?;
         }
     }
-    realism(report).iter().try_for_each(|(label, line)| writeln!(out, "{label:<9}{line}"))
+    caveats(report).iter().try_for_each(|Caveat { label, text }| {
+        writeln!(out, "{:<9}{text}", label.unwrap_or_default())
+    })
 }
 
+/// Counts the rules by outcome.
 pub fn outcomes(rules: &[RuleResult]) -> String {
-    use Outcome::*;
+    use RuleOutcome::*;
     let outcomes: Vec<_> = rules.iter().map(|rule| rule.outcome).collect();
     counts(&[Held, Violated, Pending, Inconclusive, Unexercised], &outcomes)
 }
 
-/// What was not real, each line with its label. It is empty where everything was.
-pub fn realism(report: &Report) -> Vec<(&'static str, String)> {
+/// A line on what was and was not real in a run.
+pub struct Caveat {
+    pub label: Option<&'static str>,
+    pub text: String,
+}
+
+/// Says what was not real. It is empty where everything was.
+pub fn caveats(report: &Report) -> Vec<Caveat> {
+    let labelled = |label, text| Caveat { label: Some(label), text };
     let mut lines = Vec::new();
     if !report.modelled.is_empty() {
         let hub = if report.provider == ProviderKind::Kind { "the whole hub; hosted " } else { "" };
         lines.extend([
-            ("real", format!("{hub}etcd, API servers, controller managers, schedulers")),
-            ("modelled", report.modelled.join(", ")),
-            ("", "This run tests a suite, and certifies no release.".into()),
+            labelled("real", format!("{hub}etcd, API servers, controller managers, schedulers")),
+            labelled("modelled", report.modelled.join(", ")),
+            Caveat {
+                label: None,
+                text: "This run tests a suite, and certifies no release.".into(),
+            },
         ]);
     }
     if report.time_scale != TimeScale::REAL {
         let TimeScale { factor, floor } = report.time_scale;
         let seed = report.seed.map(|seed| format!("; --seed {seed}")).unwrap_or_default();
-        lines.push(("time", format!("limits divided by {factor}, down to {floor}{seed}")));
+        lines.push(labelled("time", format!("limits divided by {factor}, down to {floor}{seed}")));
     }
     lines
 }
 
+/// The verdict in capitals, and in its colour.
 pub fn banner(verdict: Verdict) -> String {
     let word = style(verdict.to_string().to_uppercase()).bold();
     match verdict {
@@ -126,10 +145,11 @@ pub fn banner(verdict: Verdict) -> String {
     .to_string()
 }
 
+/// The whole closing summary.
 pub fn summary(report: &Report) -> String {
     let mut out = String::new();
     // Writing to a string cannot fail.
-    blame(report, &mut out).and_then(|()| tally(report, &mut out)).ok();
+    write_causes(report, &mut out).and_then(|()| write_totals(report, &mut out)).ok();
     let verdict = banner(report.verdict);
     let took = if report.suites.is_empty() {
         String::new()

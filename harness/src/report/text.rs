@@ -1,6 +1,8 @@
 //! Findings as plain text, for the terminal and for JUnit.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
+
+use serde::Serialize;
 
 use crate::{
     analysis::{
@@ -11,8 +13,8 @@ use crate::{
     rules::Severity,
 };
 
-/// The last guard on all that is printed: it keeps lines and colours, and nothing else that a
-/// terminal or a CI runner would obey.
+/// Makes text safe to print. It keeps lines and colours, and nothing else that a terminal or a CI
+/// runner would obey.
 pub fn inert(text: &str) -> String {
     let line = |line: &str| {
         let colour = |rest: &str| {
@@ -43,18 +45,36 @@ pub fn versions(from: &Option<String>, to: &Option<String>) -> String {
     }
 }
 
-pub fn grade(finding: &Reported) -> &'static str {
-    grade_of(finding.severity, finding.waived.is_some())
+/// How a finding counts.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grade {
+    Error,
+    Warning,
+    Waived,
 }
 
-pub fn grade_of(severity: Severity, waived: bool) -> &'static str {
-    match (waived, severity) {
-        (true, _) => "waived",
-        (_, Severity::Error) => "error",
-        (_, Severity::Warning) => "warning",
+impl Grade {
+    pub fn of(severity: Severity, waived: bool) -> Self {
+        match severity {
+            _ if waived => Self::Waived,
+            Severity::Error => Self::Error,
+            Severity::Warning => Self::Warning,
+        }
     }
 }
 
+impl fmt::Display for Grade {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&word(self))
+    }
+}
+
+pub fn grade(finding: &Reported) -> Grade {
+    Grade::of(finding.severity, finding.waived.is_some())
+}
+
+/// A finding on one line: its rule, cluster, subject and message.
 pub fn headline(finding: &Reported) -> String {
     let subject = finding.chain.first().filter(|_| finding.rule.0 != crate::rules::RuleName::STEP);
     let subject = subject
@@ -96,6 +116,7 @@ fn look_further(object: &ObjectRef, tool: &str) -> String {
 
 /// The chain, one link a line, and where to look next.
 pub fn chain(finding: &Reported, report: &Report, indent: &str) -> String {
+    /// The most links that are printed.
     const MOST_LINKS: usize = 16;
     let mut text = String::new();
     for link in finding.chain.iter().take(MOST_LINKS) {
@@ -124,6 +145,7 @@ pub fn next_look(finding: &Reported, report: &Report) -> Option<(String, String)
     Some((plain(cause.cluster.as_str(), 200), plain(&command, 400)))
 }
 
+/// The objects' names on one line.
 pub fn list(objects: &[ObjectRef]) -> String {
     plain(&objects.iter().map(ObjectRef::to_string).collect::<Vec<_>>().join(", "), 700)
 }

@@ -34,7 +34,7 @@ impl Digest {
     /// Takes the journal's next entry, and returns the findings that it made possible.
     pub fn feed(&mut self, entry: Entry) -> &[Reported] {
         let known = self.state.findings.len();
-        self.timeline.take(&entry);
+        self.timeline.record(&entry);
         self.sequencer.push(entry, &mut |entry| self.state.admit(entry));
         &self.state.findings[known..]
     }

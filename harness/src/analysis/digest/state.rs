@@ -13,11 +13,12 @@ use crate::{
         Action, Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart,
         StepVerdict,
     },
-    judge::{Finding, Gate, Judge},
+    judge::{Finding, FreshnessBuffer, Judge},
     model::{ClusterName, Time},
     rules::{RuleName, Severity},
 };
 
+// SHIM: use `InvalidRule`, once `judge` exports it.
 /// A rule in a journal's header that does not compile.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -26,7 +27,7 @@ pub struct DigestError(String);
 /// The judge, and the findings, step results and probe totals so far.
 pub struct DigestState {
     pub header: Header,
-    pub gate: Gate,
+    pub gate: FreshnessBuffer,
     pub judge: Judge,
     pub findings: Vec<Reported>,
     pub steps: Vec<StepResult>,
@@ -44,6 +45,7 @@ pub fn seconds(start: Time, end: Time) -> f64 {
 }
 
 impl DigestState {
+    /// The state before the first entry, with every step skipped.
     pub fn new(header: Header) -> Result<Self, DigestError> {
         let steps = header.steps.iter().map(|step| StepResult {
             name: step.name.clone(),
@@ -55,7 +57,7 @@ impl DigestState {
             started: None,
         });
         Ok(Self {
-            gate: Gate::default(),
+            gate: FreshnessBuffer::default(),
             judge: Judge::new(&header).map_err(|why| DigestError(why.to_string()))?,
             findings: Vec::new(),
             steps: steps.collect(),

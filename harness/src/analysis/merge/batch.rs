@@ -15,9 +15,10 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// The name of the file that holds it.
     pub const FILE: &str = "batch.json";
 
-    /// Each with its place in the whole batch.
+    /// The names of one shard's runs, each with its place in the whole batch.
     pub fn runs_of(&self, shard: Shard) -> impl Iterator<Item = (usize, &str)> {
         let all = self.runs.iter().map(String::as_str).enumerate();
         all.filter(move |(index, _)| shard.holds(*index))

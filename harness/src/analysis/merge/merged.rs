@@ -15,7 +15,7 @@ use crate::{
         verdict::Verdict,
     },
     journal::ProviderKind,
-    judge::{Outcome, RuleResult},
+    judge::{RuleOutcome, RuleResult},
 };
 
 /// A part of one run's result, with the name of that run.
@@ -55,7 +55,7 @@ pub struct Merged {
 
 /// Each rule with its worst outcome.
 pub fn worst_rule_results<'a>(runs: impl IntoIterator<Item = &'a RunResult>) -> Vec<RuleResult> {
-    use Outcome::*;
+    use RuleOutcome::*;
     let rank = |rule: &&RuleResult| {
         [Unexercised, Held, Pending, Inconclusive, Violated]
             .iter()
@@ -90,9 +90,9 @@ impl Merged {
             .iter()
             .flat_map(|run| run.doubts.iter().map(|doubt| format!("{}: {doubt}", run.name)));
         let pairs = grouped(&runs, |run| (run.from.clone(), run.to.clone()));
-        let pair = |((from, to), runs): (_, Vec<&RunResult>)| VersionPair {
-            from,
-            to,
+        let pair = |runs: Vec<&RunResult>| VersionPair {
+            from: runs[0].from.clone(),
+            to: runs[0].to.clone(),
             verdict: Verdict::worst(runs.iter().map(|run| run.verdict)),
             runs: runs.iter().map(|run| run.name.clone()).collect(),
             rates: grouped(runs, |run| run.suite_names())
@@ -108,7 +108,7 @@ impl Merged {
             doubts: missing.into_iter().chain(own).collect(),
             provider: runs.first().map(|run| run.provider),
             modelled: modelled.into_iter().collect(),
-            pairs: pairs.into_iter().map(pair).collect(),
+            pairs: pairs.into_values().map(pair).collect(),
             suites: tagged(&runs, |run| &run.suites),
             rules: worst_rule_results(&runs),
             findings: tagged(&runs, |run| &run.findings),

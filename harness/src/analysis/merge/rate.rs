@@ -36,6 +36,7 @@ pub struct Rate {
 /// The 95% Wilson interval of a rate. Unlike the usual approximation, it is sound for few runs and
 /// for rates near 0 and 1.
 pub fn wilson(count: usize, of: usize) -> [f64; 2] {
+    /// The normal distribution's 97.5th percentile.
     const Z: f64 = 1.959_964;
     let count = count as f64;
     let of = of.max(1) as f64;

@@ -3,11 +3,12 @@
 use anyhow::{Result, anyhow, bail};
 
 use super::{
-    settings::Settings,
-    shell::{Failed, Shell},
+    settings::KindSettings,
+    shell::{CommandError, Shell},
 };
 use crate::{model::Image, provider::Need, report::Console};
 
+/// Finds whether kind and Docker work.
 async fn tools(shell: &Shell) -> Vec<Need> {
     let kind = match shell.kind("version").run().await {
         Ok(version) => Need::Met(version),
@@ -15,7 +16,7 @@ async fn tools(shell: &Shell) -> Vec<Need> {
     };
     let docker = match shell.docker("version --format {{.Server.Version}}").run().await {
         Ok(version) => Need::Met(format!("Docker Engine {version}")),
-        Err(error) => Need::Unmet(match error.downcast_ref::<Failed>() {
+        Err(error) => Need::Unmet(match error.downcast_ref::<CommandError>() {
             Some(failed) => format!("the Docker engine does not answer: start it, or get access to it ({})", failed.words),
             None => "docker is not on the PATH: install Docker Engine (https://docs.docker.com/engine/install)".into(),
         }),
@@ -23,6 +24,7 @@ async fn tools(shell: &Shell) -> Vec<Need> {
     vec![kind, docker]
 }
 
+/// Finds what kind has and lacks on this machine.
 pub async fn examine() -> Vec<Need> {
     match tempfile::tempdir() {
         Ok(folder) => tools(&Shell::new(folder.path())).await,
@@ -32,7 +34,9 @@ pub async fn examine() -> Vec<Need> {
     }
 }
 
-pub async fn check(shell: &Shell, settings: &Settings, console: &Console) -> Result<()> {
+/// Makes sure that the tools work and that Docker holds every image, pulling the node images that
+/// it lacks.
+pub async fn check(shell: &Shell, settings: &KindSettings, console: &Console) -> Result<()> {
     let lack = |need| if let Need::Unmet(lack) = need { Some(lack) } else { None };
     let lacks: Vec<_> = tools(shell).await.into_iter().filter_map(lack).collect();
     if !lacks.is_empty() {
@@ -55,6 +59,7 @@ async fn holds(shell: &Shell, image: &str) -> bool {
     shell.docker("image inspect --format {{.Id}}").arg(image).run().await.is_ok()
 }
 
+/// Pulls a node image, or says how to build it.
 async fn pull(shell: &Shell, image: &Image, console: &Console) -> Result<()> {
     let version = image.tagged_version().map_or("VERSION".into(), |version| version.to_string());
     let build = format!("`cargo xtask node-image {version}` builds local-node:v{version}");

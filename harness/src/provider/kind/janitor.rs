@@ -7,8 +7,9 @@ use std::{
 
 use anyhow::{Context, Result};
 
-/// It waits on a pipe, which closes even if uplevel is killed. A `docker run` that was cut short
-/// may still bring its container into being, so unless told otherwise it looks a second time.
+/// The script that deletes the cluster. It waits on a pipe, which closes even if uplevel is killed.
+/// A `docker run` that was cut short may still bring its container into being, so unless told
+/// otherwise it looks a second time.
 const SCRIPT: &str = r#"
 trap '' HUP INT TERM
 read -r idle
@@ -17,12 +18,14 @@ sweep "$@"
 [ -n "$idle" ] || { sleep 3; sweep "$@"; }
 "#;
 
+/// A process that deletes the cluster once uplevel has finished with it, or has died.
 pub struct Janitor {
     pipe: PipeWriter,
     script: duct::Handle,
 }
 
 impl Janitor {
+    /// Starts the script, which waits.
     pub fn start(cluster: &str, donor: &str, folder: &Path) -> Result<Self> {
         let (reader, pipe) = std::io::pipe()?;
         let script = duct::cmd!("sh", "-c", SCRIPT, cluster, folder, donor)
@@ -40,7 +43,7 @@ impl Janitor {
         Ok(Self { pipe, script: script.start().context("cannot run `sh`")? })
     }
 
-    /// `idle` says that no container was being started.
+    /// Deletes the cluster now. `idle` says that no container was being started.
     pub async fn sweep(self, idle: bool) {
         let Self { mut pipe, script } = self;
         if idle {

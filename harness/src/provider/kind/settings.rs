@@ -12,12 +12,15 @@ use crate::{
     provider::vars,
 };
 
+/// The image that suites use for their own pods, by default.
 pub const BUSYBOX: &str = "busybox:1.37";
-/// kind waits for each node in turn, and a host's inotify limits give out long before this.
+/// The most nodes of either role. kind waits for each node in turn, and a host's inotify limits
+/// give out long before this.
 const MOST_NODES: usize = 20;
 /// The Kubernetes that stands in for a hub of each OpenShift minor. Each has an official image.
 const HUBS: [(u64, u64); 4] = [(31, 12), (32, 8), (33, 4), (34, 3)];
 
+/// kind's variables, with their default values.
 pub fn defaults() -> Value {
     json!({
         "masters": 1, "workers": 2, "nodePool": "workers",
@@ -25,8 +28,9 @@ pub fn defaults() -> Value {
     })
 }
 
+/// What a kind cluster is made from.
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct KindSettings {
     pub first: Image,
     /// The node images that the steps go on to.
     pub later: Vec<Image>,
@@ -46,19 +50,22 @@ pub struct NodeImages {
 }
 
 impl NodeImages {
+    /// The node image that a step's goal means, with its version of Kubernetes.
     pub fn release(&self, goal: &Goal) -> Result<Release> {
-        let version = match (goal, self.hub) {
-            (Goal::Image(image), false) => {
-                return Ok(Release { version: image.tagged_version(), image: image.clone() });
-            }
-            (Goal::Version(version), false) => version.clone(),
-            (Goal::Version(version), true) => stand_in(version)?,
-            (Goal::Image(image), true) => stand_in(
-                &image
-                    .tagged_version()
-                    .with_context(|| format!("{image} names no version for the hub; add --to"))?,
-            )?,
-        };
+        let version =
+            match goal {
+                Goal::Version(version) if self.hub => hub_version(version)?,
+                Goal::Version(version) => version.clone(),
+                Goal::Image(image) if self.hub => {
+                    let tagged = image.tagged_version();
+                    hub_version(&tagged.with_context(|| {
+                        format!("{image} names no version for the hub; add --to")
+                    })?)?
+                }
+                Goal::Image(image) => {
+                    return Ok(Release { version: image.tagged_version(), image: image.clone() });
+                }
+            };
         ensure!(
             version.major() == 1,
             "kind runs Kubernetes, which has no {version}; write a version such as 1.34.3"
@@ -73,7 +80,8 @@ impl NodeImages {
     }
 }
 
-fn stand_in(release: &Version) -> Result<Version> {
+/// The Kubernetes that a kind hub runs in place of an OpenShift release.
+fn hub_version(release: &Version) -> Result<Version> {
     let found =
         HUBS.iter().find(|(minor, _)| release.major() == 4 && *minor == release.kubernetes_minor());
     let (minor, patch) = found.with_context(|| {
@@ -82,11 +90,10 @@ fn stand_in(release: &Version) -> Result<Version> {
     Ok(Version::new(1, *minor, *patch))
 }
 
+/// Reads the user's own kind configuration.
 fn read_config(path: &Path) -> Result<Value> {
-    let text = std::fs::read(path)
-        .map_err(|error| error.to_string())
-        .and_then(|bytes| yaml::decode(&bytes));
-    match text.and_then(|text| yaml::documents(&text)).as_deref() {
+    let read = || anyhow::Ok(yaml::parse(&yaml::decode_text(&std::fs::read(path)?)?)?);
+    match read().as_deref() {
         Ok([config])
             if config.text("kind") == "Cluster"
                 && config.text("apiVersion").starts_with("kind.x-k8s.io/") =>
@@ -101,7 +108,8 @@ fn read_config(path: &Path) -> Result<Value> {
     }
 }
 
-impl Settings {
+impl KindSettings {
+    /// Checks the variables, and makes the settings.
     pub fn of(draft: &Draft, steps: &[Step]) -> Result<Self> {
         let repository: String = draft.parse("nodeImage")?;
         ensure!(

@@ -15,19 +15,20 @@ use crate::{
     observe::{scrub_output, scrub_text},
 };
 
+/// The name of the file that every command is logged in.
 pub const LOG: &str = "commands.log";
 
 /// A command that ran, and ended badly.
 #[derive(Debug, thiserror::Error)]
 #[error("`{command}` failed: {words}")]
-pub struct Failed {
+pub struct CommandError {
     command: String,
     code: Option<i32>,
     /// The end of what it complained about.
     pub words: String,
 }
 
-impl Failed {
+impl CommandError {
     /// Whether a command on a node gave up by itself, as opposed to Docker failing to run it.
     pub fn on_the_node(&self) -> bool {
         let docker = ["Error response from daemon", "Docker daemon", "No such container"];
@@ -36,6 +37,7 @@ impl Failed {
     }
 }
 
+/// Makes commands that are logged in one folder.
 #[derive(Clone)]
 pub struct Shell {
     folder: PathBuf,
@@ -47,8 +49,8 @@ impl Shell {
     }
 
     fn call(&self, program: &'static str, words: &str) -> Call {
-        let input = Input::Nothing;
-        let output = Output::Private;
+        let input = CallInput::Nothing;
+        let output = CallOutput::Private;
         Call { folder: self.folder.clone(), program, args: Vec::new(), input, output }.words(words)
     }
 
@@ -66,26 +68,29 @@ impl Shell {
     }
 }
 
-enum Input {
+/// What a command reads.
+enum CallInput {
     Nothing,
     File(PathBuf),
     Text(String),
 }
 
-enum Output {
+/// Where a command's output goes.
+enum CallOutput {
     /// Returned and not logged, since it may be a token.
     Private,
     Logged,
     File(PathBuf),
 }
 
+/// A command that has not been run yet.
 #[must_use]
 pub struct Call {
     folder: PathBuf,
     program: &'static str,
     args: Vec<OsString>,
-    input: Input,
-    output: Output,
+    input: CallInput,
+    output: CallOutput,
 }
 
 impl Call {
@@ -104,22 +109,22 @@ impl Call {
     }
 
     pub fn reading(self, file: &Path) -> Self {
-        Self { input: Input::File(file.to_owned()), ..self }
+        Self { input: CallInput::File(file.to_owned()), ..self }
     }
 
     pub fn given(self, text: String) -> Self {
-        Self { input: Input::Text(text), ..self }
+        Self { input: CallInput::Text(text), ..self }
     }
 
     pub fn writing(self, file: &Path) -> Self {
-        Self { output: Output::File(file.to_owned()), ..self }
+        Self { output: CallOutput::File(file.to_owned()), ..self }
     }
 
     pub fn logged(self) -> Self {
-        Self { output: Output::Logged, ..self }
+        Self { output: CallOutput::Logged, ..self }
     }
 
-    /// Returns the output, trimmed. A bad end is a [`Failed`]. Dropping it ends the command.
+    /// Returns the output, trimmed. A bad end is a [`CommandError`]. Dropping it ends the command.
     pub async fn run(self) -> Result<String> {
         let args = self.args.iter().map(|arg| arg.to_string_lossy()).collect::<Vec<_>>();
         let command = scrub_text(&format!("{} {}", self.program, args.join(" "))).into_owned();
@@ -129,26 +134,27 @@ impl Call {
         let expression =
             duct::cmd(self.program, &self.args).env("KIND_EXPERIMENTAL_PROVIDER", "docker");
         let expression = match self.input {
-            Input::Nothing => expression.stdin_null(),
-            Input::File(path) => expression.stdin_path(path),
-            Input::Text(text) => expression.stdin_bytes(text),
+            CallInput::Nothing => expression.stdin_null(),
+            CallInput::File(path) => expression.stdin_path(path),
+            CallInput::Text(text) => expression.stdin_bytes(text),
         };
         let expression = match &self.output {
-            Output::File(path) => expression.stdout_path(path),
+            CallOutput::File(path) => expression.stdout_path(path),
             _ => expression.stdout_path(out.path()),
         };
         let child = Child::start(&expression.stderr_path(err.path()))
             .with_context(|| format!("cannot run `{}`", self.program))?;
-        let shown = matches!(self.output, Output::Logged).then_some(out.path());
+        let shown = matches!(self.output, CallOutput::Logged).then_some(out.path());
         let files = shown.into_iter().chain([err.path()]).collect();
         let started = chrono::Utc::now();
-        let running = Running { child, command: &command, started, files, folder: &self.folder };
+        let running =
+            RunningCall { child, command: &command, started, files, folder: &self.folder };
         let status = running.child.wait().await?;
         if status.success() {
             return Ok(read(out.path()).trim().to_owned());
         }
-        let words = complaint(&read(err.path())).unwrap_or_else(|| status.to_string());
-        Err(Failed { command: command.clone(), code: status.code(), words }.into())
+        let words = error_lines(&read(err.path())).unwrap_or_else(|| status.to_string());
+        Err(CommandError { command: command.clone(), code: status.code(), words }.into())
     }
 }
 
@@ -156,20 +162,23 @@ fn read(file: &Path) -> String {
     String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned()
 }
 
-/// From the first line that says "error" on, or else the last lines. Warnings and traces surround it.
-fn complaint(stderr: &str) -> Option<String> {
-    const MOST: usize = 4;
+/// The lines that say why a command failed: from the first that says "error" on, or else the last
+/// ones. Warnings and traces surround them.
+fn error_lines(stderr: &str) -> Option<String> {
+    /// The most lines that are quoted.
+    const MOST_LINES: usize = 4;
     let noise = |line: &&str| line.is_empty() || line.starts_with("To see the stack trace");
     let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !noise(line)).collect();
     let telling =
         |line: &&str| line.to_lowercase().starts_with("error") || line.starts_with("[ERROR");
-    let first = lines.iter().position(telling).unwrap_or(lines.len().saturating_sub(MOST));
-    let words = lines[first..].iter().take(MOST).copied().collect::<Vec<_>>().join(" ");
+    let first = lines.iter().position(telling).unwrap_or(lines.len().saturating_sub(MOST_LINES));
+    let words = lines[first..].iter().take(MOST_LINES).copied().collect::<Vec<_>>().join(" ");
     Some(scrub_text(&words).into_owned()).filter(|words| !words.is_empty())
 }
 
-/// Logs a command however it ends, since one that was cut short is the one that people look for.
-struct Running<'a> {
+/// A command that is running. It is logged however it ends, since one that was cut short is the one
+/// that people look for.
+struct RunningCall<'a> {
     child: Child,
     command: &'a str,
     started: crate::model::Time,
@@ -177,7 +186,7 @@ struct Running<'a> {
     folder: &'a Path,
 }
 
-impl Drop for Running<'_> {
+impl Drop for RunningCall<'_> {
     fn drop(&mut self) {
         let status = self.child.ended().map(|status| status.to_string());
         let said: String = self.files.iter().map(|file| read(file)).collect();
@@ -201,15 +210,15 @@ mod tests {
     #[test]
     fn quotes_the_error_and_not_the_warnings() {
         let stderr = "W0101 a warning\n\nerror: phase preflight:\n\t[ERROR CreateJob]: late\nTo see the stack trace, use -v\n";
-        assert_eq!(complaint(stderr).unwrap(), "error: phase preflight: [ERROR CreateJob]: late");
-        assert_eq!(complaint("a\nb\nc\nd\ne\n").unwrap(), "b c d e");
-        assert_eq!(complaint(" \n"), None);
+        assert_eq!(error_lines(stderr).unwrap(), "error: phase preflight: [ERROR CreateJob]: late");
+        assert_eq!(error_lines("a\nb\nc\nd\ne\n").unwrap(), "b c d e");
+        assert_eq!(error_lines(" \n"), None);
     }
 
     #[test]
     fn docker_s_own_failures_are_not_the_cluster_s() {
         let failed =
-            |code, words: &str| Failed { command: String::new(), code, words: words.into() };
+            |code, words: &str| CommandError { command: String::new(), code, words: words.into() };
         assert!(failed(Some(1), "error: phase apply").on_the_node());
         assert!(!failed(Some(1), "Cannot connect to the Docker daemon").on_the_node());
         assert!(!failed(Some(137), "").on_the_node());

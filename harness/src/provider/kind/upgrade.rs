@@ -5,43 +5,52 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::try_join_all;
 
-use super::{CONTROL_PLANE, CTR, Kind, WORKER, pause, shell::Failed};
+use super::{
+    cluster::{CONTROL_PLANE, CTR, KindCluster, WORKER, pause},
+    shell::CommandError,
+};
 use crate::{
     driver::kubeadm::{Command, MachineError},
     model::{Image, Version},
 };
 
-pub async fn stage(kind: &Kind, image: &Image) -> Result<Version> {
-    let staged = kind.state().staged.clone();
+/// How long containerd may take to start in a new container.
+const CONTAINERD_START_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Loads a node image's container images into every node, and keeps its tools at hand. Returns its
+/// version.
+pub async fn stage(cluster: &KindCluster, image: &Image) -> Result<Version> {
+    let staged = cluster.state().staged.clone();
     if let Some((_, version)) = staged.filter(|(staged, _)| staged == image) {
         return Ok(version);
     }
     // The donor is the node image running nothing but containerd, so that its store can be read.
-    let donor = kind.donor();
+    let donor = cluster.donor();
     let run = format!(
         "run --detach --pull never --network none --security-opt seccomp=unconfined --entrypoint containerd --name {donor} {image}"
     );
-    kind.starting(kind.shell.docker(&run).run())
+    cluster
+        .starting(cluster.shell.docker(&run).run())
         .await
         .with_context(|| format!("{image} is not a kind node image"))?;
-    let version = harvest(kind, &donor).await;
-    kind.shell.docker("rm --force --volumes").arg(&donor).run().await?;
+    let version = extract_release(cluster, &donor).await;
+    cluster.shell.docker("rm --force --volumes").arg(&donor).run().await?;
     let version = version?;
     // All need them at once: `upgrade apply` runs a Job, and rolls kube-proxy and CoreDNS.
     for (role, archive) in [(CONTROL_PLANE, "control-plane.tar"), (WORKER, "worker.tar")] {
         try_join_all(
-            kind.containers(Some(role)).await?.iter().map(|node| kind.load(node, archive)),
+            cluster.containers(Some(role)).await?.iter().map(|node| cluster.load(node, archive)),
         )
         .await?;
     }
-    kind.state().staged = Some((image.clone(), version.clone()));
+    cluster.state().staged = Some((image.clone(), version.clone()));
     Ok(version)
 }
 
 /// Takes the tools and the images out of the donor.
-async fn harvest(kind: &Kind, donor: &str) -> Result<Version> {
-    let on = |words: &str| kind.shell.on(donor, words);
-    await_containerd(kind, donor).await?;
+async fn extract_release(cluster: &KindCluster, donor: &str) -> Result<Version> {
+    let on = |words: &str| cluster.shell.on(donor, words);
+    await_containerd(cluster, donor).await?;
     let version: Version = on("cat /kind/version")
         .run()
         .await?
@@ -51,25 +60,27 @@ async fn harvest(kind: &Kind, donor: &str) -> Result<Version> {
     let wanted =
         on(&format!("kubeadm config images list --kubernetes-version v{version}")).run().await?;
     let wanted = wanted.lines().map(str::to_owned).collect::<Vec<_>>();
-    let held = kind.held(donor).await?;
+    let held = cluster.held(donor).await?;
     if !held.iter().any(|name| Some(&**name) == pause(&wanted).ok()) {
         on(CTR).arg("tag").args([pause(&held)?, pause(&wanted)?]).run().await?;
     }
     let for_workers = |name: &&String| {
         ["/kube-proxy:", "/coredns:", "/pause:"].iter().any(|part| name.contains(part))
     };
-    let export = |archive| on(CTR).words("export -").writing(&kind.file(archive));
+    let export = |archive| on(CTR).words("export -").writing(&cluster.file(archive));
     export("control-plane.tar").args(&wanted).run().await?;
     export("worker.tar").args(wanted.iter().filter(for_workers)).run().await?;
     for tool in ["kubeadm", "kubelet", "kubectl"] {
-        on(&format!("cat /usr/bin/{tool}")).writing(&kind.file(tool)).run().await?;
+        on(&format!("cat /usr/bin/{tool}")).writing(&cluster.file(tool)).run().await?;
     }
     Ok(version)
 }
 
-pub async fn await_containerd(kind: &Kind, container: &str) -> Result<()> {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while let Err(error) = kind.shell.on(container, "ctr --connect-timeout 1s version").run().await
+/// Waits until a container's containerd answers.
+pub async fn await_containerd(cluster: &KindCluster, container: &str) -> Result<()> {
+    let deadline = Instant::now() + CONTAINERD_START_TIMEOUT;
+    while let Err(error) =
+        cluster.shell.on(container, "ctr --connect-timeout 1s version").run().await
     {
         ensure!(
             Instant::now() < deadline && on_the_node(&error),
@@ -81,12 +92,12 @@ pub async fn await_containerd(kind: &Kind, container: &str) -> Result<()> {
 }
 
 fn on_the_node(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Failed>().is_some_and(Failed::on_the_node)
+    error.downcast_ref::<CommandError>().is_some_and(CommandError::on_the_node)
 }
 
 /// Tells kubeadm's own verdict from a failure to run it.
-pub fn verdict(error: anyhow::Error) -> MachineError {
-    match error.downcast_ref::<Failed>() {
+pub fn classify(error: anyhow::Error) -> MachineError {
+    match error.downcast_ref::<CommandError>() {
         Some(failed) if failed.on_the_node() => {
             MachineError::Kubeadm(format!("kubeadm says: {}", failed.words))
         }
@@ -94,38 +105,45 @@ pub fn verdict(error: anyhow::Error) -> MachineError {
     }
 }
 
-fn staged(kind: &Kind) -> Result<(Image, Version)> {
-    kind.state().staged.clone().context("no release is staged")
+fn staged(cluster: &KindCluster) -> Result<(Image, Version)> {
+    cluster.state().staged.clone().context("no release is staged")
 }
 
-/// Writes beside the old file and renames, since the old one may be running.
-async fn install(kind: &Kind, node: &str, tool: &str) -> Result<()> {
+/// Copies a staged tool onto a node. It writes beside the old file and renames, since the old one
+/// may be running.
+async fn install(cluster: &KindCluster, node: &str, tool: &str) -> Result<()> {
     let script = r#"cat >"$0.new"; chmod 755 "$0.new"; mv "$0.new" "$0""#;
-    let call = kind.shell.on(node, "sh -ec").args([script, &format!("/usr/bin/{tool}")]);
-    call.reading(&kind.file(tool)).run().await.map(drop)
+    let call = cluster.shell.on(node, "sh -ec").args([script, &format!("/usr/bin/{tool}")]);
+    call.reading(&cluster.file(tool)).run().await.map(drop)
 }
 
-pub async fn kubeadm(kind: &Kind, node: &str, command: Command) -> Result<(), MachineError> {
-    let (image, version) = staged(kind)?;
-    install(kind, node, "kubeadm").await?;
+/// Runs the staged `kubeadm upgrade` on a node.
+pub async fn kubeadm(
+    cluster: &KindCluster,
+    node: &str,
+    command: Command,
+) -> Result<(), MachineError> {
+    let (image, version) = staged(cluster)?;
+    install(cluster, node, "kubeadm").await?;
     let words = match command {
         Command::Apply { force } => format!("apply v{version} --yes --force={force}"),
         Command::Node => "node".to_owned(),
     };
     // SystemVerification judges the host's kernel, and kind skips it at creation too.
     let upgrade = format!("kubeadm upgrade {words} --ignore-preflight-errors=SystemVerification");
-    kind.shell.on(node, &upgrade).logged().run().await.map_err(verdict)?;
+    cluster.shell.on(node, &upgrade).logged().run().await.map_err(classify)?;
     if command != Command::Node {
-        kind.state().current = image;
+        cluster.state().current = image;
     }
     Ok(())
 }
 
-pub async fn replace_kubelet(kind: &Kind, node: &str) -> Result<()> {
-    let (_, version) = staged(kind)?;
+/// Installs the staged kubelet and kubectl on a node, and restarts the kubelet.
+pub async fn replace_kubelet(cluster: &KindCluster, node: &str) -> Result<()> {
+    let (_, version) = staged(cluster)?;
     for tool in ["kubelet", "kubectl"] {
-        install(kind, node, tool).await?;
+        install(cluster, node, tool).await?;
     }
     let restart = format!("printf v{version} >/kind/version; systemctl restart kubelet");
-    kind.shell.on(node, "sh -ec").arg(restart).run().await.map(drop)
+    cluster.shell.on(node, "sh -ec").arg(restart).run().await.map(drop)
 }

@@ -1,16 +1,21 @@
 //! Adds and removes workers, which kind itself cannot do.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::{CLUSTER_LABEL, Kind, ROLE_LABEL, WORKER, upgrade};
+use super::{
+    cluster::{CLUSTER_LABEL, KindCluster, ROLE_LABEL, WORKER},
+    upgrade,
+};
 use crate::{driver::kubeadm::MachineError, journal::Fields, model::yaml};
 
+/// Where kind keeps a node's kubeadm configuration.
 const JOIN_CONFIG: &str = "/kind/kubeadm.conf";
+/// Where a node keeps containerd's configuration.
 const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
 
 /// One of the nodes that kind made, for later workers to be like: its mounts, proxies and patches.
-pub struct Template {
+pub struct WorkerTemplate {
     container: Value,
     join: Value,
     /// Only where the kind configuration patches it.
@@ -18,8 +23,9 @@ pub struct Template {
     workers: usize,
 }
 
-async fn inspect(kind: &Kind, container: &str) -> Result<Value> {
-    let json = kind
+/// What Docker knows of a container.
+async fn inspect(cluster: &KindCluster, container: &str) -> Result<Value> {
+    let json = cluster
         .shell
         .docker("container inspect --format")
         .args(["{{json .}}", container])
@@ -39,16 +45,17 @@ fn identity(container: &Value) -> [&str; 3] {
     ]
 }
 
-impl Template {
-    pub async fn read(kind: &Kind) -> Result<Self> {
-        let workers = kind.containers(Some(WORKER)).await?;
-        let node = workers.last().cloned().unwrap_or_else(|| kind.leader());
-        let read = |path| kind.shell.on(&node, "cat").arg(path).run();
-        let documents = yaml::documents(&read(JOIN_CONFIG).await?).map_err(|why| anyhow!(why))?;
+impl WorkerTemplate {
+    /// Reads the last worker or, with none, the first control-plane node.
+    pub async fn read(cluster: &KindCluster) -> Result<Self> {
+        let workers = cluster.containers(Some(WORKER)).await?;
+        let node = workers.last().cloned().unwrap_or_else(|| cluster.leader());
+        let read = |path| cluster.shell.on(&node, "cat").arg(path).run();
+        let documents = yaml::parse(&read(JOIN_CONFIG).await?)?;
         let join = documents.into_iter().find(|document| document["kind"] == "JoinConfiguration");
-        let patched = !kind.settings.config.items("containerdConfigPatches").is_empty();
+        let patched = !cluster.settings.config.items("containerdConfigPatches").is_empty();
         Ok(Self {
-            container: inspect(kind, &node).await?,
+            container: inspect(cluster, &node).await?,
             join: join
                 .with_context(|| format!("{JOIN_CONFIG} on {node} holds no JoinConfiguration"))?,
             containerd: if patched { Some(read(CONTAINERD_CONFIG).await?) } else { None },
@@ -83,6 +90,7 @@ impl Template {
         .collect()
     }
 
+    /// The configuration with which a new container joins as a worker.
     fn join_for(&self, container: &Value, token: &str) -> Result<Value> {
         let mut join = self.join.clone();
         let mut registration = join["nodeRegistration"].to_string();
@@ -107,51 +115,58 @@ impl Template {
     }
 }
 
-pub async fn add(kind: &Kind) -> Result<String, MachineError> {
-    let shell = &kind.shell;
-    let template = kind.template.as_ref().context("the cluster has not started")?;
-    let (number, image) = {
-        let mut state = kind.state();
+/// Starts a container, and joins it to the cluster. Returns the node's name.
+pub async fn add(cluster: &KindCluster, template: &WorkerTemplate) -> Result<String, MachineError> {
+    let shell = &cluster.shell;
+
+    let added = {
+        let mut state = cluster.state();
         state.added += 1;
-        (template.workers + state.added, state.current.clone())
+        state.added
     };
-    let node = format!("{}-{WORKER}{number}", kind.name);
+    let number = template.workers + added;
+    let image = cluster.state().current.clone();
+    let node = format!("{}-{WORKER}{number}", cluster.name);
     // With these labels kind lists the node, saves its logs and deletes it.
     let run = format!(
         "run --detach --tty --pull never --name {node} --hostname {node} --init=false
          --label {CLUSTER_LABEL}={} --label {ROLE_LABEL}={WORKER}
          --privileged --security-opt seccomp=unconfined --security-opt apparmor=unconfined --cgroupns private
          --tmpfs /run --tmpfs /tmp --volume /var",
-        kind.name
+        cluster.name
     );
-    kind.starting(shell.docker(&run).args(template.options()).arg(image.as_str()).run()).await?;
-    upgrade::await_containerd(kind, &node).await?;
+    cluster.starting(shell.docker(&run).args(template.options()).arg(image.as_str()).run()).await?;
+    upgrade::await_containerd(cluster, &node).await?;
     let write = |path: &str, text| shell.on(&node, "cp /dev/stdin").arg(path).given(text).run();
     if let Some(config) = &template.containerd {
         write(CONTAINERD_CONFIG, config.clone()).await?;
         shell.on(&node, "systemctl restart containerd").run().await?;
     }
-    if !kind.settings.images.is_empty() {
-        kind.load(&node, "own.tar").await?;
+    if !cluster.settings.images.is_empty() {
+        cluster.load(&node, "own.tar").await?;
     }
     // The token of the cluster's creation lasts only a day.
     let token = shell
-        .on(&kind.leader(), "kubeadm token create --ttl 30m")
+        .on(&cluster.leader(), "kubeadm token create --ttl 30m")
         .run()
         .await
-        .map_err(upgrade::verdict)?;
-    write(JOIN_CONFIG, yaml::to_string(&template.join_for(&inspect(kind, &node).await?, &token)?))
-        .await?;
+        .map_err(upgrade::classify)?;
+    write(
+        JOIN_CONFIG,
+        yaml::to_string(&template.join_for(&inspect(cluster, &node).await?, &token)?),
+    )
+    .await?;
     let join = shell.on(&node, "kubeadm join --skip-phases=preflight --config").arg(JOIN_CONFIG);
-    join.logged().run().await.map_err(upgrade::verdict)?;
+    join.logged().run().await.map_err(upgrade::classify)?;
     Ok(node)
 }
 
-pub async fn remove(kind: &Kind, node: &str) -> Result<()> {
+/// Deletes a worker's container.
+pub async fn remove(cluster: &KindCluster, node: &str) -> Result<()> {
     // The name comes from a Node object, which anyone can create.
-    let ours = kind.containers(Some(WORKER)).await?.iter().any(|worker| worker == node);
-    ensure!(ours, "{node} is not one of the containers of {}", kind.name);
-    kind.shell.docker("rm --force --volumes").arg(node).run().await.map(drop)
+    let ours = cluster.containers(Some(WORKER)).await?.iter().any(|worker| worker == node);
+    ensure!(ours, "{node} is not one of the containers of {}", cluster.name);
+    cluster.shell.docker("rm --force --volumes").arg(node).run().await.map(drop)
 }
 
 #[cfg(test)]
@@ -177,7 +192,7 @@ mod tests {
                 "node-ip": "10.0.0.2", "provider-id": "kind://docker/c/c-control-plane", "node-labels": "ingress=true",
             }},
         });
-        let template = Template {
+        let template = WorkerTemplate {
             container: container("c-control-plane", "10.0.0.2"),
             join,
             containerd: None,

@@ -7,43 +7,48 @@ use serde::Serialize;
 use crate::{
     analysis::{
         Report, Reported,
-        indicators::{Sort, Tone},
+        indicators::{LaneKind, Tone},
         plain,
-        timeline::{self, Subject},
+        timeline::{LaneSubject, Period, StateInterval},
     },
     journal::{Connection, StepVerdict},
     model::{ClusterName, ObjectRef, Time, kinds},
     report::{outline::Outline, text},
 };
 
+/// All that the timeline's script draws.
 #[derive(Serialize)]
 struct Chart {
     start: i64,
     end: i64,
     /// Whether the record is one look, and its past is only what the objects say of it.
     moment: bool,
-    groups: Vec<Group>,
-    findings: Vec<Mark>,
+    groups: Vec<LaneGroup>,
+    findings: Vec<FindingMark>,
 }
 
+/// The lanes of one cluster, or those of the steps.
 #[derive(Serialize)]
-struct Group {
+struct LaneGroup {
     name: String,
-    lanes: Vec<Lane>,
+    lanes: Vec<ChartLane>,
 }
 
+/// One row of the chart.
 #[derive(Serialize)]
-struct Lane {
-    sort: Sort,
+struct ChartLane {
+    sort: LaneKind,
     name: String,
-    spells: Vec<Spell>,
-    /// The findings whose chains pass through it, and those that blame it.
+    #[serde(rename = "spells")]
+    bars: Vec<Bar>,
+    /// The findings whose chains pass through it, and findings_where that blame it.
     findings: Vec<usize>,
     blamed: Vec<usize>,
 }
 
+/// One interval in a row.
 #[derive(Serialize)]
-struct Spell {
+struct Bar {
     label: String,
     tone: Tone,
     from: i64,
@@ -52,84 +57,100 @@ struct Spell {
     says: String,
 }
 
+/// Where a finding is marked on the chart.
 #[derive(Serialize)]
-struct Mark {
+struct FindingMark {
     rule: String,
-    grade: &'static str,
+    grade: text::Grade,
     since: i64,
     at: i64,
 }
 
-impl Spell {
-    fn new(tone: Tone, label: &str, says: &str, (from, to): (Time, Option<Time>)) -> Self {
+impl Bar {
+    fn new(tone: Tone, label: &str, says: &str, Period { from, to }: Period) -> Self {
         let from = from.timestamp_millis();
         let to = to.map(|to| to.timestamp_millis());
         Self { label: plain(label, 100), tone, from, to, says: plain(says, 800) }
     }
 
-    fn of(spell: &timeline::Spell) -> Self {
-        let label = match spell.times {
-            1 => spell.label.clone(),
-            times => format!("{}, on and off {times} times", spell.label),
+    /// The bar for an interval of an object's state.
+    fn of(interval: &StateInterval) -> Self {
+        let label = match interval.times {
+            1 => interval.label.clone(),
+            times => format!("{}, on and off {times} times", interval.label),
         };
-        let reason = spell
+        let reason = interval
             .condition
             .as_ref()
             .map(|stated| &stated.reason)
             .filter(|reason| !reason.is_empty());
-        let says = reason.map_or(spell.says.clone(), |reason| format!("({reason}) {}", spell.says));
-        Self::new(spell.tone, &label, &says, (spell.from, spell.to))
+        let says =
+            reason.map_or(interval.says.clone(), |reason| format!("({reason}) {}", interval.says));
+        Self::new(interval.tone, &label, &says, interval.period())
     }
 }
 
-struct Drawing<'a> {
+/// Makes the chart of a report, for the findings that the page shows.
+struct ChartBuilder<'a> {
     report: &'a Report,
     findings: &'a [&'a Reported],
     /// When the clusters were first seen, which is some time after a provider begins to start them.
     seen: Time,
 }
 
-impl Drawing<'_> {
-    fn those(&self, test: impl Fn(&Reported) -> bool) -> Vec<usize> {
+impl ChartBuilder<'_> {
+    /// The page's numbers for the findings that pass the test.
+    fn findings_where(&self, test: impl Fn(&Reported) -> bool) -> Vec<usize> {
         (0..self.findings.len()).filter(|index| test(self.findings[*index])).collect()
     }
 
-    fn lane(&self, sort: Sort, name: &str, spells: Vec<Spell>, at: Option<&ObjectRef>) -> Lane {
-        let findings = self.those(|one| one.chain.iter().any(|link| Some(&link.object) == at));
-        let blamed = self.those(|one| at.is_some_and(|at| one.blame.contains(at)));
-        Lane { sort, name: plain(name, 200), spells, findings, blamed }
+    fn lane(
+        &self,
+        sort: LaneKind,
+        name: &str,
+        bars: Vec<Bar>,
+        at: Option<&ObjectRef>,
+    ) -> ChartLane {
+        let findings =
+            self.findings_where(|one| one.chain.iter().any(|link| Some(&link.object) == at));
+        let blamed = self.findings_where(|one| at.is_some_and(|at| one.blame.contains(at)));
+        ChartLane { sort, name: plain(name, 200), bars, findings, blamed }
     }
 
-    fn steps(&self) -> Group {
+    /// A lane for each step that began.
+    fn steps(&self) -> LaneGroup {
         let lanes = self.report.steps().filter_map(|step| {
             let tone = match step.verdict {
                 StepVerdict::Passed => Tone::Busy,
                 StepVerdict::Failed => Tone::Bad,
                 _ => Tone::Warning,
             };
-            let spell = Spell::new(tone, &text::word(step.verdict), &step.message, step.during()?);
-            Some(self.lane(Sort::Step, &step.name, vec![spell], None))
+            let bar = Bar::new(tone, &text::word(step.verdict), &step.message, step.during()?);
+            Some(self.lane(LaneKind::Step, &step.name, vec![bar], None))
         });
-        Group { name: "steps".into(), lanes: lanes.collect() }
+        LaneGroup { name: "steps".into(), lanes: lanes.collect() }
     }
 
-    fn cluster(&self, cluster: &ClusterName) -> Group {
+    /// The lanes of a cluster's objects, probes and findings.
+    fn cluster(&self, cluster: &ClusterName) -> LaneGroup {
         let Report { timeline, backends, .. } = self.report;
         let own = timeline.lanes.iter().filter(|((_, subject), _)| subject.cluster() == cluster);
         let mut lanes: Vec<_> = own
             .map(|((sort, subject), lane)| {
                 let (name, at) = match subject {
-                    Subject::Sight(_) => ("in the record".into(), None),
-                    Subject::Server(_) => ("API server".into(), None),
-                    Subject::Object(at) if at.kind == kinds::CLUSTER_VERSION => {
+                    LaneSubject::Visibility(_) => ("in the record".into(), None),
+                    LaneSubject::Server(_) => ("API server".into(), None),
+                    LaneSubject::Object(at) if at.kind == kinds::CLUSTER_VERSION => {
                         (at.kind.to_string(), Some(at))
                     }
-                    Subject::Object(at) if at.kind == kinds::HOST || at.namespace.is_empty() => {
+                    LaneSubject::Object(at)
+                        if at.kind == kinds::HOST || at.namespace.is_empty() =>
+                    {
                         (at.name.clone(), Some(at))
                     }
-                    Subject::Object(at) => (format!("{} {}", at.kind, at.name), Some(at)),
+                    LaneSubject::Object(at) => (format!("{} {}", at.kind, at.name), Some(at)),
                 };
-                self.lane(*sort, &name, lane.spells.iter().map(Spell::of).collect(), at)
+                self.lane(*sort, &name, lane.intervals.iter().map(Bar::of).collect(), at)
             })
             .collect();
         for backend in backends.iter().filter(|backend| backend.totals.cluster == *cluster) {
@@ -137,47 +158,53 @@ impl Drawing<'_> {
             for connection in [Connection::New, Connection::Reused] {
                 let outages = backend.outages.iter().filter(|down| down.connection == connection);
                 let outages = outages.map(|down| {
-                    Spell::new(Tone::Bad, "Down", &down.error, (down.from, Some(down.to)))
+                    Bar::new(Tone::Bad, "Down", &down.error, Period::between(down.from, down.to))
                 });
-                let spells = outages.chain([Spell::new(
+                let bars = outages.chain([Bar::new(
                     Tone::Plain,
                     "",
                     &backend.outline(),
-                    (self.seen, None),
+                    Period { from: self.seen, to: None },
                 )]);
                 lanes.push(self.lane(
-                    Sort::Probe,
+                    LaneKind::Probe,
                     &format!("{}, {connection}", at.name),
-                    spells.collect(),
+                    bars.collect(),
                     Some(&at),
                 ));
             }
         }
-        let findings = self.those(|one| one.cluster == *cluster);
+        let findings = self.findings_where(|one| one.cluster == *cluster);
         if !findings.is_empty() {
-            lanes.push(Lane { findings, ..self.lane(Sort::Findings, "all", Vec::new(), None) });
+            lanes.push(ChartLane {
+                findings,
+                ..self.lane(LaneKind::Findings, "all", Vec::new(), None)
+            });
         }
         lanes.sort_by_key(|lane| lane.sort);
-        Group { name: plain(cluster.as_str(), 200), lanes }
+        LaneGroup { name: plain(cluster.as_str(), 200), lanes }
     }
 
-    /// One look goes back to the start of its findings or its update, or else by an hour.
+    /// Where the chart of a single moment starts: at its first finding or its update, or else an
+    /// hour earlier.
     fn start(&self, end: Time) -> Time {
         let versions =
-            self.report.timeline.lanes.iter().filter(|((sort, _), _)| *sort == Sort::Version);
-        let updates =
-            versions.flat_map(|(_, lane)| &lane.spells).filter(|spell| spell.tone == Tone::Busy);
+            self.report.timeline.lanes.iter().filter(|((sort, _), _)| *sort == LaneKind::Version);
+        let updates = versions
+            .flat_map(|(_, lane)| &lane.intervals)
+            .filter(|interval| interval.tone == Tone::Busy);
         let starts =
-            updates.map(|spell| spell.from).chain(self.findings.iter().map(|one| one.since));
+            updates.map(|interval| interval.from).chain(self.findings.iter().map(|one| one.since));
         starts.min().filter(|start| *start < end).unwrap_or(end - TimeDelta::hours(1))
     }
 
+    /// Puts the groups and the marks together.
     fn chart(&self) -> Chart {
         let Report { timeline, started, .. } = self.report;
         let end = self.report.ended();
         let moment = timeline.is_one_moment(*started, end);
         let clusters = timeline.clusters.iter().map(|cluster| self.cluster(cluster));
-        let mark = |one: &&Reported| Mark {
+        let mark = |one: &&Reported| FindingMark {
             rule: plain(&one.rule.0, 100),
             grade: text::grade(one),
             since: one.since.timestamp_millis(),
@@ -197,10 +224,12 @@ impl Drawing<'_> {
     }
 }
 
+/// The timeline's part of the page: its controls, and its data.
 pub fn section(report: &Report, findings: &[&Reported]) -> serde_json::Result<Markup> {
-    let starts = report.timeline.lanes.values().filter_map(|lane| Some(lane.spells.first()?.from));
+    let starts =
+        report.timeline.lanes.values().filter_map(|lane| Some(lane.intervals.first()?.from));
     let seen = starts.min().unwrap_or(report.started).max(report.started);
-    let chart = Drawing { report, findings, seen }.chart();
+    let chart = ChartBuilder { report, findings, seen }.chart();
     // In JSON a `<` can only be inside a string, where it must not end the element.
     let data = serde_json::to_string(&chart)?.replace('<', "\\u003c");
     let legend = [

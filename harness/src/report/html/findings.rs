@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 
-use super::{badge, headings};
+use super::parts::{badge, headings};
 use crate::{
-    analysis::{Changed, Report, Reported, plain},
+    analysis::{ObjectChange, Report, Reported, plain},
     report::{
         causes::{Cause, causes, repeats},
         outline::Outline,
@@ -12,20 +12,24 @@ use crate::{
     },
 };
 
+/// The most findings on the page.
 const MOST_FINDINGS: usize = 300;
+/// How many causes are shown before the rest are folded away.
 const MOST_CAUSES: usize = 4;
+/// The most symptoms under one cause.
 const MOST_SYMPTOMS: usize = 6;
+/// The most links of one chain.
 const MOST_LINKS: usize = 24;
 
 /// The findings that the page has room for.
-pub struct Shown<'a> {
+pub struct ShownFindings<'a> {
     report: &'a Report,
     causes: Vec<Cause<'a>>,
     /// In order of time. A finding's place here is its number on the page.
     pub findings: Vec<&'a Reported>,
 }
 
-/// `most` is the room for what each object says.
+/// A finding's chain as a list. `most` is the room for what each object says.
 fn chain(finding: &Reported, most: usize) -> Markup {
     html! {
         ol.chain {
@@ -43,7 +47,8 @@ fn chain(finding: &Reported, most: usize) -> Markup {
     }
 }
 
-fn change(change: &Changed) -> Markup {
+/// A table of the fields that changed as a finding began.
+fn change(change: &ObjectChange) -> Markup {
     let value = |value: &Option<String>| html! { @match value { Some(text) => (text), None => span.dim { "absent" } } };
     html! {
         p { strong { (change.outline()) } }
@@ -59,7 +64,9 @@ fn change(change: &Changed) -> Markup {
     }
 }
 
-impl<'a> Shown<'a> {
+impl<'a> ShownFindings<'a> {
+    /// Chooses the findings: each cause's first symptoms, then those that fail the run, then the
+    /// rest.
     pub fn of(report: &'a Report) -> Self {
         let causes = causes(&report.findings);
         let leading =
@@ -77,6 +84,7 @@ impl<'a> Shown<'a> {
         Self { report, causes, findings }
     }
 
+    /// A finding's headline, linked to its details if the page has them.
     fn link(&self, finding: &Reported, count: usize) -> Markup {
         let words = text::headline(finding) + &repeats(count);
         html! {
@@ -87,6 +95,7 @@ impl<'a> Shown<'a> {
         }
     }
 
+    /// A card for one cause, with its chain and its symptoms.
     fn cause(&self, cause: &Cause) -> Markup {
         let symptoms = cause.symptoms();
         let fails = cause.gravest().fails();
@@ -105,6 +114,7 @@ impl<'a> Shown<'a> {
         }
     }
 
+    /// The cards of all the causes.
     pub fn causes(&self) -> Markup {
         let (first, rest) = self.causes.split_at(self.causes.len().min(MOST_CAUSES));
         html! {
@@ -118,7 +128,7 @@ impl<'a> Shown<'a> {
         }
     }
 
-    /// The timeline's panel shows a copy of each.
+    /// The details of each finding. The timeline's panel shows a copy of each.
     pub fn list(&self) -> Markup {
         let left_out = self.report.findings.len() - self.findings.len();
         html! {

@@ -2,97 +2,26 @@
 
 mod chart;
 mod findings;
+pub(super) mod parts;
 
-use base64::{Engine, engine::general_purpose::STANDARD};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
-use sha2::{Digest, Sha256};
+use maud::{Markup, html};
 
+use self::parts::{badge, doubts, headings, page};
 use super::{
     outline::Outline,
     summary,
     text::{self, word},
 };
 use crate::{
-    analysis::{Report, Verdict, plain},
-    judge::{Outcome, RuleResult},
+    analysis::{Report, Verdict, plain, timeline::Period},
+    judge::{RuleOutcome, RuleResult},
     model::HumanDuration,
 };
 
-const STYLE: &str = include_str!("report.css");
-const THEME: &str = include_str!("theme.js");
+/// The script that draws the timeline.
 const TIMELINE: &str = concat!(include_str!("lanes.js"), include_str!("timeline.js"));
 
-/// A verdict, an outcome or a grade, with a mark that does the colour's job.
-pub(super) fn badge(word: &str) -> Markup {
-    let (class, mark) = match word {
-        "passed" | "held" => ("good", "✓"),
-        "failed" | "violated" | "error" => ("bad", "✕"),
-        "skipped" | "unexercised" | "waived" => ("idle", "–"),
-        "warning" => ("warn", "!"),
-        _ => ("warn", "?"),
-    };
-    html! { span class={ "badge " (class) } { span aria-hidden="true" { (mark) " " } (word) } }
-}
-
-/// The policy lets nothing load and only these scripts run, should any text ever go unescaped.
-pub(super) fn page(
-    verdict: Verdict,
-    title: &str,
-    facts: &[String],
-    body: Markup,
-    script: Option<&str>,
-) -> String {
-    let scripts = || [THEME].into_iter().chain(script);
-    let hashes: String = scripts()
-        .map(|source| format!(" 'sha256-{}'", STANDARD.encode(Sha256::digest(source))))
-        .collect();
-    let policy =
-        format!("default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src{hashes}");
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(policy);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                link rel="icon" href="data:,";
-                title { (verdict) ": " (plain(title, 200)) " · uplevel" }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                header {
-                    h1 { (badge(&word(verdict))) " " (plain(title, 200)) }
-                    button #theme hidden { "Light / dark" }
-                    p.dim { (plain(&facts.join(" · "), 400)) }
-                }
-                main { (body) }
-                @for source in scripts() { script { (PreEscaped(source)) } }
-            }
-        }
-    };
-    page.into_string()
-}
-
-pub(super) fn doubts(doubts: &[String]) -> Markup {
-    const SHOWN: usize = 5;
-    let list =
-        |doubts: &[String]| html! { ul { @for doubt in doubts { li { (plain(doubt, 700)) } } } };
-    let (first, rest) = doubts.split_at(doubts.len().min(SHOWN));
-    html! {
-        @if !doubts.is_empty() {
-            section.card.warn {
-                h2 { (badge("unknown")) " What could not be judged" }
-                (list(first))
-                @if !rest.is_empty() { details { summary { (rest.len()) " more" } (list(rest)) } }
-            }
-        }
-    }
-}
-
-pub(super) fn headings(names: &[&str]) -> Markup {
-    html! { tr { @for name in names { th scope="col" { (name) } } } }
-}
-
+/// A table of each suite's steps.
 fn steps(report: &Report) -> Markup {
     html! {
         @for suite in &report.suites {
@@ -102,8 +31,8 @@ fn steps(report: &Report) -> Markup {
                 @for step in &suite.steps {
                     tr {
                         td { (plain(&step.name, 200)) }
-                        td { (badge(&word(step.verdict))) }
-                        td.figure { @if let Some((from, Some(to))) = step.during() { (HumanDuration::between(from, to)) } }
+                        td { (badge(step.verdict)) }
+                        td.figure { @if let Some(Period { from, to: Some(to) }) = step.during() { (HumanDuration::between(from, to)) } }
                         td { (plain(&step.message, 700)) }
                     }
                 }
@@ -112,6 +41,7 @@ fn steps(report: &Report) -> Markup {
     }
 }
 
+/// The rules' outcomes, and the waivers.
 fn rules(report: &Report) -> Markup {
     let table = |rules: &[&RuleResult]| {
         html! {
@@ -120,7 +50,7 @@ fn rules(report: &Report) -> Markup {
                 @for rule in rules {
                     tr {
                         td { code { (plain(&rule.name.0, 200)) } }
-                        td { (badge(&word(rule.outcome))) }
+                        td { (badge(rule.outcome)) }
                         td {
                             (plain(&rule.description, 700))
                             @if let Some(why) = &rule.unseen { div.dim { "Unseen: " (plain(why, 700)) } }
@@ -130,14 +60,14 @@ fn rules(report: &Report) -> Markup {
             }
         }
     };
-    let (calm, notable): (Vec<_>, Vec<_>) = report
+    let (uneventful, notable): (Vec<_>, Vec<_>) = report
         .rules
         .iter()
-        .partition(|rule| matches!(rule.outcome, Outcome::Held | Outcome::Unexercised));
+        .partition(|rule| matches!(rule.outcome, RuleOutcome::Held | RuleOutcome::Unexercised));
     html! {
         h2 { "Rules " span.dim { (summary::outcomes(&report.rules)) } }
         @if !notable.is_empty() { (table(&notable)) }
-        @if !calm.is_empty() { details { summary { "The " (calm.len()) " that held or never applied" } (table(&calm)) } }
+        @if !uneventful.is_empty() { details { summary { "The " (uneventful.len()) " that held or never applied" } (table(&uneventful)) } }
         @if !report.waivers.is_empty() {
             h2 { "Waivers" }
             table {
@@ -156,8 +86,9 @@ fn rules(report: &Report) -> Markup {
     }
 }
 
-fn setting(report: &Report) -> Markup {
-    let realism = summary::realism(report);
+/// The clusters, the probes, what was modelled, and the command.
+fn environment(report: &Report) -> Markup {
+    let caveats = summary::caveats(report);
     html! {
         h2 { "Clusters and probes" }
         dl {
@@ -165,8 +96,8 @@ fn setting(report: &Report) -> Markup {
             @for backend in &report.backends { dt { "probe" } dd { (plain(&backend.outline(), 300)) } }
         }
         h2 #modelled { "What was modelled" }
-        @if realism.is_empty() { p { "Nothing." } }
-        dl { @for (label, line) in &realism { dt { (label) } dd { (plain(line, 700)) } } }
+        @if caveats.is_empty() { p { "Nothing." } }
+        dl { @for caveat in &caveats { dt { (caveat.label.unwrap_or_default()) } dd { (plain(&caveat.text, 700)) } } }
         @if let Some(command) = &report.command {
             h2 { "To reproduce" }
             pre.command { (text::inert(command)) }
@@ -174,9 +105,10 @@ fn setting(report: &Report) -> Markup {
     }
 }
 
+/// The whole page for one run.
 pub fn render(report: &Report) -> serde_json::Result<String> {
     let ended = report.ended();
-    let shown = findings::Shown::of(report);
+    let shown = findings::ShownFindings::of(report);
     let title = format!(
         "{} {}",
         report.profile.as_deref().unwrap_or_default(),
@@ -200,7 +132,7 @@ pub fn render(report: &Report) -> serde_json::Result<String> {
         (shown.list())
         (steps(report))
         (rules(report))
-        (setting(report))
+        (environment(report))
     };
     Ok(page(report.verdict, &title, &facts, body, Some(TIMELINE)))
 }

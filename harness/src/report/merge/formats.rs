@@ -18,6 +18,7 @@ use crate::{
 
 /// Writes the summary for the terminal.
 fn terminal(merged: &Merged, out: &mut String) -> std::fmt::Result {
+    /// The most doubts that are printed.
     const MOST_DOUBTS: usize = 10;
     for pair in &merged.pairs {
         writeln!(
@@ -35,7 +36,7 @@ fn terminal(merged: &Merged, out: &mut String) -> std::fmt::Result {
                 words::subject(rate),
                 words::frequency(rate)
             )?;
-            writeln!(out, "    blaming {}; {}", words::culprits(rate), words::showing(rate))?;
+            writeln!(out, "    blaming {}; {}", words::blame(rate), words::seen_with(rate))?;
             rate.command.iter().try_for_each(|command| writeln!(out, "    {command}"))?;
         }
         words::assurance(merged, pair).iter().try_for_each(|line| writeln!(out, "  {line}"))?;
@@ -91,8 +92,8 @@ impl Reports for Merged {
                     format!("{}: {}", words::grade(rate), words::subject(rate)),
                     words::frequency(rate),
                     rate.message.clone(),
-                    words::culprits(rate),
-                    words::showing(rate),
+                    words::blame(rate),
+                    words::seen_with(rate),
                 ]
             };
             if let Some(first) = pair.rates.first() {

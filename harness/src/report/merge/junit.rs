@@ -12,9 +12,9 @@ use crate::{
         plain, rule_doubt,
     },
     journal::StepVerdict,
-    judge::Outcome,
+    judge::RuleOutcome,
     report::{
-        junit::{self, Names},
+        junit::{self, UniqueNames},
         text,
     },
 };
@@ -23,7 +23,7 @@ use crate::{
 /// since a failure beside a pass of the same name is only a flake.
 pub fn render(merged: &Merged) -> Result<String, SerializeError> {
     let mut document = quick_junit::Report::new("uplevel");
-    let mut titles = Names::default();
+    let mut titles = UniqueNames::default();
     for pair in &merged.pairs {
         for (suites, runs) in grouped(merged.runs_of(pair), |run| run.suite_names()) {
             let title =
@@ -37,7 +37,7 @@ pub fn render(merged: &Merged) -> Result<String, SerializeError> {
         }
     }
     let mut cases = TestSuite::new(titles.unique("uplevel runs"));
-    cases.add_test_case(junit::wholeness(
+    cases.add_test_case(junit::completeness_case(
         "every run was judged in full",
         merged.verdict,
         &merged.doubts,
@@ -46,18 +46,28 @@ pub fn render(merged: &Merged) -> Result<String, SerializeError> {
     document.to_string()
 }
 
+/// How one step ended in one run.
+struct StepOfRun<'a> {
+    case_name: String,
+    run: &'a RunResult,
+    step: &'a StepResult,
+}
+
 /// A case for each step, with its worst verdict in any run and its mean time.
 fn step_cases(title: &str, runs: &[&RunResult]) -> Vec<TestCase> {
     let named = runs.iter().flat_map(|run| {
-        let mut names = Names::default();
-        run.suites
-            .iter()
-            .flat_map(|suite| &suite.steps)
-            .map(move |step| (names.unique(&step.name), *run, step))
+        let mut names = UniqueNames::default();
+        run.suites.iter().flat_map(|suite| &suite.steps).map(move |step| StepOfRun {
+            case_name: names.unique(&step.name),
+            run,
+            step,
+        })
     });
-    let case = |(name, all): (String, Vec<(String, &RunResult, &StepResult)>)| {
+    let case = |all: Vec<StepOfRun>| {
         let with = |verdicts: &[StepVerdict]| {
-            all.iter().filter(|(.., step)| verdicts.contains(&step.verdict)).collect::<Vec<_>>()
+            all.iter()
+                .filter(|StepOfRun { step, .. }| verdicts.contains(&step.verdict))
+                .collect::<Vec<_>>()
         };
         let failed = with(&[StepVerdict::Failed]);
         let unsure = with(&[StepVerdict::Inconclusive, StepVerdict::Interrupted]);
@@ -72,19 +82,22 @@ fn step_cases(title: &str, runs: &[&RunResult]) -> Vec<TestCase> {
         };
         let details: Vec<_> = shown
             .iter()
-            .map(|(_, run, step)| plain(&format!("{}: {}", run.name, step.message), 700))
+            .map(|StepOfRun { run, step, .. }| {
+                plain(&format!("{}: {}", run.name, step.message), 700)
+            })
             .collect();
         let message = if shown.is_empty() {
             String::new()
         } else {
             format!("{} of {} runs", shown.len(), runs.len())
         };
-        let mut case = junit::case(title, &name, status, &message, details.join("\n"));
-        let seconds = all.iter().map(|(.., step)| step.seconds).sum::<f64>() / all.len() as f64;
+        let mut case = junit::case(title, &all[0].case_name, status, &message, details.join("\n"));
+        let seconds =
+            all.iter().map(|StepOfRun { step, .. }| step.seconds).sum::<f64>() / all.len() as f64;
         case.set_time(Duration::try_from_secs_f64(seconds).unwrap_or_default());
         case
     };
-    grouped(named, |(name, ..)| name.clone()).into_iter().map(case).collect()
+    grouped(named, |one| one.case_name.clone()).into_values().map(case).collect()
 }
 
 /// A case for each rule, with its worst outcome in any run.
@@ -99,7 +112,9 @@ fn rule_cases(title: &str, runs: &[&RunResult], rates: &[&Rate]) -> Vec<TestCase
         let (status, message) = match (own().find(|rate| rate.fails()), doubt, rule.outcome) {
             (Some(rate), ..) => (junit::failure(), words::frequency(rate)),
             (_, Some(doubt), _) => (junit::error(), doubt),
-            (.., Outcome::Held | Outcome::Violated) => (TestCaseStatus::success(), String::new()),
+            (.., RuleOutcome::Held | RuleOutcome::Violated) => {
+                (TestCaseStatus::success(), String::new())
+            }
             (.., outcome) => (TestCaseStatus::skipped(), text::word(outcome)),
         };
         let details: Vec<_> =

@@ -10,8 +10,8 @@ use crate::{
         plain,
     },
     report::{
-        html::{badge, doubts, headings, page},
-        text::{self, word},
+        html::parts::{badge, doubts, headings, page},
+        text,
     },
 };
 
@@ -41,8 +41,8 @@ fn rate(rate: &Rate) -> Markup {
                     }
                 }
                 dt { "Actual" } dd { (plain(&rate.message, 700)) }
-                dt { "Cause" } dd { code { (words::culprits(rate)) } }
-                dt { "Seen with" } dd { (words::showing(rate)) }
+                dt { "Cause" } dd { code { (words::blame(rate)) } }
+                dt { "Seen with" } dd { (words::seen_with(rate)) }
                 @if let Some(command) = &rate.command { dt { "Reproduce" } dd { code.command { (text::inert(command)) } } }
             }
         }
@@ -52,7 +52,7 @@ fn rate(rate: &Rate) -> Markup {
 /// The rates and the runs of one pair of versions.
 fn pair(merged: &Merged, pair: &VersionPair) -> Markup {
     html! {
-        h2 { (badge(&word(pair.verdict))) " " (words::versions(pair)) " " span.dim { (words::tally(merged.runs_of(pair))) } }
+        h2 { (badge(pair.verdict)) " " (words::versions(pair)) " " span.dim { (words::tally(merged.runs_of(pair))) } }
         @if let Some(line) = words::assurance(merged, pair) { p.dim { (line) } }
         @for one in &pair.rates { (rate(one)) }
         table {
@@ -60,7 +60,7 @@ fn pair(merged: &Merged, pair: &VersionPair) -> Markup {
             @for run in merged.runs_of(pair) {
                 tr {
                     td { a href=(link(&run.folder)) { (plain(&run.name, 200)) } }
-                    td { (badge(&word(run.verdict))) }
+                    td { (badge(run.verdict)) }
                     td { (plain(&run.suite_names(), 200)) }
                     td { @if let Some(seed) = run.seed { (seed) } }
                     td.figure { (format!("{:.0}s", run.seconds)) }
@@ -70,6 +70,7 @@ fn pair(merged: &Merged, pair: &VersionPair) -> Markup {
     }
 }
 
+/// The whole page for many runs.
 pub fn render(merged: &Merged) -> String {
     let modelled = (!merged.modelled.is_empty())
         .then(|| format!("Modelled: {}. {MODELLED}", merged.modelled.join(", ")));

@@ -43,8 +43,8 @@ pub fn tally<'a>(runs: impl IntoIterator<Item = &'a RunResult>) -> String {
     }
 }
 
-pub fn grade(rate: &Rate) -> &'static str {
-    text::grade_of(rate.severity, rate.waived)
+pub fn grade(rate: &Rate) -> text::Grade {
+    text::Grade::of(rate.severity, rate.waived)
 }
 
 /// Which finding a rate is of: its rule, cluster, step and suites.
@@ -62,12 +62,12 @@ pub fn frequency(rate: &Rate) -> String {
     format!("{} of {} runs (95% interval: {low:.0}% to {high:.0}%)", rate.count, rate.of)
 }
 
-pub fn culprits(rate: &Rate) -> String {
+pub fn blame(rate: &Rate) -> String {
     plain(&rate.blame.join(", "), 300)
 }
 
 /// The seeds that show it or, where runs have none, the runs.
-pub fn showing(rate: &Rate) -> String {
+pub fn seen_with(rate: &Rate) -> String {
     let seeds: Vec<_> = rate.seeds.iter().map(u64::to_string).collect();
     let line = if seeds.is_empty() {
         format!("runs {}", rate.runs.join(", "))
@@ -84,7 +84,7 @@ pub fn account(rate: &Rate) -> String {
         subject(rate),
         frequency(rate),
         plain(&rate.message, 700),
-        culprits(rate),
-        showing(rate)
+        blame(rate),
+        seen_with(rate)
     )
 }
