@@ -14,7 +14,6 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{
     Ran,
@@ -142,9 +141,10 @@ fn todays_rules(folder: &Path) -> Result<Vec<OsString>> {
     let mut options = Vec::new();
     for entry in walkdir::WalkDir::new(repository("rules")).min_depth(1).sort_by_file_name() {
         let entry = entry?;
-        let mut document = stamp::read_yaml(entry.path())?;
-        for rule in document["rules"].as_array_mut().into_iter().flatten() {
-            rule["optional"] = Value::Bool(true);
+        // Unlike JSON's, this type keeps the order of keys, which `let` depends on.
+        let mut document: serde_yaml::Value = stamp::read_yaml(entry.path())?;
+        for rule in document["rules"].as_sequence_mut().into_iter().flatten() {
+            rule["optional"] = true.into();
         }
         let copy = folder.join(entry.file_name());
         std::fs::write(&copy, serde_yaml::to_string(&document)?)?;

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result};
 use regex::Regex;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -50,7 +51,7 @@ pub fn add_file(folder: &str, name: &str, hashes: &mut BTreeMap<String, String>)
     if hashes.contains_key(&file) {
         return Ok(());
     }
-    let mut document = read_yaml(&repository(&file))?;
+    let mut document: Value = read_yaml(&repository(&file))?;
     document["description"].take();
     hashes.insert(file, hash(&document.to_string()));
     let others = document["extends"].as_str().into_iter().chain(includes(&document));
@@ -58,7 +59,7 @@ pub fn add_file(folder: &str, name: &str, hashes: &mut BTreeMap<String, String>)
 }
 
 /// A YAML file with one document.
-pub fn read_yaml(path: &Path) -> Result<Value> {
+pub fn read_yaml<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let read = || anyhow::Ok(serde_yaml::from_str(&std::fs::read_to_string(path)?)?);
     read().with_context(|| format!("cannot read {}", path.display()))
 }
