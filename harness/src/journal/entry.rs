@@ -47,7 +47,8 @@ pub enum Event {
         written: Option<Time>,
     },
     /// The end of the log of a pod's container that crashed.
-    LastWords { cluster: ClusterName, pod_uid: String, container: String, lines: Vec<String> },
+    #[serde(rename = "lastWords")]
+    CrashLog { cluster: ClusterName, pod_uid: String, container: String, lines: Vec<String> },
     /// A probe's totals so far.
     Backend(Backend),
     /// An outage that has ended, or that the run ended in.

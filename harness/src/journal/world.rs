@@ -169,7 +169,7 @@ impl World {
             Event::Backend(backend) => {
                 return self.cluster_mut(&backend.cluster)?.put(backend.object()?);
             }
-            Event::LastWords { cluster, pod_uid, container, lines } => {
+            Event::CrashLog { cluster, pod_uid, container, lines } => {
                 Arc::make_mut(&mut self.cluster_mut(cluster)?.crash_log)
                     .insert((pod_uid.clone(), container.clone()), lines.clone());
             }

@@ -23,9 +23,9 @@ pub struct FeedContext {
     pub retry_ceiling: Duration,
     /// Told when the cluster goes out of sight.
     pub blinded: Notify,
-    /// How often the store has been found restored.
-    pub era: watch::Sender<u32>,
-    sight: Mutex<Visibility>,
+    /// How often the store has been found restored. Revisions compare only within one epoch.
+    pub store_epoch: watch::Sender<u32>,
+    visibility: Mutex<Visibility>,
 }
 
 /// Whether a cluster can be seen, and how far the journal is known to follow it.
@@ -54,7 +54,7 @@ impl FeedContext {
         retry_ceiling: Duration,
     ) -> Self {
         let blind = recorder.world().cluster(&cluster).is_some_and(|known| known.blind.is_some());
-        let sight = Mutex::new(Visibility { blind, ..Visibility::default() });
+        let visibility = Mutex::new(Visibility { blind, ..Visibility::default() });
         Self {
             cluster,
             api,
@@ -62,19 +62,19 @@ impl FeedContext {
             focus,
             retry_ceiling,
             blinded: Notify::new(),
-            era: watch::Sender::new(0),
-            sight,
+            store_epoch: watch::Sender::new(0),
+            visibility,
         }
     }
 
-    pub fn sight(&self) -> MutexGuard<'_, Visibility> {
-        self.sight.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn visibility(&self) -> MutexGuard<'_, Visibility> {
+        self.visibility.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Notes that a change at this revision is being journalled.
     pub fn saw(&self, revision: Revision) {
-        let mut sight = self.sight();
-        sight.newest = sight.newest.max(revision);
+        let mut visibility = self.visibility();
+        visibility.newest = visibility.newest.max(revision);
     }
 
     /// Notes that the cluster cannot be seen. `since` is for trouble that began before it showed.
@@ -93,9 +93,9 @@ impl FeedContext {
 
     /// Counts a disturbance, and journals it if the cluster was in sight. Returns whether it was.
     fn turn_blind(&self, why: &str, since: Option<Time>) -> bool {
-        let mut sight = self.sight();
-        sight.disturbances += 1;
-        let was_in_sight = !std::mem::replace(&mut sight.blind, true);
+        let mut visibility = self.visibility();
+        visibility.disturbances += 1;
+        let was_in_sight = !std::mem::replace(&mut visibility.blind, true);
         if was_in_sight {
             self.recorder.append(Event::Blind {
                 cluster: self.cluster.clone(),
@@ -110,45 +110,45 @@ impl FeedContext {
     /// Records a check that began in the state `before`, at `since`, and found every kind
     /// delivered. It counts only if nothing went wrong meanwhile.
     pub fn confirm(&self, before: Visibility, since: Time) -> bool {
-        let mut sight = self.sight();
+        let mut visibility = self.visibility();
         let cluster = || self.cluster.clone();
-        if sight.disturbances != before.disturbances {
+        if visibility.disturbances != before.disturbances {
             return false;
         }
-        if std::mem::take(&mut sight.blind) {
+        if std::mem::take(&mut visibility.blind) {
             debug!(cluster = %self.cluster, "the cluster is in sight again");
             self.recorder.append(Event::Sighted { cluster: cluster() });
         }
-        sight.fresh = sight.fresh.max(Some(since));
+        visibility.fresh = visibility.fresh.max(Some(since));
         self.recorder.append(Event::Fresh { cluster: cluster(), since });
         true
     }
 
     /// Journals that every kind is delivered up to a revision, unless the store was restored
     /// meanwhile.
-    pub fn mark(&self, era: u32, revision: Revision) {
-        let mut sight = self.sight();
-        if era == *self.era.borrow() && sight.marked < revision {
-            sight.marked = revision;
+    pub fn mark(&self, store_epoch: u32, revision: Revision) {
+        let mut visibility = self.visibility();
+        if store_epoch == *self.store_epoch.borrow() && visibility.marked < revision {
+            visibility.marked = revision;
             trace!(cluster = %self.cluster, %revision, "every kind is delivered");
             self.recorder.append(Event::Mark { cluster: self.cluster.clone(), revision });
         }
     }
 
     /// Journals that the store contradicts what it had said, and has every feed start afresh.
-    pub fn rewind(&self, era: u32) {
+    pub fn rewind(&self, store_epoch: u32) {
         let why = "its revisions went back, as they do when etcd is restored";
         self.lose_sight(why.into(), None);
-        let mut sight = self.sight();
+        let mut visibility = self.visibility();
         let cluster = || self.cluster.clone();
-        if era == *self.era.borrow() {
+        if store_epoch == *self.store_epoch.borrow() {
             debug!(cluster = %self.cluster, why, "gap in the whole cluster");
-            sight.newest = Revision::default();
-            sight.marked = Revision::default();
+            visibility.newest = Revision::default();
+            visibility.marked = Revision::default();
             let gap = Event::Gap { cluster: cluster(), kind: None, object: None, why: why.into() };
             self.recorder.append(gap);
             self.recorder.append(Event::Rewound { cluster: cluster() });
-            self.era.send_replace(era + 1);
+            self.store_epoch.send_replace(store_epoch + 1);
         }
     }
 }

@@ -66,7 +66,7 @@ impl Feed {
     }
 
     /// Has it list again, because a list failed although its watch has not.
-    pub fn shake(&self) {
+    pub fn relist(&self) {
         self.woken.notify_one();
     }
 
@@ -75,11 +75,11 @@ impl Feed {
         let mut backoff = Backoff::new(Duration::from_millis(50), cx.retry_ceiling);
         let mut state = FeedState::List;
         let mut failing_since = None;
-        let mut era = cx.era.subscribe();
+        let mut store_epoch = cx.store_epoch.subscribe();
         loop {
             let outcome = tokio::select! {
                 biased;
-                _ = era.changed(), if !matches!(state, FeedState::Idle | FeedState::Down) => {
+                _ = store_epoch.changed(), if !matches!(state, FeedState::Idle | FeedState::Down) => {
                     debug!(cluster = %cx.cluster, kind = %self.kind, "listing again, as the store was restored");
                     Ok(FeedState::List)
                 }
@@ -111,7 +111,7 @@ impl Feed {
                 .filter(|_| refused || down);
             let timeout = if ordered { ORDERED_KIND_TIMEOUT } else { UNORDERED_KIND_TIMEOUT };
             let spent = |since: Instant| since.elapsed() > timeout;
-            if (refused && health == Health::Starting && !cx.sight().blind)
+            if (refused && health == Health::Starting && !cx.visibility().blind)
                 || failing_since.is_some_and(spent)
             {
                 self.progress.send_modify(|progress| progress.continuous = false);

@@ -39,13 +39,13 @@ impl Marker {
         let mut backoff = Backoff::new(Duration::from_millis(50), self.cx.retry_ceiling);
         loop {
             self.find_new_kinds().await;
-            let before = *self.cx.sight();
+            let before = *self.cx.visibility();
             let since = self.cx.recorder.now();
             match self.mark(None).await {
                 Ok(()) if self.cx.confirm(before, since) => return,
                 Ok(()) => {}
                 // The watches may be in good health, but nothing shows that they are.
-                Err(error) => self.cx.lose_sight(error.to_string(), None),
+                Err(error) => self.cx.lose_sight_after(&error),
             }
             sleep(backoff.delay()).await;
         }
@@ -61,19 +61,19 @@ impl Marker {
             self.tails.read(&self.cx).await;
             // Aiming a period behind lets busy kinds prove themselves with no list.
             // Apart, since a rewind takes these two locks in the other order.
-            let era = *self.cx.era.borrow();
-            let target = self.cx.sight().newest;
+            let store_epoch = *self.cx.store_epoch.borrow();
+            let target = self.cx.visibility().newest;
             sleep(period).await;
             if round % HEARTBEAT == 0 {
                 self.catch_up().await;
                 continue;
             }
-            let unmarked = target > self.cx.sight().marked;
+            let unmarked = target > self.cx.visibility().marked;
             // No mark may pass a kind that has appeared.
             if unmarked || round % SEARCH == 0 {
                 self.find_new_kinds().await;
             }
-            if unmarked && era == *self.cx.era.borrow() {
+            if unmarked && store_epoch == *self.cx.store_epoch.borrow() {
                 // The next round tries again.
                 self.mark(Some(target)).await.ok();
             }
@@ -84,7 +84,7 @@ impl Marker {
     pub async fn stand_by(self: Arc<Self>) {
         let mut wanted = self.cx.recorder.freshness_wanted();
         loop {
-            let fresh = self.cx.sight().fresh;
+            let fresh = self.cx.visibility().fresh;
             tokio::select! {
                 () = self.cx.blinded.notified() => {}
                 _ = wanted.wait_for(|wanted| *wanted > fresh) => {}
@@ -112,14 +112,14 @@ impl Marker {
         api.prepare("/version").await?;
         let Ok(version) = timeout(SILENCE, api.version()).await else {
             let why = format!("no answer in {SILENCE:?}");
-            let heard = self.cx.sight().heard;
+            let heard = self.cx.visibility().heard;
             self.cx.lose_sight(why.clone(), heard);
             api.hang_up();
             return Err(ApiError::Unreachable(why));
         };
         let version = version?;
         let world = recorder.world();
-        self.cx.sight().heard = Some(recorder.now());
+        self.cx.visibility().heard = Some(recorder.now());
         let Some(known) = world.cluster(cluster) else { return Ok(()) };
         if known.server.as_ref() != Some(&version) {
             recorder.append(Event::Server { cluster: cluster.clone(), version });
@@ -136,7 +136,7 @@ impl Marker {
     async fn settled(&self, feed: &Feed) {
         let mut progress = feed.progress.subscribe();
         let settled = progress.wait_for(|now| match now.health {
-            Health::Live => now.era == *self.cx.era.borrow(),
+            Health::Live => now.store_epoch == *self.cx.store_epoch.borrow(),
             Health::Idle => true,
             Health::Starting | Health::Broken => false,
         });
@@ -170,26 +170,26 @@ impl Marker {
     /// Trouble with one kind is its feed's to deal with, or it would keep the cluster out of sight.
     fn pass_on(feed: &Feed, error: &ApiError) {
         if matches!(error.code(), Some(403 | 404 | 500..)) {
-            feed.shake();
+            feed.relist();
         }
     }
 
     /// Without a revision, it marks the one that the store has reached.
     async fn mark(&self, revision: Option<Revision>) -> Result<(), ApiError> {
-        let era = *self.cx.era.borrow();
+        let store_epoch = *self.cx.store_epoch.borrow();
         let current = revision.is_none();
         self.note_server().await?;
         join_all(self.feeds.iter().map(|feed| self.settled(feed))).await;
-        let newest = self.cx.sight().newest;
+        let newest = self.cx.visibility().newest;
         let revision = match revision {
             Some(revision) => revision,
             None => self.current_revision().await?,
         };
         // The store may be another. A watch from a revision that it has yet to reach says nothing.
-        let suspect = self.cx.sight().blind || (current && revision < newest);
-        let each = self.feeds.iter().map(|feed| self.reach(feed, era, revision, suspect));
+        let suspect = self.cx.visibility().blind || (current && revision < newest);
+        let each = self.feeds.iter().map(|feed| self.reach(feed, store_epoch, revision, suspect));
         try_join_all(each).await?;
-        self.cx.mark(era, revision);
+        self.cx.mark(store_epoch, revision);
         Ok(())
     }
 
@@ -198,7 +198,7 @@ impl Marker {
     async fn reach(
         &self,
         feed: &Feed,
-        era: u32,
+        store_epoch: u32,
         revision: Revision,
         suspect: bool,
     ) -> Result<(), ApiError> {
@@ -213,7 +213,7 @@ impl Marker {
         let listed = self.cx.api.pages(&resource, "", &[], true).await;
         let listing = listed.inspect_err(|error| Self::pass_on(feed, error))?;
         if listing.revision < delivered || progress.borrow().contradicts(&listing) {
-            self.cx.rewind(era);
+            self.cx.rewind(store_epoch);
             return Err(ApiError::Unreachable("its store was restored".into()));
         }
         let agreed = progress.wait_for(|now| {
@@ -225,7 +225,7 @@ impl Marker {
             Ok(_) => Err(ApiError::Unreachable(format!("the watch of {} broke", feed.kind))),
             Err(_) => {
                 let why = format!("the watch of {} went silent", feed.kind);
-                let fresh = self.cx.sight().fresh;
+                let fresh = self.cx.visibility().fresh;
                 self.cx.lose_sight(why.clone(), fresh);
                 // What silenced one connection has likely silenced the others.
                 self.cx.api.hang_up();

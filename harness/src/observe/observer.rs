@@ -69,13 +69,13 @@ impl Observer {
     /// Has the judge put all that follows after what has been seen so far, with no wait for a mark.
     pub fn note_reached(&self) {
         let cx = &self.marker.cx;
-        let revision = cx.sight().newest;
+        let revision = cx.visibility().newest;
         cx.recorder.append(Event::Reached { cluster: cx.cluster.clone(), revision });
     }
 
     /// For a run that cannot wait for [`Self::catch_up`] any longer.
     pub fn give_up(&self) {
-        let fresh = self.marker.cx.sight().fresh;
+        let fresh = self.marker.cx.visibility().fresh;
         self.marker.cx.lose_sight("its last changes could not be read".into(), fresh);
     }
 

@@ -45,12 +45,7 @@ pub async fn keep(
             let running = !status.at("state.running").is_null();
             let lines = tail(&api, &at, &container, running).await;
             if !lines.is_empty() {
-                recorder.append(Event::LastWords {
-                    cluster: at.cluster,
-                    pod_uid,
-                    container,
-                    lines,
-                });
+                recorder.append(Event::CrashLog { cluster: at.cluster, pod_uid, container, lines });
             }
         }
     }

@@ -23,13 +23,13 @@ use crate::{
 impl Feed {
     /// Lists the kind, and journals the changes that lead to the list from what was known.
     pub(super) async fn list(&self, cx: &FeedContext) -> Result<FeedState, ApiError> {
-        let era = *cx.era.borrow();
+        let store_epoch = *cx.store_epoch.borrow();
         let Some(resource) = cx.api.resource(&self.kind).await? else {
             if self.progress.borrow().known.is_empty() {
                 // Whatever it comes to hold will be new, and so have a history.
                 self.progress.send_modify(|progress| {
                     progress.continuous = true;
-                    progress.era = era;
+                    progress.store_epoch = store_epoch;
                 });
                 debug!(cluster = %cx.cluster, kind = %self.kind, "a kind is not served");
                 self.go_idle(cx, Access::NotServed);
@@ -61,7 +61,7 @@ impl Feed {
             ?access,
             "listed"
         );
-        let changes = self.recover(cx, &resource, era, objects, listing.revision).await?;
+        let changes = self.recover(cx, &resource, store_epoch, objects, listing.revision).await?;
         // Rules must not take up a kind again while they hold what was last seen of it.
         let returning = matches!(self.progress.borrow().access, Some(Access::Denied(_)));
         if !returning {
@@ -74,7 +74,7 @@ impl Feed {
             progress.resource = Some(resource.clone());
             progress.delivered = listing.revision;
             progress.continuous = true;
-            progress.era = era;
+            progress.store_epoch = store_epoch;
             if progress.health == Health::Idle {
                 progress.health = Health::Starting;
             }
@@ -87,7 +87,7 @@ impl Feed {
         &self,
         cx: &FeedContext,
         resource: &Resource,
-        era: u32,
+        store_epoch: u32,
         listed: Vec<Arc<Object>>,
         listed_at: Revision,
     ) -> Result<Vec<(Change, Arc<Object>)>, ApiError> {
@@ -96,14 +96,14 @@ impl Feed {
         let ordered = self.progress.borrow().ordered();
         let continuous = {
             let now = self.progress.borrow();
-            now.continuous && now.era == era
+            now.continuous && now.store_epoch == store_epoch
         };
         let went_back = listed_at < seen_until
             || listed.iter().any(|object| {
                 known.get(&key(&**object)).is_some_and(|old| object.revision() < old.revision())
             });
         if went_back && continuous && ordered {
-            cx.rewind(era);
+            cx.rewind(store_epoch);
             return Err(ApiError::Refused { code: 410, message: "its store was restored".into() });
         }
         let listed: BTreeMap<_, _> =

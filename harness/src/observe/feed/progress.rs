@@ -30,8 +30,8 @@ pub struct FeedProgress {
     pub(super) access: Option<Access>,
     /// Everything up to this revision is in the journal.
     pub delivered: Revision,
-    /// The store's era that the revisions are of.
-    pub era: u32,
+    /// The store's epoch that the revisions are of.
+    pub store_epoch: u32,
     /// Whether the next list must account for every change since `known`.
     pub(super) continuous: bool,
     /// Every object, whether or not the focus admits it.
