@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use super::Version;
+use super::{ParseError, Version};
 
 /// An image's pullspec, by tag or digest.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -27,9 +27,9 @@ impl Image {
 }
 
 impl FromStr for Image {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let pinned =
             text.rsplit('/').next().is_some_and(|name| name.trim_matches(':').contains(':'));
         // It is handed to programs, which would take a leading hyphen for a flag.
@@ -37,9 +37,9 @@ impl FromStr for Image {
         if pinned && !text.contains(char::is_whitespace) {
             Ok(Self(text.to_owned()))
         } else {
-            Err(format!(
+            Err(ParseError::new(format!(
                 "`{text}` is not a pullspec; write REGISTRY/NAME:TAG or REGISTRY/NAME@sha256:DIGEST"
-            ))
+            )))
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use super::ParseError;
+
 /// An OpenShift or Kubernetes version. A leading `v` and build metadata (`+75ee307`) are
 /// dropped, and `4.20` means `4.20.0`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -40,16 +42,18 @@ impl Version {
 }
 
 impl FromStr for Version {
-    type Err = String;
+    type Err = ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         let bare = text.trim().trim_start_matches(['v', 'V']);
         let bare = bare.split('+').next().unwrap_or(bare);
         let (numbers, suffix) = bare.split_at(bare.find('-').unwrap_or(bare.len()));
         let patch = if numbers.matches('.').count() == 1 { ".0" } else { "" };
-        semver::Version::parse(&format!("{numbers}{patch}{suffix}"))
-            .map(Self)
-            .map_err(|_| format!("`{text}` is not a version; write one like 4.19.5 or 4.20.0-ec.4"))
+        semver::Version::parse(&format!("{numbers}{patch}{suffix}")).map(Self).map_err(|_| {
+            ParseError::new(format!(
+                "`{text}` is not a version; write one like 4.19.5 or 4.20.0-ec.4"
+            ))
+        })
     }
 }
 
@@ -91,6 +95,6 @@ mod tests {
 
     #[rstest]
     fn rejects(#[values("", "4", "latest", "4.x", "4.19.5.1")] text: &str) {
-        assert!(text.parse::<Version>().unwrap_err().contains("not a version"));
+        assert!(text.parse::<Version>().unwrap_err().to_string().contains("not a version"));
     }
 }

@@ -22,9 +22,9 @@ impl Goal {
 }
 
 impl std::str::FromStr for Goal {
-    type Err = String;
+    type Err = crate::model::ParseError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         if text.contains(['/', ':']) {
             text.parse().map(Self::Image)
         } else {
