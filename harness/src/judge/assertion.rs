@@ -12,8 +12,7 @@ use super::{
 use crate::{
     journal::{Cluster, Facts, Fields, Missing, Object, Vars, World},
     model::{GroupKind, ObjectRef, Time},
-    plan::Assertion,
-    rules::{CelValue, Scope},
+    rules::{Assertion, CelValue, Scope},
 };
 
 /// The result of checking an assertion once.

@@ -35,11 +35,12 @@ pub use profile::{ProviderName, Scripts, runs};
 pub use ruleset::{RuleFiles, RuleSet};
 pub use schema::schema;
 pub use step::{
-    Apply, Assertion, Body, Command, Count, Drain, Fleet, Kubeadm, Part, Patch, Size, Step,
-    Subject, Upgrade,
+    Apply, Body, Command, Drain, Fleet, Kubeadm, Part, Patch, Size, Step, Subject, Upgrade,
 };
 pub use step_spec::UPGRADE_TIMEOUT;
 
+// SHIM
+pub use crate::rules::{Assertion, Count};
 use crate::{
     journal::{Header, PlannedStep, ProviderKind, StepId},
     model::{HumanDuration, Image, Role, Time, Version, kinds},

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 use super::{Goal, Probe, origin::Origin};
 use crate::{
     journal::{Action, PreflightCheck},
-    model::{GroupKind, HumanDuration, Json, KindRef, Role, Selector},
-    rules::{Expr, Query, Selection},
+    model::{GroupKind, HumanDuration, KindRef, Role, Selector},
+    rules::{Assertion, Expr, Selection},
 };
 
 #[derive(Clone, Debug)]
@@ -225,40 +225,6 @@ impl fmt::Display for Size {
         match self {
             Self::By(change) => write!(f, "by {change:+}"),
             Self::To(replicas) => write!(f, "to {replicas}"),
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Assertion {
-    pub query: Query,
-    pub that: Option<Expr>,
-    /// Part of an object.
-    pub matches: Option<Json>,
-    pub count: Count,
-    /// Whether no object may fit `that` and `matches`, where otherwise all must.
-    pub absent: bool,
-}
-
-/// How many objects a `for` may select.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Count {
-    pub min: usize,
-    pub max: Option<usize>,
-}
-
-impl Count {
-    pub fn allows(self, count: usize) -> bool {
-        (self.min..=self.max.unwrap_or(usize::MAX)).contains(&count)
-    }
-}
-
-impl fmt::Display for Count {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.max {
-            None => write!(f, "at least {}", self.min),
-            Some(max) if max == self.min => max.fmt(f),
-            Some(max) => write!(f, "{} to {max}", self.min),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The rule language: its syntax, its CEL functions, and the compiler between the two.
 
+mod assertion;
 mod caching;
 mod cel_value;
 mod error;
@@ -12,6 +13,7 @@ mod spec;
 mod template;
 mod version_value;
 
+pub use assertion::{Assertion, Count};
 pub use caching::{Cache, Caching};
 pub use cel_value::CelValue;
 pub use error::{CompileError, EvalError, ExprError};
