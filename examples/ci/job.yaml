@@ -1,4 +1,4 @@
-# Three shards as a Kubernetes Indexed Job. docs/ci.md says how to start it and merge its results.
+# Three shards as a Kubernetes Indexed Job. docs/guides/ci.md says how to start it and merge its results.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

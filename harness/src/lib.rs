@@ -1,10 +1,10 @@
 //! End-to-end upgrade tests for OpenShift, HyperShift and Kubernetes.
 //!
 //! [`main`] is the `uplevel` program. A Rust test starts a [`Sandbox`], runs suites on it, and can
-//! add steps of its own; docs/library.md has an example.
+//! add steps of its own; docs/guides/library.md has an example.
 
 // The modules are listed from the top down, and each imports only from those below it.
-// docs/architecture.md explains why.
+// docs/background/architecture.md explains why.
 
 #[cfg(test)]
 mod stories;
@@ -17,9 +17,15 @@ mod provider;
 
 mod sandbox;
 
+mod steps;
+
+mod drivers;
+
+mod plan;
+
 mod run;
 
-mod driver;
+mod signals;
 
 mod report;
 
@@ -30,8 +36,6 @@ mod observe;
 mod diagnose;
 
 mod judge;
-
-mod plan;
 
 mod journal;
 

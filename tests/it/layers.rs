@@ -1,4 +1,4 @@
-//! The invariants of docs/architecture.md that can be read off the source.
+//! The invariants of docs/background/architecture.md that can be read off the source.
 
 mod imports;
 
@@ -6,9 +6,9 @@ use std::path::Path;
 
 use regex::Regex;
 
-const LAYERS: [&str; 15] = [
-    "cli", "job", "provider", "sandbox", "run", "driver", "report", "analysis", "observe",
-    "diagnose", "judge", "plan", "journal", "rules", "model",
+const LAYERS: [&str; 17] = [
+    "cli", "job", "provider", "sandbox", "steps", "drivers", "plan", "run", "signals", "report",
+    "analysis", "observe", "diagnose", "judge", "journal", "rules", "model",
 ];
 
 /// Each file of a layer, without its comments.
@@ -78,11 +78,26 @@ fn unmaintained_crates_stay_behind_one_module_each() {
 
 #[test]
 fn no_files_import_one_another_in_a_circle() {
-    // SHIM: the layers that still have circles.
-    const EXCEPTED: &[&str] = &["plan", "run", "sandbox"];
     let files = LAYERS.into_iter().flat_map(sources).filter(|(path, _)| path.ends_with(".rs"));
     let modules = imports::Modules::new(files);
-    let mut circles = modules.circles();
-    circles.retain(|circle| !EXCEPTED.iter().any(|layer| Path::new(circle[0]).starts_with(layer)));
+    let circles = modules.circles();
     assert!(circles.is_empty(), "move what these files share into a file of its own: {circles:#?}");
+}
+
+#[test]
+fn drivers_and_diagnosis_read_only_through_the_view() {
+    let whole = Regex::new(r"\b(World|Cluster)\b[,;}>]").unwrap();
+    for (path, code) in ["drivers", "diagnose"].into_iter().flat_map(sources) {
+        let product = code.split("#[cfg(test)]").next().unwrap();
+        let tests = path.ends_with("tests.rs");
+        assert!(tests || !whole.is_match(product), "{path} cannot tell unseen from none");
+    }
+}
+
+#[test]
+fn steps_and_drivers_write_only_through_the_writer() {
+    let write = Regex::new(r"api\s*\.(patch|apply|create|delete|evict)\(").unwrap();
+    for (path, code) in ["steps", "drivers"].into_iter().flat_map(sources) {
+        assert_eq!(write.find(&code).map(|found| found.as_str()), None, "in {path}");
+    }
 }

@@ -1,4 +1,4 @@
-//! The last state seen of each cluster. docs/formats.md says how each value is computed.
+//! The last state seen of each cluster. docs/reference/formats.md says how each value is computed.
 
 use std::collections::BTreeMap;
 

@@ -3,6 +3,7 @@
 use super::{change::ObjectChange, finding::Reported};
 use crate::{
     diagnose::diagnose,
+    journal::View,
     journal::{Header, World},
     judge::Finding,
     rules::Waiver,
@@ -10,7 +11,7 @@ use crate::{
 
 /// Diagnoses a finding in the world as it now is, and applies the first waiver that covers it.
 pub fn explain(finding: Finding, world: &World, header: &Header) -> Reported {
-    let diagnosis = diagnose(&finding, world, header.time_scale);
+    let diagnosis = diagnose(&finding, View::of(world), header.time_scale);
     let covers = |waiver: &&Waiver| {
         // A waiver for one cause must not hide a second one beside it.
         let named = |objects: &[_]| {

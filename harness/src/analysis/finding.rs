@@ -21,7 +21,6 @@ pub struct Reported {
     pub message: String,
     #[serde(serialize_with = "as_text", deserialize_with = "from_text")]
     pub blame: Vec<ObjectRef>,
-    #[serde(deserialize_with = "read_chain")]
     pub chain: Vec<Link>,
     pub preexisting: bool,
     /// The waiver's reason.
@@ -51,19 +50,6 @@ fn from_text<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<ObjectRef>, D::
         ObjectRef::new(&"".into(), &GroupKind::new("", kind), namespace, name)
     };
     Ok(Vec::<String>::deserialize(source)?.iter().map(parse).collect())
-}
-
-// SHIM: derive `Deserialize` on `diagnose::Link`, and delete this.
-fn read_chain<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<Link>, D::Error> {
-    #[derive(Deserialize)]
-    struct StoredLink {
-        #[serde(flatten)]
-        object: ObjectRef,
-        says: String,
-        depth: usize,
-    }
-    let links = Vec::<StoredLink>::deserialize(source)?.into_iter();
-    Ok(links.map(|StoredLink { object, says, depth }| Link { object, says, depth }).collect())
 }
 
 /// Reads a report's findings, and takes each blamed object's cluster and API group from the chain.

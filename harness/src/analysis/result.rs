@@ -24,6 +24,9 @@ pub struct Report {
     pub verdict: Verdict,
     /// Why the run could not be judged in full. It can be so under any verdict.
     pub doubts: Vec<String>,
+    /// Whether the journal could not be written to the end of the run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub journal_lost: bool,
     pub provider: ProviderKind,
     /// The version that wrote the record.
     #[serde(default)]

@@ -15,12 +15,11 @@ use clap::{CommandFactory, Parser};
 use console::style;
 
 use self::args::{CheckTarget, Cli, CliCommand};
-#[cfg(test)]
-use crate::job::plan_view; // SHIM: reference.rs should import it from `job`.
 use crate::{
     analysis::Verdict,
     job::{self, JobError, JobResult},
     report::{Console, Verbosity, inert},
+    steps::STEPS,
 };
 
 /// The exit code for bad usage or input. It promises that nothing was touched.
@@ -124,7 +123,7 @@ async fn dispatch(command: CliCommand, console: &Console) -> JobResult<Verdict> 
         CliCommand::Lint(args) => lint::run(&args.spec(), console).map(passed),
         CliCommand::New { name } => new::run(&name, console).map(passed),
         CliCommand::Schema { of } => {
-            console.print(&crate::plan::schema(of.map(Into::into)));
+            console.print(&crate::plan::schema(of.map(Into::into), STEPS));
             Ok(Verdict::Passed)
         }
         CliCommand::List { what } => list::run(what, console).map(passed),

@@ -8,6 +8,7 @@ use crate::{
     job::{JobError, JobResult},
     plan::{FileKind, schema},
     report::Console,
+    steps::STEPS,
 };
 
 /// Writes suites/NAME.yaml and, if it is missing, the schema that the suite refers to.
@@ -38,7 +39,8 @@ pub fn run(name: &str, console: &Console) -> JobResult<()> {
     create(&suite, include_str!("scaffold.yaml").replace("NAME", name))
         .map_err(JobError::BadInput)?;
     if !Path::new(schema_file).exists() {
-        create(schema_file, schema(Some(FileKind::Suite)) + "\n").map_err(JobError::CouldNotRun)?;
+        create(schema_file, schema(Some(FileKind::Suite), STEPS) + "\n")
+            .map_err(JobError::CouldNotRun)?;
     }
     console.print(&format!(
         "Wrote {suite}. Next:\n  uplevel lint\n  uplevel e2e --profile openshift --suite {name}"

@@ -5,8 +5,9 @@ use std::path::Path;
 use clap::{CommandFactory, Parser};
 use regex::{Captures, Regex};
 
-use super::{args::Cli, plan_view};
+use super::args::Cli;
 use crate::{
+    job::plan_view,
     plan::{FileKind, RuleFiles, RuleSet},
     rules::Rule,
     sandbox::CATALOGUE,

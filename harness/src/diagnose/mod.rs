@@ -9,10 +9,11 @@ mod inspection;
 mod mentions;
 mod nodes;
 mod operators;
-mod shim; // SHIM
 mod walk;
 mod workloads;
 
-// SHIM: without `shim`, these are `budgets::budgets_blocking` and `walk::diagnose`.
-pub use self::shim::{budgets_blocking, diagnose};
-pub use self::{walk::Link, workloads::crashing};
+pub use self::{
+    budgets::budgets_blocking,
+    walk::{Link, diagnose},
+    workloads::crashing,
+};

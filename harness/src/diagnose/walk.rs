@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     context::DiagnosisCx,
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// One object on the way from a symptom to a cause.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     #[serde(flatten)]
     pub object: ObjectRef,

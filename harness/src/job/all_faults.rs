@@ -14,35 +14,30 @@ use super::{
 use crate::{
     analysis::{Report, Verdict, plain},
     journal::ProviderKind,
-    model::{Role, kinds},
-    plan::{self, Body, Draft, Goal, Options, Plan, Size, Subject},
+    model::kinds,
+    plan::{self, Draft, Options, Plan},
     provider::{Provider, SandboxOptions},
     report::{Console, Reports},
+    run::{Goal, Size, StepFacts, Subject},
     sandbox::{CATALOGUE, Chosen, Trigger},
 };
 
 /// Whether the plan does what would set a fault off.
 fn triggers(trigger: Trigger, draft: &Draft, plan: &Plan) -> bool {
     let from = draft.from().ok().map(|from| from.minor());
-    plan.steps.iter().any(|step| match (&step.body, trigger) {
-        (_, Trigger::Install) => draft.parse("installing").unwrap_or(false),
-        (Body::Scale { size, .. }, Trigger::ScaleDown) => !matches!(size, Size::By(1..)),
-        (Body::Upgrade(upgrade), _) if !upgrade.expects_refusal => {
-            let minor =
-                step.goal().and_then(Goal::version).is_some_and(|to| Some(to.minor()) != from);
-            match (&upgrade.subject, trigger) {
-                (Subject::Cluster(Role::Hub), Trigger::HubUpgrade) => true,
-                (Subject::Cluster(Role::Hub), Trigger::HubMinorUpgrade) => minor,
-                (Subject::Cluster(Role::Hosted), Trigger::HostedUpgrade)
-                | (Subject::NodePool(_), Trigger::PoolUpgrade) => true,
-                (Subject::Fleet(fleet), Trigger::HostedUpgrade) => {
-                    fleet.kind == kinds::HOSTED_CLUSTER
-                }
-                (Subject::Fleet(fleet), Trigger::PoolUpgrade) => fleet.kind == kinds::NODE_POOL,
-                _ => false,
-            }
+    plan.steps.iter().any(|step| {
+        let StepFacts { subject, upgrade, resize, .. } = &step.facts;
+        let goes_through = upgrade.as_ref().is_some_and(|request| !request.expects_refusal);
+        let upgrades = |kind| goes_through && subject.as_ref().map(Subject::kind) == Some(kind);
+        let minor = step.goal().and_then(Goal::version).is_some_and(|to| Some(to.minor()) != from);
+        match trigger {
+            Trigger::Install => draft.parse("installing").unwrap_or(false),
+            Trigger::ScaleDown => resize.is_some_and(|size| !matches!(size, Size::By(1..))),
+            Trigger::HubUpgrade => upgrades(kinds::CLUSTER_VERSION),
+            Trigger::HubMinorUpgrade => upgrades(kinds::CLUSTER_VERSION) && minor,
+            Trigger::HostedUpgrade => upgrades(kinds::HOSTED_CLUSTER),
+            Trigger::PoolUpgrade => upgrades(kinds::NODE_POOL),
         }
-        _ => false,
     })
 }
 

@@ -15,9 +15,10 @@ use super::{
 use crate::{
     analysis::Report,
     journal::{ProviderKind, Task},
-    plan::{Draft, Goal, Options, Plan},
+    plan::{Draft, Options, Plan},
     provider::{NamedKubeconfig, Provider, SandboxOptions},
     report::Console,
+    run::Goal,
 };
 
 /// A run that has been checked, and has touched nothing yet.

@@ -2,11 +2,7 @@
 
 use std::{io::IsTerminal, time::Duration};
 
-use crate::{
-    model::Role,
-    plan::{Plan, Subject},
-    report::Console,
-};
+use crate::{model::Role, plan::Plan, report::Console, run::Subject};
 
 /// How long a person at a terminal has to answer.
 const TERMINAL_ANSWER_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -18,7 +14,7 @@ pub async fn confirm(console: &Console, plan: &Plan) -> bool {
     let hub = plan
         .steps
         .iter()
-        .any(|step| step.body.writes() && step.body.subject() == Some(Subject::Cluster(Role::Hub)));
+        .any(|step| step.facts.writes() && step.facts.subject == Some(Subject::Cluster(Role::Hub)));
     let scope = if hub && plan.hosted { ", the hub included," } else { "" };
     console.print(&format!(
         "This changes the cluster{scope} and an upgrade cannot be undone. Go ahead? [yes/no]"

@@ -13,7 +13,7 @@ use crate::{
     journal::{Invocation, Recipe, Task},
     model::Json,
     observe::{Api, looks_secret, use_key},
-    plan::{Body, Draft, Options, Plan},
+    plan::{Draft, Options, Plan},
     run::GuestFiles,
     sandbox::Binaries,
 };
@@ -59,8 +59,8 @@ pub fn sources(draft: &Draft, plan: &Plan) -> BTreeMap<String, String> {
     let hash = |text: &str| hex::encode(Sha256::digest(text));
     let files = draft.sources().map(|(name, text)| (name.to_owned(), hash(text)));
     let manifests = plan.steps.iter().enumerate().filter_map(|(index, step)| {
-        let Body::Apply(apply) = &step.body else { return None };
-        let mut objects = apply.objects.iter().map(Json::from).collect::<Vec<_>>();
+        let manifests = Some(step.body.manifests()).filter(|all| !all.is_empty())?;
+        let mut objects = manifests.iter().map(Json::from).collect::<Vec<_>>();
         // A hash of a weak secret could be guessed at.
         objects.iter_mut().for_each(crate::observe::redact);
         Some((

@@ -17,6 +17,7 @@ use crate::{
     provider::{self, Provider, SandboxOptions},
     report::{Console, Reports},
     run::{CustomStep, StepContext},
+    steps::STEPS,
 };
 
 /// A profile's clusters, running until this is dropped.
@@ -53,6 +54,7 @@ impl Sandbox {
                 .map(|(key, value)| ((*key).to_owned(), (*value).to_owned()))
                 .collect(),
             defaults: provider::defaults,
+            steps: STEPS,
             existing: false,
             custom: None,
         };

@@ -15,6 +15,7 @@ use crate::{
     model::TimeScale,
     plan::{self, Draft, FileKind, Options, Problem, Problems, RuleFiles},
     provider,
+    steps::STEPS,
 };
 
 /// What the linter found.
@@ -93,6 +94,7 @@ fn check(
         to_image: None,
         settings,
         defaults: provider::defaults,
+        steps: STEPS,
         existing: false,
         custom: None,
     };

@@ -15,6 +15,7 @@ mod existing;
 mod folder;
 mod gather;
 mod interrupts;
+mod inventory;
 pub mod library;
 pub mod lint;
 mod one_run;
@@ -25,9 +26,13 @@ mod replay;
 pub mod reports;
 mod reproduce;
 pub mod resume;
+mod runner;
+mod saved_run;
 mod spec;
+mod turn;
 pub mod up;
 pub mod watch;
+mod watcher;
 
 pub use error::{JobError, JobResult};
 pub use spec::{

@@ -8,6 +8,8 @@ use super::{
     error::{JobError, JobResult},
     interrupts::Interrupts,
     output, plan_view,
+    runner::Runner,
+    saved_run::SavedRun,
     spec::Consent,
 };
 use crate::{
@@ -15,12 +17,12 @@ use crate::{
     journal::{Ending, Header, Invocation, World},
     model::{ClusterName, Time},
     observe::{Api, redact_vars, scrub_output},
-    plan::{Body, Draft, Plan},
+    plan::{Draft, Plan},
     provider::Provider,
     report::Console,
     run::{
-        Created, CustomStep, GuestFiles, Inventory, Lease, LeaseGuard, ResumeState, Runner,
-        SavedRun, Session, find_program, save_evidence,
+        Created, CustomStep, GuestFiles, Inventory, Lease, LeaseGuard, ResumeState, RunCx, Session,
+        Supplied, save_evidence,
     },
 };
 
@@ -92,8 +94,10 @@ impl<'a> Job<'a> {
     /// The Lease that the run must hold. A suite that only reads needs none, and nor do clusters
     /// that nobody else can reach.
     pub(super) fn lease(&self, inventory: &Inventory) -> Option<Lease> {
-        let writes = self.plan.steps.iter().any(|step| step.body.writes());
-        self.invocation.as_ref().filter(|_| writes).map(|run| Lease::new(&inventory.api, &run.run))
+        self.invocation
+            .as_ref()
+            .filter(|_| self.plan.writes())
+            .map(|run| Lease::new(&inventory.api, &run.run))
     }
 
     /// Starts the journal, or reopens that of the run which this carries on.
@@ -105,7 +109,7 @@ impl<'a> Job<'a> {
         let console = self.console.clone();
         let opened = match self.past.take() {
             Some(past) => {
-                Session::resume(past.record, folder, console).map(|session| (session, past.deeds))
+                Session::resume(past.record, folder, console).map(|session| (session, past.state))
             }
             None => Session::open(self.header(provider), folder, console)
                 .map(|session| (session, ResumeState::default())),
@@ -141,16 +145,14 @@ impl<'a> Job<'a> {
             }
             Prepared::Ready(inventory) => {
                 let (session, past) = self.open_session(provider, folder)?;
-                let mut runner = Runner::new(
-                    &self.plan,
-                    &inventory,
-                    &session,
-                    provider.machines(),
-                    &self.custom,
-                    past,
-                );
-                runner.lease = self.lease(&inventory).map(Arc::new);
-                lease_guard.lease = runner.lease.clone();
+                lease_guard.lease = self.lease(&inventory).map(Arc::new);
+                let supplied = Supplied {
+                    machines: provider.machines(),
+                    custom: &self.custom,
+                    lease: lease_guard.lease.clone(),
+                };
+                let mut runner =
+                    Runner::new(&self.plan, RunCx::new(&session, &inventory, &past, supplied));
                 let ending = match self
                     .interrupts
                     .unless(self.claim(&inventory, &session, &mut lease_guard))
@@ -160,8 +162,8 @@ impl<'a> Job<'a> {
                     Some(Err(ending)) => ending,
                     None => Ending::Interrupted,
                 };
-                apis = runner.clusters.apis();
-                created = runner.created.borrow().clone();
+                apis = runner.cx.observers.apis();
+                created = runner.cx.writer.created();
                 // A second interrupt gives up on the last entries, but still writes the reports.
                 let ending = tokio::select! {
                     biased;
@@ -172,7 +174,7 @@ impl<'a> Job<'a> {
             }
         };
         let world = session.recorder.world();
-        let resumable = session.header.invocation.is_some();
+        let resumable = session.resumable();
         let report = session.close(ending.clone()).await.map_err(JobError::could_not_run)?;
         let written = output::publish(&report, folder, self.console);
         self.save_diagnostics(&report, &world, &apis, provider, folder).await;
@@ -210,7 +212,7 @@ impl<'a> Job<'a> {
         let steps = async {
             let ending = self.interrupts.unless(runner.run(&self.guests)).await;
             if ending.is_none() {
-                runner.session.report_early(Ending::Interrupted);
+                runner.cx.session.report_early(Ending::Interrupted);
                 self.interrupts.unless_twice(runner.run_finally()).await;
             }
             ending.unwrap_or(Ending::Interrupted)
@@ -268,19 +270,17 @@ impl<'a> Job<'a> {
 /// Refuses a plan that runs a program which is not installed, so that this is not found two hours
 /// in. The linter does not check it, since it may run on another machine.
 fn check_programs(plan: &Plan) -> JobResult<()> {
-    let commands = plan.steps.iter().filter_map(|step| {
-        if let Body::Run(command) = &step.body { Some((step, command)) } else { None }
-    });
-    for (index, (step, command)) in commands.enumerate() {
-        let program = &command.words[0];
-        // An earlier command may build it.
-        let certain =
-            !step.conditional && !step.is_late() && (index == 0 || !program.contains('/'));
-        if certain && find_program(command).is_none() {
+    let mut after_a_command = false;
+    for step in &plan.steps {
+        // An earlier command may build one that is named by its path.
+        let missing =
+            step.body.missing_program().filter(|name| !(after_a_command && name.contains('/')));
+        if let Some(program) = missing.filter(|_| step.is_certain()) {
             let message =
                 format!("there is no program `{program}`; install it, or correct its name");
-            return Err(JobError::bad_input(step.problem(&["run"], message)));
+            return Err(JobError::bad_input(step.problem(&[step.key], message)));
         }
+        after_a_command |= step.facts.is_own_program();
     }
     Ok(())
 }

@@ -1,36 +1,14 @@
 //! A plan as `--dry-run` and the confirmation show it.
 
 use crate::{
-    model::{HumanDuration, Release, TimeScale, brief},
+    model::{HumanDuration, Release, TimeScale},
     observe::{redact_vars, scrub_output},
-    plan::{Assertion, Body, Count, Drain, Flow, Goal, Kubeadm, Part, Plan, Subject},
-    rules::{Check, Rule, Selection, Severity},
+    plan::{Flow, Plan},
+    rules::{Check, Rule, Severity},
+    run::Goal,
 };
 
-fn selected(selection: &Selection) -> String {
-    let labels = selection.selector.as_ref().map(|selector| format!(" with labels {selector}"));
-    let cluster = selection.cluster.map(|role| format!(" in {role}"));
-    format!("{}{}{}", selection.target, labels.unwrap_or_default(), cluster.unwrap_or_default())
-}
-
-fn looks_at(check: &Assertion) -> String {
-    let parts = [
-        Some(selected(&check.query.selection)),
-        match (check.absent, check.count) {
-            (true, _) if check.that.is_none() && check.matches.is_none() => {
-                Some("is absent".into())
-            }
-            (true, _) => Some("has none that".into()),
-            (_, Count { min: 1, max: None }) => None,
-            (_, count) => Some(format!("numbers {count}")),
-        },
-        check.matches.as_ref().map(|partial| format!("matches {}", brief(partial))),
-        check.that.as_ref().map(|that| format!("satisfies {}", that.source())),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
-}
-
-/// `releases` holds, for each step, the release that it is known to mean.
+/// The steps as an outline. `releases` holds, for each step, the release that it is known to mean.
 pub fn steps(plan: &Plan, releases: &[Option<Release>]) -> String {
     let mut lines = Vec::new();
     outline(plan, releases, &plan.flow, 1, &mut lines);
@@ -85,66 +63,17 @@ fn outline(
 
 fn step(plan: &Plan, index: usize, releases: &[Option<Release>]) -> String {
     let step = &plan.steps[index];
-    let pool = match step.body.subject() {
-        Some(Subject::NodePool(name)) => format!("{name} "),
-        Some(Subject::Fleet(fleet)) => format!("each with labels {} ", fleet.selector),
-        _ => String::new(),
+    let given = || match step.goal()? {
+        Goal::Version(version) => {
+            let image = plan.releases.get(version)?.clone();
+            Some(Release { version: Some(version.clone()), image })
+        }
+        Goal::Image(_) => None,
     };
-    let detail = match &step.body {
-        _ if step.is_late() => "with a value that is saved by then".into(),
-        Body::Upgrade(upgrade) => {
-            let given = |version: &_| {
-                Some(Release {
-                    version: Some(Clone::clone(version)),
-                    image: plan.releases.get(version)?.clone(),
-                })
-            };
-            let given =
-                if let Goal::Version(version) = &upgrade.goal { given(version) } else { None };
-            let release = releases.get(index).cloned().flatten().or(given);
-            let release = release.map_or(upgrade.goal.to_string(), |release| release.to_string());
-            format!(
-                "{pool}to {release}{}{}{}{}",
-                upgrade
-                    .channel
-                    .as_ref()
-                    .map(|channel| format!(", on {channel}"))
-                    .unwrap_or_default(),
-                if upgrade.concurrency > 1 {
-                    format!(", {} at a time", upgrade.concurrency)
-                } else {
-                    String::new()
-                },
-                if upgrade.force { ", forced" } else { "" },
-                if upgrade.wait { "" } else { ", not waiting" }
-            )
-        }
-        Body::Scale { size, .. } => format!("{pool}{size}"),
-        Body::Kubeadm(Kubeadm::Upgrade { goal, part, force, .. }) => {
-            let nodes = match part {
-                Part::ControlPlane => "the control plane",
-                Part::Workers => "the workers",
-                Part::All => "every node",
-            };
-            format!("{nodes} to {goal} with kubeadm{}", if *force { ", forced" } else { "" })
-        }
-        Body::Kubeadm(Kubeadm::Scale(size)) => format!("the workers {size}"),
-        Body::Kubeadm(Kubeadm::Settle) => "until the nodes and the system's pods are ready".into(),
-        Body::Apply(apply) => {
-            let kept = if apply.cleanup { "" } else { ", kept afterwards" };
-            format!("{} object(s) in {}{kept}", apply.objects.len(), apply.cluster)
-        }
-        Body::Probe(probe) => {
-            format!("every {}, with a budget of {}", probe.interval, probe.budget)
-        }
-        Body::Delete(objects) | Body::Drain(Drain { nodes: objects, .. }) => selected(objects),
-        Body::Run(command) => {
-            format!("{:?}, with {}", command.words, command.cluster)
-        }
-        Body::Custom(_) => "written in Rust".into(),
-        Body::Patch(patch) => format!("in {}", patch.cluster),
-        Body::Settle(_) => format!("{pool}until it is done"),
-        Body::Wait(check) | Body::Assert(check) => looks_at(check),
+    let detail = if step.is_late() {
+        "with a value that is saved by then".into()
+    } else {
+        step.body.describe(releases.get(index).cloned().flatten().or_else(given).as_ref())
     };
     let limit = if step.timeout == HumanDuration::ZERO {
         "at once".into()
@@ -173,6 +102,7 @@ pub fn terms(rule: &Rule) -> String {
     }
 }
 
+/// The rules and variables in force.
 pub fn values(plan: &Plan) -> anyhow::Result<String> {
     let set = &plan.rules;
     let mut lines = vec!["rules".to_owned()];

@@ -5,15 +5,17 @@ use anyhow::anyhow;
 use super::{
     confirm::confirm,
     error::{JobError, JobResult},
+    inventory,
     one_run::{Job, Prepared},
     plan_view,
+    saved_run::SavedRun,
     spec::Consent,
 };
 use crate::{
     journal::{Ending, ProviderKind},
     model::Release,
     provider::Provider,
-    run::{Inventory, InventoryError, LeaseError, SavedRun},
+    run::{Inventory, InventoryError, LeaseError},
 };
 
 impl Job<'_> {
@@ -22,7 +24,7 @@ impl Job<'_> {
         let broken = |why: String| Ok(Prepared::Ended(Ending::Broken(why)));
         let taken = self.interrupts.unless(async {
             let api = provider.start(&mut self.draft).await?;
-            anyhow::Ok(Inventory::take(api, &mut self.draft, &self.plan).await)
+            anyhow::Ok(inventory::take(api, &mut self.draft, &self.plan).await)
         });
         let inventory = match taken.await {
             None => return Ok(Prepared::Ended(Ending::Interrupted)),
@@ -41,7 +43,9 @@ impl Job<'_> {
         }
         if let Some(lease) = self.lease(&inventory).filter(|_| self.consent != Consent::DryRun) {
             match lease.check().await {
-                Err(LeaseError::Api(error)) if error.passing() => return broken(error.to_string()),
+                Err(LeaseError::Api(error)) if error.is_transient() => {
+                    return broken(error.to_string());
+                }
                 checked => checked.map_err(JobError::bad_input)?,
             }
         }
@@ -54,13 +58,13 @@ impl Job<'_> {
         }
         let from = self.draft.explicit_from.then(|| self.draft.from());
         let from = from.transpose().map_err(JobError::bad_input)?;
-        let releases =
-            inventory.precheck(&self.plan, from.as_ref()).map_err(JobError::bad_input)?;
+        let releases = inventory::precheck(&inventory, &self.plan, from.as_ref())
+            .map_err(JobError::bad_input)?;
         if provider.kind() != ProviderKind::Kubeconfig {
             return Ok(Prepared::Ready(inventory));
         }
         self.show_plan(&inventory, &releases);
-        if self.consent != Consent::Ask || !self.plan.steps.iter().any(|step| step.body.writes()) {
+        if self.consent != Consent::Ask || !self.plan.writes() {
             return Ok(Prepared::Ready(inventory));
         }
         match self.interrupts.unless(confirm(self.console, &self.plan)).await {

@@ -10,6 +10,7 @@ use super::{
     interrupts::Interrupts,
     one_run::Job,
     output,
+    saved_run::SavedRun,
     spec::{ClusterAccess, ResumeSpec},
     watch,
 };
@@ -21,7 +22,8 @@ use crate::{
     plan::{Draft, Options, RuleFiles},
     provider::{self, Provider},
     report::Console,
-    run::{Created, Lease, SavedRun, Session, identity},
+    run::{Created, Lease, Session, identity},
+    steps::STEPS,
 };
 
 /// Carries on a run or a watch. For one that had ended, it writes the reports again.
@@ -45,7 +47,7 @@ pub async fn run(spec: &ResumeSpec, console: &Console) -> JobResult<Verdict> {
         refuse_another_cluster(&existing, &past).await?;
         let session = Session::resume(past.record, &past.folder, console.clone())
             .map_err(JobError::bad_input)?;
-        return watch::follow(session, existing, &invocation.task, past.deeds, &interrupts).await;
+        return watch::follow(session, existing, &invocation.task, past.state, &interrupts).await;
     };
     let options = options(recipe, spec, &mut past).map_err(JobError::BadInput)?;
     let mut draft = Draft::load(&options).map_err(JobError::bad_input)?;
@@ -140,7 +142,7 @@ async fn refuse_another_cluster(existing: &ExistingCluster, past: &SavedRun) -> 
 /// changes nothing else.
 fn options(recipe: &Recipe, spec: &ResumeSpec, past: &mut SavedRun) -> Result<Options> {
     let pairs = &spec.settings;
-    let memory = &mut past.deeds.memory;
+    let memory = &mut past.state.memory;
     let given = |name: &String| {
         let value = pairs.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.clone());
         let value = value.ok_or_else(|| anyhow!("`{name}` looks like a credential, so it was not kept; give it again with --set {name}=…"))?;
@@ -169,6 +171,7 @@ fn options(recipe: &Recipe, spec: &ResumeSpec, past: &mut SavedRun) -> Result<Op
         to_image: recipe.to_image.clone(),
         settings: settings.collect::<Result<_>>()?,
         defaults: provider::defaults,
+        steps: STEPS,
         existing: true,
         custom: Some(Vec::new()),
     })
@@ -194,7 +197,7 @@ async fn finish_cleanup(
     let clusters = past.record.world.clusters().iter();
     let apis =
         clusters.map(|one| (one.name.clone(), way_in(&one.name, one.hosted_by.as_ref()))).collect();
-    for why in Created(past.deeds.memory.created).delete(&apis).await {
+    for why in Created(past.state.memory.created).delete(&apis).await {
         console.print(&format!("Left on the cluster: {why}"));
     }
     lease.release(true).await;

@@ -8,6 +8,7 @@ use crate::{
     plan::{Options, RuleFiles},
     provider::{self, SandboxOptions},
     sandbox::Chosen,
+    steps::STEPS,
 };
 
 /// A run of a profile's suites.
@@ -75,6 +76,7 @@ impl ClusterSpec {
                 .chain(versions)
                 .collect(),
             defaults: provider::defaults,
+            steps: STEPS,
             existing,
             custom: Some(Vec::new()),
         }

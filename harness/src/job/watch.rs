@@ -7,6 +7,7 @@ use super::{
     interrupts::Interrupts,
     output, reproduce,
     spec::WatchSpec,
+    watcher::Watcher,
 };
 use crate::{
     analysis::Verdict,
@@ -14,7 +15,7 @@ use crate::{
     observe::redact_vars,
     plan::{Probing, RuleSet},
     report::{self, Console},
-    run::{ResumeState, Session, Watch, save_evidence},
+    run::{ResumeState, Session, save_evidence},
 };
 
 /// Starts a journal of the cluster, and judges it until the task ends.
@@ -46,7 +47,7 @@ pub(super) async fn follow(
     let folder = session.folder.clone();
     let probing = Probing::of(&session.header.vars, session.header.time_scale)
         .map_err(JobError::could_not_run)?;
-    let mut watch = Watch::new(&session, api, guests, probing, past);
+    let mut watch = Watcher::new(&session, api, guests, probing, past);
     // Ctrl-C is how a watch is meant to end, unless it was waiting for something.
     let stopped = match task {
         Task::Watch { settled_for: Some(_), .. } => {
@@ -60,7 +61,7 @@ pub(super) async fn follow(
         stopped
     });
     let ending = interrupts.unless_twice(watch.finish(ending)).await.unwrap_or_else(cut_short);
-    let apis = watch.clusters.apis();
+    let apis = watch.observers.apis();
     let world = session.recorder.world();
     let now = session.recorder.now();
     drop(watch);

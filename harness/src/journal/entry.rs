@@ -1,4 +1,4 @@
-//! The lines of a journal. docs/formats.md is the reference; add to these, never change them.
+//! The lines of a journal. docs/reference/formats.md is the reference; add to these, never change them.
 
 use std::sync::Arc;
 

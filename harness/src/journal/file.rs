@@ -17,9 +17,6 @@ use super::{
 /// The size at which a journal is packed. Up to it, one is easy to follow with `tail` and `jq`.
 const MOST_PLAIN_BYTES: usize = 32 << 20;
 
-/// What a run that cannot write its journal says.
-pub const UNWRITTEN: &str = "the journal could not be written";
-
 /// Compresses what is written to a journal's file.
 type Packer = zstd::Encoder<'static, File>;
 
@@ -97,11 +94,6 @@ impl Writer {
         } else {
             self.file.set_len(length as u64)
         }
-    }
-
-    // SHIM: use `repair_tail`.
-    pub fn mend(&mut self) -> io::Result<()> {
-        self.repair_tail()
     }
 
     /// Rewrites the journal compressed. The new file replaces the old only once it holds

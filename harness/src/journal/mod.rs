@@ -20,7 +20,7 @@ pub use entry::{
     StepStart, StepVerdict,
 };
 pub use facts::{Facts, Phase};
-pub use file::{UNWRITTEN, Writer};
+pub use file::Writer;
 pub use header::{FORMAT, Header, PlannedStep, ProviderKind, RecordedRule};
 pub use location::find;
 pub use memory::{Asked, Intent, Invocation, Memory, Recipe, Task, Vars};

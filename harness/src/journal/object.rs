@@ -72,21 +72,6 @@ impl Object {
         earlier.trimmed.get().map(|cel_value| self.trimmed.set(cel_value.clone()));
     }
 
-    // SHIM: use `cel_value`.
-    pub fn datum(&self) -> CelValue {
-        self.cel_value()
-    }
-
-    // SHIM: use `cel_value_within`.
-    pub fn datum_within(&self, footprint: &Footprint) -> CelValue {
-        self.cel_value_within(footprint)
-    }
-
-    // SHIM: use `inherit_cel_value`.
-    pub fn inherit_datum(&self, earlier: &Self) {
-        self.inherit_cel_value(earlier);
-    }
-
     pub fn name(&self) -> &str {
         &self.identity[1]
     }

@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use chrono::TimeDelta;
-
 use super::{Access, Cluster, Facts, Object, World, relations};
-use crate::model::{ClusterName, GroupKind, KindRef, ObjectRef, Role, kinds};
+use crate::model::{ClusterName, GroupKind, KindRef, ObjectRef, kinds};
 
 /// The result of a read that may not have been possible.
 pub type Seen<T> = Result<T, Unseen>;
@@ -58,20 +56,6 @@ impl<'a> View<'a> {
     }
 }
 
-// SHIM: for diagnose/shim.rs.
-impl<'a> From<&'a World> for View<'a> {
-    fn from(world: &'a World) -> Self {
-        Self(world)
-    }
-}
-
-// SHIM: for diagnose/shim.rs.
-impl<'a> From<&'a Cluster> for ClusterView<'a> {
-    fn from(cluster: &'a Cluster) -> Self {
-        Self(cluster)
-    }
-}
-
 /// One cluster of a [`View`].
 #[derive(Clone, Copy)]
 pub struct ClusterView<'a>(&'a Cluster);
@@ -79,15 +63,6 @@ pub struct ClusterView<'a>(&'a Cluster);
 impl<'a> ClusterView<'a> {
     pub fn name(self) -> &'a ClusterName {
         &self.0.name
-    }
-
-    pub fn role(self) -> Role {
-        self.0.role
-    }
-
-    /// The HostedCluster of a hosted cluster.
-    pub fn hosted_by(self) -> Option<&'a ObjectRef> {
-        self.0.hosted_by.as_ref()
     }
 
     /// The version that the API server reports.
@@ -100,9 +75,9 @@ impl<'a> ClusterView<'a> {
         self.0.earlier_server.is_some()
     }
 
-    /// How far the cluster's clock is ahead of the journal's.
-    pub fn skew(self) -> TimeDelta {
-        self.0.skew
+    /// Whether its first lists were read, however long ago.
+    pub fn was_read(self) -> bool {
+        self.0.baselined
     }
 
     /// Whether steps can go by what the cluster says, now or once it is back.
@@ -220,7 +195,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::journal::Event;
+    use crate::{journal::Event, model::Role};
 
     #[rstest]
     #[case::watched(Some(Access::Watched), Ok(0))]

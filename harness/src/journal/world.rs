@@ -97,7 +97,8 @@ impl Cluster {
     }
 
     pub fn access(&self, written: &KindRef) -> Option<&Access> {
-        if written.is_own() {
+        // Logs and probes journal a gap where they cannot read. Any other signal journals its access.
+        if written.is_own() && (written.matches(&kinds::LOG) || written.matches(&kinds::BACKEND)) {
             return Some(&Access::Watched);
         }
         let covering = || self.access.iter().find(|(kind, _)| kind.covers(written));

@@ -13,13 +13,6 @@ pub struct InvalidRule {
     pub error: CompileError,
 }
 
-// SHIM
-impl From<InvalidRule> for String {
-    fn from(error: InvalidRule) -> Self {
-        error.to_string()
-    }
-}
-
 /// Why a rule or an assertion could be found neither to hold nor to fail.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Undecided {

@@ -17,9 +17,7 @@ mod tracker;
 pub use assertion::{Asserted, check_assertion, step_scope};
 pub use bind::select;
 pub use engine::Judge;
+pub use error::InvalidRule;
 pub use finding::{Finding, RuleOutcome, RuleResult, Trigger};
 pub use freshness::FreshnessBuffer;
 pub use order::Sequencer;
-
-// SHIM
-pub use {FreshnessBuffer as Gate, RuleOutcome as Outcome};

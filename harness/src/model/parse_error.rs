@@ -10,10 +10,3 @@ impl ParseError {
         Self(message.into())
     }
 }
-
-// SHIM
-impl From<ParseError> for String {
-    fn from(error: ParseError) -> Self {
-        error.0
-    }
-}

@@ -52,7 +52,7 @@ fn read_document(source: serde_yaml::Deserializer) -> Result<Option<Value>, Yaml
 }
 
 /// Reads every document of a YAML stream that is not empty.
-pub fn parse(text: &str) -> Result<Vec<Value>, YamlError> {
+pub fn documents(text: &str) -> Result<Vec<Value>, YamlError> {
     stream(text).collect()
 }
 
@@ -64,7 +64,7 @@ pub fn to_string(value: &impl Serialize) -> String {
 
 /// Decodes a text file as editors and PowerShell save them: UTF-8, or UTF-16 after a byte-order
 /// mark.
-pub fn decode_text(bytes: &[u8]) -> Result<String, YamlError> {
+pub fn decode(bytes: &[u8]) -> Result<String, YamlError> {
     let (text, encoding, malformed) = UTF_8.decode(bytes);
     if !malformed {
         Ok(text.into_owned())
@@ -74,23 +74,6 @@ pub fn decode_text(bytes: &[u8]) -> Result<String, YamlError> {
     } else {
         Err(YamlError::InvalidUtf16)
     }
-}
-
-// SHIM: use `decode_text`.
-pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    decode_text(bytes).map_err(|error| error.to_string())
-}
-
-// SHIM: use `parse`.
-pub fn documents(text: &str) -> Result<Vec<Value>, String> {
-    parse(text).map_err(|error| error.to_string())
-}
-
-// SHIM: use `stream`.
-pub fn documents_until_damage(text: &str) -> (Vec<Value>, Option<String>) {
-    let mut documents = Vec::new();
-    let outcome = stream(text).try_for_each(|document| document.map(|one| documents.push(one)));
-    (documents, outcome.err().map(|error| error.to_string()))
 }
 
 #[cfg(test)]
@@ -108,7 +91,7 @@ mod tests {
     #[case::latin1(b"a\nb\xE9\n", Err(YamlError::InvalidUtf8 { line: 2 }))]
     #[case::lone_surrogate(b"\xFF\xFE\0\xD8a\0", Err(YamlError::InvalidUtf16))]
     fn decodes(#[case] bytes: &[u8], #[case] text: Result<&str, YamlError>) {
-        assert_eq!(decode_text(bytes), text.map(str::to_owned));
+        assert_eq!(decode(bytes), text.map(str::to_owned));
     }
 
     #[test]

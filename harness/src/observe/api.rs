@@ -14,10 +14,10 @@ use http::{Method, Request, header};
 use http_body_util::BodyExt;
 use tracing::debug;
 
-pub use self::{error::ApiError, list::Listing};
+pub use self::{error::ApiError, list::Listing, source::KubeconfigError};
 use self::{
     request_log::{Purpose, RequestLog},
-    source::{KubeconfigError, KubeconfigSource},
+    source::KubeconfigSource,
     transport::Transport,
 };
 use super::discovery::{DiscoveryCache, Resource};
@@ -65,11 +65,6 @@ impl Api {
         .await
     }
 
-    // SHIM: use `from_kubeconfig`.
-    pub async fn from_file(path: &Path, context: Option<&str>) -> Result<Self, String> {
-        Self::from_kubeconfig(path, context).await.map_err(|error| error.to_string())
-    }
-
     /// Makes a client from a kubeconfig's text.
     pub async fn from_text(text: &str) -> Result<Self, KubeconfigError> {
         Self::open(KubeconfigSource::Text(text.to_owned())).await
@@ -96,7 +91,7 @@ impl Api {
     }
 
     /// The same cluster, over connections of its own.
-    pub(super) fn apart(&self) -> Self {
+    pub fn apart(&self) -> Self {
         Self { transport: self.transport.apart().into(), ..self.clone() }
     }
 
@@ -123,7 +118,7 @@ impl Api {
     }
 
     /// A probe's request, whose deadline is the caller's. Any status is an answer.
-    pub(super) async fn sample(
+    pub async fn sample(
         &self,
         path: &str,
         connection: Connection,

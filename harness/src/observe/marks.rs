@@ -10,7 +10,6 @@ use super::{
     ApiError,
     context::FeedContext,
     feed::{Feed, Health},
-    logs::Tails,
 };
 use crate::{
     journal::Event,
@@ -27,10 +26,10 @@ const SEARCH: u32 = 4;
 /// Clocks that differ by less are taken to agree.
 const LEAST_SKEW: TimeDelta = TimeDelta::seconds(5);
 
+/// Journals one cluster's marks, and notices when its watches have gone silent.
 pub struct Marker {
     pub cx: FeedContext,
     pub feeds: Vec<Feed>,
-    pub tails: Tails,
 }
 
 impl Marker {
@@ -58,7 +57,6 @@ impl Marker {
             recorder.append(Event::Baseline { cluster: cluster.clone() });
         }
         for round in 1_u32.. {
-            self.tails.read(&self.cx).await;
             // Aiming a period behind lets busy kinds prove themselves with no list.
             // Apart, since a rewind takes these two locks in the other order.
             let store_epoch = *self.cx.store_epoch.borrow();

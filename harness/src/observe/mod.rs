@@ -9,16 +9,15 @@ mod focus;
 mod logs;
 mod marks;
 mod observer;
-mod probe;
 mod recorder;
 mod recover;
 mod redact;
 mod scrub;
 
-pub use api::{Api, ApiError};
+pub use api::{Api, ApiError, KubeconfigError};
 pub use focus::Focus;
+pub use logs::LogSource;
 pub use observer::Observer;
-pub use probe::{Prober, Target};
 pub use recorder::Recorder;
 pub use redact::{redact, redact_patch, redact_vars, use_key};
 pub use scrub::{Scrubber, learn_secret, looks_secret, scrub_output, scrub_text};

@@ -5,22 +5,20 @@ use std::{sync::Arc, time::Duration};
 use futures::future::try_join_all;
 use tokio::task::JoinSet;
 
-use super::{
-    Api, ApiError, Focus, Recorder, context::FeedContext, feed::Feed, logs::Tails, marks::Marker,
-};
+use super::{Api, ApiError, Focus, Recorder, context::FeedContext, feed::Feed, marks::Marker};
 use crate::{
     journal::{Event, Header, World},
     model::{ClusterName, KindRef, TimeScale},
 };
 
-/// Dropping it stops the watches.
+/// The watches of one cluster. Dropping it stops them.
 pub struct Observer {
     marker: Arc<Marker>,
     _tasks: JoinSet<()>,
 }
 
 impl Observer {
-    /// The header says what to record. It carries on from whatever the journal holds already.
+    /// Starts to record the kinds that the header names. It carries on from whatever the journal holds already.
     pub fn start(
         cluster: ClusterName,
         api: Api,
@@ -31,9 +29,10 @@ impl Observer {
         let scope = &header.scope;
         let world = recorder.world();
         // Marks cost a list for each quiet kind, so a real cluster gets them seldom.
-        let (period, retry_ceiling) = match header.time_scale == TimeScale::REAL {
-            true => (Duration::from_secs(5), Duration::from_secs(2)),
-            false => (Duration::from_secs(1), Duration::from_millis(400)),
+        let (period, retry_ceiling) = if header.time_scale == TimeScale::REAL {
+            (Duration::from_secs(5), Duration::from_secs(2))
+        } else {
+            (Duration::from_secs(1), Duration::from_millis(400))
         };
         // A bare name and its qualified form would record the same objects twice.
         let feeds = scope
@@ -42,9 +41,8 @@ impl Observer {
             .filter(|kind| !scope.iter().any(|other| other != *kind && other.covers(kind)))
             .map(|kind| Feed::new(kind.clone(), world.cluster(&cluster)));
         let feeds = feeds.collect();
-        let tails = Tails::new(header);
         let cx = FeedContext::new(cluster, api, recorder, focus, retry_ceiling);
-        let marker = Arc::new(Marker { cx, feeds, tails });
+        let marker = Arc::new(Marker { cx, feeds });
         let mut tasks = JoinSet::new();
         for index in 0..marker.feeds.len() {
             let marker = marker.clone();
@@ -63,7 +61,6 @@ impl Observer {
     /// Returns once the journal holds everything that had happened when it was called.
     pub async fn catch_up(&self) {
         self.marker.catch_up().await;
-        self.marker.tails.read(&self.marker.cx).await;
     }
 
     /// Has the judge put all that follows after what has been seen so far, with no wait for a mark.
@@ -73,7 +70,7 @@ impl Observer {
         cx.recorder.append(Event::Reached { cluster: cx.cluster.clone(), revision });
     }
 
-    /// For a run that cannot wait for [`Self::catch_up`] any longer.
+    /// Journals that the cluster is unseen, for a run that cannot wait for it any longer.
     pub fn give_up(&self) {
         let fresh = self.marker.cx.visibility().fresh;
         self.marker.cx.lose_sight("its last changes could not be read".into(), fresh);
@@ -90,7 +87,9 @@ impl Observer {
             objects.retain(|object| cx.focus.admits(object));
             cluster.replace(kind, objects);
         }
-        (cluster.server, cluster.blind, cluster.baselined) = (Some(server), None, true);
+        cluster.server = Some(server);
+        cluster.blind = None;
+        cluster.baselined = true;
         Ok(())
     }
 }

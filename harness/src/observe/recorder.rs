@@ -9,7 +9,7 @@ use chrono::SubsecRound;
 use tokio::sync::watch;
 
 use crate::{
-    journal::{Ending, Entry, Event, UNWRITTEN, World, Writer},
+    journal::{Ending, Entry, Event, World, Writer},
     model::Time,
 };
 
@@ -33,7 +33,7 @@ struct RecorderState {
 
 /// The failure after which the journal is no longer written.
 #[derive(Debug, thiserror::Error)]
-#[error("{UNWRITTEN}: {0}")]
+#[error("the journal could not be written: {0}")]
 struct WriteError(std::io::Error);
 
 /// The journal's clock. It never goes back, whatever the system's does. It does follow that clock

@@ -43,6 +43,11 @@ impl FileKind {
         self.parts().0
     }
 
+    /// Whether a document says that it is of this kind.
+    pub(super) fn is_kind_of(self, document: &Document) -> bool {
+        document.root.get("kind").and_then(Node::text) == Some(self.kind())
+    }
+
     /// What can be asked for by name from the working directory.
     pub fn names(self) -> BTreeSet<String> {
         let (_, folder, built_in) = self.parts();
@@ -58,16 +63,16 @@ impl FileKind {
     /// Which kind a file seems to be, even if it cannot be parsed. `None` is for somebody else's YAML.
     pub fn of_file(path: &Path) -> Option<Self> {
         let text = yaml::decode(&read_bounded(path, 16 * MAX_BYTES).ok()?).ok()?;
-        let states = |shelf: &Self| {
-            let pattern = format!(r#"(?im)(^|[{{,] *)"?kind"?: *["']?{}\b"#, shelf.kind());
+        let states = |kind: &Self| {
+            let pattern = format!(r#"(?im)(^|[{{,] *)"?kind"?: *["']?{}\b"#, kind.kind());
             regex::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(&text))
         };
         let all = [Self::Suite, Self::Profile, Self::Rules];
-        let shelved =
-            |shelf: &Self| path.parent().is_some_and(|folder| folder.ends_with(shelf.parts().1));
+        let in_its_folder =
+            |kind: &Self| path.parent().is_some_and(|folder| folder.ends_with(kind.parts().1));
         let ours = text.to_lowercase().contains("uplevel/v");
         all.into_iter()
-            .find(|shelf| states(shelf) && (ours || shelved(shelf)))
+            .find(|kind| states(kind) && (ours || in_its_folder(kind)))
             .or(ours.then_some(Self::Suite))
     }
 
@@ -120,11 +125,10 @@ impl FileKind {
         let named = !wanted.contains(['/', '\\'])
             && !EXTENSIONS.iter().any(|e| wanted.ends_with(&format!(".{e}")));
         if !named || self == Self::Rules {
-            return match as_path.exists() {
-                true => self.read(&as_path),
-                false => {
-                    Err(fail(format!("there is no file {}; check the path", as_path.display())))
-                }
+            return if as_path.exists() {
+                self.read(&as_path)
+            } else {
+                Err(fail(format!("there is no file {}; check the path", as_path.display())))
             };
         }
         // Spelt without `..` where it can be, so that one file has one name in messages.
@@ -173,9 +177,10 @@ impl FileKind {
             return Err(Problem::in_file(&label, why));
         }
         // A suite's rules may follow it as a document of their own.
-        let beside = self == Self::Suite && documents.iter().any(|document| document.is(self));
+        let beside =
+            self == Self::Suite && documents.iter().any(|document| self.is_kind_of(document));
         let expected = |document: &Document| {
-            if beside && document.is(Self::Rules) { Self::Rules.kind() } else { kind }
+            if beside && Self::Rules.is_kind_of(document) { Self::Rules.kind() } else { kind }
         };
         documents.iter().map(|document| document.clone().expect(expected(document))).collect()
     }

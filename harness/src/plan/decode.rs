@@ -11,21 +11,31 @@ use serde_json::Value;
 
 use super::{
     node::{Content, Fault, Node},
-    problem::Position,
+    problem::{Checked, Position, ProblemKind, SpecError},
 };
-use crate::{journal::Vars, model::unknown};
+use crate::{
+    journal::Vars,
+    model::{nearest, unknown},
+};
 
-/// Without `vars`, `${…}` is left as it is.
+/// Reads a node as a `T`. Without `vars`, `${…}` is left as it is.
 pub fn decode<T: DeserializeOwned>(node: &Node, vars: Option<&Vars>) -> Result<T, Fault> {
-    T::deserialize(Decoder { node, vars, manifest: false })
-        .map_err(|e| (e.position.unwrap_or(node.position), e.why))
+    T::deserialize(Decoder { node, vars, manifest: false }).map_err(
+        |Error { position, why, kind }| Fault {
+            position: position.unwrap_or(node.position),
+            why,
+            kind,
+        },
+    )
 }
 
 /// Fills the variables into text that was taken as written.
-pub fn fill(text: &str, vars: &Vars) -> Result<String, String> {
+pub fn fill(text: &str, vars: &Vars) -> Checked<String> {
     let node =
         Node { position: Position { line: 0, column: 0 }, content: Content::List(Vec::new()) };
-    Decoder { node: &node, vars: Some(vars), manifest: false }.fill(text).map_err(|error| error.why)
+    Decoder { node: &node, vars: Some(vars), manifest: false }
+        .fill(text)
+        .map_err(|Error { why, kind, .. }| SpecError { path: Vec::new(), why, kind })
 }
 
 /// The value that unquoted text stands for. Only whole numbers are numbers: `4.20` is a version.
@@ -56,11 +66,13 @@ fn manifest_value(text: &str) -> Value {
     }
 }
 
+/// What is wrong with a value, and where if that is known yet.
 #[derive(Debug, thiserror::Error)]
 #[error("{why}")]
 struct Error {
     position: Option<Position>,
     why: String,
+    kind: ProblemKind,
 }
 
 impl Error {
@@ -71,11 +83,12 @@ impl Error {
 
 impl de::Error for Error {
     fn custom<T: fmt::Display>(why: T) -> Self {
-        Self { position: None, why: why.to_string() }
+        Self { position: None, why: why.to_string(), kind: ProblemKind::Other }
     }
 
     fn unknown_field(field: &str, expected: &'static [&'static str]) -> Self {
-        Self::custom(unknown("key", field, expected.iter().copied()))
+        let kind = ProblemKind::UnknownKey { meant: nearest(field, expected.iter().copied()) };
+        Self { kind, ..Self::custom(unknown("key", field, expected.iter().copied())) }
     }
 
     fn unknown_variant(variant: &str, expected: &'static [&'static str]) -> Self {
@@ -104,6 +117,7 @@ impl de::Error for Error {
     }
 }
 
+/// Hands one node to serde.
 #[derive(Clone, Copy)]
 struct Decoder<'a> {
     node: &'a Node,
@@ -114,10 +128,13 @@ struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     fn variable(vars: &'a Vars, name: &str) -> Result<&'a Value, Error> {
         let known = vars.keys().map(String::as_str);
-        vars.get(name).ok_or_else(|| de::Error::custom(unknown("variable", name, known)))
+        vars.get(name).ok_or_else(|| Error {
+            kind: ProblemKind::UnknownVariable(name.to_owned()),
+            ..de::Error::custom(unknown("variable", name, known))
+        })
     }
 
-    /// `$${` stands for a literal `${`.
+    /// Replaces each `${name}`. `$${` stands for a literal `${`.
     fn fill(self, mut text: &str) -> Result<String, Error> {
         let mut filled = String::new();
         while let Some((vars, (before, after))) = self.vars.zip(text.split_once("${")) {
@@ -258,6 +275,7 @@ impl<'de> de::Deserializer<'de> for Decoder<'_> {
     }
 }
 
+/// Hands the items of a list to serde.
 struct Items<'a>(Decoder<'a>, std::slice::Iter<'a, Node>);
 
 impl<'de> de::SeqAccess<'de> for Items<'_> {

@@ -8,14 +8,15 @@ use std::{
 use serde::de::DeserializeOwned;
 
 use super::{
-    FileKind, Problem,
+    Problem, SpecError,
     decode::decode,
-    node::{self, Node},
+    node::{self, Fault, Node},
 };
 use crate::{journal::Vars, model::yaml};
 
 pub const API_VERSION: &str = "uplevel/v1";
 
+/// The text of a file, and its name in messages.
 #[derive(Debug)]
 pub struct File {
     pub label: String,
@@ -31,7 +32,8 @@ impl File {
         bytes: &[u8],
     ) -> Result<Vec<Document>, Problem> {
         let text = yaml::decode(bytes).map_err(|why| Problem::in_file(&label, why))?;
-        let roots = node::parse(&text).map_err(|(at, why)| Problem::at(&label, &text, at, why))?;
+        let roots = node::parse(&text)
+            .map_err(|fault| Problem::at(&label, &text, fault.position, fault.why))?;
         let file = Arc::new(Self { label, path, text });
         Ok(roots.into_iter().map(|root| Document { file: file.clone(), root }).collect())
     }
@@ -45,6 +47,7 @@ pub struct Document {
 }
 
 impl Document {
+    /// Refuses a document of another version or kind.
     pub fn expect(self, kind: &str) -> Result<Self, Problem> {
         for (key, value) in [("apiVersion", API_VERSION), ("kind", kind)] {
             if self.root.get(key).and_then(Node::text) != Some(value) {
@@ -53,10 +56,6 @@ impl Document {
             }
         }
         Ok(self)
-    }
-
-    pub fn is(&self, shelf: FileKind) -> bool {
-        self.root.get("kind").and_then(Node::text) == Some(shelf.kind())
     }
 
     pub fn same_file(&self, other: &Self) -> bool {
@@ -71,8 +70,14 @@ impl Document {
         Self { file: self.file.clone(), root: node.clone() }
     }
 
-    pub fn problem(&self, node: &Node, why: impl Into<String>) -> Problem {
+    pub fn problem(&self, node: &Node, why: impl std::fmt::Display) -> Problem {
         Problem::at(&self.file.label, &self.file.text, node.position, why)
+    }
+
+    /// The problem at the part of `node` that an error's keys lead to.
+    pub fn locate(&self, node: &Node, error: impl Into<SpecError>) -> Problem {
+        let SpecError { path, why, kind } = error.into();
+        self.problem(node.toward(&path), why).of_kind(kind)
     }
 
     pub fn decode<T: DeserializeOwned>(
@@ -80,8 +85,9 @@ impl Document {
         node: &Node,
         vars: Option<&Vars>,
     ) -> Result<T, Problem> {
-        decode(node, vars)
-            .map_err(|(at, why)| Problem::at(&self.file.label, &self.file.text, at, why))
+        decode(node, vars).map_err(|Fault { position, why, kind }| {
+            Problem::at(&self.file.label, &self.file.text, position, why).of_kind(kind)
+        })
     }
 
     /// The folder that paths in this file start from.

@@ -4,40 +4,23 @@ mod planning;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use serde_json::Value;
-
 use super::{
-    FileKind, Goal, Problem, Problems, ProviderName, RuleFiles, Scripts,
+    FileKind, Options, Problem, Problems, ProviderName, Scripts, StepEntry,
     document::Document,
     fields, matrix,
     node::Node,
     profile,
     ruleset::{RuleSources, apply_settings},
     suite,
+    vars::{parse_var, var_text},
 };
 use crate::{
     journal::Vars,
     model::{Image, Role, Version},
+    run::Goal,
 };
 
-/// What the command line asks for.
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub profile: String,
-    /// These replace the profile's suites.
-    pub suites: Vec<String>,
-    pub rules: RuleFiles,
-    pub to_image: Option<Image>,
-    /// `--set`, `--from` and `--to`, the last word last.
-    pub settings: Vec<(String, String)>,
-    /// The variables that a provider reads, with their defaults.
-    pub defaults: fn(ProviderName) -> Vars,
-    /// Whether the clusters exist already, whatever the profile's provider.
-    pub existing: bool,
-    /// The names of the steps that a Rust test supplies. `None`, for the linter, allows any.
-    pub custom: Option<Vec<String>>,
-}
-
+/// A run's profile, suites and rules, with its variables as they stand.
 #[derive(Clone, Debug)]
 pub struct Draft {
     pub name: String,
@@ -61,20 +44,21 @@ pub struct Draft {
     /// What was wrong with the files, and could be read past.
     problems: Problems,
     rules: RuleSources,
+    steps: &'static [StepEntry],
 }
 
 impl Draft {
     pub fn load(options: &Options) -> Result<Self, Problems> {
-        let mut mended = Problems::default();
-        let draft = Self::read(options, &mut mended);
-        match mended.note(draft) {
-            Some(draft) => Ok(Self { problems: mended, ..draft }),
-            None => Err(mended),
+        let mut recovered = Problems::default();
+        let draft = Self::read(options, &mut recovered);
+        match recovered.note(draft) {
+            Some(draft) => Ok(Self { problems: recovered, ..draft }),
+            None => Err(recovered),
         }
     }
 
-    fn read(options: &Options, mended: &mut Problems) -> Result<Self, Problems> {
-        let lineage = profile::lineage(&options.profile, mended)?;
+    fn read(options: &Options, recovered: &mut Problems) -> Result<Self, Problems> {
+        let lineage = profile::lineage(&options.profile, recovered)?;
         // Where one run is wanted of a matrix, it is the first.
         let options = &matrix::cells_of(options, &lineage)?[0];
         let scripts = profile::scripts(&lineage);
@@ -93,7 +77,7 @@ impl Draft {
             opened.into_iter().filter_map(|one| problems.note(one)).flatten().collect();
         let included = suite::included(&opened);
         let (suites, beside): (Vec<_>, Vec<_>) =
-            opened.into_iter().partition(|document| document.is(FileKind::Suite));
+            opened.into_iter().partition(|document| FileKind::Suite.is_kind_of(document));
         let rules = problems.note(RuleSources::open(&options.rules));
         let (Some(rules), Some((_, last))) = (problems.clone().or(rules)?, lineage.last()) else {
             return Err(problems);
@@ -117,6 +101,7 @@ impl Draft {
             starts_anywhere: existing,
             problems: Problems::default(),
             rules,
+            steps: options.steps,
         };
         let documents: Vec<_> =
             draft.rules.all().chain(&beside).chain(&draft.suites).cloned().collect();
@@ -174,7 +159,8 @@ impl Draft {
 
     /// Says that the clusters have been used before, so that `from` may be out of date.
     pub fn start_anywhere(&mut self) {
-        (self.starts_anywhere, self.explicit_from) = (true, false);
+        self.starts_anywhere = true;
+        self.explicit_from = false;
     }
 
     /// The name and text of each file that the run is read from, but for the built-in rules.
@@ -213,25 +199,6 @@ impl Draft {
     pub fn to(&self) -> Result<Goal, Problem> {
         self.parse("to")
     }
-}
-
-fn var_text(vars: &Vars, key: &str) -> Option<String> {
-    match vars.get(key)? {
-        Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
-        Value::Null => None,
-        other => Some(other.to_string()),
-    }
-}
-
-pub(super) fn parse_var<T: std::str::FromStr<Err: std::fmt::Display>>(
-    vars: &Vars,
-    key: &str,
-) -> Result<T, Problem> {
-    let unset = || {
-        Problem::new(format!("`{key}` is not set; add it to the profile, or pass --set {key}=…"))
-    };
-    let text = var_text(vars, key).ok_or_else(unset)?;
-    text.parse().map_err(|why| Problem::new(format!("{key}={text}: {why}")))
 }
 
 /// Whether any step is about a hosted cluster. A kind cluster has a node pool of its own.

@@ -33,6 +33,15 @@ static KNOWN: LazyLock<Map<String, Value>> = LazyLock::new(|| {
     known
 });
 
+/// A read of a field that its kind does not have, or a test for a value that the field never has.
+#[derive(Debug, thiserror::Error)]
+pub enum FieldError {
+    #[error("{owner} has no field `{field}`; {hint} (If yours does, set {SWITCH}=false.)")]
+    Unknown { owner: String, field: String, hint: String },
+    #[error("`{field}` of {owner} is never {value}; it is one of {choices}")]
+    NeverHas { owner: String, field: String, value: String, choices: String },
+}
+
 /// The tree of fields under a generated type. It is null where `name` is, for a field that may hold anything.
 fn tree(types: &Value, name: &Value) -> Value {
     let fields = name.as_str().and_then(|name| types[name].as_object());
@@ -53,7 +62,7 @@ fn descend<'t>(
     owner: &str,
     above: &[String],
     field: &str,
-) -> Result<&'t Value, String> {
+) -> Result<&'t Value, FieldError> {
     let Some(fields) = tree.as_object() else { return Ok(tree) };
     fields.get(field).ok_or_else(|| {
         let path: String = above.iter().map(|part| format!("{part}.")).collect();
@@ -62,22 +71,25 @@ fn descend<'t>(
             Some(name) => format!("did you mean `{name}`?"),
             None => format!("there it has: {}.", names().collect::<Vec<_>>().join(", ")),
         };
-        format!("{owner} has no field `{path}{field}`; {hint} (If yours does, set {SWITCH}=false.)")
+        FieldError::Unknown { owner: owner.to_owned(), field: format!("{path}{field}"), hint }
     })
 }
 
 /// A value that a field never has would quietly switch its check off.
-fn among(tree: &Value, owner: &str, path: &[String], value: &Value) -> Result<(), String> {
+fn among(tree: &Value, owner: &str, path: &[String], value: &Value) -> Result<(), FieldError> {
     match tree.as_array().filter(|choices| !choices.contains(value)) {
-        Some(_) => {
-            Err(format!("`{}` of {owner} is never {value}; it is one of {tree}", path.join(".")))
-        }
+        Some(_) => Err(FieldError::NeverHas {
+            owner: owner.to_owned(),
+            field: path.join("."),
+            value: value.to_string(),
+            choices: tree.to_string(),
+        }),
         None => Ok(()),
     }
 }
 
 /// Checks an expression's reads of `self`, of its `with` objects, and of `cluster` and `run`.
-pub fn check_expr(query: Option<&Query>, expr: &Expr) -> Result<(), String> {
+pub fn check_expr(query: Option<&Query>, expr: &Expr) -> Result<(), FieldError> {
     for (path, compared) in expr.paths() {
         let Some((root, fields)) = path.split_first() else { continue };
         let kind = query.and_then(|query| match &**root {
@@ -125,7 +137,7 @@ pub fn check_object(kind: &KindRef, object: &Value) -> Result<(), CompileError> 
         // `matches` forgives a flag that should have been quoted.
         if value.is_string() {
             among(tree, owner, path, value)
-                .map_err(|why| CompileError { path: path.clone(), why })?;
+                .map_err(|why| CompileError { path: path.clone(), ..CompileError::at(&[], why) })?;
         }
         let items = value
             .as_array()
@@ -139,7 +151,10 @@ pub fn check_object(kind: &KindRef, object: &Value) -> Result<(), CompileError> 
             let below = if value.is_array() { Ok(tree) } else { descend(tree, owner, path, &key) };
             path.push(key);
             walk(
-                below.map_err(|why| CompileError { path: path.clone(), why })?,
+                below.map_err(|why| CompileError {
+                    path: path.clone(),
+                    ..CompileError::at(&[], why)
+                })?,
                 owner,
                 child,
                 path,

@@ -10,6 +10,15 @@ use crate::journal::{Fields, Vars};
 /// Operators' CRDs run to megabytes.
 const MAX_BYTES: u64 = 4 << 20;
 
+/// Why a document is not an object that can be applied.
+#[derive(Debug, thiserror::Error)]
+pub enum ManifestError {
+    #[error("this object has no `{0}`; add it, as text")]
+    Lacks(&'static str),
+    #[error("{0} is not a valid name; correct it")]
+    InvalidName(String),
+}
+
 /// The objects of a file, or of a folder's YAML and JSON files in order of name.
 pub fn read(path: &Path, vars: Option<&Vars>) -> Result<Vec<Value>, Problem> {
     let mut files = vec![path.to_owned()];
@@ -28,17 +37,17 @@ pub fn read(path: &Path, vars: Option<&Vars>) -> Result<Vec<Value>, Problem> {
             objects.extend(unpack(object).map_err(|why| document.problem(&document.root, why))?);
         }
     }
-    match objects.is_empty() {
-        true => Err(Problem::in_file(
+    if objects.is_empty() {
+        return Err(Problem::in_file(
             &path.display().to_string(),
             "it holds no objects; check the path",
-        )),
-        false => Ok(objects),
+        ));
     }
+    Ok(objects)
 }
 
 /// The object itself, or the items of a `List`.
-pub fn unpack(mut object: Value) -> Result<Vec<Value>, String> {
+pub fn unpack(mut object: Value) -> Result<Vec<Value>, ManifestError> {
     let listed = object.text("kind").ends_with("List");
     let mut objects = match object.get_mut("items").filter(|_| listed).map(Value::take) {
         Some(Value::Array(items)) => items,
@@ -48,12 +57,12 @@ pub fn unpack(mut object: Value) -> Result<Vec<Value>, String> {
         quote_text(object);
         let needed = ["apiVersion", "kind", "metadata.name"];
         if let Some(key) = needed.into_iter().find(|key| object.text(key).is_empty()) {
-            return Err(format!("this object has no `{key}`; add it, as text"));
+            return Err(ManifestError::Lacks(key));
         }
         let namespace = object.text("metadata.namespace");
         let name = object.text("metadata.name");
         if [namespace, name].iter().any(|part| part.contains(['/', '%', '?', '#', ' '])) {
-            return Err(format!("{} is not a valid name; correct it", label(object)));
+            return Err(ManifestError::InvalidName(label(object)));
         }
     }
     Ok(objects)
@@ -77,6 +86,7 @@ fn quote_text(object: &mut Value) {
     }
 }
 
+/// An object as `Kind/name`.
 pub fn label(object: &Value) -> String {
     format!("{}/{}", object.text("kind"), object.text("metadata.name"))
 }

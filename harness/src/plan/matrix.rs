@@ -1,29 +1,10 @@
 //! A profile's matrix: each pair of versions with each suite, on clusters of its own.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-
 use super::{
     FileKind, Options, Problem, Problems,
     document::Document,
-    profile::{self, ProfileSpec},
+    profile::{self, Pair, ProfileSpec},
 };
-use crate::model::Version;
-
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Matrix {
-    pub(super) versions: Option<Vec<Pair>>,
-    /// Each runs by itself.
-    pub(super) suites: Option<Vec<String>>,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Pair {
-    from: Version,
-    to: Version,
-}
 
 /// The options of each run that a profile asks for: one, unless it has a matrix. What the command
 /// line gives takes the matrix's place.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use granit_parser::{Event, Marker, Parser, ScalarStyle};
 
-use super::problem::Position;
+use super::problem::{Position, ProblemKind};
 
 const MAX_DEPTH: usize = 64;
 /// Counts what aliases expand to as well.
@@ -13,12 +13,14 @@ const MAX_WEIGHT: usize = 8 << 20;
 const NODE_WEIGHT: usize = 64;
 const LEADING_BANG: &str = "YAML takes a leading `!` for a tag; quote the value";
 
+/// A YAML value, with where it starts.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub position: Position,
     pub content: Content,
 }
 
+/// What a node holds.
 #[derive(Clone, Debug)]
 pub enum Content {
     /// `plain` is false for quoted and block text, which is always a string.
@@ -104,12 +106,25 @@ impl Node {
     }
 }
 
-pub type Fault = (Position, String);
+/// What is wrong at one position of a file.
+#[derive(Debug)]
+pub struct Fault {
+    pub position: Position,
+    pub why: String,
+    pub kind: ProblemKind,
+}
+
+impl Fault {
+    fn at(position: Position, why: impl Into<String>) -> Self {
+        Self { position, why: why.into(), kind: ProblemKind::Other }
+    }
+}
 
 fn position(marker: &Marker) -> Position {
     Position { line: marker.line(), column: marker.col() + 1 }
 }
 
+/// A list or a map whose end has not been read yet.
 struct Open {
     position: Position,
     anchor: usize,
@@ -131,7 +146,7 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
         let (node, anchor) = match event {
             Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
                 if open.len() == MAX_DEPTH {
-                    return Err((
+                    return Err(Fault::at(
                         position,
                         format!("this nests over {MAX_DEPTH} levels; flatten it"),
                     ));
@@ -145,7 +160,7 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
                 let plain = style == ScalarStyle::Plain && tag.is_none();
                 // YAML reads an unquoted `!has(x) || y` as a tag and `|| y`.
                 if tag.is_some_and(|tag| !tag.to_string().ends_with("str")) {
-                    return Err((position, LEADING_BANG.into()));
+                    return Err(Fault::at(position, LEADING_BANG));
                 }
                 (
                     Node { position, content: Content::Scalar { text: text.into_owned(), plain } },
@@ -155,11 +170,11 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
             Event::Alias(anchor) => {
                 let node = anchors
                     .get(&anchor)
-                    .ok_or((position, "an alias cannot be inside its own anchor".into()))?;
+                    .ok_or(Fault::at(position, "an alias cannot be inside its own anchor"))?;
                 let (size, depth) = node.measure();
                 weight += size;
                 if open.len() + depth > MAX_DEPTH {
-                    return Err((
+                    return Err(Fault::at(
                         position,
                         format!("this nests over {MAX_DEPTH} levels; flatten it"),
                     ));
@@ -176,9 +191,9 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
             _ => continue,
         };
         if weight > MAX_WEIGHT {
-            return Err((
+            return Err(Fault::at(
                 position,
-                "the file is too large once its aliases are expanded; split it".into(),
+                "the file is too large once its aliases are expanded; split it",
             ));
         }
         if anchor != 0 {
@@ -193,6 +208,7 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
     Ok(documents)
 }
 
+/// A syntax error, with advice for the usual slips.
 fn syntax(text: &str, position: Position, info: String) -> Fault {
     let line = text.lines().nth(position.line.saturating_sub(1)).unwrap_or_default();
     let why = if line[..line.len() - line.trim_start().len()].contains('\t') {
@@ -213,7 +229,7 @@ fn syntax(text: &str, position: Position, info: String) -> Fault {
     } else {
         format!("this is not valid YAML: {info}")
     };
-    (position, why)
+    Fault::at(position, why)
 }
 
 /// Pairs keys with values, and resolves merge keys (`<<`), which explicit keys override.
@@ -223,18 +239,19 @@ fn map(children: Vec<Node>) -> Result<Content, Fault> {
     let mut merged = Vec::new();
     let mut children = children.into_iter();
     while let Some((key, value)) = children.next().zip(children.next()) {
-        let name = key
-            .text()
-            .ok_or((key.position, "a key must be text; quote the value that this is in".into()))?;
+        let name = key.text().ok_or(Fault::at(
+            key.position,
+            "a key must be text; quote the value that this is in",
+        ))?;
         if name == "<<" {
             let sources =
                 if value.items().is_empty() { std::slice::from_ref(&value) } else { value.items() };
             if sources.iter().any(|source| !matches!(source.content, Content::Map(_))) {
-                return Err((key.position, "`<<` takes a map, or a list of maps".into()));
+                return Err(Fault::at(key.position, "`<<` takes a map, or a list of maps"));
             }
             merged.extend(sources.iter().flat_map(Node::entries).cloned());
         } else if let Some(line) = lines.insert(name.to_owned(), key.position.line) {
-            return Err((
+            return Err(Fault::at(
                 key.position,
                 format!("duplicate key `{name}`, first on line {line}; remove one"),
             ));

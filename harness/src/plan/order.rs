@@ -2,89 +2,52 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
-
-use super::{Body, Flow, Goal, Kubeadm, Part, Problems, Step, Subject};
+use super::{Flow, PlanStep, Problems};
 use crate::{
-    journal::{Fields, PreflightCheck, StepId},
+    journal::{Action, PreflightCheck, StepId},
     model::{Role, Version, kinds},
+    run::{Goal, NodeGroup, Pause, Subject, UpgradeRequest},
 };
 
-/// A kind cluster's upgrade takes its workers along, unless a step of their own follows it.
-pub fn leave_workers_to_their_step(steps: &mut [Step]) {
-    let mut workers_follow = false;
-    for step in steps.iter_mut().rev() {
-        if let Body::Kubeadm(Kubeadm::Upgrade { part, .. }) = &mut step.body
-            && std::mem::replace(&mut workers_follow, *part == Part::Workers)
-            && *part == Part::All
-        {
-            *part = Part::ControlPlane;
-        }
-    }
-}
-
-/// An upgrade step, whichever provider carries it out.
+/// An upgrade that is meant to go through.
 struct Move<'a> {
-    step: &'a Step,
+    step: &'a PlanStep,
     subject: Subject,
     /// The control plane that it must not get ahead of.
     leader: Option<Subject>,
     to: Option<Version>,
-    allow: &'a [PreflightCheck],
-    force: bool,
-    wait: bool,
+    request: &'a UpgradeRequest,
 }
 
-/// One that expects a refusal moves nothing.
-fn as_move(step: &Step) -> Option<Move<'_>> {
-    let (subject, leader, allow, force, wait) = match &step.body {
-        Body::Upgrade(upgrade) if !upgrade.expects_refusal => {
-            let leader = matches!(upgrade.subject, Subject::NodePool(_))
-                .then_some(Subject::Cluster(Role::Hosted));
-            (upgrade.subject.clone(), leader, &upgrade.allow, upgrade.force, upgrade.wait)
-        }
-        Body::Kubeadm(Kubeadm::Upgrade { part: Part::Workers, allow, .. }) => (
-            Subject::NodePool(String::new()),
-            Some(Subject::Cluster(Role::Hub)),
-            allow,
-            false,
-            true,
-        ),
-        Body::Kubeadm(Kubeadm::Upgrade { allow, force, .. }) => {
-            (Subject::Cluster(Role::Hub), None, allow, *force, true)
-        }
-        _ => return None,
+/// The step as a move, if it is one. One that expects a refusal moves nothing.
+fn as_move(step: &PlanStep) -> Option<Move<'_>> {
+    let request = step.facts.upgrade.as_ref().filter(|request| !request.expects_refusal)?;
+    let subject = match step.facts.subject.clone()? {
+        Subject::Nodes(NodeGroup::ControlPlane | NodeGroup::All) => Subject::Cluster(Role::Hub),
+        subject => subject,
     };
-    let to = step.goal().and_then(Goal::version);
-    Some(Move { step, subject, leader, to, allow, force, wait })
-}
-
-/// Whether a step that is no `upgrade` could change a release all the same.
-fn may_upgrade(body: &Body) -> bool {
-    let asks = |document: &Value| {
-        ["release", "desiredUpdate"].iter().any(|key| document.to_string().contains(key))
-    };
-    match body {
-        Body::Patch(patch) => asks(&patch.document),
-        Body::Apply(apply) => apply.objects.iter().any(|object| {
-            ["ClusterVersion", "HostedCluster", "NodePool"].contains(&object.text("kind"))
-        }),
-        _ => body.is_own_program(),
-    }
+    let leader = subject.follows().map(Subject::Cluster);
+    Some(Move { step, subject, leader, to: step.goal().and_then(Goal::version), request })
 }
 
 /// What the steps so far are certain to have brought about.
 #[derive(Default)]
-struct Past<'a> {
+struct SoFar<'a> {
     latest: BTreeMap<Subject, Move<'a>>,
     unawaited: BTreeSet<Subject>,
     paused: BTreeSet<Subject>,
 }
 
-impl Past<'_> {
-    fn objection(&self, next: &Move, later: &[Step], start: Option<&Version>) -> Option<String> {
-        let allows = |check| next.allow.contains(&check);
-        if self.paused.contains(&next.subject) && next.wait {
+impl SoFar<'_> {
+    /// Why the next upgrade could not work, if it could not.
+    fn objection(
+        &self,
+        next: &Move,
+        later: &[PlanStep],
+        start: Option<&Version>,
+    ) -> Option<String> {
+        let allows = |check| next.request.allow.contains(&check);
+        if self.paused.contains(&next.subject) && next.request.wait {
             return Some(
                 "an earlier step paused this, so the upgrade would never end; `unpause` it first"
                     .into(),
@@ -103,7 +66,7 @@ impl Past<'_> {
                     "the step \"{}\" has already gone to {to}; remove this one, or `wait` for that",
                     last.step.name
                 ));
-            } else if new < old && !next.force {
+            } else if new < old && !next.request.force {
                 return Some(format!(
                     "{to} is an older minor than {from}, which comes before it; reorder them, or add `expect: refusal`"
                 ));
@@ -131,76 +94,67 @@ impl Past<'_> {
     }
 }
 
-/// `start` is the version that the clusters are certain to start from, if there is one.
-pub fn check(steps: &[Step], flow: &Flow, start: Option<&Version>, problems: &mut Problems) {
-    let mut past = Past::default();
+/// Notes each order that could never work. `start` is the version that the clusters are certain to start from, if there is one.
+pub fn check(steps: &[PlanStep], flow: &Flow, start: Option<&Version>, problems: &mut Problems) {
+    let mut so_far = SoFar::default();
     let mut start = start;
     let side_by_side =
         flow.steps_where(|flow| Some(flow).filter(|flow| matches!(flow, Flow::Parallel(_))));
     for (index, step) in steps.iter().enumerate() {
         // Another branch may be what unpauses it.
         if side_by_side.contains(&StepId(index)) {
-            past.paused.clear();
+            so_far.paused.clear();
         }
-        if may_upgrade(&step.body) {
+        let facts = &step.facts;
+        if facts.may_upgrade {
             start = None;
-            past.latest.values_mut().for_each(|latest| latest.to = None);
+            so_far.latest.values_mut().for_each(|latest| latest.to = None);
         }
         // Which hosted clusters a fleet holds is not known yet.
-        if matches!(step.body.subject(), Some(Subject::Fleet(fleet)) if fleet.kind == kinds::HOSTED_CLUSTER)
+        if matches!(&facts.subject, Some(Subject::Fleet(fleet)) if fleet.kind == kinds::HOSTED_CLUSTER)
         {
-            past.latest.extend(
+            so_far.latest.extend(
                 as_move(step).map(|all| (Subject::Cluster(Role::Hosted), Move { to: None, ..all })),
             );
         }
         if let Some(mut next) = as_move(step) {
             if let Some(why) =
-                past.objection(&next, &steps[index..], start).filter(|_| !step.conditional)
+                so_far.objection(&next, &steps[index..], start).filter(|_| !step.conditional)
             {
-                problems.push(step.problem(&["upgrade", "to"], why));
+                problems.push(step.problem(&[step.key, "to"], why));
             }
             next.to = next.to.filter(|_| !step.conditional);
-            past.unawaited.extend((!next.wait && !step.conditional).then(|| next.subject.clone()));
-            past.latest.insert(next.subject.clone(), next);
-        } else if let Body::Patch(patch) = &step.body {
-            let subject = match () {
-                () if patch.kind.matches(&kinds::HOSTED_CLUSTER) => Subject::Cluster(Role::Hosted),
-                () if patch.kind.matches(&kinds::NODE_POOL) => {
-                    Subject::NodePool(patch.name.clone())
-                }
-                () if patch.kind.matches(&kinds::CONFIG_POOL) && patch.name == "master" => {
-                    Subject::Cluster(Role::Hub)
-                }
-                () => continue,
-            };
-            let spec = &patch.document["spec"];
-            match (spec["paused"] == true || spec["pausedUntil"] == "true") && !step.conditional {
-                true => past.paused.insert(subject),
-                false => past.paused.remove(&subject),
-            };
-        } else if !matches!(step.body, Body::Assert(_) | Body::Probe(_) | Body::Apply(_)) {
-            // Any other step may take as long as an upgrade does, and a command may do anything.
-            past.unawaited.clear();
-            past.paused.retain(|_| !step.body.is_own_program());
+            so_far
+                .unawaited
+                .extend((!next.request.wait && !step.conditional).then(|| next.subject.clone()));
+            so_far.latest.insert(next.subject.clone(), next);
+        } else if let Some(Pause { subject, paused }) = &facts.pause {
+            if *paused && !step.conditional {
+                so_far.paused.insert(subject.clone());
+            } else {
+                so_far.paused.remove(subject);
+            }
+        } else if !facts.brief {
+            // It may take as long as an upgrade does, and a command may do anything.
+            so_far.unawaited.clear();
+            so_far.paused.retain(|_| !facts.is_own_program());
         }
     }
     races(steps, flow, problems);
 }
 
 /// Two branches of one `parallel` cannot both tell one thing what to be.
-fn races(steps: &[Step], flow: &Flow, problems: &mut Problems) {
+fn races(steps: &[PlanStep], flow: &Flow, problems: &mut Problems) {
     let parts = flow.parts();
     parts.iter().for_each(|part| races(steps, part, problems));
     let mut taken = BTreeMap::new();
     for (branch, part) in parts.iter().enumerate().filter(|_| matches!(flow, Flow::Parallel(_))) {
         for step in part.steps().into_iter().map(|id| &steps[id.0]).filter(|step| !step.conditional)
         {
-            // kubeadm's steps all work the same machines.
-            let claim = match &step.body {
-                Body::Kubeadm(Kubeadm::Upgrade { .. } | Kubeadm::Scale(_)) => None,
-                Body::Upgrade(_) | Body::Scale { .. } => {
-                    Some((step.body.action(), step.body.subject()))
-                }
+            let claim = match (step.facts.action, &step.facts.subject) {
+                // These all work the same machines.
+                (Action::Upgrade | Action::Scale, Some(Subject::Nodes(_))) => None,
+                (action @ (Action::Upgrade | Action::Scale), subject) => Some((action, subject)),
                 _ => continue,
             };
             let (first, rival) = *taken.entry(claim).or_insert((branch, step));

@@ -1,9 +1,9 @@
 //! What is probed for disruption, and how often.
 
-use super::{Problem, draft::parse_var};
+use super::{Problem, vars::parse_var};
 use crate::{
     journal::{Facts, Vars},
-    model::{HumanDuration, Role, TimeScale},
+    model::{HumanDuration, TimeScale},
 };
 
 const SHORTEST_INTERVAL: HumanDuration = HumanDuration::millis(50);
@@ -18,8 +18,8 @@ pub struct Probing {
     pub apis: bool,
     pub api_budget: HumanDuration,
     pub single_node_api_budget: HumanDuration,
-    /// How long a guest may be out of reach before the run goes on without it.
-    pub guest_patience: HumanDuration,
+    /// How long a hosted cluster may be out of reach before the run goes on without it.
+    pub hosted_timeout: HumanDuration,
 }
 
 impl Probing {
@@ -32,7 +32,7 @@ impl Probing {
             apis: parse_var(vars, "probeApis")?,
             api_budget: scale.apply(parse_var(vars, "apiBudget")?),
             single_node_api_budget: scale.apply(parse_var(vars, "singleNodeApiBudget")?),
-            guest_patience: scale.apply(parse_var(vars, "guestPatience")?),
+            hosted_timeout: scale.apply(parse_var(vars, "guestPatience")?),
         })
     }
 
@@ -46,51 +46,13 @@ impl Probing {
         each.times(upgrades.max(1).try_into().unwrap_or(u32::MAX))
     }
 
-    pub(super) fn interval(interval: HumanDuration) -> Result<HumanDuration, String> {
-        match interval < SHORTEST_INTERVAL {
-            true => Err(format!("that is too often; write {SHORTEST_INTERVAL} or more")),
-            false => Ok(interval),
-        }
+    /// Checks how often a probe is to ask.
+    pub fn interval(interval: HumanDuration) -> Result<HumanDuration, TooOften> {
+        if interval < SHORTEST_INTERVAL { Err(TooOften) } else { Ok(interval) }
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Probe {
-    pub cluster: Role,
-    pub name: String,
-    pub reach: Reach,
-    pub interval: HumanDuration,
-    pub budget: HumanDuration,
-    pub answer: Answer,
-}
-
-#[derive(Clone, Debug)]
-pub enum Reach {
-    Url(reqwest::Url),
-    Service(ServicePort),
-}
-
-#[derive(Clone, Debug)]
-pub struct ServicePort {
-    pub namespace: String,
-    pub name: String,
-    /// A name or a number. It may be left out where there is one port.
-    pub port: Option<String>,
-    pub https: bool,
-    pub path: String,
-}
-
-/// What a request must get, besides a status from 200 to 399.
-#[derive(Clone, Debug)]
-pub struct Answer {
-    pub within: HumanDuration,
-    pub contains: Option<String>,
-    /// Whether any certificate will do.
-    pub insecure: bool,
-}
-
-impl Default for Answer {
-    fn default() -> Self {
-        Self { within: HumanDuration::seconds(10), contains: None, insecure: false }
-    }
-}
+/// A probe's interval that is too short.
+#[derive(Debug, thiserror::Error)]
+#[error("that is too often; write {SHORTEST_INTERVAL} or more")]
+pub struct TooOften;

@@ -6,14 +6,28 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    FileKind, Problem, Problems, document::Document, matrix::Matrix, mend::read_through,
-    ruleset::Tuning,
+    FileKind, Problem, Problems, document::Document, recover::read_through, ruleset::Tuning,
 };
 use crate::{
     journal::Vars,
     model::{Image, Role, Version},
     rules::{RuleSpec, Source, Waiver},
 };
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Matrix {
+    pub(super) versions: Option<Vec<Pair>>,
+    /// Each runs by itself.
+    pub(super) suites: Option<Vec<String>>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Pair {
+    pub from: Version,
+    pub to: Version,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -170,9 +184,9 @@ pub fn lineage(
                 .into());
         }
         let mut root = document.root.clone();
-        let spec = read_through(&document, &document.root, problems, |mended| {
-            root = mended.clone();
-            document.decode::<ProfileSpec>(mended, None)
+        let spec = read_through(&document, &document.root, problems, |corrected| {
+            root = corrected.clone();
+            document.decode::<ProfileSpec>(corrected, None)
         });
         let spec = spec.ok_or_else(Problems::default)?;
         let document = document.part(&root);

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 
 pub use self::sources::{RuleFiles, RuleSources, RulesSpec, Tuning};
 use super::{
-    FileKind, Problem, Problems, decode::plain_value, document::Document, fields,
-    mend::read_through, node::Node,
+    FileKind, Problem, Problems, decode::plain_value, document::Document, fields, node::Node,
+    recover::read_through,
 };
 use crate::{
     journal::{FORMAT, Header, ProviderKind, RecordedRule, Vars},
@@ -38,6 +38,7 @@ pub(super) fn apply_settings<'a>(
     Ok(())
 }
 
+/// The rules in force, with their waivers and variables.
 #[derive(Clone, Debug)]
 pub struct RuleSet {
     pub rules: Vec<RecordedRule>,
@@ -77,7 +78,9 @@ impl RuleSet {
             Self { rules, waivers: header.waivers.clone(), vars, scale: header.time_scale };
         let mut problems = Problems::default();
         set.absorb(&sources, &[], &mut problems);
-        (header.rules, header.waivers, header.vars) = (set.rules, set.waivers, set.vars);
+        header.rules = set.rules;
+        header.waivers = set.waivers;
+        header.vars = set.vars;
         problems.or(())
     }
 
@@ -112,7 +115,7 @@ impl RuleSet {
                 }
             }
         }
-        for document in users().filter(|document| document.is(FileKind::Rules)) {
+        for document in users().filter(|document| FileKind::Rules.is_kind_of(document)) {
             read_through(document, &document.root, problems, |root| {
                 document.decode::<RulesSpec>(root, None)
             });
@@ -143,7 +146,7 @@ impl RuleSet {
         let checked = compiled.and_then(|rule| {
             if strict { fields::check_query(&rule.query, rule.exprs()) } else { Ok(()) }
         });
-        checked.map_err(|error| document.problem(node.toward(&error.path), error.why))
+        checked.map_err(|error| document.locate(node, error))
     }
 
     fn read(&self, document: &Document, node: &Node, built_in: bool) -> Result<RuleSpec, Problem> {

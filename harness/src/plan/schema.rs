@@ -3,7 +3,7 @@
 use schemars::{Schema, generate::SchemaSettings, transform::transform_subschemas};
 use serde_json::{Value, json};
 
-use super::{FileKind, profile::ProfileSpec, ruleset::RulesSpec, suite::SuiteSpec};
+use super::{FileKind, StepEntry, profile::ProfileSpec, ruleset::RulesSpec, suite::SuiteSpec};
 
 #[derive(schemars::JsonSchema)]
 #[schemars(untagged, rename = "uplevel")]
@@ -14,7 +14,7 @@ enum AnyFile {
     Rules(RulesSpec),
 }
 
-/// The loader is more lenient than its types: text need not be quoted, and a variable can stand
+/// Makes a schema agree with the loader, which is more lenient than its types: text need not be quoted, and a variable can stand
 /// for any one value. It is stricter in one way, since no key may be null.
 fn loosen(schema: &mut Schema) {
     transform_subschemas(&mut loosen, schema);
@@ -44,15 +44,24 @@ fn loosen(schema: &mut Schema) {
     }
 }
 
-/// Without a kind of file, one schema that fits all three.
-pub fn schema(shelf: Option<FileKind>) -> String {
-    let generator = SchemaSettings::draft07().into_generator();
-    let mut schema = match shelf {
+/// The schema of a kind of file or, without one, a schema that fits all three.
+pub fn schema(kind: Option<FileKind>, steps: &[StepEntry]) -> String {
+    let mut generator = SchemaSettings::draft07().into_generator();
+    let mut keys = serde_json::Map::new();
+    for step in steps.iter().filter(|_| matches!(kind, None | Some(FileKind::Suite))) {
+        let mut schema = (step.schema)(&mut generator);
+        step.about.map(|about| schema.insert("description".into(), about.into()));
+        keys.insert(step.key.into(), schema.into());
+    }
+    let mut schema = match kind {
         Some(FileKind::Suite) => generator.into_root_schema_for::<SuiteSpec>(),
         Some(FileKind::Profile) => generator.into_root_schema_for::<ProfileSpec>(),
         Some(FileKind::Rules) => generator.into_root_schema_for::<RulesSpec>(),
         None => generator.into_root_schema_for::<AnyFile>(),
     };
+    if let Some(Value::Object(common)) = schema.pointer_mut("/definitions/Step/properties") {
+        common.extend(keys);
+    }
     loosen(&mut schema);
     serde_json::to_string_pretty(&schema).unwrap_or_default()
 }

@@ -1,69 +1,35 @@
-//! Steps as they are written. docs/steps.md describes every key.
-
-mod command;
-mod context;
-mod forms;
-mod look;
-mod nodes;
-mod objects;
-mod probe;
-mod release;
+//! An entry in a suite's `steps`, as it is written: the keys that every step has, and the one that
+//! says what it does.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
-pub use self::context::Context;
-use self::{
-    command::RunSpec,
-    forms::Either,
-    look::LookSpec,
-    nodes::{DrainSpec, PauseSpec},
-    objects::{ApplySpec, DeleteSpec, PatchSpec},
-    probe::ProbeSpec,
-    release::{ScaleSpec, UpgradeSpec},
+use super::{
+    Checked, Context, NewStep, Problem, SpecError, StepEntry,
+    document::Document,
+    fields,
+    node::{Content, Node},
+    problem::ProblemKind,
+    refuse,
 };
-use super::{Body, Problem, document::Document, node::Node};
 use crate::{
     journal::Vars,
-    model::HumanDuration,
+    model::{HumanDuration, nearest, unknown},
     rules::{CompileError, Expr, Names, Source},
 };
 
-pub const UPGRADE_TIMEOUT: HumanDuration = HumanDuration::minutes(240);
-const WAIT_TIMEOUT: HumanDuration = HumanDuration::minutes(60);
+/// The keys of a step that holds others.
+const GROUPS: [&str; 3] = ["parallel", "steps", "include"];
+/// The keys that go beside the one that says what a step does.
+const OPTIONS: [&str; 5] = ["with", "name", "timeout", "if", "save"];
 
 /// One thing to do.
+// The keys of the steps themselves come from the list of steps.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Step")]
 pub struct StepSpec {
-    /// Ask for a release, and wait until it is done.
-    upgrade: Option<UpgradeSpec>,
-    /// Resize a node pool.
-    scale: Option<ScaleSpec>,
-    /// Server-side apply. What it creates is deleted after the run.
-    apply: Option<ApplySpec>,
-    /// Delete objects, and wait until they are gone.
-    delete: Option<DeleteSpec>,
-    /// Change one object with a merge patch or a JSON patch.
-    patch: Option<PatchSpec>,
-    /// Pause a pool, a hosted cluster or a Deployment.
-    pause: Option<PauseSpec>,
-    unpause: Option<PauseSpec>,
-    /// Cordon nodes, and evict their pods.
-    drain: Option<DrainSpec>,
-    uncordon: Option<DrainSpec>,
-    /// Measure a URL's or a Service's outages from here on.
-    probe: Option<ProbeSpec>,
-    /// Run a command, with the cluster in $KUBECONFIG.
-    run: Option<Either<Vec<Source>, RunSpec>>,
-    /// A step that a Rust test supplies under this name.
-    custom: Option<String>,
-    /// Wait until an upgrade is done, or until objects are as described.
-    wait: Option<LookSpec>,
-    /// Fail unless objects are as described.
-    assert: Option<LookSpec>,
     /// Run these side by side.
     #[schemars(with = "Option<Vec<StepSpec>>")]
     parallel: Option<Vec<IgnoredAny>>,
@@ -86,15 +52,6 @@ pub struct StepSpec {
     save: IndexMap<String, Source>,
 }
 
-type Checked<T> = Result<T, CompileError>;
-
-fn refuse<T>(path: &[&str], why: &str) -> Checked<T> {
-    Err(CompileError::at(path, why))
-}
-
-/// A step's body, with its default name and time limit.
-type Parts = (Body, String, HumanDuration);
-
 /// A step that holds others.
 pub enum Group {
     Steps,
@@ -102,142 +59,166 @@ pub enum Group {
     Include(String),
 }
 
-/// A written step, checked. A group's time limit is as written, and a deed's is the one in force.
-pub struct Read {
+/// What a written step does.
+pub enum Doing {
+    /// Several for a chain of upgrades. Their time limits are the ones in force.
+    Steps(&'static StepEntry, Vec<NewStep>),
+    /// Its time limit is as written.
+    Group(Group, Option<HumanDuration>),
+}
+
+/// A written step, checked.
+pub struct WrittenStep {
     pub name: Option<String>,
     pub guard: Option<Expr>,
-    /// Several for a chain of upgrades, and none for a group.
-    pub deeds: Vec<Parts>,
-    pub group: Option<(Group, Option<HumanDuration>)>,
+    pub doing: Doing,
     pub saves: Vec<(String, Expr)>,
 }
 
-enum Doing {
-    Deeds(Vec<Parts>),
-    Group(Group),
+fn find<'a>(steps: &'a [StepEntry], key: &str) -> Option<&'a StepEntry> {
+    steps.iter().find(|entry| entry.key == key)
 }
 
 /// The slips for which "unknown key" or "expected a list" would be true, and no help.
-fn misplaced(step: &Node) -> Option<(&Node, String)> {
+fn misplaced(document: &Document, step: &Node, steps: &[StepEntry]) -> Option<Problem> {
     step.entries().iter().find_map(|(key, body)| {
         let name = key.text()?;
-        let inner = |key: &&Node| matches!(key.text(), Some("timeout" | "if" | "save"));
-        match (name, body.entries().iter().map(|(key, _)| key).find(inner)) {
-            ("finally", _) => Some((
-                key,
-                "`finally` is not a step; move it out, beside the suite's `steps`".into(),
-            )),
-            ("run", _) if body.text().is_some() => {
-                Some((body, "a command is a list; write it like [oc, get, nodes]".into()))
+        let if_text =
+            find(steps, name).and_then(|entry| entry.if_text).filter(|_| body.text().is_some());
+        let mut inner = body.entries().iter().map(|(key, _)| key);
+        let option = inner.find(|key| matches!(key.text(), Some("timeout" | "if" | "save")));
+        match (name, if_text, option) {
+            ("finally", ..) => {
+                let why = "`finally` is not a step; move it out, beside the suite's `steps`";
+                Some(document.problem(key, why))
             }
-            ("save" | "with", _) | (_, None) => None,
-            (_, Some(inner)) => Some((
-                inner,
-                format!("unknown key `{}` here; move it out, beside `{name}`", inner.text()?),
-            )),
+            (_, Some(advice), _) => Some(document.problem(body, advice)),
+            ("save" | "with", ..) | (.., None) => None,
+            (.., Some(option)) => {
+                let why =
+                    format!("unknown key `{}` here; move it out, beside `{name}`", option.text()?);
+                Some(document.problem(option, why).of_kind(ProblemKind::UnknownKey { meant: None }))
+            }
         }
     })
 }
 
-impl StepSpec {
-    pub fn read(document: &Document, node: &Node, context: &Context) -> Result<Read, Problem> {
-        if let Some((place, why)) = misplaced(node) {
-            return Err(document.problem(place, why));
+impl WrittenStep {
+    /// Reads one entry of a suite, which may use any of `steps`.
+    pub fn read(
+        document: &Document,
+        node: &Node,
+        steps: &'static [StepEntry],
+        cx: &Context,
+    ) -> Result<Self, Problem> {
+        if let Some(problem) = misplaced(document, node, steps) {
+            return Err(problem);
         }
-        let read = document.decode::<Self>(node, Some(&context.vars))?.check(context);
-        let read = read.map_err(|error| document.problem(node.toward(&error.path), error.why))?;
-        let saved = |timeout: &&Node| context.late.iter().any(|name| timeout.uses(name));
-        match node.get("timeout").filter(saved).filter(|_| read.group.is_some()) {
+        let actions: Vec<_> = steps.iter().map(|entry| entry.key).chain(GROUPS).collect();
+        let known = || actions.iter().copied().chain(OPTIONS);
+        let mut given = Vec::new();
+        let mut common = Vec::new();
+        for (key, value) in node.entries() {
+            let name: String = document.decode(key, Some(&cx.vars))?;
+            if known().all(|known| known != name) {
+                let kind = ProblemKind::UnknownKey { meant: nearest(&name, known()) };
+                return Err(document.problem(key, unknown("key", &name, known())).of_kind(kind));
+            }
+            given.extend(actions.iter().position(|action| *action == name).map(|at| (at, value)));
+            common.extend(find(steps, &name).is_none().then(|| (key.clone(), value.clone())));
+        }
+        let common = match node.content {
+            Content::Map(_) => &Node { position: node.position, content: Content::Map(common) },
+            _ => node,
+        };
+        let spec: StepSpec = document.decode(common, Some(&cx.vars))?;
+        given.sort_by_key(|(at, _)| *at);
+        let doing = match given[..] {
+            [] => {
+                let why = format!("this step does nothing; add one of: {}", actions.join(", "));
+                return Err(document.problem(node, why));
+            }
+            [_, (second, value), ..] => {
+                let second = actions[second];
+                let why = format!("a step does one thing; start a new one with `- {second}:`");
+                return Err(document.problem(value, why));
+            }
+            [(only, value)] => match steps.get(only) {
+                Some(entry) => Doing::Steps(entry, (entry.read)(document, value, cx)?),
+                None => {
+                    let group = spec.group().map_err(|error| document.locate(value, error))?;
+                    Doing::Group(group, spec.timeout)
+                }
+            },
+        };
+        let step = spec.check(doing, cx).map_err(|error| document.locate(node, error))?;
+        let saved = |timeout: &&Node| cx.late.iter().any(|name| timeout.uses(name));
+        match node.get("timeout").filter(saved).filter(|_| matches!(step.doing, Doing::Group(..))) {
             Some(timeout) => Err(document.problem(
                 timeout,
                 "a group's time limit cannot be a saved value; put it on its steps",
             )),
-            None => Ok(read),
+            None => Ok(step),
         }
     }
+}
 
-    fn doing(&mut self, context: &Context) -> Checked<Doing> {
-        let one = |parts: Checked<Parts>| parts.map(|parts| Doing::Deeds(vec![parts]));
-        let group = |members: Vec<IgnoredAny>, group| match members.is_empty() {
-            true => refuse(&[], "there are no steps in this; add some, or remove it"),
-            false => Ok(Doing::Group(group)),
-        };
-        let include = |Source(name): Source| match name.contains("${") {
-            true => {
+impl StepSpec {
+    /// The group that it is, given that it has exactly one of a group's keys.
+    fn group(&self) -> Checked<Group> {
+        match (&self.include, self.parallel.as_ref().or(self.steps.as_ref())) {
+            (Some(Source(name)), _) if name.contains("${") => {
                 refuse(&[], "a variable cannot choose the suite; include each one with an `if`")
             }
-            false => Ok(Doing::Group(Group::Include(name))),
-        };
-        let all = [
-            ("upgrade", self.upgrade.take().map(|spec| spec.check(context).map(Doing::Deeds))),
-            ("scale", self.scale.take().map(|spec| one(spec.check(context)))),
-            ("apply", self.apply.take().map(|spec| one(spec.check(context)))),
-            ("delete", self.delete.take().map(|spec| one(spec.check(context)))),
-            ("patch", self.patch.take().map(|spec| one(spec.check(context)))),
-            ("pause", self.pause.take().map(|spec| one(spec.check(true, context)))),
-            ("unpause", self.unpause.take().map(|spec| one(spec.check(false, context)))),
-            ("drain", self.drain.take().map(|spec| one(spec.check(true, context)))),
-            ("uncordon", self.uncordon.take().map(|spec| one(spec.check(false, context)))),
-            ("probe", self.probe.take().map(|spec| one(spec.check(context)))),
-            ("run", self.run.take().map(|spec| one(command::check(spec, context)))),
-            ("custom", self.custom.take().map(|name| one(command::custom(name, context)))),
-            ("wait", self.wait.take().map(|spec| one(spec.wait(context)))),
-            ("assert", self.assert.take().map(|spec| one(spec.assert(context)))),
-            ("parallel", self.parallel.take().map(|members| group(members, Group::Parallel))),
-            ("steps", self.steps.take().map(|members| group(members, Group::Steps))),
-            ("include", self.include.take().map(include)),
-        ];
-        let keys = all.each_ref().map(|(key, _)| *key).join(", ");
-        let mut given = all.into_iter().filter_map(|(key, doing)| Some((key, doing?)));
-        match (given.next(), given.next()) {
-            (None, _) => refuse(&[], &format!("this step does nothing; add one of: {keys}")),
-            (_, Some((second, _))) => refuse(
-                &[second],
-                &format!("a step does one thing; start a new one with `- {second}:`"),
-            ),
-            (Some((key, doing)), None) => doing.map_err(|error| error.under(&[key])),
+            (Some(Source(name)), _) => Ok(Group::Include(name.clone())),
+            (_, members) if members.is_none_or(Vec::is_empty) => {
+                refuse(&[], "there are no steps in this; add some, or remove it")
+            }
+            _ if self.parallel.is_some() => Ok(Group::Parallel),
+            _ => Ok(Group::Steps),
         }
     }
 
-    fn check(mut self, context: &Context) -> Checked<Read> {
-        let (mut deeds, group) = match self.doing(context)? {
-            Doing::Deeds(deeds) => (deeds, None),
-            Doing::Group(group) => (Vec::new(), Some((group, self.timeout))),
-        };
-        if self.with.is_some() && !matches!(group, Some((Group::Include(_), _))) {
+    /// Checks the keys that go beside what the step does.
+    fn check(self, mut doing: Doing, cx: &Context) -> Checked<WrittenStep> {
+        if self.with.is_some() && !matches!(doing, Doing::Group(Group::Include(_), _)) {
             return refuse(
                 &["with"],
                 "here `with` needs `include`; an assertion's own `with` goes inside it",
             );
         }
-        if group.is_some() && !self.save.is_empty() {
-            return refuse(&["save"], "a group has nothing to save; move this to one of its steps");
-        }
-        for (body, _, timeout) in &mut deeds {
-            let written = self.timeout.unwrap_or(*timeout);
-            *timeout = if body.is_own_program() { written } else { context.scale.apply(written) };
-        }
-        let (query, outputs): (_, &[&str]) = match deeds.last() {
-            Some((Body::Assert(check) | Body::Wait(check), ..)) => {
-                (Some(&check.query), &["self", "objects"])
+        let steps = match &mut doing {
+            Doing::Group(..) if !self.save.is_empty() => {
+                return refuse(
+                    &["save"],
+                    "a group has nothing to save; move this to one of its steps",
+                );
             }
-            Some((Body::Run(_), ..)) => (None, &["stdout", "stderr"]),
-            _ => (None, &[]),
+            Doing::Group(..) => &mut [][..],
+            Doing::Steps(_, steps) => steps,
         };
-        let compile = |path: &[&str], Source(source): &Source, outputs: &[&str]| {
+        for step in steps.iter_mut() {
+            let written = self.timeout.unwrap_or(step.timeout);
+            let own_time = step.body.facts().is_own_program();
+            step.timeout = if own_time { written } else { cx.scale.apply(written) };
+        }
+        let query = steps.last().and_then(|last| last.query.as_ref());
+        let outputs = steps.last().map_or(&[][..], |last| last.outputs);
+        let compile = |path: &[&str], Source(source): &Source, outputs: &[&str]| -> Checked<Expr> {
             let names =
-                Names::new(&[&["vars", "cluster", "now"], outputs].concat(), context.vars.keys());
-            let expr = Expr::compile(source, &names).map_err(|why| CompileError::at(path, why))?;
-            context.fields(|| {
-                super::fields::check_expr(query, &expr).map_err(|why| CompileError::at(path, why))
-            })?;
+                Names::new(&[&["vars", "cluster", "now"], outputs].concat(), cx.vars.keys());
+            let expr =
+                Expr::compile(source, &names).map_err(|why| CompileError::in_expr(path, why))?;
+            if cx.checks_fields {
+                fields::check_expr(query, &expr).map_err(|why| SpecError::at(path, why))?;
+            }
             Ok(expr)
         };
         let guard = self.guard.as_ref().map(|source| compile(&["if"], source, &[])).transpose()?;
         let saves = self.save.iter().map(|(name, source)| {
             let path = ["save", name];
-            Names::default().declare(name, None).map_err(|why| CompileError::at(&path, why))?;
-            if context.vars.contains_key(name) && !context.late.contains(name) {
+            Names::default().declare(name, None).map_err(|why| SpecError::at(&path, why))?;
+            if cx.vars.contains_key(name) && !cx.late.contains(name) {
                 return refuse(
                     &path,
                     &format!("`{name}` is a variable already; save this under another name"),
@@ -246,6 +227,6 @@ impl StepSpec {
             Ok((name.clone(), compile(&path, source, outputs)?))
         });
         let saves = saves.collect::<Checked<_>>()?;
-        Ok(Read { name: self.name, guard, deeds, group, saves })
+        Ok(WrittenStep { name: self.name, guard, doing, saves })
     }
 }

@@ -1,31 +1,31 @@
 //! Suites: what to do.
 
 mod include;
+mod place;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 
-pub use self::include::included;
+use self::place::{MOST_STEPS, Place};
+pub use self::{include::included, place::written_steps};
 use super::{
-    Body, FileKind, Flow, Guard, Problems, Step,
+    Context, FileKind, Flow, Guard, NewStep, PlanStep, Problems, StepEntry,
     document::Document,
-    flow::Frame,
-    mend::read_through,
+    frame::Frame,
     node::Node,
-    origin::{Origin, with_stand_ins},
+    recover::read_through,
     ruleset::Tuning,
-    step_spec::{Context, Group, Read, StepSpec},
+    stand_ins::with_stand_ins,
+    step::Origin,
+    step_spec::{Doing, Group, StepSpec, WrittenStep},
 };
 use crate::{
     journal::{StepId, Vars},
-    model::numbered,
+    model::{Role, numbered},
     rules::{RuleSpec, Waiver},
 };
-
-/// Includes multiply, so a few small files could otherwise make a plan of any size.
-const MOST_STEPS: usize = 1000;
 
 /// What to do.
 // The ignored keys are read from the document, each step and rule by itself.
@@ -64,29 +64,11 @@ pub(super) struct SuiteSpec {
     _waivers: Option<Vec<IgnoredAny>>,
 }
 
-/// Every step as it is written, groups and their members alike.
-pub fn written_steps(node: &Node) -> Vec<&Node> {
-    let steps = ["steps", "parallel", "finally"].into_iter().flat_map(|key| node.list(key));
-    steps.flat_map(|step| std::iter::once(step).chain(written_steps(step))).collect()
-}
-
-/// Where in the suites the builder is.
-#[derive(Clone)]
-struct Place<'a> {
-    document: &'a Document,
-    context: Context,
-    frame: Frame,
-    /// The suite that the run's reports file the step under.
-    suite: &'a str,
-    /// The names of the groups around it.
-    prefix: String,
-    conditional: bool,
-    includers: Vec<&'a Document>,
-}
-
 /// Turns suites into steps, and the order to run them in.
 pub struct Builder<'p> {
-    pub steps: Vec<Step>,
+    pub steps: Vec<PlanStep>,
+    /// The steps that a suite may use.
+    kinds: &'static [StepEntry],
     /// Whether some step that might have upgraded something could not be read.
     pub incomplete: bool,
     problems: &'p mut Problems,
@@ -96,17 +78,26 @@ pub struct Builder<'p> {
 }
 
 impl<'p> Builder<'p> {
-    pub fn new(problems: &'p mut Problems) -> Self {
-        Self { steps: Vec::new(), incomplete: false, problems, saved: Vec::new(), visited: 0 }
+    pub fn new(kinds: &'static [StepEntry], problems: &'p mut Problems) -> Self {
+        Self {
+            steps: Vec::new(),
+            kinds,
+            incomplete: false,
+            problems,
+            saved: Vec::new(),
+            visited: 0,
+        }
     }
 
+    /// Adds one of the run's suites.
     pub fn suite(&mut self, document: &Document, context: &Context) -> Flow {
         let suite = document.root.get("name").and_then(Node::text).unwrap_or_default();
         if self.steps.iter().any(|step| step.suite == suite) {
             let why = format!("the suite `{suite}` is in this run twice; rename or remove one");
             self.problems.push(document.problem(document.root.toward(&["name"]), why));
         }
-        let (context, frame) = (context.clone(), Frame::new(context.vars.clone()));
+        let frame = Frame::new(context.vars.clone());
+        let context = context.clone();
         self.whole(Place {
             document,
             context,
@@ -118,13 +109,14 @@ impl<'p> Builder<'p> {
         })
     }
 
+    /// Adds a suite's `steps` and its `finally`.
     fn whole(&mut self, mut place: Place) -> Flow {
         let document = place.document;
         let mut root = place.document.root.clone();
         place.context.folder = document.folder().to_owned();
-        let spec = read_through(document, &document.root, self.problems, |mended| {
-            root = mended.clone();
-            document.decode::<SuiteSpec>(mended, None)
+        let spec = read_through(document, &document.root, self.problems, |corrected| {
+            root = corrected.clone();
+            document.decode::<SuiteSpec>(corrected, None)
         });
         if spec.is_some_and(|spec| spec.steps.is_empty() || spec.name.is_empty()) {
             self.problems.push(
@@ -157,10 +149,11 @@ impl<'p> Builder<'p> {
             place.context.late.insert(name.clone());
         }
         let known = self.problems.count();
-        let read = read_through(document, written, self.problems, |mended| {
-            node = mended.clone();
-            with_stand_ins(document, mended, &place.context, |context| {
-                StepSpec::read(document, mended, context)
+        let kinds = self.kinds;
+        let read = read_through(document, written, self.problems, |corrected| {
+            node = corrected.clone();
+            with_stand_ins(document, corrected, &place.context, |context| {
+                WrittenStep::read(document, corrected, kinds, context)
             })
         });
         // Even after a mistake, so that the steps that use them are not blamed too.
@@ -170,71 +163,81 @@ impl<'p> Builder<'p> {
             .iter()
             .filter_map(|(name, _)| name.text());
         self.saved.extend(names.map(str::to_owned));
-        self.incomplete |= (read.is_none() || self.problems.count() > known)
-            && ["assert", "apply", "probe", "delete"].iter().all(|key| node.get(key).is_none());
-        let Read { name, guard, deeds, group, saves } = read?;
+        let harmless =
+            |entry: &StepEntry| entry.leaves_order_alone && node.get(entry.key).is_some();
+        self.incomplete |=
+            (read.is_none() || self.problems.count() > known) && !self.kinds.iter().any(harmless);
+        let WrittenStep { name, guard, doing, saves } = read?;
         place.conditional |= guard.is_some();
-        let cluster = deeds.first().map_or(crate::model::Role::Hub, |(body, ..)| body.role());
-        let guard = guard.map(|test| Guard { test, cluster, frame: place.frame.clone() });
-        let flow = match group {
-            Some((group, timeout)) => {
+        let frame = place.frame.clone();
+        let first = self.steps.len();
+        let mut cluster = Role::Hub;
+        let flow = match doing {
+            Doing::Group(group, timeout) => {
                 place.prefix.extend(name.map(|name| name + ": "));
                 let scale = place.context.scale;
-                let first = self.steps.len();
                 let flow = self.group(group, &node, place);
-                let own_time = self.steps[first..].iter().any(|step| step.body.is_own_program());
+                let own_time = self.steps[first..].iter().any(|step| step.facts.is_own_program());
                 let timeout = timeout.map(|span| if own_time { span } else { scale.apply(span) });
                 self.incomplete |= flow.is_none();
                 timeout.into_iter().fold(flow?, |flow, timeout| Flow::Within(timeout, flow.into()))
             }
-            None => {
+            Doing::Steps(entry, steps) => {
                 // A template's files may use a saved value too.
                 let templated =
-                    node.get("apply").is_some_and(|apply| apply.get("template").is_some());
-                let hops = deeds.len();
+                    node.get(entry.key).is_some_and(|body| body.get("template").is_some());
                 let late = place.context.late.iter().any(|name| templated || node.uses(name));
-                let steps = deeds.into_iter().enumerate().map(|(hop, (body, default, timeout))| {
+                let hops = steps.len();
+                let mut flows = Vec::new();
+                for (hop, NewStep { body, name: default, timeout, .. }) in
+                    steps.into_iter().enumerate()
+                {
                     let count = if hops > 1 { format!(", hop {}", hop + 1) } else { String::new() };
-                    let context = place.context.clone();
-                    let frame = place.frame.clone();
-                    self.add(Step {
+                    let facts = body.facts();
+                    cluster = facts.cluster;
+                    flows.push(self.add(PlanStep {
                         suite: place.suite.to_owned(),
                         name: format!(
                             "{}{}{count}",
                             place.prefix,
                             name.as_ref().unwrap_or(&default)
                         ),
+                        key: entry.key,
+                        timeout,
+                        body: body.into(),
+                        facts,
                         saves: if hop + 1 == hops { saves.clone() } else { Vec::new() },
                         conditional: place.conditional,
                         origin: Arc::new(Origin {
                             document: document.part(&node),
-                            context,
-                            frame,
-                            hop: (hop, hops),
+                            steps: self.kinds,
+                            context: place.context.clone(),
+                            frame: frame.clone(),
+                            hop,
+                            hops,
                             late,
                         }),
-                        timeout,
-                        body,
-                    })
-                });
-                Flow::Sequence(steps.collect())
+                    }));
+                }
+                Flow::Sequence(flows)
             }
         };
-        Some(guard.into_iter().fold(flow, |flow, guard| Flow::If(guard.into(), flow.into())))
+        Some(match guard {
+            Some(test) => Flow::If(Guard { test, cluster, frame }.into(), flow.into()),
+            None => flow,
+        })
     }
 
-    fn add(&mut self, mut step: Step) -> Flow {
-        if let Body::Probe(probe) = &step.body
+    fn add(&mut self, mut step: PlanStep) -> Flow {
+        if let Some(name) = &step.facts.starts
             && self
                 .steps
                 .iter()
-                .any(|other| matches!(&other.body, Body::Probe(same) if same.name == probe.name))
+                .any(|other| other.key == step.key && other.facts.starts == step.facts.starts)
         {
-            let why = format!(
-                "a probe named `{}` is running by then; give this one a `name`",
-                probe.name
-            );
-            self.problems.push(step.problem(&["probe", "name"], why));
+            let why =
+                format!("a {} named `{name}` is running by then; give this one a `name`", step.key);
+            self.problems.push(step.problem(&[step.key, "name"], why));
         }
         // JUnit readers take two cases of one name for a flake, which would hide a failure.
         let taken = |name: &str| {
@@ -264,7 +267,7 @@ impl<'p> Builder<'p> {
             Group::Include(wanted) => {
                 let suites = self.problems.note(include::open(&wanted, node, &place))?;
                 let mut flows = Vec::new();
-                for suite in suites.iter().filter(|suite| suite.is(FileKind::Suite)) {
+                for suite in suites.iter().filter(|suite| FileKind::Suite.is_kind_of(suite)) {
                     let inside = self.problems.note(include::enter(suite, node, &place))?;
                     flows.push(self.whole(inside));
                 }

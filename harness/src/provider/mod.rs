@@ -15,12 +15,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use self::{need::Need, sandbox::SandboxOptions, scripted::NamedKubeconfig};
 use self::{own::Own, scripted::Scripted};
 use crate::{
-    driver::kubeadm::Machines,
     journal::{Header, ProviderKind, Vars},
     model::TimeScale,
     observe::Api,
     plan::{Draft, Plan, ProviderName},
     report::Console,
+    run::Machines,
     sandbox::Chosen,
 };
 

@@ -1,4 +1,4 @@
-//! Turns a profile's variables into the sandbox's settings. docs/sandbox.md describes each.
+//! Turns a profile's variables into the sandbox's settings. docs/reference/sandbox.md describes each.
 
 use std::time::Duration;
 
@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use super::{need::Need, vars};
 use crate::{
     model::{HumanDuration, Role, TimeScale, Version},
-    plan::{Draft, Goal},
+    plan::Draft,
     report::Console,
+    run::Goal,
     sandbox::{self, Binaries, Chosen, Releases, Settings},
 };
 

@@ -19,8 +19,3 @@ pub use console::{Console, Verbosity};
 pub use files::{RESULT_FILE, Reports, remove_reports};
 pub use status::status;
 pub use text::inert;
-
-// SHIM: `run` and `stories` should import these from `analysis`.
-#[cfg(test)]
-pub use crate::analysis::Verdict;
-pub use crate::analysis::{Digest, Report, Reported};

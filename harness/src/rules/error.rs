@@ -12,18 +12,26 @@ use crate::model::{ParseError, UnknownName};
 pub struct CompileError {
     pub path: Vec<String>,
     pub why: String,
+    /// The name of the variable, if the error is that there is none of that name.
+    pub unknown_variable: Option<String>,
 }
 
 impl CompileError {
     /// Makes an error for the key at this path.
     pub fn at(path: &[&str], why: impl fmt::Display) -> Self {
-        Self { path: path.iter().map(|key| (*key).to_owned()).collect(), why: why.to_string() }
+        Self {
+            path: path.iter().map(|key| (*key).to_owned()).collect(),
+            why: why.to_string(),
+            unknown_variable: None,
+        }
     }
 
-    /// Puts the keys that lead to the rule in front of the path.
-    pub fn under(mut self, keys: &[&str]) -> Self {
-        self.path.splice(..0, keys.iter().map(|key| (*key).to_owned()));
-        self
+    /// Makes an error for the expression at this path.
+    pub fn in_expr(path: &[&str], error: ExprError) -> Self {
+        Self {
+            unknown_variable: error.unknown_variable().map(str::to_owned),
+            ..Self::at(path, error)
+        }
     }
 }
 
@@ -44,9 +52,11 @@ pub enum ExprError {
     MessageLiteral,
     #[error(transparent)]
     UnknownName(#[from] UnknownName),
+    #[error(transparent)]
+    UnknownVariable(UnknownName),
     #[error("unknown function `{name}`; did you mean `{suggestion}`?")]
     MisspeltFunction { name: String, suggestion: &'static str },
-    #[error("unknown function `{0}`; docs/rules.md lists them")]
+    #[error("unknown function `{0}`; docs/reference/rules.md lists them")]
     UnknownFunction(String),
     #[error("`{hidden}` hides a name that `{user}` uses; rename it")]
     Shadowed { hidden: String, user: String },
@@ -59,6 +69,16 @@ pub enum ExprError {
     /// The `name` of a `with` entry, which is easily taken for plain text.
     #[error("{0} (`name` is an expression; a fixed one is written \"'NAME'\")")]
     BindingName(Box<ExprError>),
+}
+
+impl ExprError {
+    fn unknown_variable(&self) -> Option<&str> {
+        match self {
+            Self::UnknownVariable(name) => Some(&name.typed),
+            Self::BindingName(error) => error.unknown_variable(),
+            _ => None,
+        }
+    }
 }
 
 /// Why an expression gave no value, or not one of the type that its key needs.
@@ -79,18 +99,4 @@ pub enum EvalError {
     NotTime(Value),
     #[error(transparent)]
     NotSelector(#[from] ParseError),
-}
-
-// SHIM
-impl From<ExprError> for String {
-    fn from(error: ExprError) -> Self {
-        error.to_string()
-    }
-}
-
-// SHIM
-impl From<EvalError> for String {
-    fn from(error: EvalError) -> Self {
-        error.to_string()
-    }
 }

@@ -90,11 +90,6 @@ impl Expr {
         })
     }
 
-    // SHIM: use `evaluate`.
-    pub fn eval(&self, scope: &Scope) -> Result<Value, String> {
-        Ok(self.evaluate(scope)?)
-    }
-
     /// Evaluates it as a condition.
     pub fn holds(&self, scope: &Scope) -> Result<bool, EvalError> {
         let value = self.evaluate(scope)?;

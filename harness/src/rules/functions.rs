@@ -1,4 +1,4 @@
-//! The functions that uplevel adds to CEL. docs/rules.md describes each.
+//! The functions that uplevel adds to CEL. docs/reference/rules.md describes each.
 
 use std::{
     cell::RefCell,

@@ -137,13 +137,13 @@ impl Query {
             Names::new(&[&["self", "cluster", "vars", "now"], given].concat(), vars.keys());
         let mut bindings = Vec::new();
         for (alias, spec) in with {
-            let at = |why| CompileError::at(&["with", alias], why);
+            let at = |why| CompileError::in_expr(&["with", alias], why);
             bindings.push(Binding::compile(alias, spec, &names).map_err(at)?);
             names.declare(alias, None).map_err(at)?;
         }
         let mut compiled = IndexMap::new();
         for (alias, source) in lets {
-            let at = |why| CompileError::at(&["let", alias], why);
+            let at = |why| CompileError::in_expr(&["let", alias], why);
             let meaning = Expr::compile(&source.0, &names).map_err(at)?;
             names.declare(alias, Some(meaning.linked.clone())).map_err(at)?;
             compiled.insert(alias.clone(), meaning);
@@ -153,7 +153,7 @@ impl Query {
 
     /// Compiles the expression under `key`, with this query's names.
     pub fn expr(&self, key: &str, source: &Source) -> Result<Expr, CompileError> {
-        Expr::compile(&source.0, &self.names).map_err(|why| CompileError::at(&[key], why))
+        Expr::compile(&source.0, &self.names).map_err(|why| CompileError::in_expr(&[key], why))
     }
 
     /// The expressions of `with` and `let`, each with the keys that lead to it.

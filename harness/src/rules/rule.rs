@@ -103,7 +103,7 @@ impl Rule {
             guard: expr("if", &spec.guard)?,
             check,
             since: expr("since", &spec.since)?,
-            message: message.transpose().map_err(|why| CompileError::at(&["message"], why))?,
+            message: message.transpose().map_err(|why| CompileError::in_expr(&["message"], why))?,
             blame: expr("blame", &spec.blame)?,
             pattern: spec.log.as_ref().map(|log| log.regex()).transpose()?,
             query,

@@ -187,7 +187,7 @@ pub struct LogSpec {
     pub installing: bool,
 }
 
-/// Something that must hold for the whole run. docs/rules.md describes every key.
+/// Something that must hold for the whole run. docs/reference/rules.md describes every key.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct RuleSpec {

@@ -5,137 +5,78 @@ use std::{cell::RefCell, time::Duration};
 use futures::future::try_join_all;
 use serde_json::json;
 
-use super::{Runner, StepError, wait::Deadline};
+use super::{Progress, StepCx, StepError, poll_until};
 use crate::{
-    driver::Progress,
     journal::{
-        Action, Missing, StepId, World,
+        Action, Missing, View,
         relations::{DRAINING, evictable},
     },
-    judge::select,
-    model::{ObjectRef, Role, kinds},
-    observe::ApiError,
-    plan::Drain,
+    model::{ObjectRef, kinds},
+    observe::{Api, ApiError},
 };
 
-/// A budget does not say when it will open, so it is asked again and again.
-const RETRY: Duration = Duration::from_secs(1);
+/// A budget does not say when it will open, so it is asked again this often.
+const EVICTION_INTERVAL: Duration = Duration::from_secs(1);
 
-impl Runner<'_> {
-    pub(super) async fn drain_nodes(
-        &self,
-        step: StepId,
-        Drain { nodes, undo }: &Drain,
-        limit: &Deadline,
-    ) -> Result<(), StepError> {
-        let cluster = self.name(nodes.cluster.unwrap_or(Role::Hub));
-        let world = self.world();
-        self.api_of(&cluster)?;
-        let found = world.cluster(&cluster).into_iter().flat_map(|home| select(nodes, home));
-        let found: Vec<_> = found.map(|node| node.reference(&cluster)).collect();
-        if found.is_empty() {
-            let object = ObjectRef::new(
-                &cluster,
-                &kinds::NODE,
-                "",
-                nodes.target.name.as_deref().unwrap_or("*"),
-            );
-            return Err(StepError::failed(
-                "there is no such node",
-                vec![Missing {
-                    object,
-                    what: format!(
-                        "matches nothing{}",
-                        nodes
-                            .selector
-                            .iter()
-                            .map(|labels| format!(" with labels `{labels}`"))
-                            .collect::<String>()
-                    ),
-                }],
-            ));
+/// Cordons the node and evicts its pods. The node stays cordoned.
+pub async fn drain(cx: &StepCx<'_>, node: &ObjectRef) -> Result<(), StepError> {
+    let cordon =
+        json!({"metadata": {"annotations": {DRAINING: "true"}}, "spec": {"unschedulable": true}});
+    cx.writer.request(Action::Drain, node, &cordon).await?;
+    let api = cx.api_of(&node.cluster)?;
+    let left = RefCell::new(Vec::new());
+    let evicted = poll_until(EVICTION_INTERVAL, async || match evict(cx, api, node).await {
+        Ok(Some(pods)) if pods.is_empty() => Some(Ok(())),
+        Ok(pods) => {
+            pods.into_iter().for_each(|pods| *left.borrow_mut() = pods);
+            None
         }
-        for node in &found {
-            if *undo {
-                let patch = json!({"metadata": {"annotations": {DRAINING: null}}, "spec": {"unschedulable": null}});
-                self.request((step, Action::Patch), node, &patch, limit).await?;
-            } else {
-                self.drain(step, node, limit).await?;
+        Err(error) => Some(Err(error)),
+    });
+    let report = |_: View| {
+        let what = format!("still runs {}", left.borrow().join(", "));
+        let missing = (!left.borrow().is_empty()).then(|| Missing { object: node.clone(), what });
+        Ok(Progress::Waiting(Vec::from_iter(missing)))
+    };
+    let reads = vec![(cx.inventory.role(&node.cluster), (&kinds::NODE).into())];
+    tokio::select! {
+        outcome = evicted => outcome?,
+        Err(error) = cx.wait(&reads, report) => return Err(error),
+    }
+    cx.writer.merge(node, &json!({"metadata": {"annotations": {DRAINING: null}}})).await.map(drop)
+}
+
+/// Asks once for the eviction of each pod on the node. Returns their names, or `None` if they cannot
+/// be listed just now. They are listed afresh, because the journal leaves out those of other hosted
+/// clusters.
+async fn evict(
+    cx: &StepCx<'_>,
+    api: &Api,
+    node: &ObjectRef,
+) -> Result<Option<Vec<String>>, StepError> {
+    // The pods of a namespace that is being deleted go by themselves.
+    let lasting =
+        |error: &ApiError| !error.is_transient() && !error.to_string().contains("being terminated");
+    let there = format!("spec.nodeName={}", node.name);
+    let mut pods = match api.list(&(&kinds::POD).into(), "", &[("fieldSelector", &there)]).await {
+        Err(error) if lasting(&error) => {
+            return Err(StepError::inconclusive(format!(
+                "cannot list the pods of {node}: {error}"
+            )));
+        }
+        Err(_) => return Ok(None),
+        Ok(pods) => pods,
+    };
+    pods.retain(|pod| evictable(pod));
+    let evictions = pods.iter().filter(|pod| !pod.deleting()).map(|pod| async move {
+        let at = pod.reference(&node.cluster);
+        match cx.writer.evict(api, &at, pod.uid()).await {
+            Err(error) if lasting(&error) => {
+                Err(StepError::inconclusive(format!("cannot evict {at}: {error}")))
             }
+            _ => Ok(()),
         }
-        Ok(())
-    }
-
-    /// The node stays cordoned.
-    pub(super) async fn drain(
-        &self,
-        step: StepId,
-        node: &ObjectRef,
-        limit: &Deadline,
-    ) -> Result<(), StepError> {
-        let cordon = json!({"metadata": {"annotations": {DRAINING: "true"}}, "spec": {"unschedulable": true}});
-        self.request((step, Action::Drain), node, &cordon, limit).await?;
-        let left = RefCell::new(Vec::new());
-        let report = |_: &World| {
-            let what = format!("still runs {}", left.borrow().join(", "));
-            Progress::Waiting(Vec::from_iter(
-                (!left.borrow().is_empty()).then(|| Missing { object: node.clone(), what }),
-            ))
-        };
-        let reads = vec![(self.role(&node.cluster), (&kinds::NODE).into())];
-        tokio::select! {
-            outcome = self.evict_all(node, &left) => outcome?,
-            Err(stop) = self.wait(&reads, limit, report) => return Err(stop),
-        }
-        self.write(node, &json!({"metadata": {"annotations": {DRAINING: null}}}), limit)
-            .await
-            .map(drop)
-    }
-
-    /// The pods are listed afresh, because the journal leaves out those of other hosted clusters.
-    async fn evict_all(
-        &self,
-        node: &ObjectRef,
-        left: &RefCell<Vec<String>>,
-    ) -> Result<(), StepError> {
-        let api = self.api_of(&node.cluster)?;
-        let pods = (&kinds::POD).into();
-        let there = format!("spec.nodeName={}", node.name);
-        // The pods of a namespace that is being deleted go by themselves.
-        let lasting =
-            |error: &ApiError| !error.passing() && !error.to_string().contains("being terminated");
-        loop {
-            match api.list(&pods, "", &[("fieldSelector", &there)]).await {
-                Err(error) if lasting(&error) => {
-                    return Err(StepError::unknown(format!(
-                        "cannot list the pods of {node}: {error}"
-                    )));
-                }
-                Err(_) => {}
-                Ok(mut pods) => {
-                    pods.retain(|pod| evictable(pod));
-                    if pods.is_empty() {
-                        return Ok(());
-                    }
-                    left.replace(
-                        pods.iter()
-                            .map(|pod| format!("{}/{}", pod.namespace(), pod.name()))
-                            .collect(),
-                    );
-                    let evictions = pods
-                        .iter()
-                        .filter(|pod| !pod.deleting() && self.may_write().is_ok())
-                        .map(|pod| async move {
-                            let at = pod.reference(&node.cluster);
-                            let error = api.evict(&at, pod.uid()).await.err().filter(lasting);
-                            error.map_or(Ok(()), |error| {
-                                Err(StepError::unknown(format!("cannot evict {at}: {error}")))
-                            })
-                        });
-                    try_join_all(evictions).await?;
-                }
-            }
-            tokio::time::sleep(RETRY).await;
-        }
-    }
+    });
+    try_join_all(evictions).await?;
+    Ok(Some(pods.iter().map(|pod| format!("{}/{}", pod.namespace(), pod.name())).collect()))
 }

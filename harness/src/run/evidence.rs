@@ -10,10 +10,10 @@ use std::{
 use futures::{StreamExt, TryStreamExt};
 
 use crate::{
+    analysis::Report,
     journal::{Fields, Object, World},
     model::{ClusterName, ObjectRef, kinds, yaml},
     observe::{Api, scrub_output},
-    report::Report,
 };
 
 const MOST_OBJECTS: usize = 200;

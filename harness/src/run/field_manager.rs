@@ -1,21 +1,20 @@
 //! Finds out who changed a field that the run had set.
 
-use super::{Runner, StepError, calls::retry_briefly};
+use super::{Cause, StepError, retry_briefly};
 use crate::{
     journal::{Fields, Missing},
     model::Json,
+    observe::Api,
 };
 
-impl Runner<'_> {
-    /// The journal keeps no managedFields, so the object is read again.
-    pub(super) async fn overruled(&self, mut missing: Missing, field: &str) -> StepError {
-        let stored =
-            retry_briefly(|| self.inventory.api.get_raw(&missing.object)).await.unwrap_or_default();
-        if let Some(manager) = manager(&stored, field) {
-            missing.what += &format!("; the field manager is `{manager}`");
-        }
-        StepError { blamed: true, ..StepError::failed("it cannot finish", vec![missing]) }
+/// The failure of a step whose request somebody else has replaced. The journal keeps no
+/// managedFields, so the object is read again.
+pub(super) async fn overruled(api: &Api, mut missing: Missing, field: &str) -> StepError {
+    let stored = retry_briefly(|| api.get_raw(&missing.object)).await.unwrap_or_default();
+    if let Some(manager) = manager(&stored, field) {
+        missing.what += &format!("; the field manager is `{manager}`");
     }
+    StepError::failed("it cannot finish", vec![missing]).caused_by(Cause::Missing)
 }
 
 /// The field manager that last wrote `spec.FIELD`. Nothing records who removed a field.

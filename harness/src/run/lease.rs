@@ -8,13 +8,14 @@ use std::{
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::calls::retry_briefly;
+use super::retry_briefly;
 use crate::{
     journal::{Fields, Object},
     model::{ClusterName, GroupKind, HumanDuration, ObjectRef, Time, kinds},
     observe::{Api, ApiError},
 };
 
+/// How long the Lease lasts without a renewal.
 const LIFE: HumanDuration = HumanDuration::seconds(60);
 const RENEWAL: Duration = Duration::from_secs(15);
 
@@ -29,13 +30,14 @@ pub async fn identity(api: &Api) -> Result<Option<String>, ApiError> {
     {
         match retry_briefly(|| api.get(&at)).await {
             Ok(object) => return Ok(Some(object.uid().to_owned())),
-            Err(error) if error.passing() => return Err(error),
+            Err(error) if error.is_transient() => return Err(error),
             Err(_) => {}
         }
     }
     Ok(None)
 }
 
+/// Why the Lease cannot be taken.
 #[derive(Debug, thiserror::Error)]
 pub enum LeaseError {
     #[error("{0}")]
@@ -44,6 +46,7 @@ pub enum LeaseError {
     Api(#[from] ApiError),
 }
 
+/// The Lease `default/uplevel`, which a run holds while it may write.
 pub struct Lease {
     api: Api,
     at: ObjectRef,
@@ -57,7 +60,7 @@ pub struct Lease {
 }
 
 impl Lease {
-    /// Takes nothing yet.
+    /// The Lease for a run, not yet taken.
     pub fn new(api: &Api, run: &str) -> Self {
         let at = on_hub(&kinds::LEASE, "default", "uplevel");
         let holder = format!("{run}.{:08x}", fastrand::u32(..));
@@ -82,7 +85,7 @@ impl Lease {
         lease.text("spec.holderIdentity").split('.').next() == Some(&self.run)
     }
 
-    /// Its times are by the cluster's clock, so that two runners' clocks need not agree.
+    /// Fails if another run holds it. Its times are by the cluster's clock, so that two runners' clocks need not agree.
     fn refuse_if_held(&self, lease: &Object) -> Result<(), LeaseError> {
         let holder = lease.text("spec.holderIdentity");
         let now = self.api.now();
@@ -101,7 +104,7 @@ impl Lease {
         }
     }
 
-    /// Only reads.
+    /// Fails if another run holds it. This only reads.
     pub async fn check(&self) -> Result<(), LeaseError> {
         retry_briefly(|| self.read()).await?.map_or(Ok(()), |lease| self.refuse_if_held(&lease))
     }
@@ -113,7 +116,7 @@ impl Lease {
             .is_ok_and(|lease| lease.is_some_and(|l| self.is_this_run_s(&l)))
     }
 
-    /// It fails with 409 unless the Lease is still as `found`.
+    /// Takes or renews it. This fails with 409 unless the Lease is still as `found`.
     async fn write(&self, found: Option<&Object>) -> Result<(), ApiError> {
         let sent = chrono::Utc::now();
         let now = self.api.now().format("%FT%T%.6fZ").to_string();
@@ -134,7 +137,10 @@ impl Lease {
             }
             None => self.api.create(&self.at, &lease).await,
         }
-        .map(|written| (*self.renewed(), *self.written()) = (sent, Some(written)))
+        .map(|written| {
+            *self.renewed() = sent;
+            *self.written() = Some(written);
+        })
     }
 
     fn written(&self) -> MutexGuard<'_, Option<Arc<Object>>> {
@@ -145,7 +151,8 @@ impl Lease {
         self.renewed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// After a long outage another run may have the cluster, so no write goes before a renewal.
+    /// Whether it was renewed recently enough for a write. After a long outage another run may have
+    /// the cluster.
     pub fn is_current(&self) -> bool {
         chrono::Utc::now() < *self.renewed() + LIFE.delta()
     }
@@ -195,7 +202,7 @@ impl Lease {
         }
     }
 
-    /// If this fails, the Lease soon expires. `inherited` is for one that a dead process left.
+    /// Gives it back; if that fails, it soon expires. `inherited` is for one that a dead process left.
     pub async fn release(&self, inherited: bool) {
         let ours = |lease: &Object| {
             lease.text("spec.holderIdentity") == self.holder

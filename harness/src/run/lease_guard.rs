@@ -6,7 +6,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Lease, LeaseError};
 
-/// With no Lease, it does nothing and is never lost.
+/// Holds a Lease and keeps it renewed. With no Lease, it does nothing and is never lost.
 #[derive(Default)]
 pub struct LeaseGuard {
     pub lease: Option<Arc<Lease>>,
@@ -15,7 +15,7 @@ pub struct LeaseGuard {
 }
 
 impl LeaseGuard {
-    /// `cluster` is the cluster's identity.
+    /// Takes the Lease. `cluster` is the cluster's identity.
     pub async fn begin(&mut self, cluster: Option<String>) -> Result<(), LeaseError> {
         let Some(lease) = self.lease.clone() else { return Ok(()) };
         lease.take().await?;

@@ -1,100 +1,59 @@
-//! Carries out a plan. It reaches clusters through a kubeconfig alone, so it cannot tell the
-//! sandbox from a real one.
+//! What a step is, what it may use while it runs, and when it runs. This layer names no step. It
+//! reaches clusters through a kubeconfig alone, so it cannot tell the sandbox from a real one.
 
-mod apply;
-mod assert;
-mod calls;
-mod clusters;
-mod command;
-mod crash_log;
-mod delete;
+mod context;
+mod custom;
+mod deadline;
 mod drain;
+mod error;
 mod evidence;
+mod facts;
 mod field_manager;
 mod flow;
+mod goal;
+mod guest_files;
 mod inventory;
-mod kubeadm;
 mod lease;
 mod lease_guard;
-mod past;
-mod patch;
+mod machines;
+mod observers;
 mod precheck;
-mod preflight;
-mod probe;
-mod resume;
-mod runner;
-mod scale;
+mod progress;
+mod read;
+mod resume_state;
+mod retry;
+mod schedule;
 mod session;
-mod upgrade;
+mod step;
+mod subject;
+mod upgrades;
+mod vars;
 mod wait;
-mod watch;
+mod writer;
 
-pub use apply::Created;
-pub use clusters::GuestFiles;
-pub use command::{CustomStep, StepContext, find_program};
+pub use context::{RunCx, StepCx};
+pub use custom::{CustomStep, StepContext};
+pub use deadline::Deadline;
+pub use drain::drain;
+pub use error::{Cause, StepError, outline};
 pub use evidence::save_evidence;
+pub use facts::{Pause, StepFacts, UpgradeRequest};
+pub use flow::Flow;
+pub use goal::Goal;
+pub use guest_files::GuestFiles;
 pub use inventory::{Inventory, InventoryError};
 pub use lease::{Lease, LeaseError, identity};
 pub use lease_guard::LeaseGuard;
-pub use past::{ResumeState, SavedRun};
-pub use runner::Runner;
-pub use session::Session;
-pub use watch::Watch;
-
-use crate::{
-    journal::{Missing, StepVerdict},
-    rules::{CelValue, RuleName},
-};
-
-/// What a step that passed leaves behind.
-#[derive(Default)]
-struct Outputs {
-    /// What it offers to its `save`, by name.
-    values: Vec<(&'static str, CelValue)>,
-    /// Whether a watch ended it, so that the journal already holds what it saw.
-    watched: bool,
-}
-
-/// Why a step ended without passing.
-#[derive(Debug)]
-struct StepError {
-    verdict: StepVerdict,
-    message: String,
-    missing: Vec<Missing>,
-    halted_by: Option<RuleName>,
-    blamed: bool,
-    refused: bool,
-}
-
-impl StepError {
-    /// The message is `what`, followed by the first few things that were missing.
-    fn failed(what: impl Into<String>, missing: Vec<Missing>) -> Self {
-        let message = if missing.is_empty() {
-            what.into()
-        } else {
-            format!("{}: {}", what.into(), outline(&missing))
-        };
-        Self {
-            verdict: StepVerdict::Failed,
-            message,
-            missing,
-            halted_by: None,
-            blamed: false,
-            refused: false,
-        }
-    }
-
-    /// Nothing is known to be wrong with the cluster, but the step cannot be judged.
-    fn unknown(message: impl Into<String>) -> Self {
-        Self { verdict: StepVerdict::Inconclusive, ..Self::failed(message, Vec::new()) }
-    }
-}
-
-fn outline(missing: &[Missing]) -> String {
-    const SHOWN: usize = 3;
-    let shown = missing.iter().take(SHOWN).map(Missing::to_string).collect::<Vec<_>>().join("; ");
-    match missing.len().saturating_sub(SHOWN) {
-        0 => shown,
-        rest => format!("{shown}; and {rest} more"),
-    }
-}
+pub use machines::{KubeadmCommand, MachineError, MachineFuture, Machines};
+pub use observers::Observers;
+pub use precheck::Precheck;
+pub use progress::Progress;
+pub use read::{ReadCx, Reads, Supplied};
+pub use resume_state::ResumeState;
+pub use retry::{poll_until, retry_briefly};
+pub use schedule::{BranchId, Circumstances, Schedule, Task, TaskOutcome, Turn};
+pub use session::{CATCH_UP_TIMEOUT, IdentityError, Record, Session};
+pub use step::{Outputs, Step, StepFuture};
+pub use subject::{Fleet, NodeGroup, Size, Subject};
+pub use wait::Sighting;
+pub use writer::Created;

@@ -6,31 +6,35 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use tokio::{
     sync::{oneshot, watch},
     task::JoinSet,
 };
 
-use super::runner::PATIENCE;
+use super::identity;
 use crate::{
+    analysis::{Digest, Report, Reported},
     journal::{Ending, Entry, Event, Header, World, Writer},
-    model::{ObjectRef, Time, TimeScale},
-    observe::Recorder,
-    report::{Console, Digest, Report, Reported, Reports, remove_reports},
-    rules::RuleName,
+    model::{ClusterName, HumanDuration, ObjectRef, Role, Time, TimeScale},
+    observe::{Api, ApiError, Recorder},
+    report::{Console, Reports, remove_reports},
+    signals::{Judged, OpenTimer},
 };
 
-/// What the judge has concluded so far.
-#[derive(Clone, Debug, Default)]
-pub struct Judged {
-    pub until: Time,
-    /// The findings that end a running step.
-    pub halts: Vec<Reported>,
-    /// Each open timer's rule, object and time of opening.
-    pub timers: Vec<(RuleName, ObjectRef, Time)>,
+/// How long to wait for a cluster's entries before carrying on without them.
+pub const CATCH_UP_TIMEOUT: HumanDuration = HumanDuration::minutes(10);
+
+/// Why a cluster cannot be confirmed to be the one that the run began on.
+#[derive(Debug, thiserror::Error)]
+pub enum IdentityError {
+    #[error("cannot read `{cluster}`: {error}")]
+    Unreadable { cluster: ClusterName, error: ApiError },
+    #[error("{server} is not the cluster that `{cluster}` was; resume with that one's kubeconfig")]
+    Another { cluster: ClusterName, server: String },
 }
 
+/// The findings that end a running step.
 fn halts(found: &[Reported]) -> Vec<Reported> {
     found.iter().filter(|finding| finding.halts && finding.fails()).cloned().collect()
 }
@@ -41,37 +45,51 @@ pub struct Record {
     pub world: World,
     /// The time of the last entry.
     pub latest: Time,
-    pub(super) digest: Digest,
+    digest: Digest,
     writer: Writer,
     halts: Vec<Reported>,
 }
 
 impl Record {
-    pub(super) fn new(header: Header, digest: Digest, writer: Writer) -> Self {
-        let (world, halts) = Default::default();
-        Self { latest: header.started, header, world, digest, writer, halts }
+    pub fn new(header: Header, digest: Digest, writer: Writer) -> Self {
+        Self {
+            latest: header.started,
+            header,
+            world: World::default(),
+            digest,
+            writer,
+            halts: Vec::new(),
+        }
     }
 
-    pub(super) fn take(&mut self, entry: Entry) {
+    /// The report of the entries so far.
+    pub fn report(&self) -> Report {
+        self.digest.report()
+    }
+
+    /// Adds the next entry.
+    pub fn take(&mut self, entry: Entry) {
         self.world.apply(&entry.event);
         self.halts.extend(halts(self.digest.feed(entry)));
     }
 }
 
+/// The journal of a run or a watch, with the judge that reads it as it is written.
 pub struct Session {
     pub header: Header,
     pub recorder: Recorder,
     pub console: Console,
     pub folder: PathBuf,
-    pub(super) judged: watch::Receiver<Judged>,
+    pub judged: watch::Receiver<Judged>,
     report: oneshot::Receiver<Report>,
     early: mpsc::Sender<Ending>,
     _ticker: JoinSet<()>,
 }
 
 impl Session {
+    /// Starts a new journal.
     pub fn open(header: Header, folder: &Path, console: Console) -> Result<Self> {
-        let digest = Digest::new(header.clone()).map_err(|why| anyhow!(why))?;
+        let digest = Digest::new(header.clone())?;
         let writer = std::fs::create_dir_all(folder).and_then(|()| Writer::create(folder, &header));
         let writer = writer.with_context(|| {
             format!("cannot start a journal in {}; choose another --artifacts", folder.display())
@@ -79,9 +97,13 @@ impl Session {
         Self::start(Record::new(header, digest, writer), folder, console, Vec::new())
     }
 
-    /// The time away is a spell of blindness, from which the observers recover what they can.
+    /// Carries on a journal. The time away counts as time in which the clusters could not be seen,
+    /// and the observers recover what they can of it.
     pub fn resume(mut record: Record, folder: &Path, console: Console) -> Result<Self> {
-        record.writer.mend().with_context(|| format!("cannot write in {}", folder.display()))?;
+        record
+            .writer
+            .repair_tail()
+            .with_context(|| format!("cannot write in {}", folder.display()))?;
         let away = record.world.clusters().iter().filter(|one| !one.left).map(|one| Event::Blind {
             cluster: one.name.clone(),
             why: "uplevel was not running".into(),
@@ -100,8 +122,9 @@ impl Session {
         let (progress, judged) = watch::channel(Judged { halts: earlier, ..Judged::default() });
         let (done, report) = oneshot::channel();
         let printer = console.clone();
-        let ((early, wanted_early), folder, destination) =
-            (mpsc::channel(), folder.to_owned(), folder.to_owned());
+        let (early, wanted_early) = mpsc::channel();
+        let folder = folder.to_owned();
+        let destination = folder.clone();
         let want_freshness = recorder.freshness_asker();
         console.expect(header.steps.iter().map(|step| step.name.clone()).collect());
         // A thread of its own, so that a slow rule cannot delay a watch or a wait.
@@ -127,7 +150,11 @@ impl Session {
                         judged.timers = digest
                             .judge()
                             .timers()
-                            .map(|(rule, at, opened)| (rule.clone(), at.clone(), opened))
+                            .map(|(rule, at, opened)| OpenTimer {
+                                rule: rule.clone(),
+                                object: at.clone(),
+                                opened,
+                            })
                             .collect();
                     });
                 }
@@ -152,14 +179,51 @@ impl Session {
         Ok(Self { header, recorder, console, folder, judged, report, early, _ticker: ticker })
     }
 
+    /// Whether `resume` can take this run up again, as it can on a cluster that exists.
+    pub fn resumable(&self) -> bool {
+        self.header.invocation.is_some()
+    }
+
+    /// Journals a cluster, unless it is there from before the run was resumed.
+    pub fn introduce(&self, cluster: &ClusterName, hosted_by: Option<&ObjectRef>) {
+        if self.recorder.world().cluster(cluster).is_none() {
+            let role = if hosted_by.is_some() { Role::Hosted } else { Role::Hub };
+            let cluster = cluster.clone();
+            let hosted_by = hosted_by.cloned();
+            self.recorder.append(Event::Cluster { cluster, role, hosted_by });
+        }
+    }
+
+    /// Journals which cluster this is, and fails if the run began on another.
+    pub async fn identify(
+        &self,
+        cluster: &ClusterName,
+        api: &Api,
+    ) -> Result<Option<String>, IdentityError> {
+        if !self.resumable() {
+            return Ok(None);
+        }
+        let cluster = cluster.clone();
+        let found = match identity(api).await {
+            Ok(found) => found,
+            Err(error) => return Err(IdentityError::Unreadable { cluster, error }),
+        };
+        match (self.recorder.world().cluster(&cluster).and_then(|known| known.id.clone()), &found) {
+            (None, Some(id)) => self.recorder.append(Event::Identity { cluster, id: id.clone() }),
+            (known, _) if known == found => {}
+            _ => return Err(IdentityError::Another { cluster, server: api.server() }),
+        }
+        Ok(found)
+    }
+
     /// Writes the reports as they stand, since a CI system may not wait for a tidy end.
     pub fn report_early(&self, ending: Ending) {
         self.early.send(ending).ok();
         self.recorder.append(Event::Tick {});
     }
 
-    /// A timer that is open now may yet turn into a finding.
-    pub(super) async fn wait_out_timers(&self) {
+    /// Waits until every rule's timer that is open now has closed, since it may yet be a finding.
+    pub async fn wait_out_timers(&self) {
         let ended = self.recorder.now();
         let mut judged = self.judged.clone();
         self.recorder.append(Event::Tick {});
@@ -171,16 +235,16 @@ impl Session {
             let mut blind =
                 world.clusters().iter().filter(|c| c.baselined && !c.left && c.blind.is_some());
             unseen_since = unseen_since.or(Some(now)).filter(|_| blind.clone().next().is_some());
-            let patience = self.header.time_scale.apply(PATIENCE).delta();
+            let timeout = self.header.time_scale.apply(CATCH_UP_TIMEOUT).delta();
             if blind.any(|one| one.given_up)
-                || unseen_since.is_some_and(|since| now - since > patience)
+                || unseen_since.is_some_and(|since| now - since > timeout)
             {
                 return;
             }
             let open = {
                 let judged = judged.borrow_and_update();
-                let timer = judged.timers.iter().find(|(.., opened)| *opened <= ended);
-                let timer = timer.map(|(rule, object, _)| {
+                let timer = judged.timers.iter().find(|timer| timer.opened <= ended);
+                let timer = timer.map(|OpenTimer { rule, object, .. }| {
                     format!("waiting to see whether {rule} holds for {object}")
                 });
                 timer.or((judged.until < ended).then(|| "judging".to_owned()))
@@ -193,11 +257,13 @@ impl Session {
         }
     }
 
+    /// Ends the journal, and returns the verdict on it.
     pub async fn close(self, ending: Ending) -> Result<Report> {
         self.console.clear_status();
         self.recorder.append(Event::End { ending });
-        self.report
-            .await
-            .context("the judge failed, which is a bug in uplevel; the journal is whole")
+        let report = self.report.await;
+        let report =
+            report.context("the judge failed, which is a bug in uplevel; the journal is whole")?;
+        Ok(Report { journal_lost: self.recorder.lost().is_some(), ..report })
     }
 }

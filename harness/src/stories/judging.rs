@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::script::Script;
 use crate::{
+    analysis::{Report, Verdict},
     journal::Event,
     judge::RuleOutcome::{self, *},
     model::yaml,
     plan::{RuleFiles, RuleSet},
-    report::{Report, Verdict},
 };
 
 /// Loads a Rules file that has this body.
@@ -28,7 +28,7 @@ pub fn rule(keys: &str) -> RuleSet {
 
 /// Reads a list of beats that is written without its brackets.
 pub fn beats(text: &str) -> Vec<Value> {
-    yaml::parse(&format!("[{text}]")).unwrap()[0].as_array().unwrap().clone()
+    yaml::documents(&format!("[{text}]")).unwrap()[0].as_array().unwrap().clone()
 }
 
 /// Plays `given` before the baseline and `then` after it.

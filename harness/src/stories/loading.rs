@@ -6,6 +6,7 @@ use super::seeded;
 use crate::{
     model::TimeScale,
     plan::{Draft, Options, RuleFiles},
+    steps::STEPS,
 };
 
 // The files to damage. A test picks one by its index in this order.
@@ -117,6 +118,7 @@ fn load(file: usize, bytes: &[u8]) -> Option<String> {
         to_image: None,
         settings: Vec::new(),
         defaults,
+        steps: STEPS,
         existing: false,
         custom: None,
     };

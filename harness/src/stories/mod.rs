@@ -60,7 +60,7 @@ fn seeded(cases: u32) -> ProptestConfig {
 /// Reads a file in tests/stories.
 fn read(name: &str) -> Value {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stories").join(name);
-    yaml::parse(&std::fs::read_to_string(path).unwrap()).unwrap().remove(0)
+    yaml::documents(&std::fs::read_to_string(path).unwrap()).unwrap().remove(0)
 }
 
 /// The files that hold stories.

@@ -1,5 +1,5 @@
 //! The streaming judge against one that is too simple to be wrong: it keeps every state of a
-//! random history, and works each rule out from its definition in docs/rules.md.
+//! random history, and works each rule out from its definition in docs/reference/rules.md.
 
 use std::collections::{BTreeMap, VecDeque};
 

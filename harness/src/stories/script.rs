@@ -13,12 +13,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::{Value, json};
 
 use crate::{
+    analysis::{Digest, Report},
     journal::{Access, Change, Ending, Entry, Event, Fields, Object, PlannedStep, ProviderKind},
     model::{
         GroupKind, HumanDuration, KindRef, ObjectRef, Revision, Role, Time, kinds, parse_time,
     },
     plan::RuleSet,
-    report::{Digest, Report},
     rules::Target,
 };
 

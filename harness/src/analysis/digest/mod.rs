@@ -2,7 +2,7 @@
 
 mod state;
 
-use self::state::{DigestError, DigestState, seconds};
+use self::state::{DigestState, seconds};
 use super::{
     cluster,
     finding::Reported,
@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     journal::{Ending, Entry, Event, Header, StepVerdict},
+    judge::InvalidRule,
     judge::{Judge, Sequencer},
     model::{Time, Version},
 };
@@ -26,7 +27,7 @@ pub struct Digest {
 
 impl Digest {
     /// Compiles the header's rules.
-    pub fn new(header: Header) -> Result<Self, DigestError> {
+    pub fn new(header: Header) -> Result<Self, InvalidRule> {
         let state = DigestState::new(header)?;
         Ok(Self { sequencer: Sequencer::default(), timeline: Timeline::new(&state.header), state })
     }
@@ -129,6 +130,7 @@ impl Digest {
             (!steps.is_empty()).then(|| version.to_string())
         };
         Report {
+            journal_lost: false,
             format: Report::FORMAT,
             uplevel: header.uplevel.clone(),
             profile: header.profile.clone(),

@@ -13,16 +13,10 @@ use crate::{
         Action, Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart,
         StepVerdict,
     },
-    judge::{Finding, FreshnessBuffer, Judge},
+    judge::{Finding, FreshnessBuffer, InvalidRule, Judge},
     model::{ClusterName, Time},
     rules::{RuleName, Severity},
 };
-
-// SHIM: use `InvalidRule`, once `judge` exports it.
-/// A rule in a journal's header that does not compile.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct DigestError(String);
 
 /// The judge, and the findings, step results and probe totals so far.
 pub struct DigestState {
@@ -46,7 +40,7 @@ pub fn seconds(start: Time, end: Time) -> f64 {
 
 impl DigestState {
     /// The state before the first entry, with every step skipped.
-    pub fn new(header: Header) -> Result<Self, DigestError> {
+    pub fn new(header: Header) -> Result<Self, InvalidRule> {
         let steps = header.steps.iter().map(|step| StepResult {
             name: step.name.clone(),
             verdict: StepVerdict::Skipped,
@@ -58,7 +52,7 @@ impl DigestState {
         });
         Ok(Self {
             gate: FreshnessBuffer::default(),
-            judge: Judge::new(&header).map_err(|why| DigestError(why.to_string()))?,
+            judge: Judge::new(&header)?,
             findings: Vec::new(),
             steps: steps.collect(),
             running: BTreeMap::new(),

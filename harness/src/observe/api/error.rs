@@ -31,11 +31,6 @@ impl ApiError {
         self.code().is_none_or(|code| matches!(code, 401 | 408 | 429 | 500..))
     }
 
-    // SHIM: use `is_transient`.
-    pub fn passing(&self) -> bool {
-        self.is_transient()
-    }
-
     /// Whether RBAC said no, as it does to everyone for a moment after a restart.
     pub fn denied(&self) -> bool {
         matches!(self, Self::Refused { code: 403, message } if message.contains(" cannot "))
@@ -78,7 +73,7 @@ impl ApiError {
     }
 
     /// The error for a failure to get an answer, in the words of its root cause.
-    pub(in crate::observe) fn unreachable(error: &dyn std::error::Error) -> Self {
+    pub fn unreachable(error: &dyn std::error::Error) -> Self {
         let root =
             std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
         match root.to_string() {

@@ -126,7 +126,9 @@ impl ParsedFile {
             && (parsed.damage.is_some() || !text.trim_start().starts_with(['{', '[']))
         {
             // YAML can begin with a brace too.
-            let (documents, damage) = yaml::documents_until_damage(&text);
+            let mut documents = Vec::new();
+            let damage =
+                yaml::stream(&text).try_for_each(|one| one.map(|one| documents.push(one))).err();
             parsed.damage =
                 damage.map(|why| parsed.damage.take().unwrap_or_else(|| why.to_string()));
             documents.into_iter().for_each(|document| parsed.take(document.into()));

@@ -275,16 +275,6 @@ impl Capture {
         debug!(file = %path.display(), damaged = reader.found.damage.is_some(), "read as a long stream");
         Some(reader.found)
     }
-
-    // SHIM: use `read_stream`.
-    pub fn stream(
-        path: &Path,
-        (scope, seen): (&[KindRef], &Footprint),
-        end: Option<Time>,
-        judge: &mut dyn FnMut(Entry),
-    ) -> Option<Streamed> {
-        Self::read_stream(path, scope, seen, end, judge)
-    }
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     journal::{Ending, Entry, Event, Header, Object},
     model::{KindRef, Time, yaml},
-    observe::{logs::Source, scrub_output},
+    observe::{LogSource, scrub_output},
 };
 
 /// A line of a log that some rule wants.
@@ -145,7 +145,7 @@ impl Capture {
         path: &Path,
         header: &Header,
     ) -> Result<(), CaptureError> {
-        let sources = Source::all(header);
+        let sources = LogSource::all(header);
         let source = sources.iter().find(|source| source.name == name);
         let source = source.ok_or_else(|| CaptureError::UnknownLog {
             name: name.to_owned(),

@@ -8,12 +8,11 @@ use super::Draft;
 use crate::{
     model::TimeScale,
     plan::{
-        Body, Flow, Goal, Plan, Probing, Problem, Problems, ProviderName, RuleSet,
+        Context, Flow, Plan, Probing, Problem, Problems, ProviderName, RuleSet,
         document::{Document, File},
-        fields, order,
-        step_spec::Context,
-        suite,
+        fields, order, suite,
     },
+    run::Goal,
 };
 
 const SAVED_FOR: &str = "only the steps after its `save` can use it, and no rule or other branch";
@@ -30,21 +29,21 @@ impl Draft {
             problems.push(Problem::new(why));
         }
         let Some(context) = problems.note(self.context(scale)) else { return Err(problems) };
-        let mut builder = suite::Builder::new(&mut problems);
+        let mut builder = suite::Builder::new(self.steps, &mut problems);
         let mut flows: Vec<_> =
             self.suites.iter().map(|suite| builder.suite(suite, &context)).collect();
         let called = |name: &&String| {
-            builder
-                .steps
-                .iter()
-                .any(|step| matches!(&step.body, Body::Custom(call) if call == *name))
+            builder.steps.iter().any(|step| step.facts.calls.as_ref() == Some(name))
         };
         let uncalled: Vec<_> = self.custom.iter().flatten().filter(|name| !called(name)).collect();
         flows.extend(suite_of(&uncalled)?.map(|suite| builder.suite(&suite, &context)));
         let mut steps = builder.steps;
         let whole = !builder.incomplete;
         let flow = Flow::Sequence(flows);
-        order::leave_workers_to_their_step(&mut steps);
+        for index in (0..steps.len()).rev() {
+            let (so_far, later) = steps.split_at_mut(index + 1);
+            so_far[index].adapt(later);
+        }
         // A step that could not be read leaves a hole, around which any order would look wrong.
         if whole {
             let start = self.from().ok().filter(|_| !self.starts_anywhere);
@@ -84,7 +83,7 @@ impl Draft {
         for key in ["from", "to"].into_iter().filter(|key| self.text(key).is_some()) {
             vars.insert(key.to_owned(), self.parse::<Goal>(key)?.to_string().into());
         }
-        // The survey will find these. Until then, a name that is built from one must still be a name.
+        // The inventory will find these. Until then, a name that is built from one must still be a name.
         for key in ["nodePool", "hostedCluster"]
             .into_iter()
             .filter(|key| self.hosted && self.text(key).is_none() && self.uses(key))

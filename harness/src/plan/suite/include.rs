@@ -1,9 +1,9 @@
 //! `include`: finding the other suite, and what its steps see.
 
-use super::{MOST_STEPS, Place, written_steps};
+use super::place::{MOST_STEPS, Place, written_steps};
 use crate::{
     model::unknown,
-    plan::{FileKind, Problem, document::Document, flow::Include, node::Node},
+    plan::{FileKind, Problem, document::Document, frame::Include, node::Node},
 };
 
 const MOST_INCLUDES: usize = 16;
@@ -28,6 +28,7 @@ pub fn included(suites: &[Document]) -> Vec<Document> {
     all.split_off(suites.len())
 }
 
+/// Opens the suite that an `include` names, unless that would go round in a circle.
 pub(super) fn open(wanted: &str, step: &Node, place: &Place) -> Result<Vec<Document>, Problem> {
     let document = place.document;
     let node = step.toward(&["include"]);
@@ -57,15 +58,14 @@ pub(super) fn open(wanted: &str, step: &Node, place: &Place) -> Result<Vec<Docum
             ),
         ));
     }
-    match trail.len() > MOST_INCLUDES {
-        true => Err(document.problem(
-            node,
-            format!("includes nest over {MOST_INCLUDES} levels here; flatten them"),
-        )),
-        false => Ok(suites),
+    if trail.len() > MOST_INCLUDES {
+        let why = format!("includes nest over {MOST_INCLUDES} levels here; flatten them");
+        return Err(document.problem(node, why));
     }
+    Ok(suites)
 }
 
+/// The place inside an included suite, with its parameters checked.
 pub(super) fn enter<'a>(
     suite: &'a Document,
     step: &Node,
@@ -92,10 +92,11 @@ pub(super) fn enter<'a>(
             );
             return Err(outer.document.problem(key, why));
         }
-        match outer.context.late.iter().any(|late| value.uses(late)) {
-            true => place.context.late.insert(name.to_owned()),
-            false => place.context.late.remove(name),
-        };
+        if outer.context.late.iter().any(|late| value.uses(late)) {
+            place.context.late.insert(name.to_owned());
+        } else {
+            place.context.late.remove(name);
+        }
     }
     place.context.vars = include.enter(&outer.context.vars)?;
     place.frame = outer.frame.inside(include);

@@ -23,12 +23,13 @@ pub use self::{
     settings::{KindSettings, defaults},
 };
 use crate::{
-    driver::kubeadm::{Command, Machines, Work},
     journal::Fields,
     model::{Image, Release, Version, yaml},
     observe::scrub_output,
-    plan::{Draft, Goal},
+    plan::Draft,
     report::Console,
+    run::Goal,
+    run::{KubeadmCommand, MachineFuture, Machines},
     sandbox::KUBECONFIG_MARK,
 };
 
@@ -183,19 +184,19 @@ impl Machines for Kind {
         self.cluster.settings.node_images.release(goal)
     }
 
-    fn stage<'a>(&'a self, image: &'a Image) -> Work<'a, Version> {
+    fn stage<'a>(&'a self, image: &'a Image) -> MachineFuture<'a, Version> {
         async { Ok(upgrade::stage(&self.cluster, image).await?) }.boxed()
     }
 
-    fn kubeadm<'a>(&'a self, node: &'a str, command: Command) -> Work<'a> {
+    fn kubeadm<'a>(&'a self, node: &'a str, command: KubeadmCommand) -> MachineFuture<'a> {
         upgrade::kubeadm(&self.cluster, node, command).boxed()
     }
 
-    fn replace_kubelet<'a>(&'a self, node: &'a str) -> Work<'a> {
+    fn replace_kubelet<'a>(&'a self, node: &'a str) -> MachineFuture<'a> {
         async { Ok(upgrade::replace_kubelet(&self.cluster, node).await?) }.boxed()
     }
 
-    fn add_worker(&self) -> Work<'_, String> {
+    fn add_worker(&self) -> MachineFuture<'_, String> {
         async {
             let template = self.template.as_ref().context("the cluster has not started")?;
             workers::add(&self.cluster, template).await
@@ -203,7 +204,7 @@ impl Machines for Kind {
         .boxed()
     }
 
-    fn remove_worker<'a>(&'a self, node: &'a str) -> Work<'a> {
+    fn remove_worker<'a>(&'a self, node: &'a str) -> MachineFuture<'a> {
         async { Ok(workers::remove(&self.cluster, node).await?) }.boxed()
     }
 }

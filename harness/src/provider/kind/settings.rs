@@ -1,4 +1,4 @@
-//! Turns a profile's variables into a kind cluster's settings. docs/kind.md describes each.
+//! Turns a profile's variables into a kind cluster's settings. docs/guides/kind.md describes each.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use crate::{
     journal::Fields,
     model::{Image, Release, Version, yaml},
-    plan::{Body, Draft, Goal, Step},
+    plan::{Draft, PlanStep},
     provider::vars,
+    run::{Goal, Subject},
 };
 
 /// The image that suites use for their own pods, by default.
@@ -92,7 +93,7 @@ fn hub_version(release: &Version) -> Result<Version> {
 
 /// Reads the user's own kind configuration.
 fn read_config(path: &Path) -> Result<Value> {
-    let read = || anyhow::Ok(yaml::parse(&yaml::decode_text(&std::fs::read(path)?)?)?);
+    let read = || anyhow::Ok(yaml::documents(&yaml::decode(&std::fs::read(path)?)?)?);
     match read().as_deref() {
         Ok([config])
             if config.text("kind") == "Cluster"
@@ -110,7 +111,7 @@ fn read_config(path: &Path) -> Result<Value> {
 
 impl KindSettings {
     /// Checks the variables, and makes the settings.
-    pub fn of(draft: &Draft, steps: &[Step]) -> Result<Self> {
+    pub fn of(draft: &Draft, steps: &[PlanStep]) -> Result<Self> {
         let repository: String = draft.parse("nodeImage")?;
         ensure!(
             repository.parse::<Image>().is_err(),
@@ -120,8 +121,8 @@ impl KindSettings {
             NodeImages { repository, named: draft.releases.clone(), hub: draft.hosted };
         let goals = steps
             .iter()
-            .filter(|step| matches!(step.body, Body::Kubeadm(_)))
-            .filter_map(Step::goal);
+            .filter(|step| matches!(step.facts.subject, Some(Subject::Nodes(_))))
+            .filter_map(PlanStep::goal);
         let mut later =
             goals.map(|goal| Ok(node_images.release(goal)?.image)).collect::<Result<Vec<_>>>()?;
         later.dedup();

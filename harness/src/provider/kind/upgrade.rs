@@ -10,8 +10,8 @@ use super::{
     shell::CommandError,
 };
 use crate::{
-    driver::kubeadm::{Command, MachineError},
     model::{Image, Version},
+    run::{KubeadmCommand, MachineError},
 };
 
 /// How long containerd may take to start in a new container.
@@ -121,18 +121,18 @@ async fn install(cluster: &KindCluster, node: &str, tool: &str) -> Result<()> {
 pub async fn kubeadm(
     cluster: &KindCluster,
     node: &str,
-    command: Command,
+    command: KubeadmCommand,
 ) -> Result<(), MachineError> {
     let (image, version) = staged(cluster)?;
     install(cluster, node, "kubeadm").await?;
     let words = match command {
-        Command::Apply { force } => format!("apply v{version} --yes --force={force}"),
-        Command::Node => "node".to_owned(),
+        KubeadmCommand::Apply { force } => format!("apply v{version} --yes --force={force}"),
+        KubeadmCommand::Node => "node".to_owned(),
     };
     // SystemVerification judges the host's kernel, and kind skips it at creation too.
     let upgrade = format!("kubeadm upgrade {words} --ignore-preflight-errors=SystemVerification");
     cluster.shell.on(node, &upgrade).logged().run().await.map_err(classify)?;
-    if command != Command::Node {
+    if command != KubeadmCommand::Node {
         cluster.state().current = image;
     }
     Ok(())

@@ -7,7 +7,7 @@ use super::{
     cluster::{CLUSTER_LABEL, KindCluster, ROLE_LABEL, WORKER},
     upgrade,
 };
-use crate::{driver::kubeadm::MachineError, journal::Fields, model::yaml};
+use crate::{journal::Fields, model::yaml, run::MachineError};
 
 /// Where kind keeps a node's kubeadm configuration.
 const JOIN_CONFIG: &str = "/kind/kubeadm.conf";
@@ -51,7 +51,7 @@ impl WorkerTemplate {
         let workers = cluster.containers(Some(WORKER)).await?;
         let node = workers.last().cloned().unwrap_or_else(|| cluster.leader());
         let read = |path| cluster.shell.on(&node, "cat").arg(path).run();
-        let documents = yaml::parse(&read(JOIN_CONFIG).await?)?;
+        let documents = yaml::documents(&read(JOIN_CONFIG).await?)?;
         let join = documents.into_iter().find(|document| document["kind"] == "JoinConfiguration");
         let patched = !cluster.settings.config.items("containerdConfigPatches").is_empty();
         Ok(Self {

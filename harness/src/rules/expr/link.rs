@@ -102,7 +102,11 @@ impl Linker<'_> {
                 let of_vars = matches!(&select.operand.expr, Node::Ident(name) if name == "vars");
                 if of_vars && !select.test && !self.names.vars.contains(&select.field) {
                     let known = self.names.vars.iter().map(String::as_str);
-                    return Err(UnknownName::new("variable", &select.field, known).into());
+                    return Err(ExprError::UnknownVariable(UnknownName::new(
+                        "variable",
+                        &select.field,
+                        known,
+                    )));
                 }
                 self.link(&mut select.operand, depth)?;
             }

@@ -1,0 +1,78 @@
+//! OpenShift's administrator's gates: acknowledgements that are due before a minor upgrade.
+
+use serde_json::{Map, Value, json};
+
+use super::{Driver, concerns::Gates};
+use crate::{
+    journal::{Action, Fields, Missing, PreflightCheck, View},
+    model::{ClusterName, ObjectRef, Version, kinds, unknown},
+    run::{ReadCx, StepCx, StepError, UpgradeRequest},
+};
+
+/// A ConfigMap's data. One that is absent, or may not be read, leaves its check to the cluster.
+pub async fn config_data(at: &ObjectRef, cx: ReadCx<'_>) -> Option<Value> {
+    let api = cx.api_of(&at.cluster).ok()?;
+    Some(cx.retry(|| api.get(at)).await.ok()?.at("data").into())
+}
+
+fn acknowledgements(cluster: &ClusterName) -> ObjectRef {
+    ObjectRef::new(cluster, &kinds::CONFIG_MAP, "openshift-config", "admin-acks")
+}
+
+/// The gates that are due on leaving this minor, less those acknowledged before or by the step.
+pub async fn due(
+    cluster: &ClusterName,
+    request: &UpgradeRequest,
+    from: Option<&Version>,
+    cx: ReadCx<'_>,
+) -> Result<Option<Gates>, StepError> {
+    let list =
+        ObjectRef::new(cluster, &kinds::CONFIG_MAP, "openshift-config-managed", "admin-gates");
+    let gates = config_data(&list, cx).await;
+    let mut due: Vec<_> =
+        gates.iter().flat_map(Value::as_object).flat_map(|data| data.keys().cloned()).collect();
+    if let Some(stray) = request.acknowledge.iter().find(|gate| !due.contains(gate)) {
+        return Err(StepError::inconclusive(unknown(
+            "gate",
+            stray,
+            due.iter().map(String::as_str),
+        )));
+    }
+    let acks = config_data(&acknowledgements(cluster), cx).await.unwrap_or_default();
+    let prefix =
+        from.map(|from| format!("ack-{}.{}-", from.major(), from.minor())).unwrap_or_default();
+    due.retain(|gate| {
+        gate.starts_with(&prefix) && acks[gate] != "true" && !request.acknowledge.contains(gate)
+    });
+    Ok(gates.map(|_| Gates { list, due }))
+}
+
+/// Acknowledges the gates that the step names, and waits for the cluster to notice: it would refuse
+/// a request that was sent sooner.
+pub async fn acknowledge(
+    cluster: &ClusterName,
+    request: &UpgradeRequest,
+    driver: &dyn Driver,
+    cx: &StepCx<'_>,
+) -> Result<(), StepError> {
+    if request.acknowledge.is_empty() {
+        return Ok(());
+    }
+    let data: Map<_, _> =
+        request.acknowledge.iter().map(|gate| (gate.clone(), "true".into())).collect();
+    cx.writer.request(Action::Patch, &acknowledgements(cluster), &json!({"data": data})).await?;
+    if request.allow.contains(&PreflightCheck::Gates) {
+        return Ok(());
+    }
+    let noticed = |view: View| {
+        let object = view.get(driver.object())?;
+        let conditions = object.map_or(&[][..], |object| object.items("status.conditions"));
+        let closed = conditions.iter().any(|condition| {
+            condition.text("type").ends_with("Upgradeable")
+                && condition.to_string().contains("AdminAckRequired")
+        });
+        let what = "has not noticed the acknowledgement".into();
+        Ok(Vec::from_iter(closed.then(|| Missing { object: driver.object().clone(), what })).into())
+    };
+    cx.wait(&driver.reads(), noticed).await
+}

@@ -1,0 +1,286 @@
+//! A hosted cluster's node pool: its release and its size.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use serde_json::{Value, json};
+
+use super::{
+    Concern, DriverKind, Outlook, Selectable, Unsupported, Weight,
+    concerns::Checks,
+    driver::{Pool, SizeError},
+    hosted_cluster::{HostedCluster, refusal},
+    spec_driver::{Found, ReleaseSpec, SpecDriver, reads},
+    unmet::Unmet,
+};
+use crate::{
+    journal::{
+        Action, Asked, ClusterView, Fields, Missing, Object, PreflightCheck as Check, Seen, View,
+        relations::agent_namespace,
+    },
+    model::{GroupKind, ObjectRef, Release, Role, Selector, Version, kinds},
+    run::{Progress, Size, StepCx, StepError, StepFuture},
+};
+
+pub const DRIVER: DriverKind = DriverKind {
+    kind: kinds::NODE_POOL,
+    new: |at, _| Box::new(SpecDriver(NodePool(at))),
+    selectable: Some(Selectable { plural: "node pools", needs_hosted: true }),
+    unsupported: |request, _, _| {
+        let force = request.force.then_some(Unsupported::FORCE);
+        force.or(request.channel.as_ref().map(|_| Unsupported::CHANNEL))
+    },
+};
+
+/// One NodePool on the hub.
+struct NodePool(ObjectRef);
+
+impl ReleaseSpec for NodePool {
+    const ROLLS_BY_VERSION: bool = true;
+    const AWAITS_LATER_CHANGES: bool = true;
+    const LEARNS_FROM: Option<GroupKind> = Some(kinds::HOSTED_CLUSTER);
+    const READS: &'static [(Role, GroupKind)] = &[
+        (Role::Hub, kinds::NODE_POOL),
+        (Role::Hub, kinds::HOSTED_CLUSTER),
+        (Role::Hub, kinds::MACHINE),
+        (Role::Hosted, kinds::NODE),
+    ];
+
+    fn object(&self) -> &ObjectRef {
+        &self.0
+    }
+
+    fn current(&self, pool: &Object) -> Option<Release> {
+        Some(Release { version: pool.text("status.version").parse().ok(), ..self.wanted(pool)? })
+    }
+
+    /// Its control plane's, with the pullspec as that was asked for first.
+    fn offers(&self, view: View) -> Seen<Vec<Release>> {
+        let hub = view.cluster(&self.0.cluster)?;
+        let Some(pool) = view.get(&self.0)? else { return Ok(Vec::new()) };
+        let Some(cluster) = hub.hosted_cluster_of(pool)? else { return Ok(Vec::new()) };
+        let plane = HostedCluster(cluster.reference(hub.name()));
+        let progressing = cluster.condition("Progressing");
+        let arrived = progressing.is_false()
+            && progressing.reason() != "Blocked"
+            && progressing.generation() >= cluster.generation()
+            && !cluster.condition("ValidReleaseImage").is_false()
+            && !cluster.condition("ReconciliationActive").is_false();
+        let own = plane.wanted(cluster).zip(plane.current(cluster)).filter(|_| arrived);
+        let own = own.map(|(wanted, current)| Release { version: current.version, ..wanted });
+        Ok(own.into_iter().chain(plane.offers(view)?).collect())
+    }
+
+    fn blockers(&self, found: Found, outlook: &Outlook) -> Vec<Concern> {
+        let pool = found.object;
+        let mut checks = Checks::new(&self.0, outlook);
+        let updating = pool.condition("UpdatingVersion");
+        if updating.is_true() {
+            checks.note(Check::UpdateRunning, Weight::Blocks, &self.0, format!("has {updating}"));
+        }
+        checks.reconciliation_active(pool);
+        if let Some(hosted) = found.hosted_last_seen() {
+            checks.budgets(hosted, hosted.node_pool_nodes(pool));
+        }
+        checks.look(Check::SpareHosts, |checks| {
+            if let Some(namespace) = lacks_spare_host(found.hub, pool)? {
+                let what = format!(
+                    "replaces its nodes, but no Agent in {namespace} is spare; add a host, or allow maxUnavailable"
+                );
+                checks.note(Check::SpareHosts, Weight::BlocksForNow, &self.0, what);
+            }
+            Ok(())
+        });
+        checks.found
+    }
+
+    fn patch(&self, release: &Release, _: bool) -> Value {
+        json!({"spec": {"release": {"image": release.image}}})
+    }
+
+    fn began(&self, now: &Object, earlier: &Object) -> bool {
+        let rolling = |pool: &Object| pool.condition("UpdatingVersion").is_true();
+        now.at("status.version") != earlier.at("status.version")
+            || (rolling(now) && !rolling(earlier))
+    }
+
+    /// `UpdatingVersion` may be absent, or True too briefly to be seen, so it is never awaited.
+    fn progress(&self, found: Found, asked: &Asked) -> Seen<Progress> {
+        let at = &self.0;
+        let pool = found.object;
+        if let Some(refused) = refusal(at, pool, asked.generation) {
+            return Ok(refused);
+        }
+        let running = pool.text("status.version");
+        let mut offers = self.offers(found.view)?.into_iter();
+        let known = || offers.find(|offer| offer.image == asked.release.image)?.version;
+        let arrived = match asked.release.version.clone().or_else(known) {
+            Some(target) => running.parse().ok() == Some(target),
+            None => asked.earlier.as_ref().is_none_or(|was| was.text("status.version") != running),
+        };
+        let mut unmet = Unmet::default();
+        unmet.unless(arrived, at, || {
+            format!("is still at {running}; {}", pool.condition("UpdatingVersion"))
+        });
+        if arrived {
+            for rollout in ["UpdatingVersion", "UpdatingConfig", "UpdatingPlatformMachineTemplate"]
+            {
+                unmet.condition(at, pool, rollout, false);
+            }
+            self.filled(found, asked.generation, running.parse().ok().as_ref(), &mut unmet)?;
+        }
+        Ok(unmet.into())
+    }
+
+    fn pool(&self) -> Option<&dyn Pool> {
+        Some(self)
+    }
+}
+
+impl Pool for NodePool {
+    fn replicas(&self, pool: &Object, planned: Option<i64>, size: Size) -> Result<i64, SizeError> {
+        match (size, planned.or(fixed_size(pool))) {
+            (Size::By(_), None) => Err(SizeError::Autoscaled),
+            (_, now) => {
+                let now = now.unwrap_or_default();
+                size.from(now).ok_or(SizeError::TooFew { now, size })
+            }
+        }
+    }
+
+    fn resize<'a>(&'a self, size: Size, wait: bool, cx: &'a StepCx<'a>) -> StepFuture<'a> {
+        async move {
+            let at = &self.0;
+            // `by` counts from the size that the pool had when the step first came to it.
+            let pool = match cx.writer.first_found(at) {
+                Some(earlier) => earlier,
+                None => cx.read(at).await?,
+            };
+            let replicas = self.replicas(&pool, None, size);
+            let replicas =
+                replicas.map_err(|why| StepError::inconclusive(format!("{at} {why}")))?;
+            cx.writer.intend(at, Some(&pool), None);
+            // `/scale` fails on a pool with no `replicas`, which is refused beside `autoScaling`.
+            let patch = json!({"spec": {"replicas": replicas, "autoScaling": null}});
+            let generation = cx.writer.request(Action::Scale, at, &patch).await?;
+            if !wait {
+                return Ok(());
+            }
+            let resized = |view: View| {
+                Found::test(view, at, generation, |found| self.resized(found, generation, replicas))
+            };
+            cx.wait(&reads::<Self>(), resized).await
+        }
+        .boxed_local()
+    }
+}
+
+impl NodePool {
+    /// How far it has come with a new size.
+    fn resized(&self, found: Found, generation: i64, replicas: i64) -> Seen<Progress> {
+        let size = fixed_size(found.object);
+        if size != Some(replicas) {
+            let what = format!("was resized by somebody else, away from {replicas} replicas");
+            let missing = Missing { object: self.0.clone(), what }.into();
+            let field = if size.is_some() { "replicas" } else { "autoScaling" };
+            return Ok(Progress::Overruled { missing, field });
+        }
+        if let Some(refused) = refusal(&self.0, found.object, generation) {
+            return Ok(refused);
+        }
+        let mut unmet = Unmet::default();
+        self.filled(found, generation, None, &mut unmet)?;
+        Ok(unmet.into())
+    }
+
+    /// Asks for the pool to have as many Machines and serving nodes as it should, and no more.
+    fn filled(
+        &self,
+        found: Found,
+        generation: i64,
+        release: Option<&Version>,
+        unmet: &mut Unmet,
+    ) -> Seen<()> {
+        let Found { hub, object: pool, .. } = found;
+        let at = &self.0;
+        let fresh = pool.condition("ValidReleaseImage").generation() >= generation;
+        unmet.unless(fresh, at, || format!("has no conditions for generation {generation} yet"));
+        let available = pool.number("status.replicas");
+        let wanted = fixed_size(pool).unwrap_or(
+            available
+                .min(pool.number("spec.autoScaling.max"))
+                .max(pool.number("spec.autoScaling.min")),
+        );
+        unmet.unless(available == wanted, at, || {
+            format!("has {available} available machines, not {wanted}")
+        });
+        // Nodes join a pool of platform None by hand, with no Machine and no label.
+        if pool.text("spec.platform.type") == "None" {
+            return Ok(());
+        }
+        let (leaving, staying): (Vec<_>, Vec<_>) =
+            hub.node_pool_machines(pool)?.partition(|machine| machine.deleting());
+        unmet.unless(staying.len() as i64 == wanted, at, || {
+            format!("has {} Machines, not {wanted}", staying.len())
+        });
+        for machine in leaving {
+            unmet.note(&machine.reference(hub.name()), "is still being deleted".into());
+        }
+        let Some(hosted) = found.hosted() else { return Ok(()) };
+        let nodes: Vec<_> = match hosted.live().and_then(|hosted| hosted.node_pool_nodes(pool)) {
+            Ok(nodes) => nodes.collect(),
+            // What the hub shows to be missing is worth saying, and is enough to go on waiting.
+            Err(_) if !unmet.0.is_empty() => return Ok(()),
+            Err(unseen) => return Err(unseen),
+        };
+        unmet.unless(nodes.len() as i64 == wanted, at, || {
+            format!("has {} nodes, not {wanted}", nodes.len())
+        });
+        for node in nodes {
+            let at = node.reference(hosted.name());
+            unmet.serving(&at, node);
+            if let Some(release) = release {
+                let kubelet = node.text("status.nodeInfo.kubeletVersion");
+                let minor = kubelet.parse::<Version>().map_or(0, |version| version.minor());
+                let expected = release.kubernetes_minor();
+                // A pre-release may come before its minor has taken on the new Kubernetes.
+                let current =
+                    minor == expected || (release.is_prerelease() && minor + 1 == expected);
+                unmet.unless(current, &at, || format!("runs kubelet {kubelet}, not 1.{expected}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The pool's number of replicas, or `None` while the autoscaler decides.
+fn fixed_size(pool: &Object) -> Option<i64> {
+    pool.at("spec.autoScaling").is_null().then(|| pool.number("spec.replicas"))
+}
+
+/// The namespace of the pool's Agents, if its rollout needs a spare one and there is none.
+fn lacks_spare_host<'a>(hub: ClusterView<'a>, pool: &Object) -> Seen<Option<&'a str>> {
+    let management = pool.at("spec.management");
+    let slack = management.at("replace.rollingUpdate.maxUnavailable");
+    // With no slack, an old node goes only after a new one has come.
+    let surges = management["upgradeType"] == "Replace"
+        && management.text("replace.strategy") != "OnDelete"
+        && (slack.is_null() || *slack == 0 || *slack == "0%");
+    if !surges || pool.text("spec.platform.type") != "Agent" || pool.number("status.replicas") <= 0
+    {
+        return Ok(None);
+    }
+    let namespace = hub.hosted_cluster_of(pool)?.map_or("", |cluster| agent_namespace(cluster));
+    let selector =
+        Selector::from_json(pool.at("spec.platform.agent.agentLabelSelector")).unwrap_or_default();
+    let spare = |agent: &Arc<Object>| {
+        let bound = agent.condition("Bound");
+        selector.matches(agent.labels())
+            && agent.label("agentMachineRef").is_none()
+            && agent.flag("spec.approved")
+            && ["Connected", "Validated"].iter().all(|kind| agent.condition(kind).is_true())
+            && bound.is_false()
+            && !bound.reason().starts_with("Unbinding")
+    };
+    Ok((!hub.list_in(&kinds::AGENT, namespace)?.any(spare)).then_some(namespace))
+}

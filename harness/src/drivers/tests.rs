@@ -1,0 +1,82 @@
+use std::sync::Arc;
+
+use rstest::rstest;
+use serde_json::{Value, json};
+
+use super::{Driver, Outlook, Weight, of_object};
+use crate::{
+    journal::{Access, Asked, Change, Event, Object, PreflightCheck, Unseen, View, World},
+    model::{ClusterName, GroupKind, ObjectRef, Role, kinds},
+    run::Progress,
+};
+
+fn hub() -> ClusterName {
+    ClusterName::HUB.into()
+}
+
+/// A healthy cluster of two workers at 4.18.0, in which one kind may not be read.
+fn cluster(denied: Option<&GroupKind>) -> World {
+    let node = |name: &str| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"role": "worker"}}});
+    let pool = json!({
+        "apiVersion": "machineconfiguration.openshift.io/v1", "kind": "MachineConfigPool",
+        "metadata": {"name": "worker"},
+        "spec": {"nodeSelector": {"matchLabels": {"role": "worker"}}},
+    });
+    let version = json!({
+        "apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion",
+        "metadata": {"name": "version"},
+        "status": {
+            "history": [{"state": "Completed", "version": "4.18.0", "image": "example.com/ocp:4.18.0"}],
+            "conditions": [{"type": "Available", "status": "True"}],
+        },
+    });
+    let mut world = World::default();
+    world.apply(&Event::Cluster { cluster: hub(), role: Role::Hub, hosted_by: None });
+    for kind in kinds::RECORDED {
+        let access =
+            if Some(kind) == denied { Access::Denied("403".into()) } else { Access::Watched };
+        world.apply(&Event::Kind { cluster: hub(), kind: kind.into(), access });
+    }
+    let objects: [Value; 4] = [node("a"), node("b"), pool, version];
+    for object in objects.map(|json| Arc::new(Object::new(json).unwrap())) {
+        world.apply(&Event::Object { cluster: hub(), change: Change::Added, object });
+    }
+    world
+}
+
+fn driver() -> Box<dyn Driver> {
+    of_object(&ObjectRef::new(&hub(), &kinds::CLUSTER_VERSION, "", "version")).unwrap()
+}
+
+#[rstest]
+#[case::all_is_seen(None, &[])]
+#[case::a_kind_that_no_check_reads(Some(kinds::STATEFUL_SET), &[])]
+#[case(Some(kinds::BUDGET), &[PreflightCheck::Budgets])]
+#[case(Some(kinds::NODE), &[PreflightCheck::Budgets])]
+#[case(Some(kinds::OPERATOR), &[PreflightCheck::UnhealthyOperators])]
+#[case(Some(kinds::CONFIG_POOL), &[PreflightCheck::Budgets, PreflightCheck::PausedPools])]
+fn a_preflight_check_that_cannot_look_says_so(
+    #[case] denied: Option<GroupKind>,
+    #[case] unseen: &[PreflightCheck],
+) {
+    let concerns = driver().blockers(View::of(&cluster(denied.as_ref())), &Outlook::default());
+    assert!(concerns.iter().all(|one| matches!(one.weight, Weight::Unseen(_))), "{concerns:?}");
+    assert_eq!(concerns.iter().map(|one| one.check).collect::<Vec<_>>(), unseen);
+}
+
+#[rstest]
+fn an_upgrade_is_not_done_while_a_kind_is_unseen(
+    #[values(kinds::OPERATOR, kinds::CONFIG_POOL, kinds::MACHINE_CONFIG)] kind: GroupKind,
+) {
+    let seen = cluster(None);
+    let release = driver().current(View::of(&seen)).unwrap().unwrap();
+    let asked = Asked { release, generation: 0, earlier: None };
+    assert_eq!(driver().progress(View::of(&seen), &asked), Ok(Progress::Done));
+    let progress = driver().progress(View::of(&cluster(Some(&kind))), &asked);
+    assert_eq!(progress, Err(Unseen::Denied { cluster: hub(), kind, why: "403".into() }));
+}
+
+#[test]
+fn a_kind_with_no_driver_is_taken_for_no_other() {
+    assert!(of_object(&ObjectRef::new(&hub(), &kinds::CONFIG_MAP, "default", "a")).is_none());
+}

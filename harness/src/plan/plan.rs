@@ -1,0 +1,85 @@
+//! The plan of a run.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Context, Flow, NewStep, PlanStep, Probing, Problem, RuleSet,
+    step::Origin,
+    step_spec::{Doing, WrittenStep},
+};
+use crate::{
+    journal::{Header, PlannedStep, ProviderKind, StepId, Vars},
+    model::{HumanDuration, Image, Role, Time, Version},
+};
+
+/// Everything that a run will do, with variables filled in and lengths of time scaled.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub profile: String,
+    /// Whether the run has a hosted cluster beside its hub.
+    pub hosted: bool,
+    pub releases: BTreeMap<Version, Image>,
+    /// In the order of writing, which a `StepId` counts.
+    pub steps: Vec<PlanStep>,
+    pub flow: Flow,
+    pub rules: RuleSet,
+    pub probing: Probing,
+}
+
+impl Plan {
+    /// How long a cluster's API may be away: the allowance, for each upgrade of its control plane.
+    pub fn api_budget(&self, role: Role, single_node: bool) -> HumanDuration {
+        let upgrades = self.steps.iter().filter(|step| step.facts.upgrade.is_some());
+        let subjects = upgrades.filter_map(|step| step.facts.subject.as_ref());
+        let upgrades = subjects.filter(|subject| subject.control_plane() == Some(role));
+        self.probing.budget_for(single_node, upgrades.count())
+    }
+
+    /// Whether any step changes a cluster.
+    pub fn writes(&self) -> bool {
+        self.steps.iter().any(|step| step.facts.writes())
+    }
+
+    /// A step as it is to be run, given the values that have been saved, and the variables that its
+    /// expressions see.
+    pub fn resolve(&self, id: StepId, saved: &Vars) -> Result<(PlanStep, Vars), Problem> {
+        let planned = &self.steps[id.0];
+        let Origin { document, steps, context, frame, hop, hops, late } = &*planned.origin;
+        let vars = frame.vars(saved)?;
+        if !late {
+            return Ok((planned.clone(), vars));
+        }
+        let context = Context { vars: vars.clone(), ..context.clone() };
+        let NewStep { body, timeout, .. } =
+            match WrittenStep::read(document, &document.root, steps, &context)?.doing {
+                Doing::Steps(_, mut read) if read.len() == *hops => read.swap_remove(*hop),
+                _ => {
+                    let why = "a saved value holds several versions; save each by itself";
+                    return Err(planned.problem(&[], why));
+                }
+            };
+        let mut step = PlanStep { body: body.into(), timeout, ..planned.clone() };
+        step.adapt(&self.steps[id.0 + 1..]);
+        Ok((step, vars))
+    }
+
+    /// The header of its journal, whose scope adds the kinds that the steps look at.
+    pub fn header(&self, provider: ProviderKind, started: Time) -> Header {
+        let mut header = self.rules.header(provider, started);
+        header.profile = Some(self.profile.clone());
+        let in_finally = self.flow.steps_where(|flow| {
+            if let Flow::Finally(parts) = flow { Some(&parts[1]) } else { None }
+        });
+        for (index, step) in self.steps.iter().enumerate() {
+            header.steps.push(PlannedStep {
+                suite: step.suite.clone(),
+                name: step.name.clone(),
+                tidies: in_finally.contains(&StepId(index)),
+            });
+            header.scope.extend(step.facts.reads.iter().cloned());
+        }
+        header.scope.sort();
+        header.scope.dedup();
+        header
+    }
+}

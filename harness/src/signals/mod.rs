@@ -1,0 +1,20 @@
+//! Signals: what a run measures besides the objects that it watches, such as logs and probes. Each
+//! has a file, and writes its results into the journal.
+
+mod crash_log;
+mod judged;
+mod logs;
+mod probe;
+mod signal;
+
+pub use judged::{Judged, OpenTimer};
+pub use probe::{
+    Answer, Probe, ProbeHistory, ProbeSettings, ProbeTotals, ServicePort, Target, TargetError,
+};
+pub use signal::{Signal, SignalCx, StartSignal};
+
+/// The signals that every cluster of a run or a watch has. Probes are started one by one instead.
+pub const SIGNALS: &[StartSignal] = &[
+    logs::start,      // The lines that rules about logs look for.
+    crash_log::start, // The last lines of a crashing container, for diagnosis.
+];

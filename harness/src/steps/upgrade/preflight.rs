@@ -1,0 +1,134 @@
+//! Preflight: stops an upgrade at a blocker, or at a check that cannot look, before anything is written.
+
+use std::cell::RefCell;
+
+use crate::{
+    drivers::{Concern, Driver, Outlook, Weight},
+    journal::{Event, PreflightCheck, StepVerdict, Unseen, View},
+    model::HumanDuration,
+    run::{Cause, Progress, ReadCx, Reads, StepCx, StepError, outline, retry_briefly},
+};
+
+/// How long a blocker that often clears by itself is given to. The ClusterVersion's copy of a gate
+/// can be this far behind.
+const BLOCKER_TIMEOUT: HumanDuration = HumanDuration::minutes(5);
+
+/// Gives passing blockers time to clear, and journals whatever is let pass.
+pub async fn check(
+    driver: &dyn Driver,
+    outlook: &Outlook,
+    allow: &[PreflightCheck],
+    cx: &StepCx<'_>,
+) -> Result<(), StepError> {
+    let stops =
+        |concern: &Concern| concern.weight != Weight::Warns && !allow.contains(&concern.check);
+    let found = RefCell::new(Vec::new());
+    // The end of the last step brought the latest state up to date, so no fresh read is needed.
+    let test = |view: View| {
+        found.replace(driver.blockers(view, outlook));
+        Ok(progress(found.borrow().iter().filter(|one| stops(one))))
+    };
+    let reads = reads(driver, outlook, **cx).await;
+    match cx.within(cx.scaled(BLOCKER_TIMEOUT)).wait(&reads, test).await {
+        Err(error) if error.verdict != StepVerdict::Failed || error.halted_by().is_some() => {
+            return Err(error);
+        }
+        _ => {}
+    }
+    let (blockers, others): (Vec<_>, Vec<_>) = found.take().into_iter().partition(stops);
+    for Concern { check, weight, missing } in others {
+        let allowed = weight != Weight::Warns;
+        cx.session.recorder.append(Event::Concern { step: cx.id, check, allowed, missing });
+    }
+    stop(blockers).map_or(Ok(()), Err)
+}
+
+/// Whether the blockers are worth waiting for: some may clear, and none is there to stay.
+fn progress<'a>(blockers: impl Iterator<Item = &'a Concern> + Clone) -> Progress {
+    if blockers.clone().any(|one| one.weight == Weight::Blocks) {
+        return Progress::Done;
+    }
+    let passing = blockers.filter(|one| one.weight == Weight::BlocksForNow);
+    passing.map(|one| one.missing.clone()).collect::<Vec<_>>().into()
+}
+
+/// The driver's reads, and each kind that its checks need and that may be listed though not watched.
+async fn reads(driver: &dyn Driver, outlook: &Outlook, cx: ReadCx<'_>) -> Reads {
+    let mut listable = Reads::new();
+    let mut tried = Reads::new();
+    let mut world = cx.world();
+    loop {
+        let concerns = driver.blockers(View::of(&world), outlook).into_iter();
+        let mut denied = concerns.filter_map(|concern| match concern.weight {
+            Weight::Unseen(Unseen::Denied { cluster, kind, .. }) => {
+                Some((cx.inventory.role(&cluster), (&kind).into()))
+            }
+            _ => None,
+        });
+        let Some(read) = denied.find(|read| !tried.contains(read)) else {
+            return [driver.reads(), listable].concat();
+        };
+        tried.push(read.clone());
+        listable.push(read);
+        match retry_briefly(|| cx.poll(&listable)).await {
+            Ok(polled) => world = polled,
+            Err(_) => drop(listable.pop()),
+        }
+    }
+}
+
+/// The end of a step that these concerns stop, if there are any. It is a failure only if one of them
+/// was seen.
+fn stop(mut blockers: Vec<Concern>) -> Option<StepError> {
+    let mut checks: Vec<_> = blockers.iter().map(|concern| concern.check.to_string()).collect();
+    checks.sort();
+    checks.dedup();
+    let remedy = format!("nothing was written (to go ahead, `allow: [{}]`)", checks.join(", "));
+    let unseen: Vec<_> =
+        blockers.extract_if(.., |one| matches!(one.weight, Weight::Unseen(_))).collect();
+    let missing = |concerns: Vec<Concern>| concerns.into_iter().map(|one| one.missing).collect();
+    if blockers.is_empty() {
+        let unseen: Vec<_> = missing(unseen);
+        let why = format!("preflight could not look, so {remedy}: {}", outline(&unseen));
+        return (!unseen.is_empty()).then(|| StepError::inconclusive(why));
+    }
+    // An unhealthy operator may have a cause beneath it; the other blockers are their own.
+    let deeper = blockers.iter().any(|one| one.check == PreflightCheck::UnhealthyOperators);
+    let error = StepError::failed(format!("preflight stopped it, and {remedy}"), missing(blockers));
+    Some(error.caused_by(if deeper { Cause::Unknown } else { Cause::Missing }))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::{
+        journal::Missing,
+        model::{ObjectRef, kinds},
+    };
+
+    fn unseen() -> Weight {
+        Weight::Unseen(Unseen::NotRecorded { cluster: "hub".into(), kind: kinds::BUDGET })
+    }
+
+    #[rstest]
+    #[case(vec![], false, None)]
+    #[case(vec![Weight::BlocksForNow], true, Some(StepVerdict::Failed))]
+    #[case(vec![Weight::BlocksForNow, Weight::Blocks], false, Some(StepVerdict::Failed))]
+    #[case(vec![unseen()], false, Some(StepVerdict::Inconclusive))]
+    #[case(vec![unseen(), Weight::BlocksForNow], true, Some(StepVerdict::Failed))]
+    fn only_a_blocker_that_was_seen_is_waited_for_or_fails_the_step(
+        #[case] weights: Vec<Weight>,
+        #[case] waits: bool,
+        #[case] verdict: Option<StepVerdict>,
+    ) {
+        let object = ObjectRef::new(&"hub".into(), &kinds::NODE, "", "a");
+        let missing = Missing { object, what: "is in the way".into() };
+        let concern =
+            |weight| Concern { check: PreflightCheck::Budgets, weight, missing: missing.clone() };
+        let blockers: Vec<_> = weights.into_iter().map(concern).collect();
+        assert_eq!(progress(blockers.iter()) != Progress::Done, waits);
+        assert_eq!(stop(blockers).map(|error| error.verdict), verdict);
+    }
+}
