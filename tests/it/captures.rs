@@ -127,12 +127,13 @@ fn a_stream_is_judged_in_revision_order(
         ("MODIFIED", version("Completed", 4)),
         ("MODIFIED", operator("4.19.5", "False", case.0)),
     ];
-    let line = |(index, (change, object)): (usize, (&str, Value))| match timed {
-        true => format!(
-            "{}\n",
-            json!({"at": format!("2025-07-01T08:00:00.{index}Z"), "type": change, "object": object})
-        ),
-        false => format!("{:#}\n", json!({"type": change, "object": object})),
+    let line = |(index, (change, object)): (usize, (&str, Value))| {
+        if timed {
+            let at = format!("2025-07-01T08:00:00.{index}Z");
+            format!("{}\n", json!({"at": at, "type": change, "object": object}))
+        } else {
+            format!("{:#}\n", json!({"type": change, "object": object}))
+        }
     };
     home.write("stream", events.into_iter().enumerate().map(line).collect::<String>());
     let run = home.run("check stream").exits(case.1);

@@ -4,16 +4,14 @@ use nix::sys::signal::Signal;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::support::{Home, Turn, VERSION, home, turn, until};
+use crate::support::{Home, Turn, VERSION, home, not_run, shared_turn, until};
 
 const POOLS: &str = "/apis/hypershift.openshift.io/v1beta1/namespaces/clusters/nodepools";
 
 #[rstest]
-fn the_same_suite_runs_on_a_cluster_that_exists(home: Home, _turn: Turn) {
-    let (up, e2e) = (
-        home.up("--profile hypershift --set nodePool=blue"),
-        "e2e --profile hypershift --kubeconfig kc",
-    );
+fn the_same_suite_runs_on_a_cluster_that_exists(home: Home, _shared_turn: Turn) {
+    let up = home.up("--profile hypershift --set masters=1 --set workers=2 --set nodePool=blue");
+    let e2e = "e2e --profile hypershift --kubeconfig kc";
     let api = home.api();
     let id = api.get(VERSION)["spec"]["clusterID"].as_str().unwrap().to_owned();
     home.run(e2e)
@@ -63,9 +61,10 @@ fn the_same_suite_runs_on_a_cluster_that_exists(home: Home, _turn: Turn) {
 /// The harness is frozen while the API server is replaced and objects change, so that its
 /// watches have nothing to resume from.
 #[rstest]
-fn changes_missed_across_a_restart_are_recovered(home: Home, _turn: Turn) {
+fn changes_missed_across_a_restart_are_recovered(home: Home, _shared_turn: Turn) {
     const MAPS: &str = "/api/v1/namespaces/default/configmaps";
-    let (_up, api) = (home.up("--profile openshift --set masters=1 --set workers=0"), home.api());
+    let _up = home.up("--profile openshift --set masters=1 --set workers=0");
+    let api = home.api();
     let create = |name: &str| {
         api.send("POST", MAPS, json!({"metadata": {"name": name}, "data": {"n": "0"}}))
     };
@@ -125,11 +124,11 @@ rules:
 
 /// Needs conda-forge's openshift-cli, which `.ci/run` installs and names in `UPLEVEL_OC`.
 #[rstest]
-fn the_real_oc_is_at_home(home: Home, _turn: Turn) {
+fn the_real_oc_is_at_home(home: Home, _shared_turn: Turn) {
     let Some(program) = std::env::var_os("UPLEVEL_OC") else {
-        return eprintln!("NOT RUN: UPLEVEL_OC names no `oc`");
+        return not_run("UPLEVEL_OC names no `oc`");
     };
-    let _up = home.up("--profile hypershift");
+    let _up = home.up("--profile hypershift --set masters=1 --set workers=2");
     let oc = |arguments: &str| {
         let command = duct::cmd(&program, arguments.split(' '))
             .env("KUBECONFIG", home.path("kc"))
@@ -158,7 +157,8 @@ fn the_real_oc_is_at_home(home: Home, _turn: Turn) {
         "adm upgrade --to-image quay.io/openshift-release-dev/ocp-release:4.19.5-x86_64 --allow-explicit-upgrade --force",
     );
     assert!(asked.contains("Requested update to 4.19.5"), "{asked}");
-    let (api, mut followed) = (home.api(), false);
+    let api = home.api();
+    let mut followed = false;
     until("oc sees the update end", || {
         let newest = api.get(VERSION)["status"]["history"][0].clone();
         let status = oc("adm upgrade status");

@@ -1,24 +1,24 @@
-//! A few of the known failures. `cargo xtask sweep --faults` runs them all.
+//! A few of the known failures. All are recorded, and `cargo xtask sweep --faults` runs all live.
 
 use rstest::rstest;
 
-use crate::support::{Home, Turn, home, items, turn};
+use crate::support::{Home, SMALL, Turn, UNHURRIED, home, items, shared_turn, turn};
 
 #[rstest]
-#[case::as_reported_in_a_z_stream("rolling --to 4.18.3")]
+#[case::as_reported_in_a_z_stream("rolling --to 4.18.3 --set masters=3")]
 #[case::late_by_one_write("one-write")]
 #[case::never_started("not-started --to 4.18.3")]
-fn a_lagging_master_pool_is_blamed(home: Home, _turn: Turn, #[case] variant: &str) {
+fn a_lagging_master_pool_is_blamed(home: Home, _shared_turn: Turn, #[case] variant: &str) {
     let run = home
-        .run(&format!("e2e --profile openshift --seed 1 --fault master-pool-lags:{variant}"))
+        .run(&format!("e2e --profile openshift {SMALL} {UNHURRIED} --seed 1 --fault master-pool-lags:{variant}"))
         .exits(1);
     assert_eq!(run.findings(), ["pools-before-level: MachineConfigPool/master"]);
     assert!(run.file("junit.xml").contains("<failure message=\"pools-before-level"));
 }
 
 #[rstest]
-fn a_crash_loop_is_traced_into_the_guest_and_its_evidence_saved(home: Home, _turn: Turn) {
-    let run = home.run("e2e --profile hypershift --suite hosted-only --seed 1 --fault hosted-network-crashloop --artifacts run").exits(1);
+fn a_crash_loop_is_traced_into_the_guest_and_its_evidence_saved(home: Home, _shared_turn: Turn) {
+    let run = home.run(&format!("e2e --profile hypershift {SMALL} {UNHURRIED} --suite hosted-only --seed 1 --fault hosted-network-crashloop --artifacts run")).exits(1);
     let step =
         items(&run.result["findings"]).iter().find(|finding| finding["rule"] == "step").unwrap();
     let kinds: Vec<_> =
@@ -55,7 +55,7 @@ fn ignored_overrides_are_caught(
 ) {
     let run = home
         .run(&format!(
-            "e2e --profile openshift --seed 1 --fault install-overrides-ignored:{variant}"
+            "e2e --profile openshift {SMALL} --seed 1 --fault install-overrides-ignored:{variant}"
         ))
         .exits(1);
     assert!(run.findings().contains(&format!("{rule}: ClusterVersion/version")), "{}", run.output);

@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 use rstest::rstest;
 use uplevel::{Sandbox, Verdict};
 
-use crate::support::{Home, Turn, home, turn};
+use crate::support::{Home, Turn, home, shared_turn};
 
 #[rstest]
-fn steps_run_where_the_suite_says_and_a_panic_fails_one(home: Home, _turn: Turn) {
+fn steps_run_where_the_suite_says_and_a_panic_fails_one(home: Home, _shared_turn: Turn) {
     home.suite(
         "ours",
         "steps:
@@ -25,8 +25,8 @@ finally:
     let suite = |name: &str| home.path(&format!("suites/{name}.yaml")).display().to_string();
     // A runtime of the caller's must not be in the way.
     tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let (mut sandbox, seen) =
-            (Sandbox::start("single-node", &[]).unwrap(), Arc::new(Mutex::new(Vec::new())));
+        let mut sandbox = Sandbox::start("single-node", &[("speedup", "60")]).unwrap();
+        let seen = Arc::new(Mutex::new(Vec::new()));
         let mut run = sandbox.suite(&suite("ours")).artifacts(home.path("one"));
         for name in ["first", "second"] {
             let seen = seen.clone();

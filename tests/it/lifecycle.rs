@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use nix::sys::signal::Signal;
 use rstest::rstest;
 
-use crate::support::{Home, Turn, home, turn, until};
+use crate::support::{Home, SMALL, Turn, UNHURRIED, home, shared_turn, until};
 
 /// The sandbox's servers all run in its temporary folder.
 fn servers(home: &Home) -> usize {
@@ -23,9 +23,9 @@ fn folders(home: &Home) -> usize {
 #[rstest]
 #[case::pass("true", 0)]
 #[case::failure("false", 1)]
-fn a_verdict_leaves_nothing(home: Home, _turn: Turn, #[case] that: &str, #[case] code: i32) {
+fn a_verdict_leaves_nothing(home: Home, _shared_turn: Turn, #[case] that: &str, #[case] code: i32) {
     home.suite("short", &format!("steps: [assert: {{for: Node, that: '{that}'}}]"));
-    home.run("e2e --profile openshift --suite short").exits(code);
+    home.run(&format!("e2e --profile openshift {SMALL} {UNHURRIED} --suite short")).exits(code);
     assert_eq!((servers(&home), folders(&home)), (0, 0));
 }
 
@@ -34,12 +34,12 @@ fn a_verdict_leaves_nothing(home: Home, _turn: Turn, #[case] that: &str, #[case]
 #[case::in_a_step("asked ClusterVersion", 8, "interrupted")]
 fn ctrl_c_leaves_nothing_but_reports(
     home: Home,
-    _turn: Turn,
+    _shared_turn: Turn,
     #[case] cue: &str,
     #[case] least: usize,
     #[case] step: &str,
 ) {
-    let e2e = home.start("e2e --profile hypershift");
+    let e2e = home.start(&format!("e2e --profile hypershift {SMALL} {UNHURRIED}"));
     e2e.until_it_says(cue);
     until("servers are running", || (servers(&home) >= least).then_some(()));
     e2e.signal(Signal::SIGINT);
@@ -49,13 +49,13 @@ fn ctrl_c_leaves_nothing_but_reports(
 }
 
 #[rstest]
-fn sigkill_leaves_no_process_and_the_next_run_clears_the_folder(home: Home, _turn: Turn) {
-    let up = home.up("--profile openshift");
+fn sigkill_leaves_no_process_and_the_next_run_clears_the_folder(home: Home, _shared_turn: Turn) {
+    let up = home.up("--profile single-node");
     assert_eq!(servers(&home), 4);
     up.signal(Signal::SIGKILL);
     until("the servers are gone", || (servers(&home) == 0).then_some(()));
     assert_eq!(folders(&home), 1);
-    let _next = home.up("--profile openshift");
+    let _next = home.up("--profile single-node");
     assert_eq!((servers(&home), folders(&home)), (4, 1));
 }
 

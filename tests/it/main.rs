@@ -21,5 +21,6 @@ mod real;
 mod released;
 #[cfg(unix)]
 mod reports;
+mod shared;
 mod steps;
 mod support;

@@ -3,14 +3,22 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::support::{Home, Turn, home, items, turn};
+use crate::support::{Home, SMALL, Turn, UNHURRIED, home, items, shared_turn, turn};
 
 #[rstest]
 fn hypershift_passes_and_replays(home: Home, _turn: Turn) {
     // This rule puts the guest's kubeconfig Secret within the journal's scope.
     home.write("secrets.yaml", "apiVersion: uplevel/v1\nkind: Rules\nrules: [{name: secrets, for: Secret, always: has(self.data)}]");
+    // `.ci/run` names a folder of OpenShift's real CRDs, which refuse a write that breaks them.
+    let crds = std::env::var("UPLEVEL_TEST_CRDS").ok().map(|folder| {
+        home.copy(&folder, "crds");
+        "--set crds=crds"
+    });
+    let crds = crds.unwrap_or_default();
     let run = home
-        .run("e2e --profile hypershift --seed 1 --rules secrets.yaml --artifacts run")
+        .run(&format!(
+            "e2e --profile hypershift --seed 1 --rules secrets.yaml --artifacts run {crds}"
+        ))
         .exits(0)
         .says("certifies no release");
     assert_eq!(run.findings(), [""; 0]);
@@ -109,9 +117,9 @@ fn awkward_states_were_modelled(journal: &[Value]) {
 }
 
 #[rstest]
-fn hosted_only_replaces_nodes_and_leaves_the_hub_alone(home: Home, _turn: Turn) {
+fn hosted_only_replaces_nodes_and_leaves_the_hub_alone(home: Home, _shared_turn: Turn) {
     let run = home
-        .run("e2e --profile hypershift --suite hosted-only --set upgradeType=Replace --seed 2")
+        .run(&format!("e2e --profile hypershift {SMALL} {UNHURRIED} --suite hosted-only --set upgradeType=Replace --seed 2"))
         .exits(0);
     assert_eq!(
         (&run.result["clusters"][0]["to"], &run.result["clusters"][1]["to"]),
@@ -126,7 +134,7 @@ fn hosted_only_replaces_nodes_and_leaves_the_hub_alone(home: Home, _turn: Turn) 
 
 #[rstest]
 fn overrides_come_and_go_during_an_install(home: Home, _turn: Turn) {
-    let run = home.run("e2e --profile installing --seed 1").exits(0);
+    let run = home.run(&format!("e2e --profile installing {SMALL} --seed 1")).exits(0);
     for rule in [
         "install-ends-in-one-step",
         "install-stays-initializing",
@@ -138,7 +146,7 @@ fn overrides_come_and_go_during_an_install(home: Home, _turn: Turn) {
 }
 
 #[rstest]
-fn a_step_that_times_out_says_what_was_missing(home: Home, _turn: Turn) {
+fn a_step_that_times_out_says_what_was_missing(home: Home, _shared_turn: Turn) {
     // With its master pool paused, the update cannot finish.
     let steps = "steps:
 - patch: {for: MachineConfigPool/master, merge: {spec: {paused: true}}}
@@ -147,7 +155,8 @@ fn a_step_that_times_out_says_what_was_missing(home: Home, _turn: Turn) {
 - {wait: {cluster: hub}, timeout: 100ms}
 - assert: {for: Node}";
     home.suite("hasty", steps);
-    let run = home.run("e2e --profile openshift --suite hasty").exits(1);
+    let run =
+        home.run(&format!("e2e --profile openshift {SMALL} {UNHURRIED} --suite hasty")).exits(1);
     let run = run
         .says("not done in 100ms: ClusterVersion/version is not complete: Working towards 4.18.1");
     assert_eq!(run.result["suites"][0]["steps"][4]["verdict"], "skipped");

@@ -3,7 +3,7 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::support::{Home, Turn, VERSION, home, items, turn, until};
+use crate::support::{Home, Turn, UNHURRIED, VERSION, home, items, shared_turn, turn, until};
 
 const WORKERS: &str = "/apis/machineconfiguration.openshift.io/v1/machineconfigpools/worker";
 const GATE: &str = "ack-4.18-kube-1.32-api-removals-in-4.19";
@@ -11,7 +11,8 @@ const GATE: &str = "ack-4.18-kube-1.32-api-removals-in-4.19";
 #[rstest]
 fn blockers_stop_a_step_before_any_write(home: Home, _turn: Turn) {
     let clusters = "--profile hypershift --fault upgrade-gated --set newestHosted=4.18 --set upgradeType=Replace --set spareHosts=0";
-    let (_up, api) = (home.up(clusters), home.api());
+    let _up = home.up(clusters);
+    let api = home.api();
     // A step's own time limit cuts short the wait for a blocker to clear.
     let attempt = |upgrade: &str| {
         home.suite("one", &format!("steps: [{{upgrade: {{{upgrade}}}, timeout: 1s}}]"));
@@ -69,7 +70,7 @@ fn blockers_stop_a_step_before_any_write(home: Home, _turn: Turn) {
 }
 
 #[rstest]
-fn a_step_can_expect_a_refusal_pause_a_pool_and_acknowledge_a_gate(home: Home, _turn: Turn) {
+fn a_step_can_expect_a_refusal_pause_a_pool_and_acknowledge_a_gate(home: Home, _shared_turn: Turn) {
     let steps = format!(
         "steps:
 - upgrade: {{to: 4.19.5, allow: [gates], expect: refusal}}
@@ -80,7 +81,7 @@ fn a_step_can_expect_a_refusal_pause_a_pool_and_acknowledge_a_gate(home: Home, _
     );
     home.suite("gated", &steps);
     let run = home
-        .run("e2e --profile openshift --fault upgrade-gated --suite gated --seed 1")
+        .run(&format!("e2e --profile openshift --set masters=1 {UNHURRIED} --fault upgrade-gated --suite gated --seed 1"))
         .exits(0)
         .says("as expected, the request was refused");
     let reasons: Vec<_> =

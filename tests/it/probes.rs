@@ -13,7 +13,8 @@ use std::{
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use crate::support::{Home, Turn, home, items, turn, until};
+use crate::shared::borrow_cluster;
+use crate::support::{Home, Turn, home, items, shared_turn, turn, until};
 
 const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 const OUTAGE: Duration = Duration::from_secs(2);
@@ -30,9 +31,10 @@ struct Server {
 
 impl Server {
     fn start() -> (Arc<Self>, u16) {
-        let (server, listener) =
-            (Arc::new(Self::default()), TcpListener::bind("127.0.0.1:0").unwrap());
-        let (shared, port) = (server.clone(), listener.local_addr().unwrap().port());
+        let server = Arc::new(Self::default());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let shared = server.clone();
+        let port = listener.local_addr().unwrap().port();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 let server = shared.clone();
@@ -66,8 +68,8 @@ impl Server {
 
 #[rstest]
 fn a_staged_outage_is_measured_to_within_two_intervals(home: Home, _turn: Turn) {
-    let ((server, port), _up) =
-        (Server::start(), home.up("--profile openshift --set masters=1 --set workers=0"));
+    let (server, port) = Server::start();
+    let _loan = borrow_cluster(&home);
     home.suite(
         "look",
         &format!(
@@ -119,8 +121,12 @@ fn a_staged_outage_is_measured_to_within_two_intervals(home: Home, _turn: Turn) 
 }
 
 #[rstest]
-fn apply_takes_away_only_what_it_made_and_github_hears_of_a_failure(home: Home, _turn: Turn) {
-    let (_up, api) = (home.up("--profile openshift --set masters=1 --set workers=0"), home.api());
+fn apply_takes_away_only_what_it_made_and_github_hears_of_a_failure(
+    home: Home,
+    _shared_turn: Turn,
+) {
+    let _loan = borrow_cluster(&home);
+    let api = home.api();
     api.send("POST", MAPS, json!({"metadata": {"name": "theirs"}}));
     let map = |name| {
         format!(

@@ -4,7 +4,7 @@ use nix::sys::signal::Signal;
 use rstest::rstest;
 use serde_json::Value;
 
-use crate::support::{Home, Ran, Turn, home, items, turn, until};
+use crate::support::{Home, Ran, Turn, UNHURRIED, home, items, shared_turn, until};
 
 /// Each step as `name: verdict`.
 fn verdicts(run: &Ran) -> Vec<String> {
@@ -44,7 +44,7 @@ steps:
 - run: [sh, -c, 'cat "$KUBECONFIG"']"#;
 
 #[rstest]
-fn steps_work_together(home: Home, _turn: Turn) {
+fn steps_work_together(home: Home, _shared_turn: Turn) {
     let up = home.up("--profile openshift --set masters=1 --set workers=2");
     let e2e = |body: &str| {
         home.suite("ours", body);
@@ -171,7 +171,7 @@ fn requests(run: &Ran) -> Vec<Value> {
 }
 
 #[rstest]
-fn a_chain_goes_through_a_mirror_s_digest_and_two_nightlies(home: Home, _turn: Turn) {
+fn a_chain_goes_through_a_mirror_s_digest_and_two_nightlies(home: Home, _shared_turn: Turn) {
     const MIRROR: &str = "mirror.example.com:5000/ocp/release";
     let hops = [
         format!("{MIRROR}:4.18.0-0.nightly-2025-03-01-000001"),
@@ -193,7 +193,7 @@ fn a_chain_goes_through_a_mirror_s_digest_and_two_nightlies(home: Home, _turn: T
         ),
     );
     let run = home
-        .run("e2e --profile lab --suite chain --to 4.18.9 --seed 1")
+        .run(&format!("e2e --profile lab {UNHURRIED} --suite chain --to 4.18.9 --seed 1"))
         .exits(0)
         .says("ok    upgrade hosted, hop 3");
     let asked: Vec<_> = requests(&run)
@@ -210,8 +210,12 @@ fn a_chain_goes_through_a_mirror_s_digest_and_two_nightlies(home: Home, _turn: T
 }
 
 #[rstest]
-fn a_channel_brings_a_release_on_offer_and_no_run_ends_in_mid_upgrade(home: Home, _turn: Turn) {
-    let (_up, api) = (home.up("--profile single-node"), home.api());
+fn a_channel_brings_a_release_on_offer_and_no_run_ends_in_mid_upgrade(
+    home: Home,
+    _shared_turn: Turn,
+) {
+    let _up = home.up("--profile single-node");
+    let api = home.api();
     api.send(
         "PATCH",
         crate::support::VERSION,
@@ -231,23 +235,22 @@ fn a_channel_brings_a_release_on_offer_and_no_run_ends_in_mid_upgrade(home: Home
 }
 
 #[rstest]
-fn a_fleet_is_upgraded_so_many_at_a_time(home: Home, _turn: Turn) {
+fn a_fleet_is_upgraded_so_many_at_a_time(home: Home, _shared_turn: Turn) {
     let run = home
-        .run("e2e --profile fleet --to 4.18.4 --seed 1 --set masters=1 --set workers=0")
+        .run("e2e --profile fleet --set speedup=30 --to 4.18.4 --seed 1 --set masters=1 --set workers=0")
         .exits(0);
     let clusters: Vec<_> = items(&run.result["clusters"])
         .iter()
         .map(|one| format!("{} {}", one["name"], one["to"]).replace('"', ""))
         .collect();
     assert_eq!(clusters, ["hub 4.18.0", "hosted 4.18.4", "hosted-2 4.18.4", "hosted-3 4.18.4"]);
-    let (mut busy, mut most) = (std::collections::BTreeSet::new(), 0);
+    let mut busy = std::collections::BTreeSet::new();
+    let mut most = 0;
     for entry in run.journal() {
         let object = &entry["object"]["object"];
         if object["kind"] == "HostedCluster" {
-            let (newest, name) = (
-                &object["status"]["version"]["history"][0],
-                object["metadata"]["name"].to_string(),
-            );
+            let newest = &object["status"]["version"]["history"][0];
+            let name = object["metadata"]["name"].to_string();
             let arrived = newest["image"] == object["spec"]["release"]["image"]
                 && newest["state"] == "Completed";
             if arrived {
@@ -262,8 +265,11 @@ fn a_fleet_is_upgraded_so_many_at_a_time(home: Home, _turn: Turn) {
 }
 
 #[rstest]
-fn another_hosted_cluster_is_neither_touched_nor_overlooked(home: Home, _turn: Turn) {
-    let (_up, api) = (home.up("--profile fleet --set hostedClusters=2 --set masters=1 --set workers=2 --set replicas=1"), home.api());
+fn another_hosted_cluster_is_neither_touched_nor_overlooked(home: Home, _shared_turn: Turn) {
+    let _up = home.up(
+        "--profile fleet --set hostedClusters=2 --set masters=1 --set workers=2 --set replicas=1",
+    );
+    let api = home.api();
     let e2e = |steps: &str| {
         home.suite("ours", &format!("steps: [{steps}]"));
         home.run("e2e --profile hypershift --kubeconfig kc --yes --suite ours --set hostedCluster=hosted")
@@ -292,13 +298,13 @@ fn another_hosted_cluster_is_neither_touched_nor_overlooked(home: Home, _turn: T
 }
 
 #[rstest]
-fn all_faults_shows_what_a_suite_is_blind_to(home: Home, _turn: Turn) {
+fn all_faults_shows_what_a_suite_is_blind_to(home: Home, _shared_turn: Turn) {
     home.suite(
         "lax",
         "steps: [upgrade: {cluster: hosted, to: 4.18.1}]
 waivers: [{rule: node-pool-left-alone, reason: to be blind}, {rule: guest-nodes-left-alone, reason: to be blind}]",
     );
-    let run = home.run("e2e --profile hypershift --suite lax --all-faults --seed 1 --set masters=1 --set workers=0 --artifacts runs");
+    let run = home.run(&format!("e2e --profile hypershift {UNHURRIED} --suite lax --all-faults --seed 1 --set masters=1 --set workers=0 --artifacts runs"));
     let run = run
         .exits(1)
         .says("caught   hosted-network-crashloop")

@@ -11,13 +11,27 @@ use rstest::fixture;
 use serde_json::Value;
 
 /// Long enough for a first download on a slow line. Nothing waits this long unless it is broken.
-const PATIENCE: Duration = Duration::from_secs(600);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// The smallest hub, for a test that is not about its nodes.
+pub const SMALL: &str = "--set masters=1 --set workers=0";
+
+/// Time limits three times the usual, for a run in a sandbox that shares the machine.
+pub const UNHURRIED: &str = "--set speedup=60";
+
+/// Says that a test cannot run for want of a tool. Under CI, that is a failure.
+#[track_caller]
+pub fn not_run(why: &str) {
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "NOT RUN, which CI forbids: {why}");
+    eprintln!("NOT RUN: {why}");
+}
 
 /// A path in this checkout.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// A test's own working folder.
 pub struct Home(tempfile::TempDir);
 
 #[fixture]
@@ -27,35 +41,43 @@ pub fn home() -> Home {
     home
 }
 
-/// The right to run a sandbox. One fills two cores, so tests take turns, across processes too.
+/// The right to run a sandbox. Tests wait for it, across processes too.
 pub struct Turn(#[expect(dead_code, reason = "held for their locks")] Vec<File>);
 
 fn lock_file(name: &str) -> File {
     File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)).unwrap()
 }
 
-#[fixture]
-pub fn turn() -> Turn {
-    let lock = lock_file("sandbox.lock");
-    lock.lock().unwrap();
-    Turn(vec![lock])
+/// Locks the machine in one way or the other. The queue keeps later tests from overtaking.
+fn lock_machine(lock: fn(&File) -> std::io::Result<()>) -> File {
+    let queue = lock_file("queue.lock");
+    queue.lock().unwrap();
+    let machine = lock_file("sandbox.lock");
+    lock(&machine).unwrap();
+    machine
 }
 
-/// Two can run at once where no time limit is shortened.
-pub fn half_turn() -> Turn {
-    let shared = lock_file("sandbox.lock");
-    shared.lock_shared().unwrap();
-    loop {
-        let mut halves = ["left.lock", "right.lock"].into_iter().map(lock_file);
-        match halves.find(|half| half.try_lock().is_ok()) {
-            Some(half) => return Turn(vec![shared, half]),
-            None => std::thread::sleep(Duration::from_millis(100)),
-        }
-    }
+/// A turn with no other sandbox running, for a test that has to meet a short time limit.
+#[fixture]
+pub fn turn() -> Turn {
+    Turn(vec![lock_machine(File::lock)])
+}
+
+/// A turn beside a few others. A run in its own sandbox then needs [`UNHURRIED`].
+#[fixture]
+pub fn shared_turn() -> Turn {
+    let machine = lock_machine(File::lock_shared);
+    // A sandbox spends about a third of its time waiting.
+    let slots = std::thread::available_parallelism().map_or(1, usize::from).min(7) + 1;
+    let slot = until("another test has ended", || {
+        let mut files = (0..slots).map(|slot| lock_file(&format!("slot-{slot}.lock")));
+        files.find(|file| file.try_lock().is_ok())
+    });
+    Turn(vec![machine, slot])
 }
 
 pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_TIMEOUT;
     loop {
         match probe() {
             Some(found) => return found,
@@ -98,7 +120,11 @@ impl Home {
     }
 
     pub fn command(&self, arguments: &str) -> duct::Expression {
-        let command = duct::cmd(env!("CARGO_BIN_EXE_uplevel"), arguments.split_whitespace());
+        self.isolate(duct::cmd(env!("CARGO_BIN_EXE_uplevel"), arguments.split_whitespace()))
+    }
+
+    /// Keeps a command to this folder, and away from the machine's own settings.
+    pub fn isolate(&self, command: duct::Expression) -> duct::Expression {
         // These runs fail on purpose, which a job's summary must not show.
         let command = ["GITHUB_ACTIONS", "ARTIFACT_DIR", "ARTIFACTS"]
             .iter()

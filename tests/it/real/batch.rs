@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::site::Site;
-use crate::support::{Home, Ran, Turn, home, items, turn, until};
+use crate::support::{Home, Ran, Turn, home, items, shared_turn, until};
 
 const FRESH: &str = r#"
 apiVersion: uplevel/v1
@@ -157,7 +157,7 @@ fn the_indexed_job_gives_each_shard_a_pod(site: &Site) {
 
 #[test]
 fn runs_at_scale() {
-    let site = Site::small();
+    let site = Site::borrowed();
     let home = &site.home;
     home.write("profiles/fresh.yaml", FRESH);
     home.suite(
@@ -176,9 +176,8 @@ fn runs_at_scale() {
 }
 
 #[rstest]
-fn a_fault_that_comes_and_goes_has_a_rate_and_a_seed(home: Home, _turn: Turn) {
-    let e2e =
-        "e2e --profile z-stream --set masters=1 --set workers=0 --fault release-not-accepted@0.5";
+fn a_fault_that_comes_and_goes_has_a_rate_and_a_seed(home: Home, _shared_turn: Turn) {
+    let e2e = "e2e --profile z-stream --set masters=1 --set workers=0 --set speedup=60 --fault release-not-accepted@0.5";
     let run = home
         .run(&format!("{e2e} --repeat 2 --seed 7 -v"))
         .exits(1)

@@ -12,14 +12,14 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::{
-    proxy::{Proxy, Trouble},
-    site::{MAPS, SMALL, Site, TOKEN},
+    proxy::{Failure, Proxy},
+    site::{MAPS, Site, TOKEN},
 };
-use crate::support::until;
+use crate::support::{SMALL, until};
 
 #[test]
 fn credentials_and_authorities_change_and_a_server_throttles() {
-    let site = Site::small();
+    let site = Site::borrowed();
     let Site { home, proxy, .. } = &site;
     let issue = |token: &str| {
         let status = json!({"token": token, "expirationTimestamp": chrono::Utc::now() + TimeDelta::hours(1)});
@@ -48,16 +48,16 @@ fn credentials_and_authorities_change_and_a_server_throttles() {
     proxy.state().token = Some("third".into());
     survives(3);
 
-    proxy.set(Trouble::Status(429));
+    proxy.set(Failure::Status(429));
     let times = until("it has asked again", || {
         let requests = proxy.state().requests.clone();
         let refused = requests
             .iter()
-            .filter(|(_, path, met)| path.contains("configmaps") && *met != Trouble::None);
+            .filter(|(_, path, met)| path.contains("configmaps") && *met != Failure::None);
         <[_; 2]>::try_from(refused.map(|(at, ..)| *at).take(2).collect::<Vec<_>>()).ok()
     });
     assert!((times[1] - times[0]).as_secs() >= 2, "Retry-After was not obeyed");
-    proxy.set(Trouble::None);
+    proxy.set(Failure::None);
     survives(4);
     watch.signal(Signal::SIGINT);
     assert_eq!(watch.finish().exits(0).outcome("in-steps"), "held");
@@ -65,7 +65,8 @@ fn credentials_and_authorities_change_and_a_server_throttles() {
 
 /// A forward proxy that leads to one place. It tells of each CONNECT's head.
 fn tunnel(to: std::net::SocketAddr) -> (String, mpsc::Receiver<String>) {
-    let (listener, (heard, heads)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (heard, heads) = mpsc::channel();
     let url = format!("http://me:PLANTED@{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
@@ -88,7 +89,7 @@ fn tunnel(to: std::net::SocketAddr) -> (String, mpsc::Receiver<String>) {
 
 #[test]
 fn proxies_are_used_as_kubectl_uses_them_and_rules_go_by_the_cluster_s_clock() {
-    let site = Site::small();
+    let site = Site::borrowed();
     let Site { home, proxy, .. } = &site;
     let (url, heads) = tunnel(proxy.address);
     let tunnelled = |file: &str, exempt: &'static str| {
@@ -157,7 +158,7 @@ fn a_guest_s_kubeconfig_is_rotated_overridden_and_of_no_use() {
     home.run(&format!("{e2e} hosted=direct")).exits(0);
     let running = home.start(&format!("{e2e} clusters/hosted=guest"));
     running.until_it_says("start scale");
-    guest.set(Trouble::Cut);
+    guest.set(Failure::Cut);
     let run = running.finish().exits(3).says("the hub's word must do");
     assert_eq!(
         (&run.result["suites"][0]["steps"][0]["verdict"], run.outcome("node-ready")),

@@ -6,10 +6,10 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::{
-    proxy::Trouble,
-    site::{MAPS, SMALL, Site, served},
+    proxy::Failure,
+    site::{MAPS, Site, served},
 };
-use crate::support::{Ran, Running, items, until};
+use crate::support::{Ran, Running, SMALL, items, until};
 
 const IN_STEPS: &str = "onChange: int(self.data.n) == int(oldSelf.data.n) + 1";
 
@@ -28,12 +28,12 @@ fn history_that_etcd_has_compacted() {
     let site = Site::start("openshift", SMALL, "--etcd-compaction-interval=1s --watch-cache=false");
     ["busy", "idle"].iter().for_each(|name| site.put_map(name, 0));
     let watch = site.watch("proxied", &format!("- {{name: busy, for: ConfigMap/default/busy, {IN_STEPS}}}\n- {{name: idle, for: ConfigMap/default/idle, {IN_STEPS}}}"));
-    site.proxy.set(Trouble::Cut);
+    site.proxy.set(Failure::Cut);
     (1..=3).for_each(|n| site.put_map("busy", n));
     let revision = site.api.get(MAPS)["metadata"]["resourceVersion"].as_str().unwrap().to_owned();
     let then = format!("{MAPS}?resourceVersionMatch=Exact&resourceVersion={revision}");
     until("etcd has compacted", || site.api.get(&then).is_null().then_some(()));
-    site.proxy.set(Trouble::None);
+    site.proxy.set(Failure::None);
     site.until_seen("busy", 3);
     site.put_map("idle", 1);
     let run = stop(watch).exits(3).says("changes to ConfigMap/default/busy were missed");
@@ -44,7 +44,7 @@ fn history_that_etcd_has_compacted() {
 /// The trouble ends well within its tolerance, but the news of that does not arrive.
 #[rstest::rstest]
 fn a_silent_connection_runs_no_timer_out(#[values(false, true)] only_the_watches: bool) {
-    let site = Site::small();
+    let site = Site::borrowed();
     site.put_map("fever", 0);
     let rule = |name, span| {
         format!(
@@ -57,7 +57,7 @@ fn a_silent_connection_runs_no_timer_out(#[values(false, true)] only_the_watches
     if only_the_watches {
         site.proxy.mute_watches()
     } else {
-        site.proxy.set(Trouble::Stall)
+        site.proxy.set(Failure::Stall)
     }
     site.put_map("fever", 2);
     watch.until_it_says(if only_the_watches {
@@ -65,7 +65,7 @@ fn a_silent_connection_runs_no_timer_out(#[values(false, true)] only_the_watches
     } else {
         "cannot be seen: no answer"
     });
-    site.proxy.set(Trouble::None);
+    site.proxy.set(Failure::None);
     site.until_seen("fever", 2);
     let run = stop(watch).exits(3);
     assert_eq!(

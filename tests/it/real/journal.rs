@@ -5,8 +5,8 @@ use std::path::Path;
 use rstest::rstest;
 use serde_json::Value;
 
-use super::site::{SMALL, Site};
-use crate::support::{Home, Turn, VERSION, home, items, turn, until};
+use super::site::Site;
+use crate::support::{Home, SMALL, Turn, VERSION, home, items, shared_turn, until};
 
 /// A limit on the size of files stands in for the disk. A z-stream replaces no API server, which
 /// `resume` would find gone or not by chance.
@@ -33,7 +33,7 @@ fn a_full_disk_ends_the_run_as_inconclusive() {
 }
 
 #[rstest]
-fn a_sandbox_that_died_with_its_run_says_so(home: Home, _turn: Turn) {
+fn a_sandbox_that_died_with_its_run_says_so(home: Home, _shared_turn: Turn) {
     home.run("resume .").exits(2).says("pass the folder of a run");
     let e2e = home.start("e2e --profile single-node --seed 7 --artifacts run");
     until("there is a journal", || {

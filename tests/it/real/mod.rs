@@ -8,4 +8,5 @@ mod proxy;
 mod safety;
 mod seeded;
 mod site;
+mod stored;
 mod watch;

@@ -19,7 +19,7 @@ type Error = Box<dyn std::error::Error + Send + Sync>;
 type Answer = Result<Response<UnsyncBoxBody<Bytes, Error>>, Error>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Trouble {
+pub enum Failure {
     #[default]
     None,
     /// Connections are closed, and new ones too.
@@ -42,8 +42,8 @@ pub struct State {
     pub loses_answers: bool,
     /// For how many more requests for its groups the server seems to have only just started.
     pub starting: usize,
-    /// Each request, with the trouble that it met.
-    pub requests: Vec<(Instant, String, Trouble)>,
+    /// Each request, with the failure that it met.
+    pub requests: Vec<(Instant, String, Failure)>,
     patches: Vec<Bytes>,
     /// As its administrator, and as nobody.
     upstream: Option<[kube::Client; 2]>,
@@ -55,7 +55,7 @@ pub struct State {
 #[derive(Default)]
 struct Shared {
     state: Mutex<State>,
-    trouble: watch::Sender<Trouble>,
+    failure: watch::Sender<Failure>,
 }
 
 pub struct Proxy {
@@ -67,7 +67,8 @@ pub struct Proxy {
 impl Proxy {
     /// It is not on 127.0.0.1, for which the environment's proxy is never used.
     pub fn start(kubeconfig: &str) -> Self {
-        let (runtime, shared) = (Runtime::new().unwrap(), Arc::new(Shared::default()));
+        let runtime = Runtime::new().unwrap();
+        let shared = Arc::new(Shared::default());
         let listener = runtime.block_on(TcpListener::bind("127.0.0.2:0")).unwrap();
         let proxy = Self { address: listener.local_addr().unwrap(), runtime, shared };
         proxy.lead_to(kubeconfig);
@@ -114,9 +115,9 @@ impl Proxy {
         })
     }
 
-    pub fn set(&self, trouble: Trouble) {
-        self.shared.trouble.send_replace(trouble);
-        if !matches!(trouble, Trouble::None | Trouble::Stall) {
+    pub fn set(&self, failure: Failure) {
+        self.shared.failure.send_replace(failure);
+        if !matches!(failure, Failure::None | Failure::Stall) {
             self.cut();
         }
     }
@@ -142,7 +143,7 @@ async fn serve(listener: TcpListener, shared: Arc<Shared>) {
             let state = shared.state.lock().unwrap();
             (state.tls.clone().unwrap().0, state.cut.clone())
         };
-        if *shared.trouble.borrow() == Trouble::Cut {
+        if *shared.failure.borrow() == Failure::Cut {
             continue;
         }
         stream.set_nodelay(true).ok();
@@ -168,20 +169,21 @@ fn answer(code: u16, body: String) -> Answer {
 }
 
 impl Shared {
-    async fn unstalled(&self) -> Trouble {
-        *self.trouble.subscribe().wait_for(|now| *now != Trouble::Stall).await.unwrap()
+    async fn unstalled(&self) -> Failure {
+        *self.failure.subscribe().wait_for(|now| *now != Failure::Stall).await.unwrap()
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Answer {
-        let (trouble, (mut head, body)) = (self.unstalled().await, request.into_parts());
-        let (body, watching) =
-            (body.collect().await?.to_bytes(), head.uri.to_string().contains("watch=true"));
+        let failure = self.unstalled().await;
+        let (mut head, body) = request.into_parts();
+        let body = body.collect().await?.to_bytes();
+        let watching = head.uri.to_string().contains("watch=true");
         let (client, muted, skew, lost) = {
             let mut state = self.state.lock().unwrap();
-            state.requests.push((Instant::now(), head.uri.to_string(), trouble));
-            match trouble {
-                Trouble::Status(code) => return refusal(code),
-                Trouble::Gone if watching => return refusal(410),
+            state.requests.push((Instant::now(), head.uri.to_string(), failure));
+            match failure {
+                Failure::Status(code) => return refusal(code),
+                Failure::Gone if watching => return refusal(410),
                 _ => {}
             }
             match head.uri.path() {
@@ -225,7 +227,8 @@ impl Shared {
         );
         let frames =
             body.into_data_stream().map_ok(Frame::data).map_err(Error::from).then(move |frame| {
-                let (shared, muted) = (self.clone(), muted.clone());
+                let shared = self.clone();
+                let muted = muted.clone();
                 async move {
                     shared.unstalled().await;
                     if watching && muted.is_cancelled() {

@@ -4,8 +4,8 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::site::{MAPS, SMALL, Site};
-use crate::support::{VERSION, until};
+use super::site::{MAPS, Site};
+use crate::support::{SMALL, VERSION, until};
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/default/leases";
 const E2E: &str = "e2e --profile openshift --kubeconfig kc --yes";
@@ -17,7 +17,8 @@ fn map(name: &str) -> String {
 #[test]
 fn one_run_drives_at_a_time_and_a_meddler_is_named() {
     let site = Site::small();
-    let (Site { home, api, .. }, lease) = (&site, format!("{LEASES}/uplevel"));
+    let Site { home, api, .. } = &site;
+    let lease = format!("{LEASES}/uplevel");
     home.suite("hold", &format!("steps:\n- apply: {{objects: [{}]}}\n- {{name: held, wait: {{for: ConfigMap/default/go}}}}\nfinally: [run: [touch, tidied]]", map("mine")));
     home.suite("look", "steps: [assert: {for: Node}]");
     let first = home.start(&format!("{E2E} --suite hold --artifacts run"));
@@ -86,7 +87,8 @@ finally:
         (newest["version"] == "4.19.5" && newest["state"] == "Completed").then_some(())
     });
 
-    let (resume, journal) = ("resume run --set token=hush-hush", home.read("run/journal.jsonl"));
+    let resume = "resume run --set token=hush-hush";
+    let journal = home.read("run/journal.jsonl");
     home.run(&format!("{E2E} --artifacts run")).exits(2).says("never overwritten");
     home.run("resume run").exits(2).says("give it again with --set token=");
     home.run(&format!("{resume} --set to=4.20.0"))
@@ -130,7 +132,7 @@ finally:
 #[test]
 fn a_planted_secret_reaches_no_artifact() {
     const SECRET: &str = "/api/v1/namespaces/default/secrets/theirs";
-    let site = Site::small();
+    let site = Site::borrowed();
     let Site { home, api, .. } = &site;
     let applied = json!({"kubectl.kubernetes.io/last-applied-configuration": "{\"stringData\":{\"k\":\"PLANTED\"}}"});
     site.create(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "theirs", "namespace": "default", "annotations": applied}, "stringData": {"k": "PLANTED"}}));

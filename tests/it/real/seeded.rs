@@ -9,10 +9,10 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use super::{
-    proxy::{Proxy, Trouble},
-    site::{SMALL, Site},
+    proxy::{Failure, Proxy},
+    site::Site,
 };
-use crate::support::{Ran, items, until};
+use crate::support::{Ran, SMALL, items, until};
 
 const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/default/leases/uplevel";
 
@@ -77,23 +77,23 @@ impl Case {
     }
 }
 
-/// Goes through every kind of trouble, in an order and for times that the seed picks, until told to stop.
-fn rage(proxy: &Proxy, seed: u64, stop: &mpsc::Receiver<()>) {
+/// Goes through every kind of failure, in an order and for times that the seed picks, until told to stop.
+fn disrupt(proxy: &Proxy, seed: u64, stop: &mpsc::Receiver<()>) {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut all =
-        [Trouble::Cut, Trouble::Stall, Trouble::Gone, Trouble::Status(429), Trouble::Status(503)];
+        [Failure::Cut, Failure::Stall, Failure::Gone, Failure::Status(429), Failure::Status(503)];
     loop {
         random.shuffle(&mut all);
-        for trouble in all {
-            let longest = if trouble == Trouble::Stall && random.bool() { 12_000 } else { 1500 };
+        for failure in all {
+            let longest = if failure == Failure::Stall && random.bool() { 12_000 } else { 1500 };
             for (now, millis) in
-                [(trouble, random.u64(100..longest)), (Trouble::None, random.u64(1000..5000))]
+                [(failure, random.u64(100..longest)), (Failure::None, random.u64(1000..5000))]
             {
                 proxy.set(now);
                 if stop.recv_timeout(Duration::from_millis(millis))
                     != Err(RecvTimeoutError::Timeout)
                 {
-                    return proxy.set(Trouble::None);
+                    return proxy.set(Failure::None);
                 }
             }
         }
@@ -111,8 +111,8 @@ fn a_bad_connection_changes_no_verdict(#[values(false, true)] faulty: bool) {
         let e2e = home.start(&case.e2e);
         e2e.until_it_says("start upgrade");
         let run = std::thread::scope(|threads| {
-            let (_raging, stop) = mpsc::channel();
-            threads.spawn(move || rage(proxy, seed, &stop));
+            let (_running, stop) = mpsc::channel();
+            threads.spawn(move || disrupt(proxy, seed, &stop));
             e2e.finish()
         });
         watch.signal(Signal::SIGINT);
@@ -127,17 +127,16 @@ fn a_bad_connection_changes_no_verdict(#[values(false, true)] faulty: bool) {
 #[test]
 fn a_killed_run_is_resumed() {
     for seed in seeds() {
-        let (case, mut random) = (Case::new(seed % 2 == 0, seed), fastrand::Rng::with_seed(seed));
+        let case = Case::new(seed % 2 == 0, seed);
+        let mut random = fastrand::Rng::with_seed(seed);
         let Site { home, api, .. } = &case.site;
         let mut running = home.start(&case.e2e);
         until("there is a journal", || home.read("run/journal.jsonl").contains('\n').then_some(()));
         for _ in 0..3 {
             // Some kills come as a request is on its way, which chance alone would never hit.
             let intents = case.site.entries("intent").len();
-            let (aimed, moment) = (
-                random.bool(),
-                std::time::Instant::now() + Duration::from_millis(random.u64(..7000)),
-            );
+            let aimed = random.bool();
+            let moment = std::time::Instant::now() + Duration::from_millis(random.u64(..7000));
             until("it is time", || {
                 (moment < std::time::Instant::now()
                     || (aimed && case.site.entries("intent").len() > intents))
@@ -147,7 +146,8 @@ fn a_killed_run_is_resumed() {
             std::thread::sleep(Duration::from_millis(random.u64(..2000)));
             running = home.start("resume run");
         }
-        let (run, what) = (running.finish(), format!("seed {seed}, killed three times"));
+        let run = running.finish();
+        let what = format!("seed {seed}, killed three times");
         let run = case.check(&what, run);
         case.check_writes(&what);
         assert_eq!(api.get(LEASE), Value::Null);

@@ -6,29 +6,41 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::proxy::Proxy;
-use crate::support::{Api, Home, Running, Turn, half_turn, home, items, until};
+use crate::shared::{Loan, borrow_cluster};
+use crate::support::{Api, Home, Running, SMALL, Turn, home, items, shared_turn, until};
 
 pub const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 pub const TOKEN: &str = "PLANTED-token";
-pub const SMALL: &str = "--set masters=1 --set workers=0";
 
-/// Its fields are dropped in this order.
+/// A cluster, and the ways into it. Its fields are dropped in this order.
 pub struct Site {
     pub proxy: Proxy,
     pub api: Api,
-    _up: Running,
+    /// The `up` that runs the cluster, unless that is borrowed.
+    pub up: Option<Running>,
+    _loan: Option<Loan>,
     pub home: Home,
     _turn: Turn,
 }
 
 impl Site {
+    /// A small cluster that other tests use before and after. It has no audit log.
+    pub fn borrowed() -> Self {
+        let turn = shared_turn();
+        let home = home();
+        let loan = borrow_cluster(&home);
+        Self { _loan: Some(loan), ..Self::connect(home, turn) }
+    }
+
+    /// A small cluster of the test's own.
     pub fn small() -> Self {
         Self::start("openshift", SMALL, "")
     }
 
     /// The file `kc` leads straight to it, and `proxied` through the proxy, both as its administrator.
     pub fn start(profile: &str, arguments: &str, server_flags: &str) -> Self {
-        let (_turn, home) = (half_turn(), home());
+        let turn = shared_turn();
+        let home = home();
         let accounts =
             json!({"level": "Metadata", "userGroups": ["system:serviceaccounts:default"]});
         let policy = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": [accounts]});
@@ -38,11 +50,16 @@ impl Site {
         let flags = format!("--audit-policy-file={policy} --audit-log-path={log} {server_flags}");
         let lab = json!({"apiVersion": "uplevel/v1", "kind": "Profile", "name": "lab", "extends": profile, "vars": {"apiServerFlags": flags}});
         home.write("profiles/lab.yaml", lab.to_string());
-        let _up = home.up(&format!("--profile lab {arguments}"));
-        let (api, proxy) = (home.api(), Proxy::start(&home.read("kc")));
+        let up = home.up(&format!("--profile lab {arguments}"));
+        Self { up: Some(up), ..Self::connect(home, turn) }
+    }
+
+    fn connect(home: Home, _turn: Turn) -> Self {
+        let api = home.api();
+        let proxy = Proxy::start(&home.read("kc"));
         proxy.state().token = Some(TOKEN.into());
         home.write("proxied", proxy.kubeconfig(json!({"token": TOKEN})).to_string());
-        Self { proxy, api, _up, home, _turn }
+        Self { proxy, api, up: None, _loan: None, home, _turn }
     }
 
     /// Applies rbac/, and writes `watch.kc` and `drive.kc`, which go through the proxy.
@@ -70,8 +87,8 @@ impl Site {
 
     /// It waits for a new CRD's kind to be served.
     pub fn create(&self, object: Value) -> Value {
-        let (version, kind) =
-            (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
+        let version = object["apiVersion"].as_str().unwrap();
+        let kind = object["kind"].as_str().unwrap();
         let root = if version == "v1" { "api" } else { "apis" };
         let namespace =
             object["metadata"]["namespace"].as_str().map(|name| format!("/namespaces/{name}"));
@@ -138,8 +155,8 @@ impl Site {
             log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()).collect();
         let user = format!("system:serviceaccount:default:uplevel-{account}");
         let line = |event: &Value| {
-            let (verb, resource) =
-                (event["verb"].as_str(), event["objectRef"]["resource"].as_str());
+            let verb = event["verb"].as_str();
+            let resource = event["objectRef"]["resource"].as_str();
             format!(
                 "{} {} {}",
                 verb.unwrap(),

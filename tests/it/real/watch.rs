@@ -5,15 +5,15 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::{
-    proxy::Trouble,
-    site::{MAPS, SMALL, Site},
+    proxy::Failure,
+    site::{MAPS, Site},
 };
-use crate::support::{VERSION, items, until};
+use crate::support::{SMALL, VERSION, items, until};
 
 #[test]
 fn of_1500_pairs_of_writes_exactly_the_reversed_ones_are_reported() {
     const REVERSED: [u32; 6] = [1, 77, 78, 640, 1111, 1500];
-    let site = Site::small();
+    let site = Site::borrowed();
     let account = |n: u32| json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "first", "namespace": "default", "annotations": {"n": n.to_string()}}});
     site.create(account(0));
     site.put_map("second", 0);
@@ -54,15 +54,15 @@ fn it_waits_for_the_api_and_then_for_an_upgrade_to_settle() {
     let site = Site::small();
     let Site { home, proxy, api, .. } = &site;
     let settled = "watch --kubeconfig proxied --until settled --settled-for 1s";
-    home.run(&format!("{settled} --for 2s"))
+    home.run(&format!("{settled} --for 5s"))
         .exits(3)
-        .says("did not settle in 2s: no upgrade has begun");
-    home.run("watch --kubeconfig proxied --for 1s").exits(0);
-    proxy.set(Trouble::Cut);
+        .says("did not settle in 5s: no upgrade has begun");
+    home.run("watch --kubeconfig proxied --for 5s").exits(0);
+    proxy.set(Failure::Cut);
     home.run("watch --kubeconfig proxied --for 1s").exits(3).says("never answered");
     let watch = home.start(&format!("{settled} --artifacts run"));
     watch.until_it_says("waiting for https://127.0.0.2");
-    proxy.set(Trouble::None);
+    proxy.set(Failure::None);
     watch.until_it_says("watching https://");
     api.send(
         "PATCH",

@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::support::until;
+use crate::support::{not_run, until};
 
 pub struct Page {
     browser: Child,
@@ -28,7 +28,7 @@ impl Page {
         let Some(program) =
             std::env::var("UPLEVEL_CHROMIUM").ok().or_else(|| found().then(|| "chromium".into()))
         else {
-            eprintln!("NOT RUN: this test needs `chromium`, or UPLEVEL_CHROMIUM");
+            not_run("this test needs `chromium`, or UPLEVEL_CHROMIUM");
             return None;
         };
         let profile = tempfile::tempdir().unwrap();

@@ -102,7 +102,8 @@ fn a_cluster_s_words_stay_text_in_every_format(home: Home) {
     let one = on_github("check capture.json --at 2025-07-01T01:00:00Z --artifacts one");
     assert!(one.output.contains(MARKUP) && one.intervals().to_string().contains(MARKUP));
     for run in [one, on_github("report one --artifacts merged")] {
-        let (markdown, junit) = (run.file("summary.md"), run.file("junit.xml"));
+        let markdown = run.file("summary.md");
+        let junit = run.file("junit.xml");
         for text in [&run.output, &markdown, &junit, &run.file("report.html")] {
             assert_eq!(
                 text.chars().find(
@@ -151,13 +152,12 @@ fn ci_systems_find_what_they_read(home: Home) {
         let command = duct::cmd!(env!("CARGO_BIN_EXE_uplevel"), "check", "run").dir(home.path(""));
         home.spawn(&command.full_env([(name, "ci")])).finish().exits(1)
     };
-    let (run, second) = (collected("ARTIFACT_DIR"), collected("ARTIFACTS"));
+    let run = collected("ARTIFACT_DIR");
+    let second = collected("ARTIFACTS");
     assert_eq!([&*run.folder, second.folder.parent().unwrap()], [home.path("ci"), home.path("ci")]);
 
-    let (junit, pattern) = (
-        run.file("junit.xml"),
-        regex::Regex::new(r#"<testcase name="[^"]*" classname="[^"]*""#).unwrap(),
-    );
+    let junit = run.file("junit.xml");
+    let pattern = regex::Regex::new(r#"<testcase name="[^"]*" classname="[^"]*""#).unwrap();
     let cases: std::collections::BTreeSet<_> =
         pattern.find_iter(&junit).map(|found| found.as_str()).collect();
     assert_eq!(
