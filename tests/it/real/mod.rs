@@ -9,4 +9,5 @@ mod safety;
 mod seeded;
 mod site;
 mod stored;
+mod unseen;
 mod watch;
