@@ -43,6 +43,17 @@ fn take(home: &Home, arguments: &str) -> String {
     page.replace_all(&text, "docs/PAGE.md").into_owned()
 }
 
+/// A snapshot with the keys of its result.json in order, since JSON gives their order no meaning.
+fn sort_keys(snapshot: &str) -> String {
+    let result = regex::Regex::new(r"(?ms)^(\[out/result\.json\]\n)(\{$.*?^\})$").unwrap();
+    let sorted = result.replace(snapshot, |found: &regex::Captures| {
+        let mut json: serde_json::Value = serde_json::from_str(&found[2]).unwrap();
+        json.sort_all_objects();
+        format!("{}{json:#}", &found[1])
+    });
+    sorted.into_owned()
+}
+
 /// Where two texts part, with a few lines of each.
 fn difference(expected: &str, actual: &str) -> String {
     let same = expected.lines().zip(actual.lines()).take_while(|(a, b)| a == b).count();
@@ -69,7 +80,9 @@ fn output_is_unchanged(
         let actual = take(&home, arguments.expect("a snapshot starts with its command"));
         if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
             std::fs::write(&file, actual).unwrap();
-        } else if actual != expected {
+        } else if sort_keys(&actual) != sort_keys(&expected) {
+            let actual = sort_keys(&actual);
+            let expected = sort_keys(&expected);
             differences += &format!("{}:{}\n", file.display(), difference(&expected, &actual));
         }
     }
