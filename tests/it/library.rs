@@ -1,4 +1,4 @@
-//! The crate as a library. docs/library.md quotes the example.
+//! The crate as a library. docs/guides/library.md quotes the example.
 
 mod example;
 

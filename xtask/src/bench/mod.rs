@@ -1,4 +1,4 @@
-//! Runs uplevel and each baseline on the same work. docs/performance.md gives the method.
+//! Runs uplevel and each baseline on the same work. docs/background/performance.md gives the method.
 
 mod client;
 mod latency;
