@@ -18,6 +18,8 @@ rules:
   - { apiGroups: [capi-provider.agent-install.openshift.io], resources: [agentmachines], verbs: [list, watch] }
   - { apiGroups: [agent-install.openshift.io], resources: [agents], verbs: [list, watch] }
   - { apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [list, watch] }
+  # For your own rules and steps, in which a bare `Machine` or `MachineSet` means these too.
+  - { apiGroups: [machine.openshift.io], resources: [machinesets, machines], verbs: [list, watch] }
   # The API's probe, and what tells this cluster from another.
   - { apiGroups: [""], resources: [namespaces], resourceNames: [default], verbs: [get] }
   # The name of a guest's kubeconfig.

@@ -84,6 +84,7 @@ rules:
     if: self.?status.history.orValue([]).exists(h, h.state == 'Completed') && !cramped
     always: failing.status != 'True' || stale
     tolerate: ${failingTolerance}
+    warnAfter: ${warnAfter}
     since: failing.lastTransitionTime
     diagnose: true
     message: "Failing=True ({{ failing.reason }}): {{ failing.message }}"
@@ -123,14 +124,21 @@ rules:
     halts: true
     message: "the request was refused ({{ refusal.reason }}): {{ refusal.message }}"
 
-  - name: generation-observed
+  - &observed
+    name: generation-observed
     description: The Cluster Version Operator observes each change to the spec. That can take minutes when it is idle.
     for: ClusterVersion/version
-    # A new target waits for the end of the install.
-    if: has(self.status) && has(self.metadata.generation) && !(cluster.phase == 'installing' && has(self.spec.desiredUpdate))
+    if: has(self.status) && has(self.metadata.generation) && cluster.phase != 'installing'
     always: self.status.?observedGeneration.orValue(0) >= self.metadata.generation
     tolerate: 15m
     message: generation {{ self.metadata.generation }} has not been observed; the last was {{ self.status.observedGeneration }}
+
+  - <<: *observed
+    name: install-observes-generation
+    description: The Cluster Version Operator observes a change to the spec during an install. A healthy one may not until its pass ends.
+    # A new target waits for the end of the install.
+    if: has(self.status) && has(self.metadata.generation) && cluster.phase == 'installing' && !has(self.spec.desiredUpdate)
+    severity: warning
 
   - name: history-consistent
     description: The history agrees with the desired release, and the observed generation is not ahead of the spec.

@@ -40,6 +40,7 @@ rules:
                .map(p, p.?status.replicas.orValue(0)).sum() >= 2)
     always: self.condition('ClusterVersionSucceeding').status != 'False'
     tolerate: ${failingTolerance}
+    warnAfter: ${warnAfter}
     since: self.condition('ClusterVersionSucceeding').lastTransitionTime
     diagnose: true
     message: "{{ self.condition('ClusterVersionSucceeding').message }}"
@@ -72,7 +73,7 @@ rules:
 
   - name: machine-leaves
     description: The deletion of a Machine finishes. Without a drain timeout, a blocked drain would hold it up for ever.
-    for: Machine
+    for: Machine.cluster.x-k8s.io
     always: "!has(self.metadata.deletionTimestamp)"
     tolerate: 60m
     since: self.metadata.?deletionTimestamp.orValue('')

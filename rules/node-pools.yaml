@@ -171,7 +171,7 @@ rules:
     description: A node pool that has too few nodes keeps gaining nodes.
     for: NodePool
     with:
-      machines: Machine
+      machines: Machine.cluster.x-k8s.io
     let:
       own: machines.filter(m, m.annotation('hypershift.openshift.io/nodePool') == self.metadata.namespace + '/' + self.metadata.name)
       joined: own.filter(m, m.?status.nodeRef.hasValue()).map(m, int(timestamp(m.metadata.creationTimestamp)))

@@ -4,6 +4,8 @@ kind: Rules
 vars:
   operatorTolerance: 20m
   operatorFlaps: 5
+  # As in `oc adm upgrade status`.
+  warnAfter: 5m
 rules:
   - &health
     name: operator-available
@@ -22,6 +24,7 @@ rules:
     if: installed && !overridden && !cramped
     always: self.condition('Available').status == 'True'
     tolerate: ${operatorTolerance}
+    warnAfter: ${warnAfter}
     since: self.condition('Available').lastTransitionTime
     halts: true
     diagnose: true

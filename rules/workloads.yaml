@@ -21,12 +21,34 @@ rules:
         containers.filter(c, !c.ready && c.?state.terminated.exitCode.orValue(1) != 0
           && (c.?state.waiting.reason.orValue('') == 'CrashLoopBackOff'
               || (c.restartCount >= 3 && c.?lastState.terminated.exitCode.orValue(0) != 0 && self.status.phase != 'Failed')))
-    if: cluster.phase != 'installing' && has(self.status) && (size(crashing) == 0 || platform)
+    if: cluster.phase != 'installing' && has(self.status) && platform
     always: size(crashing) == 0
     tolerate: 15m
     since: self.condition('Ready').lastTransitionTime
     diagnose: true
     message: container {{ crashing[0].name }} is crash-looping, after {{ crashing[0].restartCount }} restarts
+
+  - name: no-lasting-crash-loops
+    description: No platform container ends in a crash loop that its restart count shows to be old. Without a readiness probe, such a container turns Ready at each start.
+    for: Pod
+    let:
+      <<: *pod
+      age: now - timestamp(self.status.startTime)
+      # Back-off is at most five minutes, so a looping container is waiting, or crashed only just now.
+      active: >-
+        containers.filter(c, c.restartCount >= 10 && (c.?state.waiting.reason.orValue('') == 'CrashLoopBackOff'
+          || (c.restartCount >= 30 && c.?state.terminated.exitCode.orValue(1) != 0 && c.?lastState.terminated.exitCode.orValue(0) != 0
+              && has(c.lastState.terminated.finishedAt) && now - timestamp(c.lastState.terminated.finishedAt) < duration('7m'))))
+      # It has looped for much of its life, or has restarted far more often than a healthy one ever does.
+      looping: >-
+        active.filter(c, age < duration(string(c.restartCount * 30) + 'm')
+          || (c.restartCount >= 250 && c.?state.waiting.message.orValue('').contains(' 5m0s')))
+    if: >-
+      cluster.phase != 'installing' && self.?status.startTime.hasValue() && platform
+      && !(self.status.?phase.orValue('') in ['Succeeded', 'Failed']) && containers.exists(c, c.restartCount >= 10)
+    atEnd: size(looping) == 0
+    diagnose: true
+    message: container {{ looping[0].name }} has restarted {{ looping[0].restartCount }} times in {{ age.getHours() }} hours, and is still crashing
 
   - name: few-restarts
     description: No platform container fails more than three times in one upgrade.
@@ -58,16 +80,31 @@ rules:
     for: Deployment
     with:
       versions: ClusterVersion
+      pods: { kind: Pod, namespace: self.metadata.namespace, selector: "self.?spec.selector" }
     let:
+      <<: &dating
+        running: pods.filter(p, !(p.?status.phase.orValue('') in ['Succeeded', 'Failed']))
+        conditions: self.?status.conditions.orValue([])
+        # The conditions of a workload that has just lost a pod are as old as its last rollout, and date nothing.
+        dated: running.exists(p, p.condition('Ready').status != 'True') || conditions.exists(c, c.status == 'False' || c.type == 'ReplicaFailure')
+        advanced: "[]"
+        short: available < wanted
+      advanced: conditions.map(c, c.?lastUpdateTime.orValue(''))
       wanted: self.?spec.replicas.orValue(1)
       updated: self.?status.updatedReplicas.orValue(0)
       available: self.?status.availableReplicas.orValue(0)
       rolling: "!self.?spec.paused.orValue(false) && (updated < wanted || self.?status.replicas.orValue(0) > updated)"
+      # A small cluster may never have had room for every replica, and is none the worse for it.
+      short: >-
+        available < wanted
+        && (run.planned || self.condition('Available').status != 'True' || available < before.?status.availableReplicas.orValue(0))
     if: >-
-      run.planned && size(versions) == 0 && self.metadata.namespace.matches(vars.platformNamespaces)
-      && (available < wanted || rolling)
-    progress: "[self.metadata.generation, updated, available]"
+      size(versions) == 0 && has(self.status) && self.metadata.namespace.matches(vars.platformNamespaces) && (short || rolling)
+    progress: "[self.metadata.?generation.orValue(0), updated, available]"
     within: ${workloadStall}
+    since: >-
+      !dated ? [] : conditions.map(c, [c.?lastTransitionTime.orValue('')]) + [advanced]
+        + running.map(p, [p.condition('Ready').lastTransitionTime, p.metadata.?creationTimestamp.orValue('')])
     diagnose: true
     message: has stalled with {{ available }} of {{ wanted }} pods available, and {{ updated }} up to date
 
@@ -76,6 +113,7 @@ rules:
     description: On plain Kubernetes, a platform DaemonSet that lacks pods or is rolling out keeps making progress.
     for: DaemonSet
     let:
+      <<: *dating
       wanted: self.?status.desiredNumberScheduled.orValue(0)
       updated: self.?status.updatedNumberScheduled.orValue(0)
       available: self.?status.numberAvailable.orValue(0)
@@ -86,6 +124,7 @@ rules:
     description: On plain Kubernetes, a platform StatefulSet that lacks pods or is rolling out keeps making progress.
     for: StatefulSet
     let:
+      <<: *dating
       wanted: self.?spec.replicas.orValue(1)
       updated: self.?status.updatedReplicas.orValue(0)
       available: self.?status.availableReplicas.orValue(0)

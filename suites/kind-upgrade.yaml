@@ -115,5 +115,5 @@ rules:
     message: was changed or deleted
   - { <<: *intact, name: daemon-set-intact, for: DaemonSet/uplevel/agent }
   - { <<: *intact, name: job-intact, for: Job/uplevel/before }
-  - { <<: *intact, name: config-map-intact, for: ConfigMap/uplevel/page, onChange: self.data == oldSelf.data, optional: true }
-  - { <<: *intact, name: secret-intact, for: Secret/uplevel/key, onChange: self.data == oldSelf.data, optional: true }
+  - { <<: *intact, name: config-map-intact, for: ConfigMap/uplevel/page, onChange: self.data == oldSelf.data }
+  - { <<: *intact, name: secret-intact, for: Secret/uplevel/key, onChange: self.data == oldSelf.data }

@@ -27,6 +27,8 @@ jobs:
           key: uplevel-ci-${{ runner.os }}-${{ hashFiles('harness/src/sandbox/plane/binaries.rs', '.ci/run') }}
       - uses: mamba-org/setup-micromamba@v2
         with: { init-shell: none }
+      - name: Let a test make a network namespace of its own
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # kind has jobs of its own below, and the labelled captures are not in this repository.
       - run: .ci/run --no-kind --no-data
         env: { UPLEVEL_CHROMIUM: google-chrome }

@@ -249,3 +249,19 @@ fn all_faults_tries_only_those_that_the_suite_could_set_off(home: Home) {
     home.suite("idle", "steps: [assert: {for: Node}]");
     home.run("e2e --profile openshift --suite idle --all-faults").exits(2).says("no fault applies");
 }
+
+#[rstest]
+#[case("", "vars: {updateStall: “45m”}", "p.yaml:5:21: `“45m”` is not a length of time")]
+#[case("", "vars: {updateStall: PT30M}", "write `30m`")]
+#[case("$ cat p.yaml\n", "", "line 1 is no part of the YAML")]
+#[case("[me@lab ~]$ cat p.yaml\n", "", "line 1 is no part of the YAML")]
+fn a_slip_in_a_profile_is_shown_where_it_was_made(
+    home: Home,
+    #[case] above: &str,
+    #[case] below: &str,
+    #[case] why: &str,
+) {
+    let profile = "apiVersion: uplevel/v1\nkind: Profile\nname: p\nextends: openshift\n";
+    home.write("p.yaml", format!("{above}{profile}{below}"));
+    home.run("lint p.yaml").exits(2).says(why);
+}

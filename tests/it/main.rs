@@ -2,6 +2,9 @@
 
 mod captures;
 mod docs;
+#[cfg(target_os = "linux")]
+mod egress;
+mod evidence;
 mod existing;
 mod faults;
 mod input;
@@ -22,5 +25,6 @@ mod released;
 #[cfg(unix)]
 mod reports;
 mod shared;
+mod slips;
 mod steps;
 mod support;

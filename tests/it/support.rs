@@ -296,12 +296,21 @@ pub const VERSION: &str = "/apis/config.openshift.io/v1/clusterversions/version"
 
 impl Api {
     pub fn try_send(&self, method: &str, path: &str, body: &Value) -> Option<Value> {
+        self.request(method, path, body).ok()
+    }
+
+    /// Why the server refuses a request, if it does.
+    pub fn refusal(&self, method: &str, path: &str, body: &Value) -> Option<String> {
+        self.request(method, path, body).err().map(|error| error.to_string())
+    }
+
+    fn request(&self, method: &str, path: &str, body: &Value) -> kube::Result<Value> {
         let media =
             if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
         let request =
             http::Request::builder().method(method).uri(path).header("content-type", media);
         let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-        self.runtime.block_on(self.client.request(request.body(body).unwrap())).ok()
+        self.runtime.block_on(self.client.request(request.body(body).unwrap()))
     }
 
     #[track_caller]

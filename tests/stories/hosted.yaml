@@ -62,7 +62,7 @@
 - rule: node-pool-fills
   start:
     - NodePool/clusters/pool: { status.replicas: 1, Ready: False ScalingUp Scaling up MachineSet to 2 replicas (actual 1) }
-    - Machine/clusters-guest/two:
+    - Machine.cluster.x-k8s.io/clusters-guest/two:
         { metadata.annotations: { hypershift.openshift.io/nodePool: clusters/pool }, spec.infrastructureRef.name: two }
     - AgentMachine/clusters-guest/two: { AgentReserved: False NoSuitableAgents }
     - BareMetalHost/hosts/spare: &provisioning { status: { provisioning: { state: provisioning }, operationHistory: { provision: { start: $now } } } }
@@ -115,13 +115,13 @@
 
 - rule: machine-leaves
   start:
-    - Machine/clusters-guest/one: { metadata.deletionTimestamp: $now, status.phase: Deleting }
+    - Machine.cluster.x-k8s.io/clusters-guest/one: { metadata.deletionTimestamp: $now, status.phase: Deleting }
     - hosted:Node/g0: { spec.unschedulable: true }
     - hosted:Pod/shop/app: { metadata.labels: { app: shop }, spec.nodeName: g0, status.phase: Running, Ready: True }
     - hosted:PodDisruptionBudget/shop/app: { spec.selector.matchLabels: { app: shop }, status.disruptionsAllowed: 0 }
   fails: [60m]
   blame: [PodDisruptionBudget/shop/app, Node/g0]
-  holds: [10m, Machine/clusters-guest/one: null, 2h]
+  holds: [10m, Machine.cluster.x-k8s.io/clusters-guest/one: null, 2h]
 
 - rule: host-finishes
   start: [BareMetalHost/hosts/spare: *provisioning]

@@ -3,12 +3,16 @@
   fails: [20m]
   blame: [ClusterOperator/etcd]
   holds: [10m, ClusterOperator/etcd: { Available: True }, 1h]
+  warns: true
 
 - rule: operator-not-degraded
   start: [ClusterOperator/etcd: { Degraded: True Unhealthy }]
   fails: [20m]
   blame: [ClusterOperator/etcd]
   holds: [10m, ClusterOperator/etcd: { Degraded: False }, 1h]
+  warns: true
+- rule: operator-not-degraded # As while a node reboots.
+  holds: [ClusterOperator/etcd: { Degraded: True }, 4m, ClusterOperator/etcd: { Degraded: False }, 1h]
 - rule: operator-not-degraded # The guest has been scaled to one node.
   spares: [hosted:Node/g1: null, hosted:ClusterOperator/network: { Degraded: True }, 1h]
 
@@ -52,6 +56,21 @@
   holds: [5m, Pod/openshift-net/agent-a: { status.containerStatuses: [{ name: main, ready: true, restartCount: 6 }] }, 1h]
 - rule: no-crash-loops
   spares: [Pod/shop/app: *crashing, Pod/openshift-marketplace/catalog: *crashing, 1h]
+
+- rule: no-lasting-crash-loops # It has no readiness probe, and so is Ready at each start.
+  given: [Pod/openshift-net/agent-a: { status.startTime: $now }, 48h]
+  start:
+    - Pod/openshift-net/agent-a:
+        status.containerStatuses:
+          - { name: main, ready: true, restartCount: 500, state: { running: {} }, lastState: { terminated: { exitCode: 1, finishedAt: $now } } }
+  fails: [5m]
+  blame: [Pod/openshift-net/agent-a]
+  holds: [1h]
+- rule: no-lasting-crash-loops # An old pod that restarts with its node each day, and has just crashed once more.
+  given: [Pod/openshift-net/agent-a: { status.startTime: $now }, 4000h]
+  holds:
+    - Pod/openshift-net/agent-a:
+        status.containerStatuses: [{ name: main, ready: false, restartCount: 180, state: { waiting: { reason: CrashLoopBackOff } } }]
 
 - rule: few-restarts
   fails: [Pod/openshift-net/agent-a: *crashing]

@@ -147,3 +147,14 @@
   fails: [*detected, *sync, *detected, *sync, *detected, *sync, *detected, *sync, *detected, *sync]
   blame: [ClusterVersion/version]
   holds: [*sync, *sync, *sync, *sync, *sync, *sync, *sync, *sync]
+
+- rule: install-observes-generation
+  given: &early [ClusterVersion/version: { history: 4.18.0 Partial }]
+  start: &cleared [ClusterVersion/version: { spec.overrides: [] }]
+  fails: [19m]
+  blame: [ClusterVersion/version]
+  holds: [5m, ClusterVersion/version: { status.observedGeneration: 2 }, 1h]
+- rule: generation-observed # A healthy install that took 19 minutes to observe the installer's last change.
+  given: *early
+  start: *cleared
+  holds: [19m, ClusterVersion/version: { status.observedGeneration: 2 }, 2m, ClusterVersion/version: { history: 4.18.0 Completed }, 1h]

@@ -16,8 +16,9 @@
 
 - rule: node-drains # One that uplevel does itself.
   given: &plain
-    - ClusterVersion/version: null
-    - Pod/kube-system/dns-a:
+    - &no-openshift { ClusterVersion/version: null }
+    - &pod
+      Pod/kube-system/dns-a:
         metadata.labels: &dns { app: dns }
         spec.nodeName: w0
         status: { phase: Running, containerStatuses: [{ name: main, ready: true, restartCount: 0 }] }
@@ -56,6 +57,25 @@
   fails: [Deployment/kube-system/dns: { status: { replicas: 3, updatedReplicas: 1 } }, 15m]
   blame: [Pod/kube-system/dns-a]
   spares: [Deployment/kube-system/dns: { spec.paused: true, status.updatedReplicas: 0 }, 1h]
+- rule: deployment-progresses # It was down for hours before anybody looked.
+  given:
+    - *no-openshift
+    - *pod
+    - Deployment/kube-system/dns: { <<: *calm, status.availableReplicas: 0, Available: False }
+    - *crash
+    - 3h
+  fails: []
+  blame: [Pod/kube-system/dns-a]
+- rule: deployment-progresses # Its conditions are old, and it lost a pod only just now.
+  given:
+    - *no-openshift
+    - *pod
+    - Deployment/kube-system/dns: { <<: *calm, Available: True, status.updatedReplicas: 1 }
+    - 3h
+  spares: [1m]
+- rule: deployment-progresses # A cluster of one node, with no room for a second replica.
+  given: [*no-openshift, Deployment/kube-system/dns: { <<: *calm, status.availableReplicas: 1, Available: True }]
+  spares: [3h]
 - rule: deployment-progresses # On OpenShift, its operator answers for it.
   driven: true
   spares: [Deployment/kube-system/dns: { <<: *calm, status.availableReplicas: 0 }, 1h]

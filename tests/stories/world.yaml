@@ -51,7 +51,7 @@
     status: { version: 4.18.0, replicas: 2 }
     Ready: True
     UpdatingVersion: False
-- Machine/clusters-guest/one:
+- Machine.cluster.x-k8s.io/clusters-guest/one:
     metadata.annotations: { hypershift.openshift.io/nodePool: clusters/pool }
     status: { phase: Running, nodeRef: { name: g0 } }
 - BareMetalHost/hosts/spare: { spec.online: true, status.provisioning.state: provisioned }

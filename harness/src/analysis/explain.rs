@@ -2,12 +2,19 @@
 
 use super::{change::ObjectChange, finding::Reported};
 use crate::{
-    diagnose::diagnose,
+    diagnose::{crashing, diagnose},
     journal::View,
-    journal::{Header, World},
+    journal::{Fields, Header, Object, World},
     judge::Finding,
+    model::Json,
     rules::Waiver,
 };
+
+/// The container of a pod that has run and crashed, and so has a previous log.
+fn last_crashed(pod: &Object) -> Option<&str> {
+    let has_run = |container: &&Json| container.number("restartCount") > 0;
+    crashing(pod).filter(has_run).map(|container| container.text("name"))
+}
 
 /// Diagnoses a finding in the world as it now is, and applies the first waiver that covers it.
 pub fn explain(finding: Finding, world: &World, header: &Header) -> Reported {
@@ -28,19 +35,33 @@ pub fn explain(finding: Finding, world: &World, header: &Header) -> Reported {
             && waiver.message.as_ref().is_none_or(|text| finding.message.contains(text))
     };
     let waived = header.waivers.iter().find(covers).map(|waiver| waiver.reason.clone());
+    let change = finding.trigger.as_ref().map(|trigger| ObjectChange::of(trigger, finding.stall));
+    let mut message = finding.message;
+    if let Some(change) =
+        change.as_ref().filter(|_| finding.trigger.is_some_and(|one| one.is_unwritten()))
+    {
+        let fields: Vec<_> = change.fields.iter().map(|field| &*field.path).collect();
+        message += &format!(
+            " ({} changed with no write, as happens when a CRD prunes, defaults or converts)",
+            fields.join(", ")
+        );
+    }
+    let cause = diagnosis.blame.first().and_then(|cause| world.get(cause));
     Reported {
+        crashed: cause.and_then(|pod| last_crashed(pod)).map(str::to_owned),
         rule: finding.rule,
         severity: finding.severity,
         cluster: finding.cluster,
         step: finding.step,
         at: finding.at,
         since: finding.since,
-        message: finding.message,
+        message,
         blame: diagnosis.blame,
         chain: diagnosis.chain,
         preexisting: finding.preexisting,
         waived,
-        change: finding.trigger.map(|trigger| ObjectChange::of(&trigger, finding.stall)),
+        change,
+        early: finding.early,
         halts: finding.halts,
     }
 }

@@ -28,6 +28,12 @@ pub struct Reported {
     pub change: Option<ObjectChange>,
     #[serde(skip)]
     pub halts: bool,
+    /// Whether it is the warning that comes before its rule's tolerance has run out.
+    #[serde(skip)]
+    pub early: bool,
+    /// The container that keeps crashing, if the first object blamed is such a pod.
+    #[serde(skip)]
+    pub crashed: Option<String>,
 }
 
 impl Reported {

@@ -2,6 +2,7 @@
 //! runs come to together. It is pure, with no I/O and no clock.
 
 mod backends;
+mod basis;
 mod change;
 pub mod cluster;
 mod digest;
@@ -16,6 +17,7 @@ pub mod timeline;
 mod verdict;
 
 pub use backends::BackendResult;
+pub use basis::UpgradeState;
 pub use change::ObjectChange;
 pub use digest::Digest;
 pub use finding::Reported;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     backends::BackendResult,
+    basis::Basis,
     cluster::ClusterSummary,
     finding::{self, Reported},
     timeline::{Period, Timeline},
@@ -49,6 +50,9 @@ pub struct Report {
     pub clusters: Vec<ClusterSummary>,
     #[serde(default)]
     pub backends: Vec<BackendResult>,
+    /// `None` in a result that version 0.1.0 wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Basis>,
     #[serde(skip)]
     pub timeline: Timeline,
 }

@@ -51,7 +51,8 @@ impl fmt::Display for Verdict {
 /// Why a rule keeps the run from passing although it found nothing, if it does.
 pub fn rule_doubt(rule: &RuleResult) -> Option<String> {
     match (&rule.unseen, rule.outcome) {
-        (Some(why), _) if rule.severity == Severity::Error => {
+        // A built-in warning that could not be judged is only named, as its finding would have been.
+        (Some(why), _) if rule.severity == Severity::Error || !rule.built_in => {
             Some(format!("rule {} could not be judged: {why}", rule.name))
         }
         (_, RuleOutcome::Unexercised) if !rule.built_in && !rule.optional => Some(format!(

@@ -230,6 +230,7 @@ mod tests {
             halts: false,
             trigger: None,
             stall: false,
+            early: false,
         };
         let world = blocked_drain(&kind, access);
         let chain = diagnose(&finding, View::of(&world), TimeScale::REAL).chain;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
+use chrono::TimeDelta;
 
 use super::{
     error::{JobError, JobResult},
@@ -12,12 +13,13 @@ use super::{
     spec::CheckSpec,
 };
 use crate::{
-    analysis::{Digest, Verdict},
-    journal::{self, ProviderKind},
+    analysis::{Digest, Verdict, plain},
+    journal::{self, Header, ProviderKind},
     model::{KindRef, Time},
-    observe::capture::Capture,
+    observe::capture::{Capture, Times, Wanted},
     plan::RuleSet,
     report::{self, Console},
+    rules::RuleSpec,
 };
 
 /// The input as the judge took it.
@@ -27,16 +29,16 @@ struct JudgedInput {
     source: String,
 }
 
-/// How many of a capture's files were of each sort.
-struct FileCounts {
-    read: usize,
-    skipped: usize,
-    damaged: usize,
-}
+/// The most notes on how files were read that are printed.
+const MOST_NOTES: usize = 8;
+/// An `--at` may be this much before a time in the input, since clocks differ.
+const CLOCK_MARGIN: TimeDelta = TimeDelta::minutes(1);
 
 /// Judges the files, shows where their clusters stand, and writes the reports.
 pub fn run(spec: &CheckSpec, console: &Console) -> JobResult<Verdict> {
     let folder = folder::choose(spec.judging.artifacts.as_deref(), "check")?;
+    // An earlier verdict must not be taken for this one, should the input be refused.
+    report::remove_reports(&folder);
     let judged = match spec.paths.iter().find_map(|path| journal::find(path)) {
         Some(journal) => judge_run(&journal, spec),
         None => judge_capture(spec),
@@ -58,10 +60,24 @@ fn judge_run(path: &Path, spec: &CheckSpec) -> Result<JudgedInput> {
         path.display()
     );
     let mut journal = StoredJournal::open(path)?;
+    let recorded = journal.header.clone();
     RuleSet::amend(&mut journal.header, &spec.judging.rules, &spec.judging.settings)?;
-    let replayed = journal.replay()?;
+    let rules = journal.header.rules.clone();
+    let mut replayed = journal.replay()?;
+    for rule in rules.iter().map(|one| &one.rule).filter(|rule| !has_lines_for(&recorded, rule)) {
+        let why = format!("the run did not record the lines of {} that it reads", rule.target);
+        replayed.digest.doubt_rule(&rule.name, &why);
+    }
     let source = format!("Replayed {} entries of {}.", replayed.entries, path.display());
     Ok(JudgedInput { digest: replayed.digest, source })
+}
+
+/// Whether a run kept the lines that a rule reads, if it reads any. It keeps only those that one of
+/// its own rules matches.
+fn has_lines_for(run: &Header, rule: &RuleSpec) -> bool {
+    let pattern = |rule: &RuleSpec| rule.log.as_ref().map(|log| log.pattern.clone());
+    let mut own = run.rules.iter().map(|recorded| &recorded.rule);
+    rule.log.is_none() || own.any(|own| own.target == rule.target && pattern(own) == pattern(rule))
 }
 
 /// Judges captures, or an event stream.
@@ -79,21 +95,21 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
             digest = fresh()?;
         }
     }
-    let mut capture = Capture::read(&spec.paths, &header.scope).map_err(|why| anyhow!(why))?;
+    let read: Vec<_> = digest.judge().kinds().cloned().collect();
+    let wanted = Wanted { scope: &header.scope, read: &read };
+    let mut capture = Capture::read(&spec.paths, wanted).map_err(|why| anyhow!(why))?;
     for (name, file) in &spec.logs {
         capture.read_log(name, file, &header).map_err(|why| anyhow!(why))?;
     }
-    let counts = FileCounts {
-        read: capture.files_read,
-        skipped: capture.files_skipped,
-        damaged: capture.damaged.len(),
-    };
-    let source = describe_files(counts, capture.latest, spec.at);
-    capture.damaged.drain(..).for_each(|why| digest.doubt(why));
-    capture
-        .entries(&header.scope, spec.at)
-        .into_iter()
-        .for_each(|entry| digest.feed_captured(entry));
+    let doubts = capture.doubts();
+    let mut lines = vec![count_files(capture.files_read(), capture.skipped.len(), doubts.len())];
+    lines.extend(capture.notes.iter().take(MOST_NOTES).map(|note| plain(note, 700)));
+    doubts.into_iter().for_each(|why| digest.doubt(why));
+    digest.note_skipped(std::mem::take(&mut capture.skipped));
+    let (entries, times) = capture.entries(&header.scope, spec.at);
+    entries.into_iter().for_each(|entry| digest.feed_captured(entry));
+    lines.extend(check_time(times, spec.at, &mut digest));
+    let source = lines.join("\n");
     Ok(JudgedInput { digest, source })
 }
 
@@ -103,25 +119,36 @@ fn stream(path: &Path, scope: &[KindRef], at: Option<Time>, digest: &mut Digest)
     let seen = digest.judge().footprint();
     let streamed =
         Capture::read_stream(path, scope, &seen, at, &mut |entry| digest.feed_captured(entry))?;
-    let counts = FileCounts { read: 1, skipped: 0, damaged: streamed.damage.iter().count() };
-    let source = describe_files(counts, streamed.latest, at);
+    let mut lines = vec![count_files(1, 0, streamed.damage.iter().count())];
     if let Some(why) = streamed.damage {
         digest.doubt(format!("{} is damaged: {why}", path.display()));
     }
-    Some(source)
+    lines.extend(check_time(streamed.times, at, digest));
+    Some(lines.join("\n"))
 }
 
-/// Says how many files were read, and warns if they hold times after `at`.
-fn describe_files(counts: FileCounts, latest: Option<Time>, at: Option<Time>) -> String {
-    let FileCounts { read, skipped, damaged } = counts;
-    let later = latest.filter(|latest| at.is_some_and(|at| at < *latest)).map(|latest| {
-        format!(
-            "\nwarning: the input holds times after --at, up to {}; check its date and zone.",
-            latest.format("%FT%TZ")
-        )
-    });
-    format!(
-        "Files: {read} read, {skipped} skipped, {damaged} damaged.{}",
-        later.unwrap_or_default()
-    )
+fn count_files(read: usize, skipped: usize, damaged: usize) -> String {
+    format!("Files: {read} read, {skipped} skipped, {damaged} damaged.")
+}
+
+/// Doubts an `--at` that is before the data, at which every problem would look new. Returns a
+/// warning for one that only leaves out the end of a stream.
+fn check_time(
+    Times { first, last }: Times,
+    at: Option<Time>,
+    digest: &mut Digest,
+) -> Option<String> {
+    let after = |time: Option<Time>| {
+        Some(time.filter(|time| Some(*time - CLOCK_MARGIN) > at && at.is_some())?.format("%FT%TZ"))
+    };
+    if let Some(first) = after(first) {
+        digest.doubt(format!(
+            "--at is before the data, which begins at {first}; check its date and zone"
+        ));
+        return None;
+    }
+    Some(format!(
+        "warning: the input holds times after --at, up to {}; those changes were left out.",
+        after(last)?
+    ))
 }

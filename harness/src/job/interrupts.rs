@@ -19,9 +19,10 @@ impl Interrupts {
         #[cfg(unix)]
         {
             use tokio::signal::unix::{SignalKind, signal};
+
+            use crate::model::process;
             // Under `nohup`, a hang-up is meant to be ignored.
-            let hangup =
-                std::io::IsTerminal::is_terminal(&std::io::stdout()).then(SignalKind::hangup);
+            let hangup = (!process::ignores_hangup()).then(SignalKind::hangup);
             for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup)
             {
                 let mut signals = signal(kind).map_err(JobError::could_not_run)?;

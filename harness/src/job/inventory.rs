@@ -77,7 +77,7 @@ async fn list(api: &Api, hub: &ClusterName, plan: &Plan) -> Result<World, Invent
         let listed =
             listed.map_err(|error| InventoryError::Unreadable { server: api.server(), error })?;
         if let Some(cluster) = world.cluster_mut(hub) {
-            cluster.replace(&kind, listed);
+            cluster.replace(&kind, Some(listed));
         }
     }
     Ok(world)

@@ -175,7 +175,10 @@ impl<'a> Job<'a> {
         };
         let world = session.recorder.world();
         let resumable = session.resumable();
-        let report = session.close(ending.clone()).await.map_err(JobError::could_not_run)?;
+        let report = session
+            .close(ending.clone(), self.interrupts.reach(2))
+            .await
+            .map_err(JobError::could_not_run)?;
         let written = output::publish(&report, folder, self.console);
         self.save_diagnostics(&report, &world, &apis, provider, folder).await;
         self.interrupts.unless_twice(self.clean_up(&created, &apis, lease_guard)).await;

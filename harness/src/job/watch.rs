@@ -65,7 +65,8 @@ pub(super) async fn follow(
     let world = session.recorder.world();
     let now = session.recorder.now();
     drop(watch);
-    let report = session.close(ending).await.map_err(JobError::could_not_run)?;
+    let report =
+        session.close(ending, interrupts.reach(2)).await.map_err(JobError::could_not_run)?;
     if let Some(hub) = world.hub().filter(|hub| hub.baselined) {
         console.print(&report::status(&world, now + hub.skew));
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Backend, Intent, Memory, Object, Outage, StepId};
 use crate::{
@@ -34,7 +34,12 @@ pub enum Event {
     /// The version that the API server reports.
     Server { cluster: ClusterName, version: String },
     /// The journal's access to a kind is known, or has changed.
-    Kind { cluster: ClusterName, kind: KindRef, access: Access },
+    Kind {
+        cluster: ClusterName,
+        #[serde(deserialize_with = "recorded_kind")]
+        kind: KindRef,
+        access: Access,
+    },
     /// An object was added, changed or deleted.
     Object { cluster: ClusterName, change: Change, object: Arc<Object> },
     /// A line of a log that some rule's pattern matches.
@@ -46,6 +51,8 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         written: Option<Time>,
     },
+    /// A log has been read, whether or not any line of it was wanted.
+    LogRead { cluster: ClusterName, source: String },
     /// The end of the log of a pod's container that crashed.
     #[serde(rename = "lastWords")]
     CrashLog { cluster: ClusterName, pod_uid: String, container: String, lines: Vec<String> },
@@ -97,6 +104,11 @@ pub enum Event {
     End { ending: Ending },
 }
 
+/// Reads a kind that was recorded. Version 0.1.0 wrote a bare `Machine` for Cluster API's.
+fn recorded_kind<'de, D: Deserializer<'de>>(source: D) -> Result<KindRef, D::Error> {
+    Ok(KindRef::deserialize(source)?.meanings().swap_remove(0))
+}
+
 /// What happened to an object, as a watch reports it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -121,6 +133,13 @@ pub enum Access {
     NotServed,
     /// It may not be read, or the API that serves it is down.
     Denied(String),
+}
+
+impl Access {
+    /// Whether the cluster has the kind, and it can be read.
+    pub fn is_served(&self) -> bool {
+        matches!(self, Self::Watched | Self::Unordered)
+    }
 }
 
 /// What a step does.

@@ -1,6 +1,6 @@
 //! A journal's first line.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Invocation, Vars};
 use crate::{
@@ -38,6 +38,7 @@ pub struct Header {
     pub seed: Option<u64>,
     pub time_scale: TimeScale,
     /// The kinds that were recorded.
+    #[serde(deserialize_with = "recorded_kinds")]
     pub scope: Vec<KindRef>,
     pub vars: Vars,
     pub rules: Vec<RecordedRule>,
@@ -51,6 +52,12 @@ pub struct Header {
     /// How the run was started. Only a run on a cluster that exists has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub invocation: Option<Invocation>,
+}
+
+/// Reads the kinds that were recorded. Version 0.1.0 wrote a bare `Machine` for Cluster API's.
+fn recorded_kinds<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<KindRef>, D::Error> {
+    let written = Vec::<KindRef>::deserialize(source)?;
+    Ok(written.iter().map(|kind| kind.meanings().swap_remove(0)).collect())
 }
 
 /// A rule as the run had it.

@@ -1,6 +1,7 @@
 //! The record of a run: its entries, the file that holds them, and the state that they add up to.
 
 mod backend;
+mod departed;
 mod entry;
 mod facts;
 mod file;
@@ -15,6 +16,7 @@ mod view;
 mod world;
 
 pub use backend::{Backend, Connection, Outage, Tally};
+pub use departed::Departed;
 pub use entry::{
     Access, Action, Change, Ending, Entry, Event, Missing, PreflightCheck, Request, StepEnd,
     StepStart, StepVerdict,

@@ -76,6 +76,11 @@ impl Cluster {
         self.kinds.get(kind).into_iter().flat_map(|objects| objects.values())
     }
 
+    /// Every object of every kind.
+    pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.kinds.values().flat_map(|objects| objects.values())
+    }
+
     /// Every object of a kind in one namespace.
     pub fn list_in<'a, 'n>(
         &'a self,
@@ -100,6 +105,16 @@ impl Cluster {
         // Logs and probes journal a gap where they cannot read. Any other signal journals its access.
         if written.is_own() && (written.matches(&kinds::LOG) || written.matches(&kinds::BACKEND)) {
             return Some(&Access::Watched);
+        }
+        if written.has_two_meanings() {
+            let each = written.meanings().into_iter().filter_map(|kind| self.access(&kind));
+            // A denial of either counts, and otherwise the one that is served.
+            return each.max_by_key(|access| match access {
+                Access::NotServed => 0,
+                Access::Watched => 1,
+                Access::Unordered => 2,
+                Access::Denied(_) => 3,
+            });
         }
         let covering = || self.access.iter().find(|(kind, _)| kind.covers(written));
         self.access.get(written).or_else(|| covering().map(|(_, access)| access))
@@ -128,11 +143,12 @@ impl Cluster {
         (objects.get(&key)?.uid() == object.uid()).then(|| Arc::make_mut(objects).remove(&key))?
     }
 
-    /// Swaps in a fresh list of one kind.
-    pub fn replace(&mut self, written: &KindRef, objects: Vec<Arc<Object>>) {
+    /// Swaps in a fresh list of one kind. With `None`, the kind is not served.
+    pub fn replace(&mut self, written: &KindRef, objects: Option<Vec<Arc<Object>>>) {
         self.kinds.retain(|kind, _| !written.matches(kind));
-        self.access.insert(written.clone(), Access::Watched);
-        for object in objects {
+        let access = if objects.is_some() { Access::Watched } else { Access::NotServed };
+        self.access.insert(written.clone(), access);
+        for object in objects.into_iter().flatten() {
             self.put(object);
         }
     }

@@ -8,9 +8,10 @@ use super::{
     error::Undecided,
     partial,
     projection::Projection,
+    sightings::Sightings,
 };
 use crate::{
-    journal::{Cluster, Facts, Fields, Missing, Object, Vars, World},
+    journal::{Access, Cluster, Facts, Fields, Missing, Object, Vars, World},
     model::{GroupKind, ObjectRef, Time},
     rules::{Assertion, CelValue, Scope},
 };
@@ -101,7 +102,14 @@ pub fn check_assertion(
     for object in &objects {
         let what = match fit(
             assertion,
-            &BindContext { world, before: None, home, object, projection: &projection },
+            &BindContext {
+                world,
+                before: None,
+                home,
+                object,
+                projection: &projection,
+                unneeded: &[],
+            },
             shared.clone(),
         ) {
             Err(why) => return Asserted::Unknown(why.to_string()),
@@ -125,4 +133,58 @@ pub fn check_assertion(
         });
     }
     if missing.is_empty() { Asserted::Holds(objects) } else { Asserted::Fails(missing) }
+}
+
+/// Why an assertion that holds has tested nothing, if that is so. `departed` are objects that the
+/// run saw earlier, since an assertion may well be about their having gone.
+pub fn untested(
+    assertion: &Assertion,
+    world: &World,
+    home: &Cluster,
+    departed: &[Arc<Object>],
+    vars: &Vars,
+    now: Time,
+) -> Option<String> {
+    let Assertion { query, that, matches, .. } = assertion;
+    let selection = &query.selection;
+    let selects = |object: &Arc<Object>| bind::selected(selection, home, object);
+    if assertion.needs_subjects()
+        && bind::select(selection, home).next().is_none()
+        && !departed.iter().any(selects)
+    {
+        let selector = selection.selector.as_ref()?;
+        return Some(format!(
+            "no {} has had the labels `{selector}`, so nothing was tested; correct them, or if there \
+             may be none, select in `that` with `selects(…)`",
+            selection.target
+        ));
+    }
+    let mut sightings = Sightings::of(query, that.iter(), vars);
+    for condition in matches.iter().flat_map(|partial| partial.items("status.conditions")) {
+        sightings.expect_condition(&selection.target.kind, condition.text("type"), vars);
+    }
+    let projection = Projection::default();
+    let mut log = BindingLog::default();
+    for object in bind::select(selection, home) {
+        let mut scope = step_scope(home, vars, now);
+        scope.set("self", object.cel_value());
+        let context = BindContext {
+            world,
+            before: None,
+            home,
+            object,
+            projection: &projection,
+            unneeded: &[],
+        };
+        bind::bind(query, &context, &mut scope, &mut log).ok()?;
+    }
+    // With no object, no expression was evaluated.
+    bind::select(selection, home).next()?;
+    log.filled.into_iter().for_each(|index| sightings.see_item_of(index));
+    for cluster in world.clusters() {
+        sightings.see_served(|kind| cluster.access(kind).is_some_and(Access::is_served));
+        cluster.objects().for_each(|object| sightings.see(object));
+    }
+    departed.iter().for_each(|object| sightings.see(object));
+    sightings.doubt()
 }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     journal::{Access, Cluster, Object, World},
     model::{ClusterName, KindRef, ObjectRef, Role, Selector},
-    rules::{Binding, CelValue, Query, Scope, Selection},
+    rules::{Binding, CelValue, EvalError, Query, Scope, Selection},
 };
 
 /// An object or a list that an evaluation read. A change to it calls for another evaluation.
@@ -51,6 +51,8 @@ pub struct BindContext<'a> {
     pub home: &'a Cluster,
     pub object: &'a Object,
     pub projection: &'a Projection,
+    /// The bindings that no expression will read this time.
+    pub unneeded: &'a [usize],
 }
 
 /// What became of a query's bindings, apart from their values.
@@ -62,6 +64,10 @@ pub struct BindingLog {
     pub loosely_ordered: bool,
     /// The binding that named something absent, so that the query does not apply.
     pub absent: Option<String>,
+    /// The bindings that gave a list with something in it.
+    pub filled: Vec<usize>,
+    /// Why the rule's `blame` could not be evaluated with them.
+    pub failed_blame: Option<EvalError>,
 }
 
 /// Whether a selection includes this object.
@@ -91,11 +97,13 @@ pub fn unreadable(cluster: &Cluster, kind: &KindRef) -> Option<Undecided> {
             Some(Undecided::KindDenied { cluster: name(), why: why.clone() })
         }
         None => Some(Undecided::NotRecorded { cluster: name(), kind: kind.clone() }),
-        Some(_) if cluster.kinds(kind).nth(1).is_some() => Some(Undecided::AmbiguousKind {
-            cluster: name(),
-            kind: kind.clone(),
-            candidates: cluster.kinds(kind).cloned().collect(),
-        }),
+        Some(_) if !kind.has_two_meanings() && cluster.kinds(kind).nth(1).is_some() => {
+            Some(Undecided::AmbiguousKind {
+                cluster: name(),
+                kind: kind.clone(),
+                candidates: cluster.kinds(kind).cloned().collect(),
+            })
+        }
         Some(_) => None,
     }
 }
@@ -107,9 +115,13 @@ pub fn bind<'q>(
     scope: &mut Scope<'q>,
     log: &mut BindingLog,
 ) -> Result<(), Undecided> {
-    for (index, binding) in query.bindings.iter().enumerate() {
+    let bindings = query.bindings.iter().enumerate();
+    for (index, binding) in bindings.filter(|(index, _)| !context.unneeded.contains(index)) {
         match look_up(index, binding, context, scope, log)? {
-            Some(value) => scope.set(&binding.alias, value),
+            Some(value) => {
+                log.filled.extend(value.has_items().then_some(index));
+                scope.set(&binding.alias, value);
+            }
             None if binding.optional => scope.set(&binding.alias, CelValue::from(&Value::Null)),
             None => {
                 log.absent = Some(binding.alias.clone());
@@ -170,12 +182,21 @@ fn look_up(
                 .as_ref()
                 .is_none_or(|s| s.as_ref().is_some_and(|s| s.matches(found.labels())))
     };
-    let kind = there.kinds(&binding.kind).next();
-    let all = || kind.into_iter().flat_map(|kind| there.list(kind)).filter(wanted);
+    let kinds = || there.kinds(&binding.kind);
+    let all = || {
+        let lists = kinds().flat_map(|kind| match &namespace {
+            Some(namespace) => {
+                Box::new(there.list_in(kind, namespace)) as Box<dyn Iterator<Item = _>>
+            }
+            None => Box::new(there.list(kind)),
+        });
+        lists.filter(wanted)
+    };
     let Some(name) = name else {
         let make = || CelValue::list(all().map(|found| projection.cel_value(found)));
         // A selector that selects nothing must not share a key with no selector.
-        let Some(kind) = kind.filter(|_| selector != Some(None)) else { return Ok(Some(make())) };
+        let only = kinds().next().filter(|_| kinds().nth(1).is_none());
+        let Some(kind) = only.filter(|_| selector != Some(None)) else { return Ok(Some(make())) };
         let source = ListSource {
             snapshot: earlier.map(|(id, _)| id),
             cluster: there.name.clone(),
@@ -188,8 +209,8 @@ fn look_up(
     // A name alone means the object's own namespace, if it has one here, and otherwise any.
     let own = Some(object.namespace()).filter(|own| !elsewhere && !own.is_empty());
     let found = match namespace.as_deref().or(own) {
-        Some(namespace) => kind
-            .and_then(|kind| there.get(kind, namespace, &name).or(there.get(kind, "", &name)))
+        Some(namespace) => kinds()
+            .find_map(|kind| there.get(kind, namespace, &name).or(there.get(kind, "", &name)))
             .filter(wanted),
         None => {
             let mut named = all().filter(|found| found.name() == name);

@@ -21,9 +21,9 @@ use super::{
     rule_state::RuleState, tracker::Tracker,
 };
 use crate::{
-    journal::{Change, Entry, Event, Header, Object, Task, World},
-    model::{ClusterName, GroupKind, ObjectRef, Time},
-    rules::{Caching, Check, Footprint, Rule},
+    journal::{Change, Entry, Event, Header, Object, ProviderKind, Task, World},
+    model::{ClusterName, GroupKind, KindRef, ObjectRef, Time},
+    rules::{Caching, Check, Footprint, Rule, RuleName},
 };
 
 impl Judge {
@@ -38,7 +38,7 @@ impl Judge {
             let rule = Rule::compile(&recorded.rule, &header.vars, header.time_scale);
             let rule =
                 rule.map_err(|error| InvalidRule { rule: recorded.rule.name.clone(), error })?;
-            Ok(RuleState::new(rule, recorded))
+            Ok(RuleState::new(rule, recorded, header))
         });
         let rules: Vec<_> = rules.collect::<Result<_, InvalidRule>>()?;
         Ok(Self {
@@ -52,6 +52,7 @@ impl Judge {
             outages: BTreeMap::new(),
             scale: header.time_scale,
             is_check: header.invocation.as_ref().is_some_and(|run| matches!(run.task, Task::Check)),
+            is_capture: header.provider == ProviderKind::Capture,
             started: header.started,
             changed_since_baseline: false,
             trigger: None,
@@ -93,6 +94,7 @@ impl Judge {
             affected.flat_map(|index| self.keys_of(index)).cloned().collect();
         match &entry.event {
             Event::Object { cluster, change, object } => {
+                self.rules.iter_mut().for_each(|rule_state| rule_state.sightings.see(object));
                 self.object_changed(cluster, *change, object, changed.replaced, &mut stale, sink);
             }
             Event::Backend(backend) => {
@@ -108,11 +110,18 @@ impl Judge {
                 }
             }
             Event::Log { cluster, source, line, .. } => self.log_line(cluster, source, line, sink),
+            Event::LogRead { cluster, source } => self.log_read(cluster, source),
             Event::Baseline { cluster } => {
                 stale.extend(self.objects.keys().cloned());
                 self.track_cluster(cluster, sink);
             }
-            Event::Kind { cluster, .. } => {
+            Event::Kind { cluster, kind, access } => {
+                let is_served = access.is_served() && !self.is_capture;
+                for rule_state in self.rules.iter_mut().filter(|_| is_served) {
+                    rule_state
+                        .sightings
+                        .see_served(|named| named.covers(kind) || kind.covers(named));
+                }
                 stale.extend(self.objects.keys().cloned());
                 self.note_unreadable(cluster);
             }
@@ -173,6 +182,7 @@ impl Judge {
             tracker: Tracker::default(),
             reads: Vec::new(),
             up_to_date: false,
+            waived_for: Vec::new(),
         };
         self.objects.insert(key.clone(), state);
     }
@@ -196,6 +206,17 @@ impl Judge {
         for key in self.objects.keys().filter(at_end).cloned().collect::<Vec<_>>() {
             self.evaluate(&key, Occasion::End, sink);
         }
+    }
+
+    /// Makes a rule inconclusive, for a reason that the entries do not show.
+    pub fn mark_inconclusive(&mut self, rule: &RuleName, why: &str) {
+        let named = self.rules.iter_mut().filter(|one| one.rule.spec.name == *rule);
+        named.for_each(|rule_state| rule_state.mark_inconclusive(|| why.to_owned()));
+    }
+
+    /// The kinds that the rules read.
+    pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {
+        self.rules.iter().flat_map(|rule_state| rule_state.rule.spec.kinds())
     }
 
     /// The outcome of each rule so far.

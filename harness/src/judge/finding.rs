@@ -21,6 +21,16 @@ pub struct Trigger {
     pub new: Option<Arc<Object>>,
 }
 
+impl Trigger {
+    /// Whether the object was served differently although nobody had written to it.
+    pub fn is_unwritten(&self) -> bool {
+        let versions = self.old.as_ref().zip(self.new.as_ref());
+        versions.is_some_and(|(old, new)| {
+            old.revision().is_some() && old.revision() == new.revision() && old.json() != new.json()
+        })
+    }
+}
+
 /// Two triggers are equal only if they are the same change, however alike they look.
 impl PartialEq for Trigger {
     fn eq(&self, other: &Self) -> bool {
@@ -49,6 +59,8 @@ pub struct Finding {
     /// The change at which it began. For a stall, that is the last progress.
     pub trigger: Option<Arc<Trigger>>,
     pub stall: bool,
+    /// It is the warning of `warnAfter`, for trouble that is still tolerated.
+    pub early: bool,
 }
 
 /// How a rule fared over a whole run.

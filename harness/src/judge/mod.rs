@@ -12,9 +12,10 @@ mod order;
 mod partial;
 mod projection;
 mod rule_state;
+mod sightings;
 mod tracker;
 
-pub use assertion::{Asserted, check_assertion, step_scope};
+pub use assertion::{Asserted, check_assertion, step_scope, untested};
 pub use bind::select;
 pub use engine::Judge;
 pub use error::InvalidRule;

@@ -18,13 +18,8 @@ pub struct RuleFields {
 }
 
 impl RuleFields {
-    /// The fields that decide whether the rule has a finding.
-    pub fn deciding(rule: &Rule) -> Self {
-        Self::of(rule, false)
-    }
-
     /// Traces a rule's expressions. With `wording`, that includes `since`, `message` and `blame`.
-    fn of(rule: &Rule, wording: bool) -> Self {
+    pub fn of(rule: &Rule, wording: bool) -> Self {
         let mut seen = BTreeMap::new();
         let with = rule.query.binding_exprs().map(|expr| ("with", expr));
         for (key, expr) in rule.exprs().chain(with) {

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::{RuleOutcome, RuleResult, bind::Dependency, projection::RuleFields};
+use super::{
+    RuleOutcome, RuleResult, bind::Dependency, error::Undecided, projection::RuleFields,
+    sightings::Sightings,
+};
 use crate::{
-    journal::{Access, Cluster, RecordedRule},
+    journal::{Access, Cluster, Header, RecordedRule},
     model::{GroupKind, ObjectRef, kinds},
-    rules::{Check, Rule},
+    rules::{Check, EvalError, Rule},
 };
 
 /// The names whose values can change without the object changing.
@@ -23,32 +26,59 @@ pub struct RuleState {
     /// Those of [`CHANGING_NAMES`] that it reads.
     changing_names: Vec<&'static str>,
     pub exercised: bool,
+    /// Whether a rule about events has had an object to watch, even if nothing happened to it.
+    pub watched: bool,
     pub violated: bool,
+    /// What one of the user's rules names that has yet to be seen.
+    pub sightings: Sightings,
+    /// The `message` of each of its waivers.
+    pub waived_texts: Vec<String>,
+    /// The bindings that only `since` reads.
+    pub dating: Vec<usize>,
     /// Why it is inconclusive, if it is.
     unseen: Option<String>,
+    abandoned: bool,
     /// All that its bindings have ever looked at.
     pub reads: BTreeSet<Dependency>,
 }
 
 impl RuleState {
-    pub fn new(rule: Rule, recorded: &RecordedRule) -> Self {
+    pub fn new(rule: Rule, recorded: &RecordedRule, header: &Header) -> Self {
         let looks_back = rule.query.bindings.iter().any(|binding| binding.before);
         let changing_names = CHANGING_NAMES
             .into_iter()
             .filter(|name| rule.reads(name) || (*name == "before" && looks_back));
-        // Time alone cannot put a rule about events to the test.
-        let changing_names = changing_names
-            .filter(|name| *name != "now" || !matches!(rule.check, Check::Events { .. }));
+        // Time alone cannot put a rule about events, or about the end, to the test.
+        let changing_names = changing_names.filter(|name| {
+            *name != "now" || !matches!(rule.check, Check::Events { .. } | Check::AtEnd(_))
+        });
         let at_changes =
             !matches!(rule.check, Check::AtEnd(_) | Check::Events { change: None, .. });
+        let waivers = header.waivers.iter().filter(|waiver| waiver.rule == rule.spec.name);
+        let waived_texts: Vec<_> = waivers.filter_map(|waiver| waiver.message.clone()).collect();
+        let bindings = rule.query.bindings.iter().enumerate();
+        let dating = bindings.filter(|(_, binding)| rule.only_dates_by(&binding.alias));
+        let dating = dating.map(|(index, _)| index).collect();
+        let sightings = if recorded.built_in || rule.spec.optional {
+            Sightings::default()
+        } else {
+            let deciding = rule.exprs().filter(|(key, _)| !["message", "blame"].contains(key));
+            Sightings::of(&rule.query, deciding.map(|(_, expr)| expr), &header.vars)
+        };
         Self {
-            fields: RuleFields::deciding(&rule),
+            // Where a waiver goes by the message, the wording decides too.
+            fields: RuleFields::of(&rule, !waived_texts.is_empty()),
+            waived_texts,
+            dating,
+            sightings,
+            watched: false,
             reads_clock: at_changes && rule.reads("now"),
             built_in: recorded.built_in,
             changing_names: changing_names.collect(),
             exercised: false,
             violated: false,
             unseen: None,
+            abandoned: false,
             reads: BTreeSet::new(),
             rule,
         }
@@ -97,13 +127,36 @@ impl RuleState {
         bound || (here && (subject || phase))
     }
 
+    /// Whether it has gone over the cost limit, after which it is evaluated no more.
+    pub fn is_abandoned(&self) -> bool {
+        self.abandoned
+    }
+
+    /// Records that it could not be evaluated on an object.
+    pub fn mark_undecided(&mut self, object: &ObjectRef, why: &Undecided) {
+        self.abandoned |= matches!(why, Undecided::Eval(EvalError::TooCostly { .. }));
+        self.mark_inconclusive(|| format!("{object}: {why}"));
+    }
+
+    /// Why it cannot be said to have held, although it found nothing.
+    fn doubt(&self, pending: bool, instant: bool) -> Option<String> {
+        let undated = pending && instant && !self.built_in && self.rule.since.is_none();
+        let undated = undated.then(|| {
+            "it is not met, and one moment cannot show for how long; give the rule a `since`".into()
+        });
+        undated.or_else(|| self.sightings.doubt().filter(|_| self.exercised || self.watched))
+    }
+
     /// Sums the rule up. `instant` says that the whole record is one moment, which cannot show a
-    /// count of spells.
+    /// count of spells, or that nothing changed.
     pub fn result(&self, pending: bool, instant: bool) -> RuleResult {
         let shown = self.exercised && !(instant && matches!(self.rule.check, Check::Spells { .. }));
+        let shown = shown || (self.watched && !instant);
+        let doubt = || self.doubt(pending, instant).filter(|_| !self.violated);
+        let unseen = self.unseen.clone().or_else(doubt);
         let outcome = if self.violated {
             RuleOutcome::Violated
-        } else if self.unseen.is_some() {
+        } else if unseen.is_some() {
             RuleOutcome::Inconclusive
         } else if pending {
             RuleOutcome::Pending
@@ -126,7 +179,7 @@ impl RuleState {
             severity: self.rule.spec.severity,
             built_in: self.built_in,
             optional: self.rule.spec.optional,
-            unseen: self.unseen.clone(),
+            unseen,
         }
     }
 }

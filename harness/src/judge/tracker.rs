@@ -20,6 +20,8 @@ pub struct Timer {
     /// For how long a cluster that it depends on could not be seen.
     pub unseen: TimeDelta,
     pub trigger: Option<Arc<Trigger>>,
+    /// Whether it is that of `warnAfter`, and so runs beside the rule's own.
+    pub early: bool,
 }
 
 impl Timer {
@@ -27,6 +29,12 @@ impl Timer {
     /// does not hold it up.
     pub fn is_instant(&self) -> bool {
         self.deadline == self.opened
+    }
+
+    /// The timer of a warning for the same trouble, unless this one would run out as soon.
+    fn warning(&self, after: HumanDuration) -> Option<Self> {
+        let deadline = (self.since + after.delta()).max(self.opened);
+        (deadline < self.deadline).then(|| Self { deadline, early: true, ..self.clone() })
     }
 }
 
@@ -67,13 +75,15 @@ impl Tracker {
     /// Evaluates the check, and opens or clears timers. Returns whether that exercised the rule.
     pub fn observe(&mut self, rule: &Rule, observation: &Observation) -> Result<bool, EvalError> {
         match &rule.check {
-            Check::Always { holds, tolerate } => {
+            Check::Always { holds, tolerate, warn_after } => {
                 let broken = !holds.holds(observation.scope)?;
                 if !broken {
                     self.timers.clear();
                 }
                 if self.rises(broken) {
                     self.open(rule, observation, (*tolerate).max(observation.margin))?;
+                    self.timers
+                        .extend(warn_after.and_then(|after| self.timers.last()?.warning(after)));
                 }
                 Ok(true)
             }
@@ -91,6 +101,7 @@ impl Tracker {
                             deadline: observation.now,
                             unseen: TimeDelta::zero(),
                             trigger: observation.trigger.clone(),
+                            early: false,
                         });
                     }
                 }
@@ -150,6 +161,7 @@ impl Tracker {
             deadline: (since + allowed.delta()).max(observation.now),
             unseen: TimeDelta::zero(),
             trigger: observation.trigger.clone(),
+            early: false,
         });
         Ok(())
     }

@@ -69,6 +69,7 @@ const CONFIG: &str = "config.openshift.io";
 const MACHINE_CONFIGURATION: &str = "machineconfiguration.openshift.io";
 const HYPERSHIFT: &str = "hypershift.openshift.io";
 const CLUSTER_API: &str = "cluster.x-k8s.io";
+const MACHINE_API: &str = "machine.openshift.io";
 
 // The kinds of Kubernetes, OpenShift and HyperShift that the code names.
 pub const NODE: GroupKind = GroupKind::known("Node", "");
@@ -139,6 +140,11 @@ fn well_known() -> impl Iterator<Item = &'static GroupKind> {
     RECORDED.iter().chain(OTHERS)
 }
 
+/// Whether both Cluster API and OpenShift's Machine API have a kind of this name.
+fn is_in_both_machine_apis(kind: &str) -> bool {
+    kind == MACHINE.kind || kind == MACHINE_SET.kind
+}
+
 /// A kind as a suite or rule writes it: `Kind` or `Kind.group`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct KindRef {
@@ -150,6 +156,21 @@ impl KindRef {
     pub fn matches(&self, kind: &GroupKind) -> bool {
         self.kind == kind.kind
             && self.group.as_ref().is_none_or(|group| compare(group, &kind.group).is_eq())
+    }
+
+    /// Whether it is a bare `Machine` or `MachineSet`, which means that of whichever API is served.
+    pub fn has_two_meanings(&self) -> bool {
+        self.group.is_none() && is_in_both_machine_apis(&self.kind)
+    }
+
+    /// The kinds to ask a cluster for, the likelier first.
+    pub fn meanings(&self) -> Vec<Self> {
+        let of = |group: &str| Self { kind: self.kind.clone(), group: Some(group.into()) };
+        if self.has_two_meanings() {
+            [CLUSTER_API, MACHINE_API].map(of).into()
+        } else {
+            vec![self.clone()]
+        }
     }
 
     /// Whether a recording of `self` holds everything that `other` could mean.
@@ -215,7 +236,8 @@ impl FromStr for KindRef {
                 "`{group}` is not the group of {kind}; write `{known}`"
             )));
         }
-        let group = group.or(known.map(|known| &*known.group));
+        let group =
+            group.or(known.filter(|_| !is_in_both_machine_apis(kind)).map(|known| &*known.group));
         Ok(Self { kind: kind.to_owned(), group: group.map(str::to_owned) })
     }
 }
@@ -223,7 +245,10 @@ impl FromStr for KindRef {
 impl fmt::Display for KindRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.group {
-            Some(group) if !well_known().any(|known| self.matches(known)) => {
+            Some(group)
+                if is_in_both_machine_apis(&self.kind)
+                    || !well_known().any(|known| self.matches(known)) =>
+            {
                 write!(f, "{}.{group}", self.kind)
             }
             _ => f.write_str(&self.kind),
@@ -242,6 +267,8 @@ mod tests {
     #[case("Node", "", true)]
     #[case("Node", "config.openshift.io", false)]
     #[case("Node.config.openshift.io", "config.openshift.io", true)]
+    #[case("Machine", "machine.openshift.io", true)]
+    #[case("Machine.cluster.x-k8s.io", "machine.openshift.io", false)]
     #[case("Widget", "example.com", true)]
     #[case("Widget.example.org", "example.com", false)]
     fn a_bare_name_means_the_well_known_kind(

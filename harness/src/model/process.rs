@@ -32,6 +32,19 @@ pub fn find_program(program: &str, folder: &Path, path: Option<&str>) -> Option<
     std::path::absolute(which::which_in(program, path, folder).ok()?).ok()
 }
 
+/// Whether this process was started with SIGHUP ignored, as `nohup` starts it.
+#[cfg(unix)]
+pub fn ignores_hangup() -> bool {
+    use nix::libc;
+    // SAFETY: with no new action the call only reads, into a plain C struct for which zeros are valid.
+    #[allow(unsafe_code)]
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// A running command. Dropping it kills the command, and whatever the command started.
 pub struct Child(Arc<duct::Handle>);
 

@@ -14,6 +14,20 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
         .map(|(_, name)| name)
 }
 
+/// The candidate from which `typed` differs only by its case, or by a slip of the finger. It is
+/// stricter than [`nearest`], for where a name that is not listed may yet be right.
+pub fn misspelling_of<'a>(
+    typed: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let candidates: Vec<_> = candidates.into_iter().collect();
+    let slips = usize::from(typed.len() >= 4);
+    let close = |name: &&str| {
+        strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase()) <= slips
+    };
+    candidates.iter().copied().find(close).filter(|_| !candidates.contains(&typed))
+}
+
 /// A name that is none of the valid ones. It prints with the nearest of them, or else with all.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct UnknownName {

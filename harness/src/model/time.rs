@@ -73,10 +73,10 @@ impl FromStr for HumanDuration {
         }
         // To humantime, `M` is a month.
         if text.contains(char::is_uppercase) {
-            return Err(ParseError::new(format!(
-                "units of time are lower case; write `{}`",
-                text.to_lowercase()
-            )));
+            // ISO 8601 writes half an hour as PT30M.
+            let meant = text.strip_prefix("PT").unwrap_or(text).to_lowercase();
+            let meant = if humantime::parse_duration(&meant).is_ok() { &*meant } else { "1h30m" };
+            return Err(ParseError::new(format!("units of time are lower case; write `{meant}`")));
         }
         match humantime::parse_duration(text).map(Self) {
             Ok(length) if length <= Self::LONGEST => Ok(length),

@@ -14,7 +14,11 @@ use http::{Method, Request, header};
 use http_body_util::BodyExt;
 use tracing::debug;
 
-pub use self::{error::ApiError, list::Listing, source::KubeconfigError};
+pub use self::{
+    error::ApiError,
+    list::{Listing, WATCH_SECONDS},
+    source::KubeconfigError,
+};
 use self::{
     request_log::{Purpose, RequestLog},
     source::KubeconfigSource,

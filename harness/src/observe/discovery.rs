@@ -128,6 +128,13 @@ impl Api {
                 }
             }
         }
+        if written.has_two_meanings() {
+            // A write goes to one kind, and where both are served that is the likelier.
+            let is_served = |kind: &KindRef| found.iter().any(|one| kind.matches(&one.kind));
+            if let Some(first) = written.meanings().into_iter().find(is_served) {
+                found.retain(|one| first.matches(&one.kind));
+            }
+        }
         if found.len() > 1 {
             let names: Vec<_> =
                 found.iter().map(|r| format!("{}.{}", r.kind, r.kind.group)).collect();

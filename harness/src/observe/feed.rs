@@ -20,10 +20,10 @@ use self::{
     progress::{FeedProgress, key},
     state::FeedState,
 };
-use super::{ApiError, context::FeedContext, discovery::Resource};
+use super::{ApiError, api::WATCH_SECONDS, context::FeedContext, discovery::Resource};
 use crate::{
     journal::{Access, Change, Cluster, Event, Fields, Object},
-    model::{KindRef, Revision, backoff::Backoff},
+    model::{KindRef, Revision, backoff::Backoff, kinds},
 };
 
 /// How long a watch must last to count as working. One from too old a revision is accepted, and
@@ -39,18 +39,27 @@ const UNORDERED_KIND_TIMEOUT: Duration = Duration::from_secs(10);
 /// How often a kind whose API is down is tried.
 const DOWN_RETRY: Duration = Duration::from_secs(5);
 
+/// How long the server gets to reload a CRD, before the cluster counts as out of sight.
+const RELOAD_GRACE: Duration = Duration::from_secs(10);
+
 /// Journals the changes to one kind in one cluster.
 pub struct Feed {
     pub kind: KindRef,
     pub progress: watch::Sender<FeedProgress>,
     woken: Notify,
+    refresh: Notify,
 }
 
 impl Feed {
     /// Makes a feed that carries on from what the journal holds of the cluster.
     pub fn new(kind: KindRef, recorded: Option<&Cluster>) -> Self {
         let progress = recorded.map(|cluster| FeedProgress::of(&kind, cluster)).unwrap_or_default();
-        Self { kind, progress: watch::Sender::new(progress), woken: Notify::new() }
+        Self {
+            kind,
+            progress: watch::Sender::new(progress),
+            woken: Notify::new(),
+            refresh: Notify::new(),
+        }
     }
 
     /// Has it look again at a kind that was not served.
@@ -70,11 +79,25 @@ impl Feed {
         self.woken.notify_one();
     }
 
+    /// Lists a custom kind again, unless it is one of the platform's, and returns once it has.
+    pub async fn refresh(&self) {
+        let mut progress = self.progress.subscribe();
+        let wanted = |resource: &Resource| {
+            resource.may_be_custom() && !kinds::RECORDED.contains(&resource.kind)
+        };
+        let lists = progress.borrow().lists;
+        if progress.borrow().resource.as_ref().is_some_and(wanted) {
+            self.refresh.notify_one();
+            progress.wait_for(|now| now.lists > lists || now.health != Health::Live).await.ok();
+        }
+    }
+
     /// Follows the kind for ever, retrying after each failure.
     pub async fn run(&self, cx: &FeedContext) {
         let mut backoff = Backoff::new(Duration::from_millis(50), cx.retry_ceiling);
         let mut state = FeedState::List;
         let mut failing_since = None;
+        let mut reloading_since: Option<Instant> = None;
         let mut store_epoch = cx.store_epoch.subscribe();
         loop {
             let outcome = tokio::select! {
@@ -87,6 +110,9 @@ impl Feed {
             };
             let error = match outcome {
                 Ok(next) => {
+                    if matches!((&state, &next), (FeedState::Watch(_), FeedState::List)) {
+                        reloading_since = Some(Instant::now());
+                    }
                     state = next;
                     continue;
                 }
@@ -96,6 +122,14 @@ impl Feed {
                 cx.api.forget_discovery();
             }
             if matches!(state, FeedState::Down) {
+                continue;
+            }
+            // While it reloads a CRD, the server turns the kind away, and the list recovers the rest.
+            let reloading = reloading_since.is_some_and(|since| since.elapsed() < RELOAD_GRACE);
+            if reloading && matches!(error.code(), Some(404 | 410 | 429 | 504)) {
+                debug!(cluster = %cx.cluster, kind = %self.kind, why = error.for_log(), "listing again, as its CRD is being reloaded");
+                state = FeedState::List;
+                tokio::time::sleep(WATCH_PROBATION).await;
                 continue;
             }
             let health = self.progress.borrow().health;
@@ -137,6 +171,7 @@ impl Feed {
         match state {
             FeedState::List => self.list(cx).await,
             FeedState::Watch(resource) => {
+                let began = Instant::now();
                 let outcome = self.watch(cx, resource).await;
                 debug!(
                     cluster = %cx.cluster,
@@ -145,7 +180,12 @@ impl Feed {
                     why = outcome.as_ref().map_or_else(ApiError::for_log, |()| "it was closed".into()),
                     "watch ended"
                 );
-                outcome.map(|()| FeedState::Watch(resource.clone()))
+                // A change to a CRD ends the watches of its kind before their time.
+                let early = began.elapsed().as_secs() + 1 < WATCH_SECONDS;
+                let reloaded = early && resource.may_be_custom();
+                outcome.map(|()| {
+                    if reloaded { FeedState::List } else { FeedState::Watch(resource.clone()) }
+                })
             }
             FeedState::Idle => {
                 self.woken.notified().await;
@@ -194,6 +234,7 @@ impl Feed {
         loop {
             let event = tokio::select! {
                 event = events.next() => event,
+                () = self.refresh.notified() => return Ok(()),
                 () = self.woken.notified() => {
                     debug!(cluster = %cx.cluster, kind = %self.kind, "a list failed, so its watch is dropped");
                     return Err(ApiError::Refused { code: 410, message: format!("{} could not be listed", self.kind) });
@@ -206,11 +247,12 @@ impl Feed {
             };
             let Some(mut event) = event.transpose()? else {
                 let early = probation.deadline() > tokio::time::Instant::now();
-                return if early {
-                    Err(ApiError::Unreachable("the watch was closed at once".into()))
-                } else {
-                    Ok(())
-                };
+                if early && !resource.may_be_custom() {
+                    return Err(ApiError::Unreachable("the watch was closed at once".into()));
+                }
+                // So that a server which closes every watch is not asked without a pause.
+                probation.await;
+                return Ok(());
             };
             let object = event.take("object");
             let revision = Revision::parse(object.text("metadata.resourceVersion"));

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use tokio::task::JoinSet;
 
 use super::{Api, ApiError, Focus, Recorder, context::FeedContext, feed::Feed, marks::Marker};
@@ -63,6 +63,12 @@ impl Observer {
         self.marker.catch_up().await;
     }
 
+    /// Lists once more each custom kind that a suite or rule named, since what the server makes of
+    /// its objects can change with no write, and with no sign on a watch.
+    pub async fn refresh(&self) {
+        join_all(self.marker.feeds.iter().map(Feed::refresh)).await;
+    }
+
     /// Has the judge put all that follows after what has been seen so far, with no wait for a mark.
     pub fn note_reached(&self) {
         let cx = &self.marker.cx;
@@ -79,12 +85,18 @@ impl Observer {
     /// Reads kinds afresh into a copy of the world, without the watches.
     pub async fn poll(&self, kinds: &[KindRef], world: &mut World) -> Result<(), ApiError> {
         let cx = &self.marker.cx;
-        let kinds: Vec<_> = kinds.iter().filter(|kind| !kind.is_own()).collect();
-        let lists = try_join_all(kinds.iter().map(|kind| cx.api.list(kind, "", &[]))).await?;
+        let kinds: Vec<_> =
+            kinds.iter().filter(|kind| !kind.is_own()).flat_map(KindRef::meanings).collect();
+        let read = async |kind| {
+            let objects = cx.api.list(kind, "", &[]).await?;
+            let is_served = !objects.is_empty() || cx.api.kind(kind).await?.is_some();
+            Ok::<_, ApiError>(is_served.then_some(objects))
+        };
+        let lists = try_join_all(kinds.iter().map(read)).await?;
         let server = cx.api.version().await?;
         let Some(cluster) = world.cluster_mut(&cx.cluster) else { return Ok(()) };
         for (kind, mut objects) in kinds.iter().zip(lists) {
-            objects.retain(|object| cx.focus.admits(object));
+            objects.iter_mut().for_each(|all| all.retain(|object| cx.focus.admits(object)));
             cluster.replace(kind, objects);
         }
         cluster.server = Some(server);

@@ -9,8 +9,8 @@ use chrono::SubsecRound;
 use tokio::sync::watch;
 
 use crate::{
-    journal::{Ending, Entry, Event, World, Writer},
-    model::Time,
+    journal::{Departed, Ending, Entry, Event, Object, World, Writer},
+    model::{ClusterName, Time},
 };
 
 /// Stamps each event, writes it down, and passes it on to be judged. It also keeps the latest
@@ -27,6 +27,7 @@ struct RecorderState {
     clock: Clock,
     writer: Result<Writer, WriteError>,
     world: World,
+    departed: Departed,
     /// `None` once the run has ended.
     judge: Option<mpsc::Sender<Entry>>,
 }
@@ -61,11 +62,18 @@ impl Clock {
 
 impl Recorder {
     /// Carries on a journal that holds `world` so far, and reaches up to `latest`.
-    pub fn new(writer: Writer, world: World, latest: Time, judge: mpsc::Sender<Entry>) -> Self {
+    pub fn new(
+        writer: Writer,
+        world: World,
+        departed: Departed,
+        latest: Time,
+        judge: mpsc::Sender<Entry>,
+    ) -> Self {
         let state = RecorderState {
             clock: Clock::starting_at(latest),
             writer: Ok(writer),
             world,
+            departed,
             judge: Some(judge),
         };
         Self {
@@ -103,7 +111,8 @@ impl Recorder {
         {
             state.writer = Err(WriteError(error));
         }
-        state.world.apply(&entry.event);
+        let replaced = state.world.apply(&entry.event);
+        state.departed.note(&entry.event, replaced.as_deref());
         if !matches!(entry.event, Event::Tick {} | Event::Mark { .. } | Event::Fresh { .. }) {
             self.changed.send_replace(());
         }
@@ -114,6 +123,11 @@ impl Recorder {
     /// The latest state, in order of arrival.
     pub fn world(&self) -> World {
         self.lock().world.clone()
+    }
+
+    /// A sample of the objects that a cluster had earlier in the run.
+    pub fn departed(&self, cluster: &ClusterName) -> Vec<Arc<Object>> {
+        self.lock().departed.of(cluster)
     }
 
     /// A receiver that is told whenever the latest state may have changed.

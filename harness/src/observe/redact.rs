@@ -12,7 +12,10 @@ use std::{
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::scrub::{SECRET_NAME, SECRET_TEXT, is_plain, learn_secret, looks_secret, scrub_text};
+use super::scrub::{
+    MASK, SECRET_NAME, SECRET_TEXT, is_harmless, is_plain, is_secret_key, learn_secret,
+    looks_secret, mask_credentials,
+};
 use crate::{
     journal::{Fields, RecordedRule, Vars},
     model::{GroupKind, Json, Tree},
@@ -50,7 +53,7 @@ pub fn use_key(file: &Path) {
 /// nothing can be guessed from it.
 fn stand_in(value: &impl Display) -> String {
     let hash = Sha256::digest(format!("{}{value}", KEY.get_or_init(random_key)));
-    format!("redacted:{}", hex::encode(&hash[..8]))
+    format!("{MASK}:{}", hex::encode(&hash[..8]))
 }
 
 /// Masks the variables that look like credentials, unless a rule needs their values.
@@ -147,7 +150,7 @@ fn scrub(value: &mut Json) {
         Json::Text(text) if is_plain(text) => {}
         Json::Text(text) if text.len() > 12 && SECRET_TEXT.is_match(text) => mask(value),
         Json::Text(text) => {
-            if let Cow::Owned(masked) = scrub_text(text) {
+            if let Cow::Owned(masked) = mask_credentials(text, |secret| stand_in(&secret)) {
                 *text = masked.into();
             }
         }
@@ -168,7 +171,11 @@ fn scrub(value: &mut Json) {
             if secret {
                 fields.get_mut("value").into_iter().for_each(mask);
             }
-            fields.values_mut().for_each(scrub);
+            for (key, field) in fields.iter_mut() {
+                let secret =
+                    field.as_str().is_some_and(|text| is_secret_key(key) && !is_harmless(text));
+                if secret { mask(field) } else { scrub(field) }
+            }
         }
         _ => {}
     }
@@ -192,6 +199,8 @@ mod tests {
     #[case(json!({"kind": "Pod", "spec": {"env": [{"name": "REGISTRY_HTTP_SECRET", "value": "PLANTED"}]}}))]
     #[case(json!({"kind": "Pod", "spec": {"env": [{"name": "DB_PASS", "value": "PLANTED"}, {"name": "SIGNING_KEY", "value": "PLANTED"}]}}))]
     #[case(json!({"kind": "Pod", "spec": {"args": ["--db-password=PLANTED", "--token", "PLANTED", "db://h?a=b&password=PLANTED"]}}))]
+    #[case(json!({"kind": "ConfigMap", "data": {"password": "PLANTED", "app.ini": "a = b\napi_key = PLANTED"}}))]
+    #[case(json!({"kind": "Pod", "spec": {"httpHeaders": [{"name": "Authorization", "value": "Basic PLANTED"}]}}))]
     fn removes(#[case] object: Value) {
         let mut object = Json::from(object);
         redact(&mut object);
@@ -214,6 +223,8 @@ mod tests {
         let mut object = Json::from(json!({"kind": "Pod", "spec": {
             "image": "example.com:5000/a@sha256:abc",
             "env": [{"name": "RELEASE_VERSION", "value": "4.19.5"}],
+            "existingSecret": "db",
+            "automountServiceAccountToken": true,
             "message": "Get https://10.0.0.1:6443/a@b: ignition endpoint: down",
         }}));
         let original = object.clone();

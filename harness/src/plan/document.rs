@@ -90,6 +90,21 @@ impl Document {
         })
     }
 
+    /// Refuses a value of this map that a `#` has cut short, where the rest reads as more of it.
+    pub fn check_comments(&self, map: &Node) -> Result<(), Problem> {
+        let is_cut = |value: &&Node| {
+            let node::Content::Scalar { text, plain: true } = &value.content else { return false };
+            let line = self.file.text.lines().nth(value.position.line.saturating_sub(1));
+            let rest = line.and_then(|line| line.split_once(&format!("{text} #")));
+            rest.is_some_and(|(_, rest)| {
+                !rest.starts_with(' ') && ["&&", "||"].iter().any(|more| rest.contains(more))
+            })
+        };
+        let why = "YAML takes all after the `#` for a comment; put the value in quotes";
+        let cut = map.entries().iter().map(|(_, value)| value).find(is_cut);
+        cut.map_or(Ok(()), |value| Err(self.problem(value, why)))
+    }
+
     /// The folder that paths in this file start from.
     pub fn folder(&self) -> &Path {
         self.file.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))

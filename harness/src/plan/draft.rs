@@ -7,11 +7,12 @@ use std::{collections::BTreeMap, path::PathBuf};
 use super::{
     FileKind, Options, Problem, Problems, ProviderName, Scripts, StepEntry,
     document::Document,
-    fields, matrix,
+    matrix,
     node::Node,
     profile,
-    ruleset::{RuleSources, apply_settings},
+    ruleset::RuleSources,
     suite,
+    variables::{apply_settings, check_declared},
     vars::{parse_var, var_text},
 };
 use crate::{
@@ -105,8 +106,14 @@ impl Draft {
         };
         let documents: Vec<_> =
             draft.rules.all().chain(&beside).chain(&draft.suites).cloned().collect();
-        draft.vars.insert(fields::SWITCH.into(), true.into());
+        draft.vars.extend(draft.rules.defaults()?);
         draft.vars.extend(draft.scripts.is_some().then(|| ("setupTimeout".into(), "2h".into())));
+        // A profile may be extended by one of another provider, or be run on a cluster that exists.
+        let mut known = (options.defaults)(ProviderName::Kind);
+        known.extend(draft.vars.clone());
+        known.extend(["from", "to", "nodePool", "setupTimeout"].map(|key| (key.into(), "".into())));
+        let files = [&draft.profiles, &draft.suites, &draft.attached, &draft.rules.given];
+        check_declared(&known, &files.into_iter().flatten().collect::<Vec<_>>(), recovered);
         documents.iter().try_for_each(|document| draft.declare(document))?;
         for (document, spec) in &lineage {
             for (key, value) in spec.as_vars() {

@@ -26,6 +26,7 @@ mod step;
 mod step_kind;
 mod step_spec;
 mod suite;
+mod variables;
 mod vars;
 
 pub use catalog::FileKind;

@@ -208,6 +208,15 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Fault> {
     Ok(documents)
 }
 
+/// The first line of a file, with its index, if that cannot begin a map, as a shell's prompt cannot.
+fn stray_first_line(text: &str) -> Option<(usize, &str)> {
+    let mut lines = text.lines().map(str::trim).enumerate();
+    let (index, first) = lines.find(|(_, line)| !line.is_empty() && !line.starts_with('#'))?;
+    let is_yaml = first.starts_with(['{', '-', '%', '"', '\''])
+        || first.split_once(':').is_some_and(|(key, _)| !key.trim().contains(' '));
+    (!is_yaml).then_some((index, first))
+}
+
 /// A syntax error, with advice for the usual slips.
 fn syntax(text: &str, position: Position, info: String) -> Fault {
     let line = text.lines().nth(position.line.saturating_sub(1)).unwrap_or_default();
@@ -222,6 +231,8 @@ fn syntax(text: &str, position: Position, info: String) -> Fault {
         )
     } else if line.starts_with("```") {
         "this is Markdown's fence, and not YAML; remove the line".into()
+    } else if let Some((index, first)) = stray_first_line(text) {
+        format!("line {} is no part of the YAML ({first:?}); remove it", index + 1)
     } else if line.contains(": !") {
         LEADING_BANG.into()
     } else if line.contains(" ${") && line.contains(" {") {

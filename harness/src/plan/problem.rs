@@ -120,6 +120,14 @@ impl Problem {
         if let ProblemKind::UnknownVariable(name) = &self.kind { Some(name) } else { None }
     }
 
+    /// The name of the variable, if the problem is with a value that is only `${name}`.
+    pub(super) fn substituted_variable(&self) -> Option<&str> {
+        let (position, line) = self.place.as_ref()?.line.as_ref()?;
+        let (start, _) = line.char_indices().nth(position.column.checked_sub(1)?)?;
+        let value = line[start..].trim_start_matches(['"', '\'']);
+        Some(value.strip_prefix("${")?.split_once('}')?.0)
+    }
+
     /// Its position, if it is in this file.
     pub(super) fn position_in(&self, file: &str) -> Option<Position> {
         self.position().filter(|_| self.file() == Some(file))
@@ -179,6 +187,13 @@ impl Problems {
     pub(super) fn reword(&mut self, reword: impl Fn(&Problem) -> Option<String>) {
         for problem in &mut self.0 {
             problem.message = reword(problem).unwrap_or(problem.message.clone());
+        }
+    }
+
+    /// Puts another problem in the place of each that `better` has one for.
+    pub(super) fn replace(&mut self, better: impl Fn(&Problem) -> Option<Problem>) {
+        for problem in std::mem::take(&mut self.0) {
+            self.push(better(&problem).unwrap_or(problem));
         }
     }
 

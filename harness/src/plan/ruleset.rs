@@ -6,37 +6,14 @@ use std::collections::BTreeSet;
 
 pub use self::sources::{RuleFiles, RuleSources, RulesSpec, Tuning};
 use super::{
-    FileKind, Problem, Problems, decode::plain_value, document::Document, fields, node::Node,
-    recover::read_through,
+    FileKind, Problem, Problems, document::Document, fields, node::Node, recover::read_through,
+    variables::trace_value,
 };
 use crate::{
     journal::{FORMAT, Header, ProviderKind, RecordedRule, Vars},
     model::{KindRef, Time, TimeScale, kinds, unknown},
     rules::{Rule, RuleName, RuleSpec, Waiver},
 };
-
-/// Applies `--set`. A key must be declared or used somewhere, or it is a typo.
-pub(super) fn apply_settings<'a>(
-    vars: &mut Vars,
-    settings: &[(String, String)],
-    documents: impl Iterator<Item = &'a Document> + Clone,
-) -> Result<(), Problem> {
-    for (key, value) in settings {
-        let uses = regex::Regex::new(&format!(r"(\$\{{|vars\.\??){}\b", regex::escape(key)));
-        let used = uses.is_ok_and(|uses| documents.clone().any(|d| uses.is_match(&d.file.text)));
-        if !used && !vars.contains_key(key) {
-            let why = unknown("variable", key, vars.keys().map(String::as_str));
-            return Err(Problem::new(format!("--set {key}={value}: {why}")));
-        }
-        // What was declared as text stays text, whatever it looks like.
-        let textual = vars
-            .get(key)
-            .and_then(|default| default.as_str())
-            .is_some_and(|default| !default.is_empty());
-        vars.insert(key.clone(), if textual { value.as_str().into() } else { plain_value(value) });
-    }
-    Ok(())
-}
 
 /// The rules in force, with their waivers and variables.
 #[derive(Clone, Debug)]
@@ -51,12 +28,8 @@ impl RuleSet {
     /// The rules for judging without a profile.
     pub fn load(files: &RuleFiles, settings: &[(String, String)]) -> Result<Self, Problems> {
         let sources = RuleSources::open(files)?;
-        let mut vars = Vars::new();
-        for document in sources.all() {
-            vars.extend(document.vars()?);
-        }
-        apply_settings(&mut vars, settings, sources.given.iter())?;
         let mut problems = Problems::default();
+        let vars = sources.vars_over(sources.defaults()?, settings, &mut problems)?;
         let set = Self::gather(&sources, &[], vars, TimeScale::REAL, &mut problems);
         problems.or(set)
     }
@@ -67,16 +40,14 @@ impl RuleSet {
         files: &RuleFiles,
         settings: &[(String, String)],
     ) -> Result<(), Problems> {
-        let sources = RuleSources { built_in: Vec::new(), ..RuleSources::open(files)? };
-        let mut vars = header.vars.clone();
-        for document in &sources.given {
-            vars.extend(document.vars()?);
-        }
-        apply_settings(&mut vars, settings, sources.given.iter())?;
+        let sources = RuleSources::open(files)?;
+        let mut problems = Problems::default();
+        let known = sources.defaults()?.into_iter().chain(header.vars.clone()).collect();
+        let vars = sources.vars_over(known, settings, &mut problems)?;
+        let sources = RuleSources { built_in: Vec::new(), ..sources };
         let rules = if sources.replaced { Vec::new() } else { header.rules.clone() };
         let mut set =
             Self { rules, waivers: header.waivers.clone(), vars, scale: header.time_scale };
-        let mut problems = Problems::default();
         set.absorb(&sources, &[], &mut problems);
         header.rules = set.rules;
         header.waivers = set.waivers;
@@ -120,6 +91,11 @@ impl RuleSet {
                 document.decode::<RulesSpec>(root, None)
             });
         }
+        let users_files: Vec<_> = users().collect();
+        problems.replace(|problem| {
+            sources.built_in.iter().find_map(|one| problem.position_in(&one.file.label))?;
+            trace_value(problem, &self.vars, &users_files)
+        });
         let known = |document: &Document, node: &Node| match node.text() {
             Some(name) if !names.contains(name) => {
                 Err(document.problem(node, unknown("rule", name, names.iter().copied())))
@@ -141,8 +117,7 @@ impl RuleSet {
 
     fn check(&self, rule: &RuleSpec, document: &Document, node: &Node) -> Result<(), Problem> {
         let compiled = Rule::compile(rule, &self.vars, self.scale);
-        // Only a run has the variable: `check` may be judging kinds of any age.
-        let strict = self.vars.get(fields::SWITCH).is_some_and(|on| *on == true);
+        let strict = self.vars.get(fields::SWITCH).is_none_or(|on| *on != false);
         let checked = compiled.and_then(|rule| {
             if strict { fields::check_query(&rule.query, rule.exprs()) } else { Ok(()) }
         });
@@ -178,6 +153,7 @@ impl RuleSet {
         // The judge compiles the built-in rules; doing it twice would slow every start.
         if !built_in {
             self.check(&rule, document, node)?;
+            document.check_comments(node)?;
         }
         Ok(rule)
     }
@@ -190,6 +166,7 @@ impl RuleSet {
         };
         let rule = &mut self.rules[index].rule;
         rule.tolerate = tuning.tolerate.or(rule.tolerate);
+        rule.warn_after = tuning.warn_after.or(rule.warn_after);
         rule.within = tuning.within.or(rule.within);
         rule.spells = tuning.spells.or(rule.spells);
         rule.severity = tuning.severity.unwrap_or(rule.severity);
@@ -202,6 +179,10 @@ impl RuleSet {
             return Err(document
                 .problem(node.toward(&["reason"]), "say why this is waived; reports show it"));
         }
+        if waiver.message.as_ref().is_some_and(|text| text.trim().is_empty()) {
+            let why = "every message contains this; quote the finding, or remove the key";
+            return Err(document.problem(node.toward(&["message"]), why));
+        }
         self.waivers.push(waiver);
         Ok(())
     }
@@ -209,7 +190,12 @@ impl RuleSet {
     /// A header that records the usual kinds and those that the rules name.
     pub fn header(&self, provider: ProviderKind, started: Time) -> Header {
         let mut scope: BTreeSet<KindRef> = kinds::RECORDED.iter().map(KindRef::from).collect();
-        scope.extend(self.rules.iter().flat_map(|recorded| recorded.rule.kinds()).cloned());
+        scope.extend(
+            self.rules
+                .iter()
+                .flat_map(|recorded| recorded.rule.kinds())
+                .flat_map(KindRef::meanings),
+        );
         Header {
             format: FORMAT,
             uplevel: env!("CARGO_PKG_VERSION").to_owned(),

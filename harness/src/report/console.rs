@@ -55,6 +55,8 @@ struct ConsoleState {
     last_status: (String, Instant),
     /// The state that was last shown of each object.
     shown: BTreeMap<ObjectRef, String>,
+    /// How many findings each rule has had.
+    found: BTreeMap<RuleName, usize>,
 }
 
 impl Console {
@@ -73,6 +75,7 @@ impl Console {
             names: Vec::new(),
             running: BTreeMap::new(),
             shown: BTreeMap::new(),
+            found: BTreeMap::new(),
             last_status: (String::new(), started),
         };
         Self { bars, started, verbosity, label: None, state: Arc::new(Mutex::new(state)) }
@@ -271,7 +274,20 @@ impl Console {
 
     /// Prints a finding as it is made. A failed step has its own line already.
     pub fn finding(&self, finding: &Reported) {
-        if finding.rule.0 != RuleName::STEP {
+        /// The most findings of one rule that are printed.
+        const MOST: usize = 10;
+        if finding.rule.0 == RuleName::STEP {
+            return;
+        }
+        let count = *self
+            .state()
+            .found
+            .entry(finding.rule.clone())
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        if count == MOST + 1 {
+            self.say(&format!("{} has more findings, which the summary will count", finding.rule));
+        } else if count <= MOST {
             let grade = style(text::grade(finding)).bold();
             self.say(&format!(
                 "{} {}",

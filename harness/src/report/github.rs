@@ -1,6 +1,9 @@
 //! Annotations for GitHub Actions, as workflow commands.
 
-use super::text::{self, Grade};
+use super::{
+    causes::{causes, fold, repeats},
+    text::{self, Grade},
+};
 use crate::analysis::{Report, Verdict, plain};
 
 /// One annotation. GitHub has no level for what is waived, so callers leave that out.
@@ -10,16 +13,29 @@ pub(super) fn command(level: Grade, title: &str, message: &str) -> String {
     format!("::{level} title={title}::{}", escape(message.trim_end()))
 }
 
-/// An annotation for each finding and each doubt. The errors come first, since GitHub shows only
-/// ten of each level.
+/// An annotation for each finding and each doubt, but for those that are folded. The errors come
+/// first, since GitHub shows only ten of each level.
 pub fn annotations(report: &Report) -> Vec<String> {
-    let mut findings: Vec<_> =
-        report.findings.iter().filter(|finding| finding.waived.is_none()).collect();
-    findings.sort_by_key(|finding| !finding.fails());
-    let findings = findings.into_iter().map(|finding| {
+    /// The most annotations of one cause.
+    const MOST_SYMPTOMS: usize = 8;
+    let mut shown = Vec::new();
+    for cause in fold(causes(&report.findings)) {
+        let symptoms = cause.symptoms().into_iter().filter(|(finding, _)| finding.waived.is_none());
+        let mut alike = cause.alike();
+        shown.extend(
+            symptoms.take(MOST_SYMPTOMS).map(|(finding, count)| (finding, count, alike.take())),
+        );
+    }
+    shown.sort_by_key(|(finding, ..)| !finding.fails());
+    let findings = shown.into_iter().map(|(finding, count, alike)| {
         let title = format!("{}, caused by {}", finding.rule, text::list(&finding.blame));
-        let message = format!("{}\n{}", text::headline(finding), text::chain(finding, report, ""));
-        command(text::grade(finding), &title, &message)
+        let headline = text::headline(finding) + &repeats(count);
+        let chain = text::chain(finding, report, "");
+        command(
+            text::grade(finding),
+            &title,
+            &format!("{headline}\n{chain}{}", alike.unwrap_or_default()),
+        )
     });
     findings.chain(doubts(report.verdict, &report.doubts)).collect()
 }
@@ -28,7 +44,10 @@ pub fn annotations(report: &Report) -> Vec<String> {
 /// warning.
 pub(super) fn doubts(verdict: Verdict, doubts: &[String]) -> impl Iterator<Item = String> {
     let level = if verdict == Verdict::Inconclusive { Grade::Error } else { Grade::Warning };
-    doubts.iter().map(move |doubt| command(level, "could not be judged", &plain(doubt, 700)))
+    doubts
+        .iter()
+        .take(20)
+        .map(move |doubt| command(level, "could not be judged", &plain(doubt, 700)))
 }
 
 #[cfg(test)]

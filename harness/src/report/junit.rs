@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The findings of one case, each with its blame and its chain.
-fn describe<'a>(report: &Report, findings: impl Iterator<Item = &'a Reported>) -> String {
+fn describe<'a>(report: &Report, mut findings: impl Iterator<Item = &'a Reported>) -> String {
     /// The most findings in one case.
     const MOST_FINDINGS: usize = 20;
     let one = |f: &Reported| {
@@ -26,7 +26,10 @@ fn describe<'a>(report: &Report, findings: impl Iterator<Item = &'a Reported>) -
             text::chain(f, report, "  ")
         )
     };
-    findings.take(MOST_FINDINGS).map(one).collect::<Vec<_>>().join("\n")
+    let mut shown: Vec<_> = findings.by_ref().take(MOST_FINDINGS).map(one).collect();
+    let more = findings.count();
+    shown.extend((more > 0).then(|| format!("… and {more} more, in result.json.")));
+    shown.join("\n")
 }
 
 /// A test case whose text is safe in XML.

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use super::{
-    causes::{Cause, causes, repeats},
+    basis,
+    causes::{Cause, causes, fold, repeats},
     outline::Outline,
     summary::{self, Caveat},
     text,
@@ -86,7 +87,8 @@ fn cause(cause: &Cause, report: &Report, out: &mut String) -> std::fmt::Result {
         "{}\n**Cause:**\n\n{}",
         rest(symptoms.len()),
         block(&text::chain(cause.fullest(), report, ""))
-    )
+    )?;
+    cause.alike().iter().try_for_each(|alike| writeln!(out, "\n{}", cell(alike)))
 }
 
 /// Writes every section.
@@ -105,7 +107,7 @@ fn body(report: &Report, out: &mut String) -> std::fmt::Result {
         "Recorded from {started} by uplevel {}; provider: {provider}.",
         cell(&report.uplevel)
     )?;
-    let causes = causes(&report.findings);
+    let causes = fold(causes(&report.findings));
     causes.iter().take(MOST_ITEMS).try_for_each(|one| cause(one, report, out))?;
     write!(out, "{}{}", rest(causes.len()), doubts(&report.doubts))?;
     if let Some(command) = &report.command {
@@ -123,16 +125,21 @@ fn body(report: &Report, out: &mut String) -> std::fmt::Result {
         write!(out, "\n{}", table([&suite.name, "Verdict", "Seconds", "Why"], rows))?;
     }
     writeln!(out, "\n### Also\n\n- Rules: {}", summary::outcomes(&report.rules))?;
+    for (label, text) in basis::lines(report) {
+        writeln!(out, "- {}: {}", capitalised(label), cell(&text))?;
+    }
     report
         .backends
         .iter()
         .try_for_each(|backend| writeln!(out, "- Probe {}", cell(&backend.outline())))?;
     summary::caveats(report).iter().try_for_each(|Caveat { label, text }| match label {
         None => writeln!(out, "- {text}"),
-        Some(label) => {
-            writeln!(out, "- {}{}: {}", label[..1].to_uppercase(), &label[1..], cell(text))
-        }
+        Some(label) => writeln!(out, "- {}: {}", capitalised(label), cell(text)),
     })
+}
+
+fn capitalised(label: &str) -> String {
+    label[..1].to_uppercase() + &label[1..]
 }
 
 /// The text of summary.md.

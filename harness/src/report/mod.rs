@@ -1,5 +1,6 @@
 //! Renders what `analysis` found: on the terminal as it happens, and in a file for each format.
 
+mod basis;
 mod causes;
 mod console;
 mod files;

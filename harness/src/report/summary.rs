@@ -5,7 +5,8 @@ use std::fmt::Write;
 use console::style;
 
 use super::{
-    causes::{causes, repeats},
+    basis,
+    causes::{causes, fold, repeats},
     outline::Outline,
     text,
 };
@@ -20,7 +21,7 @@ use crate::{
 fn write_causes(report: &Report, out: &mut String) -> std::fmt::Result {
     /// The most symptoms under one cause.
     const MOST_SYMPTOMS: usize = 8;
-    for cause in causes(&report.findings) {
+    for cause in fold(causes(&report.findings)) {
         let grade = style(text::grade(cause.gravest())).bold();
         let grade = if cause.gravest().fails() { grade.red() } else { grade.yellow() };
         writeln!(out, "{grade}: {}", style(cause.title()).bold())?;
@@ -32,6 +33,7 @@ fn write_causes(report: &Report, out: &mut String) -> std::fmt::Result {
             writeln!(out, "  - … and {} more, in result.json", symptoms.len() - MOST_SYMPTOMS)?;
         }
         writeln!(out, "{}", text::chain(cause.fullest(), report, "    "))?;
+        cause.alike().iter().try_for_each(|alike| writeln!(out, "{alike}\n"))?;
     }
     Ok(())
 }
@@ -74,6 +76,9 @@ fn write_totals(report: &Report, out: &mut String) -> std::fmt::Result {
         )?;
     }
     writeln!(out, "rules    {}", outcomes(&report.rules))?;
+    for (label, text) in basis::lines(report) {
+        writeln!(out, "{label:<9}{text}")?;
+    }
     let pending: Vec<_> = report
         .rules
         .iter()

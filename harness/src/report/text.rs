@@ -89,12 +89,17 @@ pub fn headline(finding: &Reported) -> String {
     plain(&line, 700) + &waived.unwrap_or_default()
 }
 
-/// The command that shows more of an object.
-fn look_further(object: &ObjectRef, tool: &str) -> String {
+/// A word of a command, quoted for a shell. A capture can hold any name at all.
+fn quoted(word: &str) -> String {
+    shlex::try_quote(&plain(word, 253)).map(Into::into).unwrap_or_default()
+}
+
+/// The command that shows more of an object. `crashed` is a pod's container that has a previous log.
+fn look_further(object: &ObjectRef, crashed: Option<&str>, tool: &str) -> String {
     let scope = if object.namespace.is_empty() {
         String::new()
     } else {
-        format!(" -n {}", object.namespace)
+        format!(" -n {}", quoted(&object.namespace))
     };
     let ambiguous = object.kind == kinds::MACHINE
         || object.kind == kinds::MACHINE_SET
@@ -104,13 +109,12 @@ fn look_further(object: &ObjectRef, tool: &str) -> String {
     } else {
         String::new()
     };
-    let resource = format!("{}{group}", object.kind.kind.to_lowercase());
-    match object.name.as_str() {
-        "*" => format!("{tool} get {resource}{scope}"),
-        name if object.kind == kinds::POD => {
-            format!("{tool} logs {name}{scope} --all-containers --previous")
-        }
-        name => format!("{tool} describe {resource} {name}{scope}"),
+    let resource = quoted(&format!("{}{group}", object.kind.kind.to_lowercase()));
+    let name = quoted(&object.name);
+    match crashed {
+        _ if object.name == "*" => format!("{tool} get {resource}{scope}"),
+        Some(container) => format!("{tool} logs {name}{scope} -c {} --previous", quoted(container)),
+        None => format!("{tool} describe {resource} {name}{scope}"),
     }
 }
 
@@ -141,8 +145,12 @@ pub fn chain(finding: &Reported, report: &Report, indent: &str) -> String {
 pub fn next_look(finding: &Reported, report: &Report) -> Option<(String, String)> {
     let cause = finding.blame.first().filter(|cause| cause.kind != kinds::BACKEND)?;
     let plain_kubernetes = report.clusters.iter().any(|one| one.name == cause.cluster && one.plain);
-    let command = look_further(cause, if plain_kubernetes { "kubectl" } else { "oc" });
-    Some((plain(cause.cluster.as_str(), 200), plain(&command, 400)))
+    let command = look_further(
+        cause,
+        finding.crashed.as_deref(),
+        if plain_kubernetes { "kubectl" } else { "oc" },
+    );
+    Some((plain(cause.cluster.as_str(), 200), command))
 }
 
 /// The objects' names on one line.

@@ -15,6 +15,16 @@ pub struct Assertion {
     pub count: Count,
     /// Whether no object may fit `that` and `matches`, where otherwise all must.
     pub absent: bool,
+    /// Whether `count` was written with a `min` of 0, or as 0.
+    pub may_be_empty: bool,
+}
+
+impl Assertion {
+    /// Whether it tests the objects that a selector picks, and would hold if that picked none.
+    pub fn needs_subjects(&self) -> bool {
+        let tests = self.that.is_some() || self.matches.is_some();
+        self.query.selection.selector.is_some() && !self.may_be_empty && (tests || !self.absent)
+    }
 }
 
 /// How many objects a `for` may select.

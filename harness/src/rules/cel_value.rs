@@ -19,7 +19,7 @@ use cel::{
 };
 use serde_json::Value;
 
-use super::{Depth, Footprint, version_value::VersionValue};
+use super::{Depth, Footprint, opaque::Opaque, version_value::VersionValue};
 use crate::model::{Json, Time};
 
 /// A value that expressions can read. Cloning one is cheap, which matters because `cel` copies
@@ -40,6 +40,11 @@ impl CelValue {
     /// Converts only the part of a value that the footprint covers.
     pub fn within(json: &Json, footprint: &Footprint) -> Self {
         Self(convert(json, Some(footprint)).into())
+    }
+
+    /// Whether it is a list with something in it.
+    pub fn has_items(&self) -> bool {
+        self.0.downcast_ref::<CelList>().is_some_and(|list| !list.inner().is_empty())
     }
 
     /// A list's items.
@@ -154,6 +159,7 @@ fn owned_copy(val: &dyn Val) -> Option<Box<dyn Val>> {
         copy::<CelDouble>,
         copy::<CelTimestamp>,
         copy::<VersionValue>,
+        copy::<Opaque>,
     ];
     owned.iter().find_map(|copy| copy(val)).or_else(|| match val.as_builtin() {
         BuiltinRef::String(string) => Some(Box::new(text(string))),
@@ -202,6 +208,8 @@ pub(super) fn to_json(val: &dyn Val) -> Value {
         format!("{}s", duration.inner().num_seconds()).into()
     } else if let Some(version) = val.downcast_ref::<VersionValue>() {
         version.0.to_string().into()
+    } else if let Some(parsed) = val.downcast_ref::<Opaque>() {
+        parsed.to_string().into()
     } else {
         Value::Null
     }

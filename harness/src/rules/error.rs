@@ -58,6 +58,10 @@ pub enum ExprError {
     MisspeltFunction { name: String, suggestion: &'static str },
     #[error("unknown function `{0}`; docs/reference/rules.md lists them")]
     UnknownFunction(String),
+    #[error("`{name}` is not called like this; write {usage}")]
+    Arity { name: String, usage: String },
+    #[error("what an admission policy calls `{name}` is `{ours}` here")]
+    AdmissionName { name: String, ours: &'static str },
     #[error("`{hidden}` hides a name that `{user}` uses; rename it")]
     Shadowed { hidden: String, user: String },
     #[error("`{0}` cannot be used in an expression; use letters and digits")]
@@ -91,6 +95,8 @@ pub enum EvalError {
     Failed { expr: String, why: String },
     #[error("`{expr}` gave {:.80}, not true or false", value.to_string())]
     NotBool { expr: String, value: Value },
+    #[error("`{expr}` costs over {limit} steps; narrow its lists with a namespace or a selector")]
+    TooCostly { expr: String, limit: usize },
     #[error("`{expr}` did not give a name")]
     NotName { expr: String },
     #[error("`{expr}` did not give a number")]

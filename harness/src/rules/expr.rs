@@ -2,27 +2,35 @@
 
 mod cached;
 mod explain;
+mod guard;
 mod link;
 mod names;
 mod parse;
-mod paths;
 mod scope;
+mod survey;
 mod trace;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use cel::ExecutionError;
+use cel::{ExecutionError, IdedExpr};
 use serde_json::Value;
 
 use self::{cached::CachedExpr, names::Linked, trace::Trace};
-pub use self::{names::Names, paths::CONDITION, scope::Scope, trace::Use};
-use super::{EvalError, ExprError, Footprint, cel_value::to_json};
+pub use self::{
+    names::Names,
+    scope::Scope,
+    survey::{Call, Comparison, Operand, Survey},
+    trace::Use,
+};
+use super::{EvalError, ExprError, Footprint, cel_value::to_json, functions::cost};
 
 /// A compiled CEL expression.
 #[derive(Clone, Debug)]
 pub struct Expr {
     source: String,
     pub(super) linked: Linked,
+    /// The tree as it is evaluated with no cache.
+    guarded: Arc<IdedExpr>,
     cached: Arc<CachedExpr>,
 }
 
@@ -32,6 +40,7 @@ impl Expr {
         let linked = link::link(parse::parse(source)?, names)?;
         Ok(Self {
             source: source.split_whitespace().collect::<Vec<_>>().join(" "),
+            guarded: guard::guarded(&linked.tree).into(),
             cached: CachedExpr::new(linked.tree.clone()).into(),
             linked,
         })
@@ -47,12 +56,9 @@ impl Expr {
         self.linked.reads.contains(name)
     }
 
-    /// Lists each field that it reads, as a name and the fields down to it, with any value that it
-    /// is compared with.
-    pub fn paths(&self) -> Vec<(paths::FieldPath, Option<Value>)> {
-        let mut finder = paths::PathFinder::default();
-        finder.visit(&self.linked.tree);
-        finder.found
+    /// What it reads, calls and compares.
+    pub fn survey(&self) -> Survey {
+        Survey::of(&self.linked.tree)
     }
 
     /// Adds what it can see of each name to that name's footprint.
@@ -74,12 +80,15 @@ impl Expr {
 
     /// Evaluates it. Times, durations and versions in the result become text.
     pub fn evaluate(&self, scope: &Scope) -> Result<Value, EvalError> {
+        let too_costly = || EvalError::TooCostly { expr: self.source.clone(), limit: cost::LIMIT };
         if scope.caching.is_on()
-            && let Some(value) = self.cached.eval(scope, to_json)
+            && let Some(value) =
+                cost::within_limit(|| self.cached.eval(scope, to_json)).ok_or_else(too_costly)?
         {
             return Ok(value);
         }
-        scope.evaluate(&self.linked.tree).map_err(|error| {
+        let result = cost::within_limit(|| scope.evaluate(&self.guarded)).ok_or_else(too_costly)?;
+        result.map_err(|error| {
             let expr = self.source.clone();
             match error {
                 ExecutionError::NoSuchKey(key) => {
@@ -148,6 +157,22 @@ mod tests {
     #[case("timestamp('2025-07-01T01:30:00Z') - timestamp('2025-07-01T00:00:00Z') == duration('1h30m')", json!(true))]
     #[case("duration('90s') > duration('1m')", json!(true))]
     #[case("['5.0.0', 'v1.22.0-rc.0+75ee307', '4.12.0', '4.12.0-ec.4', '4.12.0-0.nightly-2022-10-05-053337'].map(v, version(v)).min().minor", json!(22))]
+    #[case("quantity('1.5Gi').isGreaterThan(quantity('1500M')) && quantity('500m').add(1) == quantity('1.5')", json!(true))]
+    #[case("[quantity('2k').sub(quantity('1')).asInteger(), quantity('-1m').sign(), quantity(self.spec.replicas).compareTo(quantity('2'))]", json!([1999, -1, 0]))]
+    #[case("[isQuantity('1Gb'), quantity('100m').isInteger(), quantity('50m').asApproximateFloat() == 0.05]", json!([false, false, true]))]
+    #[case("[sets.contains(ports, [80]), sets.equivalent([1, 1], [1]), sets.intersects(ports, [1])]", json!([true, true, false]))]
+    #[case("[url('https://u@[::1]:80/a b?k=1&k=2')].map(u, [u.getScheme(), u.getHost(), u.getHostname(), u.getPort(), u.getEscapedPath(), u.getQuery()])[0]", json!(["https", "[::1]:80", "::1", "80", "/a%20b", {"k": ["1", "2"]}]))]
+    #[case("[isURL('/a'), isURL('example.com'), url('https://example.com').getEscapedPath()]", json!([true, false, ""]))]
+    #[case("[cidr('10.1.2.3/8').containsIP('10.9.9.9'), string(cidr('10.1.2.3/8').masked()), ip('::1').family(), isIP('1.2.3')]", json!([true, "10.0.0.0/8", 6, false]))]
+    #[case("[semver('1.10.0').isGreaterThan(semver('1.9.0')), semver('v1.02', true).minor(), isSemver('v1.2.3')]", json!([true, 2, false]))]
+    #[case("self.metadata.labels.all(k, v, k + v == 'appweb') && ports.exists(i, p, i == 1 && p == 443) && ports.existsOne(i, p, p > 80)", json!(true))]
+    #[case("ports.transformList(i, p, i > 0, ports.transformList(j, q, p - q + i + j))", json!([[364, 2]]))]
+    #[case("[self.metadata.labels.transformMap(k, v, v + '!'), self.metadata.labels.transformMapEntry(k, v, {v: k})]", json!([{"app": "web!"}, {"web": "app"}]))]
+    #[case("[ports.indexOf(443), ports.lastIndexOf(1), ports.isSorted(), ports.first().value(), [].last().hasValue(), 'abc'.indexOf('c')]", json!([1, -1, true, 80, false, 2]))]
+    #[case("[[0.5, 1.0].sum(), [duration('1s'), duration('1m')].sum(), 'a1b22'.findAll('[0-9]+', 1)]", json!([1.5, "61s", ["1"]]))]
+    #[case(r"['é'.matches(r'^\w$'), 'a{'.matches('a{'), 'axb'.matches(r'\Qa.b\E'), 'a1'.matches(r'^[\w-]{2}$')]", json!([false, true, false, true]))]
+    #[case("{'namespace': {'a-b': 1}}.__namespace__.a__dash__b", json!(1))]
+    #[case("[{'n': '10%'}, {'n': 1}].exists(x, x.n == 1)", json!(true))]
     fn evaluates(#[case] source: &str, #[case] expected: Value) {
         assert_eq!(eval(source).unwrap(), expected);
     }
@@ -163,6 +188,16 @@ mod tests {
     #[case("version('latest')", "not a version")]
     #[case(&"(".repeat(2000), "nests over 32 brackets")]
     #[case(&"1+".repeat(3000), "over 4096 bytes")]
+    #[case("object.spec", "is `self` here")]
+    #[case("ports.all(true)", "write `x.all(…)` with 2 or 3 arguments")]
+    #[case("quantty('1').isLesThan(1)", "did you mean `quantity`?")]
+    #[case("self.spec.replicas != '2'", "different types")]
+    #[case("self.metadata.labels.app == true", "different types")]
+    #[case(
+        "[lists.range(600000)].exists(n, n.exists(a, n.exists(b, false))) || true",
+        "costs over"
+    )]
+    #[case(&format!("['abcdefgh']{}", ".map(s, s + s)".repeat(30)), "costs over")]
     fn explains(#[case] source: &str, #[case] why: &str) {
         let error = eval(source).unwrap_err().to_string();
         assert!(error.contains(why), "{error}");
@@ -244,7 +279,7 @@ mod tests {
             scope.set("list", CelValue::list(items.clone()));
             assert_eq!(
                 expr.cached.eval(&scope, to_json),
-                scope.evaluate(&expr.linked.tree).ok(),
+                scope.evaluate(&expr.guarded).ok(),
                 "at turn {turn}"
             );
         }

@@ -3,10 +3,12 @@
 mod assertion;
 mod caching;
 mod cel_value;
+mod conditions;
 mod error;
 mod expr;
 mod footprint;
 mod functions;
+mod opaque;
 mod query;
 mod rule;
 mod spec;
@@ -16,9 +18,14 @@ mod version_value;
 pub use assertion::{Assertion, Count};
 pub use caching::{Cache, Caching};
 pub use cel_value::CelValue;
+pub use conditions::{OPTIONAL_CONDITIONS, known_conditions};
 pub use error::{CompileError, EvalError, ExprError};
-pub use expr::{CONDITION, Expr, Names, Scope, Use};
+pub use expr::{Call, Comparison, Expr, Names, Operand, Scope, Survey, Use};
 pub use footprint::{Depth, Footprint};
+pub use functions::{
+    patterns::{self, BadPattern},
+    signatures::{self, ValueType},
+};
 pub use query::{Binding, Query};
 pub use rule::{Check, Rule};
 pub use spec::{

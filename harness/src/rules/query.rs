@@ -108,6 +108,11 @@ impl Binding {
         Ok(Self { alias, kind, cluster, name, namespace, selector, optional, before })
     }
 
+    /// Its namespace, unless it has none or that depends on the object.
+    pub fn fixed_namespace(&self) -> Option<&str> {
+        if let Some(Given::Fixed(namespace)) = &self.namespace { Some(namespace) } else { None }
+    }
+
     fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let texts = self.name.iter().chain(&self.namespace).filter_map(Given::expr);
         texts.chain(self.selector.iter().filter_map(Given::expr))
@@ -142,9 +147,25 @@ impl Query {
             names.declare(alias, None).map_err(at)?;
         }
         let mut compiled = IndexMap::new();
-        for (alias, source) in lets {
+        // Tools that sort keys may have put a name before one that it uses.
+        let mut waiting: Vec<_> = lets.iter().collect();
+        while !waiting.is_empty() {
+            let uses_another = |alias: &str, result: &Result<Expr, ExprError>| {
+                matches!(result, Err(ExprError::UnknownName(name))
+                    if name.typed != alias && lets.contains_key(&name.typed))
+            };
+            let mut attempts = waiting
+                .iter()
+                .enumerate()
+                .map(|(index, (alias, source))| (index, alias, Expr::compile(&source.0, &names)));
+            let ready = attempts.find(|(_, alias, result)| !uses_another(alias, result));
+            let Some((index, _, meaning)) = ready else {
+                let why = "these names use one another in a circle; write one of them out";
+                return Err(CompileError::at(&["let", waiting[0].0], why));
+            };
+            let (alias, _) = waiting.remove(index);
             let at = |why| CompileError::in_expr(&["let", alias], why);
-            let meaning = Expr::compile(&source.0, &names).map_err(at)?;
+            let meaning = meaning.map_err(at)?;
             names.declare(alias, Some(meaning.linked.clone())).map_err(at)?;
             compiled.insert(alias.clone(), meaning);
         }
@@ -168,6 +189,13 @@ impl Query {
     /// The expressions of `with`.
     pub fn binding_exprs(&self) -> impl Iterator<Item = &Expr> {
         self.bindings.iter().flat_map(Binding::exprs)
+    }
+
+    /// The kind of the object or list that a name stands for.
+    pub fn kind_of(&self, name: &str) -> Option<&KindRef> {
+        let bound = self.bindings.iter().find(|binding| binding.alias == name);
+        let is_own = ["self", "oldSelf", "before", "objects"].contains(&name);
+        bound.map(|binding| &binding.kind).or(is_own.then_some(&self.selection.target.kind))
     }
 
     /// The kind that it selects, and then the kind of each binding.

@@ -14,6 +14,8 @@ pub enum Check {
     Always {
         holds: Expr,
         tolerate: HumanDuration,
+        /// When trouble that is still tolerated becomes a warning.
+        warn_after: Option<HumanDuration>,
     },
     /// `always` with `spells`: it may be false this many times, in any `within` if one is given.
     Spells {
@@ -79,9 +81,11 @@ impl Rule {
         let check = if let Some(holds) = expr("always", &spec.always)? {
             match spec.spells {
                 Some(most) => Check::Spells { holds, most, within },
-                None => {
-                    Check::Always { holds, tolerate: scaled(spec.tolerate).unwrap_or_default() }
-                }
+                None => Check::Always {
+                    holds,
+                    tolerate: scaled(spec.tolerate).unwrap_or_default(),
+                    warn_after: scaled(spec.warn_after),
+                },
             }
         } else if let Some((when, then)) = expr("when", &spec.when)?.zip(expr("then", &spec.then)?)
         {
@@ -141,6 +145,14 @@ impl Rule {
             .any(|expr| expr.reads(name))
     }
 
+    /// Whether only `since` reads this entry of `with`, which is then of use only at a baseline.
+    pub fn only_dates_by(&self, alias: &str) -> bool {
+        let mut others = self.exprs().filter(|(key, _)| *key != "since").map(|(_, expr)| expr);
+        self.since.as_ref().is_some_and(|since| since.reads(alias))
+            && !others.any(|expr| expr.reads(alias))
+            && !self.query.binding_exprs().any(|expr| expr.reads(alias))
+    }
+
     /// Whether an error finding ends the step that is running. A stall always does.
     pub fn halts(&self) -> bool {
         self.spec.halts || matches!(self.check, Check::Progress { .. })
@@ -150,13 +162,8 @@ impl Rule {
 impl super::LogSpec {
     /// Compiles the pattern.
     pub fn regex(&self) -> Result<Regex, CompileError> {
-        Regex::new(&self.pattern.0).map_err(|error| {
-            let why = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-            CompileError::at(
-                &["log", "pattern"],
-                format!("this is not a regular expression: {why}"),
-            )
-        })
+        let at = |error| CompileError::at(&["log", "pattern"], super::BadPattern::from(error));
+        Regex::new(&self.pattern.0).map_err(at)
     }
 }
 
@@ -183,6 +190,7 @@ fn check_keys(spec: &RuleSpec) -> Result<(), CompileError> {
     needs("progress", progress, within, "`within`, the time allowed for a new high")?;
     needs("spells", spells, always, "`always`")?;
     needs("tolerate", spec.tolerate.is_some(), always && !spells, "`always` and no `spells`")?;
+    needs("warnAfter", spec.warn_after.is_some(), spec.tolerate.is_some(), "`tolerate`")?;
     needs("within", within, when || progress || spells, "`when`, `progress` or `spells`")?;
     let timed = always || when || progress;
     needs("since", spec.since.is_some(), timed, "`always`, `when` or `progress`")?;

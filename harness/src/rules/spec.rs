@@ -138,7 +138,7 @@ pub struct LongBinding {
     pub name: Option<Source>,
     pub namespace: Option<String>,
     pub selector: Option<String>,
-    /// An absent object is null, where otherwise the rule would not apply.
+    /// An absent object is null, where otherwise the rule would not apply. A list may stay empty.
     #[serde(default)]
     pub optional: bool,
     /// Read the state at the start of the current upgrade.
@@ -207,6 +207,8 @@ pub struct RuleSpec {
     pub guard: Option<Source>,
     pub always: Option<Source>,
     pub tolerate: Option<HumanDuration>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warn_after: Option<HumanDuration>,
     pub spells: Option<usize>,
     pub when: Option<Source>,
     pub then: Option<Source>,

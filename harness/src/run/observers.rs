@@ -170,6 +170,9 @@ impl<'a> Observers<'a> {
 
     /// Forces the last marks. A cluster that does not give them ends the run unseen.
     pub async fn finish(&self, limit: HumanDuration) {
+        let refreshed = join_all(self.iter().map(|(_, observer)| observer.refresh()));
+        // A cluster that does not answer is found out next.
+        timeout(limit.duration().min(Duration::from_secs(30)), refreshed).await.ok();
         self.late(limit).await.into_iter().for_each(Observer::give_up);
     }
 

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use tokio::{
     sync::{oneshot, watch},
     task::JoinSet,
@@ -15,7 +15,7 @@ use tokio::{
 use super::identity;
 use crate::{
     analysis::{Digest, Report, Reported},
-    journal::{Ending, Entry, Event, Header, World, Writer},
+    journal::{Departed, Ending, Entry, Event, Header, World, Writer},
     model::{ClusterName, HumanDuration, ObjectRef, Role, Time, TimeScale},
     observe::{Api, ApiError, Recorder},
     report::{Console, Reports, remove_reports},
@@ -45,6 +45,7 @@ pub struct Record {
     pub world: World,
     /// The time of the last entry.
     pub latest: Time,
+    departed: Departed,
     digest: Digest,
     writer: Writer,
     halts: Vec<Reported>,
@@ -56,6 +57,7 @@ impl Record {
             latest: header.started,
             header,
             world: World::default(),
+            departed: Departed::default(),
             digest,
             writer,
             halts: Vec::new(),
@@ -69,7 +71,8 @@ impl Record {
 
     /// Adds the next entry.
     pub fn take(&mut self, entry: Entry) {
-        self.world.apply(&entry.event);
+        let replaced = self.world.apply(&entry.event);
+        self.departed.note(&entry.event, replaced.as_deref());
         self.halts.extend(halts(self.digest.feed(entry)));
     }
 }
@@ -114,10 +117,10 @@ impl Session {
     }
 
     fn start(record: Record, folder: &Path, console: Console, opening: Vec<Event>) -> Result<Self> {
-        let Record { header, world, latest, mut digest, writer, halts: earlier } = record;
+        let Record { header, world, latest, departed, mut digest, writer, halts: earlier } = record;
         remove_reports(folder);
         let (entries, received) = mpsc::channel();
-        let recorder = Recorder::new(writer, world, latest, entries);
+        let recorder = Recorder::new(writer, world, departed, latest, entries);
         opening.into_iter().for_each(|event| recorder.append(event));
         let (progress, judged) = watch::channel(Judged { halts: earlier, ..Judged::default() });
         let (done, report) = oneshot::channel();
@@ -257,11 +260,23 @@ impl Session {
         }
     }
 
-    /// Ends the journal, and returns the verdict on it.
-    pub async fn close(self, ending: Ending) -> Result<Report> {
+    /// Ends the journal, and returns the verdict on it. Once `impatient` resolves, a judge that is far
+    /// behind gets only a moment more.
+    pub async fn close(
+        self,
+        ending: Ending,
+        impatient: impl Future<Output = ()>,
+    ) -> Result<Report> {
+        /// How long that moment is.
+        const GRACE: Duration = Duration::from_secs(5);
         self.console.clear_status();
         self.recorder.append(Event::End { ending });
-        let report = self.report.await;
+        let report = tokio::select! {
+            report = self.report => report,
+            () = async { impatient.await; tokio::time::sleep(GRACE).await } => {
+                bail!("stopped before the rules had caught up; `uplevel check {}` judges the journal", self.folder.display())
+            }
+        };
         let report =
             report.context("the judge failed, which is a bug in uplevel; the journal is whole")?;
         Ok(Report { journal_lost: self.recorder.lost().is_some(), ..report })

@@ -7,36 +7,17 @@ use futures::StreamExt;
 use http_body_util::StreamBody;
 use hyper::body::{Bytes, Frame};
 use hyper_util::rt::TokioIo;
-use rustls::{
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    server::WebPkiClientVerifier,
-};
 
 use super::{
     json_ext::JsonExt,
     logs::{LogLine, VERSION_OPERATOR},
-    plane::Identity,
     resources::Res,
     site::Site,
 };
 
 /// Starts serving this cluster's container logs.
 pub fn serve(site: &Arc<Site>) -> Result<()> {
-    let authority = &site.plane()?.authority;
-    let Identity { certificate, key } = authority.issue("kubelet", None)?;
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_slice(authority.pem().as_bytes())?)?;
-    let crypto = crate::model::tls::provider();
-    let config = rustls::ServerConfig::builder_with_provider(crypto.clone())
-        .with_safe_default_protocol_versions()?
-        .with_client_cert_verifier(
-            WebPkiClientVerifier::builder_with_provider(roots.into(), crypto).build()?,
-        )
-        .with_single_cert(
-            vec![CertificateDer::from_pem_slice(certificate.as_bytes())?],
-            PrivateKeyDer::from_pem_slice(key.as_bytes())?,
-        )?;
-    let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
+    let acceptor = site.plane()?.authority.acceptor("kubelet")?;
     let site = site.clone();
     site.control().clone().spawn(async move {
         while let Ok((socket, _)) = site.logs.listener.accept().await {

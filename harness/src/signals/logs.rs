@@ -1,6 +1,10 @@
 //! Reads the logs that rules are about, and journals the lines that their patterns match.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::{FutureExt, future::BoxFuture};
 use tokio::sync::Mutex;
@@ -22,8 +26,17 @@ struct Positions {
     read_until: BTreeMap<(String, String), Time>,
     /// Where each log stood in the journal when reading began.
     resumed: Arc<BTreeMap<String, Time>>,
-    /// How many reads of each log have failed in a row.
-    failing: BTreeMap<String, u32>,
+    /// The pods' logs whose latest read failed, by the log's name and the pod's UID.
+    failing: BTreeMap<(String, String), Failure>,
+    /// The logs that some pod has given.
+    opened: BTreeSet<String>,
+}
+
+/// The reads of one pod's log that have failed in a row. The next to succeed makes up for them.
+#[derive(Default)]
+struct Failure {
+    count: u32,
+    why: String,
 }
 
 /// The signal that reads one cluster's logs. They are fetched rather than followed: that needs no
@@ -62,9 +75,39 @@ impl Signal for Logs {
     fn catch_up(&self) -> BoxFuture<'_, ()> {
         self.read().boxed()
     }
+
+    fn finish(&self) -> BoxFuture<'_, ()> {
+        async {
+            self.read().await;
+            let positions = self.positions.lock().await;
+            let world = self.cx.recorder.world();
+            let pods =
+                world.cluster(&self.cx.cluster).into_iter().flat_map(|one| one.list(&kinds::POD));
+            let present: BTreeSet<_> =
+                pods.filter(|pod| !pod.deleting()).map(|pod| pod.uid()).collect();
+            // A pod's last read fails as it goes, which matters only if no read of the log ever worked.
+            for ((source, uid), failure) in &positions.failing {
+                if present.contains(&**uid) || !positions.opened.contains(source) {
+                    self.journal_gap(source, &failure.why);
+                }
+            }
+        }
+        .boxed()
+    }
 }
 
 impl Logs {
+    fn journal_gap(&self, source: &str, why: &str) {
+        let cluster = self.cx.cluster.clone();
+        let object = Some(ObjectRef::new(&cluster, &kinds::LOG, "", source));
+        self.cx.recorder.append(Event::Gap {
+            cluster,
+            kind: Some(kinds::LOG),
+            object,
+            why: why.into(),
+        });
+    }
+
     /// Journals the lines that are new since the last read.
     async fn read(&self) {
         let cx = &self.cx;
@@ -117,27 +160,24 @@ impl Logs {
             let since = from.map(|time| time.format("%FT%TZ").to_string()).unwrap_or_default();
             let container = container.as_deref().unwrap_or(pod.text("spec.containers.0.name"));
             let query = [("container", container), ("timestamps", "true"), ("sinceTime", &since)];
-            let failures = positions.failing.entry(source.name.clone()).or_default();
             let text = match cx.api.pod_log(&pod.reference(&cluster.name), &query).await {
                 Ok(text) => text,
                 Err(error) => {
-                    let denied = error.code() == Some(403) && *failures < MOST_FAILURES;
-                    *failures = if denied { MOST_FAILURES } else { *failures + 1 };
-                    if *failures == MOST_FAILURES {
-                        let object =
-                            Some(ObjectRef::new(&cluster.name, &kinds::LOG, "", &source.name));
-                        let why = format!("the log of {} could not be read: {error}", pod.name());
-                        cx.recorder.append(Event::Gap {
-                            cluster: cluster.name.clone(),
-                            kind: Some(kinds::LOG),
-                            object,
-                            why,
-                        });
+                    let Failure { count, why } = positions.failing.entry(key).or_default();
+                    let denied = error.code() == Some(403) && *count < MOST_FAILURES;
+                    *count = if denied { MOST_FAILURES } else { *count + 1 };
+                    *why = format!("the log of {} could not be read: {error}", pod.name());
+                    if *count == MOST_FAILURES {
+                        self.journal_gap(&source.name, why);
                     }
                     continue;
                 }
             };
-            *failures = 0;
+            positions.failing.remove(&key);
+            if positions.opened.insert(source.name.clone()) {
+                let source = source.name.clone();
+                cx.recorder.append(Event::LogRead { cluster: cluster.name.clone(), source });
+            }
             let stamped = text.lines().filter_map(|line| {
                 line.split_once(' ').and_then(|(time, line)| Some((parse_time(time)?, line)))
             });

@@ -2,15 +2,16 @@
 
 mod spec;
 
-use std::cell::RefCell;
+use std::{cell::RefCell, sync::Arc};
 
 use futures::FutureExt;
 
 pub use self::spec::LookSpec;
 use crate::{
-    journal::{Action, World},
-    judge::{Asserted, check_assertion},
-    model::{HumanDuration, Release, Role, brief, kinds},
+    journal::{Action, Object, World},
+    judge::{Asserted, check_assertion, untested},
+    model::{HumanDuration, ObjectRef, Release, Role, brief, kinds},
+    observe::redact,
     plan::{Checked, Context, NewStep, StepKind},
     rules::{Assertion, CelValue, Count, Selection},
     run::{Outputs, Progress, Reads, Sighting, Step, StepCx, StepError, StepFacts, StepFuture},
@@ -91,15 +92,25 @@ impl Assert {
 
     /// Tests one state. In a fleet, `cluster: hosted` is about each hosted cluster in turn.
     fn test(&self, world: &World, cx: &StepCx) -> Asserted {
+        // Secrets are masked as they are read, so what they are compared with must be masked too.
+        let mut assertion = self.assertion.clone();
+        assertion.matches.iter_mut().for_each(redact);
+        let recorder = &cx.session.recorder;
         let mut objects = Vec::new();
         let mut missing = Vec::new();
         for name in cx.inventory.names(self.role()) {
             let Some(home) = world.cluster(&name).filter(|home| home.blind.is_none()) else {
                 return Asserted::Unknown(format!("{name} cannot be seen"));
             };
-            match check_assertion(&self.assertion, world, home, &cx.vars, cx.session.recorder.now())
-            {
-                Asserted::Holds(found) => objects.extend(found),
+            let now = recorder.now();
+            match check_assertion(&assertion, world, home, &cx.vars, now) {
+                Asserted::Holds(found) => {
+                    let departed = recorder.departed(&name);
+                    if let Some(why) = untested(&assertion, world, home, &departed, &cx.vars, now) {
+                        return Asserted::Unknown(why);
+                    }
+                    objects.extend(found);
+                }
                 Asserted::Fails(found) => missing.extend(found),
                 unknown => return unknown,
             }
@@ -127,6 +138,36 @@ impl Assert {
         hidden.map_or(Ok(()), |one| Err(StepError::foreign(&one.reference(hub))))
     }
 
+    /// Makes the step inconclusive if its namespace has not existed during the run, since nothing is
+    /// ever found in a misspelt one.
+    async fn check_namespace(&self, cx: &StepCx<'_>) -> Result<(), StepError> {
+        let Some(namespace) = &self.assertion.query.selection.target.namespace else {
+            return Ok(());
+        };
+        let world = cx.world();
+        for name in cx.inventory.names(self.role()) {
+            let departed = cx.session.recorder.departed(&name);
+            let present = world.cluster(&name).into_iter().flat_map(|home| home.objects());
+            let shows_it = |object: &Arc<Object>| {
+                object.namespace() == namespace
+                    || (*object.kind() == kinds::NAMESPACE && object.name() == namespace)
+            };
+            if present.chain(&departed).any(shows_it) {
+                continue;
+            }
+            let at = ObjectRef::new(&name, &kinds::NAMESPACE, "", namespace);
+            let api = cx.api_of(&name)?;
+            // An account that may not read the namespace cannot tell, and has been shown its objects.
+            if cx.retry(|| api.get(&at)).await.is_err_and(|error| error.code() == Some(404)) {
+                return Err(StepError::inconclusive(format!(
+                    "there is no namespace `{namespace}`, so nothing was tested; correct it, or assert \
+                     that Namespace/{namespace} is absent"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Looks first at a fresh read, so that an earlier step's write cannot be missed, and then waits.
     async fn assert(&self, cx: &StepCx<'_>) -> Result<Outputs, StepError> {
         let Assertion { query, that, count, .. } = &self.assertion;
@@ -140,6 +181,7 @@ impl Assert {
         if count.allows(0) {
             cx.served(role, &query.selection.target.kind).await?;
             self.refuse_hidden(cx).await?;
+            self.check_namespace(cx).await?;
         }
         if that.as_ref().is_some_and(|that| that.reads("cluster")) {
             reads.push((role, (&kinds::CLUSTER_VERSION).into()));

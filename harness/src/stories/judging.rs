@@ -17,8 +17,9 @@ use crate::{
 pub fn rules(body: &str) -> RuleSet {
     let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
     std::fs::write(&file, format!("apiVersion: uplevel/v1\nkind: Rules\n{body}")).unwrap();
-    RuleSet::load(&RuleFiles { added: Vec::new(), only: vec![file.path().to_owned()] }, &[])
-        .unwrap()
+    let files = RuleFiles { added: Vec::new(), only: vec![file.path().to_owned()] };
+    // These tests make up fields, for brevity.
+    RuleSet::load(&files, &[("checkFields".into(), "false".into())]).unwrap()
 }
 
 /// Loads one rule, named `mine`, that has these keys.
@@ -308,9 +309,10 @@ fn across_clusters_a_margin_is_allowed_and_stated() {
 #[case(", if: 'false'", "", Verdict::Inconclusive)]
 #[case(", if: 'false', optional: true", "", Verdict::Passed)]
 #[case(", if: self.nowhere", "", Verdict::Inconclusive)]
-#[case(", if: self.nowhere, severity: warning", "", Verdict::Passed)]
+#[case(", if: self.nowhere, severity: warning", "", Verdict::Inconclusive)]
 fn verdicts(#[case] keys: &str, #[case] rest: &str, #[case] verdict: Verdict) {
-    let set = rules(&format!("rules: [{{ name: mine, {READY}{keys} }}]\n{rest}"));
+    let other = "{ name: other, for: Node, always: has(self.status) }";
+    let set = rules(&format!("rules: [{other}, {{ name: mine, {READY}{keys} }}]\n{rest}"));
     assert_eq!(judge(&set, "", "Node/a: {Ready: False}").verdict, verdict);
 }
 

@@ -1,6 +1,7 @@
 //! Tests as data: each file in tests/stories tells what a cluster did, and what must be found.
 //! They run the whole pure path, from entries through the judge and diagnosis to a report.
 
+mod hiding;
 mod judging;
 mod loading;
 mod naive;
@@ -41,6 +42,9 @@ struct Story {
     #[serde(default)]
     says: String,
     holds: Option<Vec<Value>>,
+    /// Whether the trouble in `holds` lasts long enough for a warning.
+    #[serde(default)]
+    warns: bool,
     /// A healthy course of events to which the rule need not even apply.
     spares: Option<Vec<Value>>,
 }
@@ -97,6 +101,10 @@ fn check_ending(
             "{rule} is {result:?}, not {wanted:?}; findings: {:?}",
             report.findings
         ));
+    }
+    let warned = report.findings.iter().any(|finding| finding.early);
+    if wanted != [RuleOutcome::Violated] {
+        return (warned != story.warns).then(|| format!("{rule}: it is {warned} that it warns"));
     }
     let finding = report.findings.first()?;
     let blame: Vec<_> = finding.blame.iter().map(ToString::to_string).collect();

@@ -162,6 +162,11 @@ impl Script {
     /// Ends the run, and returns its report under these rules.
     pub fn judge(mut self, rules: &RuleSet) -> Report {
         self.push(Event::End { ending: Ending::Finished });
+        self.digest(rules).report()
+    }
+
+    /// Judges the entries so far.
+    pub fn digest(&self, rules: &RuleSet) -> Digest {
         let mut header = rules.header(ProviderKind::Kubeconfig, self.entries[0].at);
         header.steps.extend(self.driven.then(|| PlannedStep {
             suite: "story".into(),
@@ -173,7 +178,7 @@ impl Script {
         for entry in &self.entries {
             digest.feed(serde_json::from_str(&serde_json::to_string(entry).unwrap()).unwrap());
         }
-        digest.report()
+        digest
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod batch;
 mod connections;
+mod crds;
 mod gaps;
 mod journal;
 mod proxy;

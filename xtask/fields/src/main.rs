@@ -1,4 +1,4 @@
-//! Prints the field names of the Kubernetes kinds that the linter checks, one type on a line.
+//! Prints the fields of the Kubernetes kinds that the linter checks, one type on a line.
 
 use std::collections::BTreeMap;
 
@@ -14,6 +14,16 @@ fn type_of(schema: &Value) -> Option<&str> {
     match schema.get("items").or(schema["allOf"].get(0)) {
         Some(inner) => type_of(inner),
         None => schema["$ref"].as_str()?.rsplit('/').next(),
+    }
+}
+
+/// The linter's word for a field that holds one plain value.
+fn scalar(schema: &Value) -> Option<&'static str> {
+    match schema["type"].as_str()? {
+        "string" => Some("text"),
+        "integer" | "number" => Some("number"),
+        "boolean" => Some("flag"),
+        _ => None,
     }
 }
 
@@ -56,7 +66,7 @@ fn main() {
         let known = |field| type_of(field).filter(|name| types.contains_key(*name));
         let fields = schema["properties"].as_object().into_iter().flatten();
         let fields: BTreeMap<_, _> = fields
-            .map(|(key, field)| (key, known(field).map(|name| shorten(name, &types))))
+            .map(|(key, field)| (key, known(field).map(|name| shorten(name, &types)).or(scalar(field))))
             .collect();
         format!("    {}: {}", json!(shorten(name, &types)), json!(fields))
     };

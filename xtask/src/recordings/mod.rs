@@ -141,7 +141,6 @@ fn todays_rules(folder: &Path) -> Result<Vec<OsString>> {
     let mut options = Vec::new();
     for entry in walkdir::WalkDir::new(repository("rules")).min_depth(1).sort_by_file_name() {
         let entry = entry?;
-        // Unlike JSON's, this type keeps the order of keys, which `let` depends on.
         let mut document: serde_yaml::Value = stamp::read_yaml(entry.path())?;
         for rule in document["rules"].as_sequence_mut().into_iter().flatten() {
             rule["optional"] = true.into();

@@ -2,8 +2,11 @@
 
 mod state;
 
+use std::collections::BTreeSet;
+
 use self::state::{DigestState, seconds};
 use super::{
+    basis::Basis,
     cluster,
     finding::Reported,
     result::Report,
@@ -14,8 +17,9 @@ use super::{
 use crate::{
     journal::{Ending, Entry, Event, Header, StepVerdict},
     judge::InvalidRule,
-    judge::{Judge, Sequencer},
-    model::{Time, Version},
+    judge::{Judge, RuleOutcome, Sequencer},
+    model::{ObjectRef, Time, Version},
+    rules::RuleName,
 };
 
 /// All that a journal's entries so far come to.
@@ -23,13 +27,25 @@ pub struct Digest {
     sequencer: Sequencer,
     timeline: Timeline,
     state: DigestState,
+    skipped_files: Vec<String>,
+}
+
+/// Leaves out each early warning whose trouble went on to outlast its tolerance.
+fn without_superseded(findings: &[Reported]) -> Vec<Reported> {
+    fn spell(found: &Reported) -> (&RuleName, Time, Option<&ObjectRef>) {
+        (&found.rule, found.since, found.chain.first().map(|link| &link.object))
+    }
+    let outlasted: BTreeSet<_> = findings.iter().filter(|found| !found.early).map(spell).collect();
+    let stands = |found: &&Reported| !found.early || !outlasted.contains(&spell(found));
+    findings.iter().filter(stands).cloned().collect()
 }
 
 impl Digest {
     /// Compiles the header's rules.
     pub fn new(header: Header) -> Result<Self, InvalidRule> {
         let state = DigestState::new(header)?;
-        Ok(Self { sequencer: Sequencer::default(), timeline: Timeline::new(&state.header), state })
+        let timeline = Timeline::new(&state.header);
+        Ok(Self { sequencer: Sequencer::default(), timeline, state, skipped_files: Vec::new() })
     }
 
     /// Takes the journal's next entry, and returns the findings that it made possible.
@@ -58,6 +74,16 @@ impl Digest {
     /// Notes that part of the record is lost, so that the verdict is at best inconclusive.
     pub fn doubt(&mut self, why: String) {
         self.state.doubts.push(why);
+    }
+
+    /// Notes the files of a capture that gave no objects.
+    pub fn note_skipped(&mut self, files: Vec<String>) {
+        self.skipped_files = files;
+    }
+
+    /// Notes that the record lacks what one rule is about.
+    pub fn doubt_rule(&mut self, rule: &RuleName, why: &str) {
+        self.state.judge.mark_inconclusive(rule, why);
     }
 
     pub fn judge(&self) -> &Judge {
@@ -114,6 +140,13 @@ impl Digest {
             || !matches!(ending, Ending::Broken(_))
             || steps.iter().any(|step| step.started.is_some());
         doubts.extend(rules.iter().filter(|_| began).filter_map(rule_doubt));
+        let findings = &without_superseded(findings);
+        if steps.is_empty()
+            && doubts.is_empty()
+            && rules.iter().all(|rule| rule.outcome == RuleOutcome::Unexercised)
+        {
+            doubts.push("no rule applied to anything, so nothing was judged; give it the cluster's version, operators or nodes".into());
+        }
         let verdict = Verdict::of(findings.iter().any(Reported::fails), &ending, &doubts);
         let world = judge.world();
         let summarise = |one: &crate::journal::Cluster| {
@@ -146,6 +179,7 @@ impl Digest {
             time_scale: header.time_scale,
             started: header.started,
             seconds: seconds(header.started, self.state.judged_until),
+            basis: Some(Basis::of(world, &clusters, judge.kinds(), &self.skipped_files)),
             rules,
             findings: findings.clone(),
             waivers: header.waivers.clone(),

@@ -140,6 +140,7 @@ impl DigestState {
             halts: false,
             trigger: None,
             stall: false,
+            early: false,
         };
         let waived = allowed.then(|| format!("the step allows `{check}`"));
         self.findings
@@ -178,6 +179,7 @@ impl DigestState {
             halts: false,
             trigger: None,
             stall: false,
+            early: false,
         };
         let mut reported = explain(finding, self.judge.world(), &self.header);
         for link in reported.chain.iter_mut().filter(|link| link.depth == 0) {

@@ -13,7 +13,7 @@ use crate::{
         tracker::Observation,
     },
     model::HumanDuration,
-    rules::{Check, Expr},
+    rules::{Check, Expr, Severity},
 };
 
 /// How far apart two receipts may be, where revisions cannot say which write came first.
@@ -34,9 +34,13 @@ impl Judge {
     /// Evaluates a rule on an object, and records the result. Returns whether it was evaluated and
     /// found nothing.
     pub(super) fn evaluate(&mut self, key: &StateKey, occasion: Occasion, sink: Sink) -> bool {
+        if self.rules[key.rule].is_abandoned() {
+            self.stop_tracking(key);
+            return false;
+        }
         if !self.outages.is_empty()
             && self.has_gap(key)
-            && !matches!(occasion, Occasion::Expired(_))
+            && !matches!(occasion, Occasion::Expired { .. })
         {
             if let Some(state) = self.objects.get_mut(key) {
                 state.up_to_date = false;
@@ -54,7 +58,7 @@ impl Judge {
                 })
             }
             Ok(Some(finding)) => {
-                self.rules[key.rule].violated = true;
+                self.rules[key.rule].violated |= !finding.early;
                 sink(finding, &self.context.world);
             }
             Ok(None) => {}
@@ -63,12 +67,17 @@ impl Judge {
                 if let Some(state) = self.objects.get_mut(key) {
                     state.tracker.reset();
                 }
-                self.rules[key.rule].mark_inconclusive(|| format!("{}: {why}", key.object));
+                self.rules[key.rule].mark_undecided(&key.object, &why);
             }
+        }
+        if let Some(why) = log.failed_blame.take() {
+            self.rules[key.rule].mark_undecided(&key.object, &why.into());
         }
         if let Some(timer) = timer.filter(|timer| self.first_timer(key).as_ref() != Some(timer)) {
             self.check_cleared_timer(key, &timer);
         }
+        let sightings = &mut self.rules[key.rule].sightings;
+        log.filled.into_iter().for_each(|index| sightings.see_item_of(index));
         self.set_reads(key, log.reads);
         let Some(state) = self.objects.get_mut(key) else { return clean };
         let rule_state = &self.rules[key.rule];
@@ -115,17 +124,28 @@ impl Judge {
         if rule.spec.on_change.is_some() {
             scope.set("oldSelf", projection.cel_value(old));
         }
+        let at_baseline = matches!(occasion, Occasion::Baseline);
+        let unneeded = if at_baseline { &[][..] } else { &rule_state.dating };
         bind(
             &rule.query,
-            &BindContext { world: &context.world, before, home, object, projection },
+            &BindContext { world: &context.world, before, home, object, projection, unneeded },
             &mut scope,
             log,
         )?;
 
+        if matches!(rule.check, Check::Events { .. }) && !rule_state.watched && log.absent.is_none()
+        {
+            // Whether the rule would apply to a change that left the object as it is.
+            let mut unchanged = scope.clone();
+            unchanged.set("oldSelf", projection.cel_value(object));
+            let applies = |guard: &Expr| guard.holds(&unchanged) == Ok(true);
+            rule_state.watched = rule.pattern.is_none() && rule.guard.as_ref().is_none_or(applies);
+        }
+        let early = matches!(occasion, Occasion::Expired { early: true, .. });
         let test = direct(&rule.check, occasion);
         let timed = !matches!(rule.check, Check::Events { .. } | Check::AtEnd(_));
         let since = match occasion {
-            Occasion::Expired(since) => since,
+            Occasion::Expired { since, .. } => since,
             Occasion::Deleted if timed => return Ok(None),
             _ if !timed && test.is_none() => return Ok(None),
             _ => {
@@ -136,7 +156,6 @@ impl Judge {
                     return Ok(None);
                 }
                 let Some(test) = test else {
-                    let at_baseline = matches!(occasion, Occasion::Baseline);
                     let margin = if log.loosely_ordered { MARGIN } else { HumanDuration::ZERO };
                     let observation = Observation {
                         now: context.now,
@@ -146,6 +165,14 @@ impl Judge {
                         scope: &scope,
                         trigger: &self.trigger,
                     };
+                    // A waiver covers the reason that it names, so another reason is a new spell.
+                    let says = |text: &String| {
+                        wording::message(rule, None, &scope, HumanDuration::ZERO).contains(text)
+                    };
+                    if !state.waived_for.iter().all(says) {
+                        state.waived_for.clear();
+                        state.tracker.reset();
+                    }
                     rule_state.exercised |= state.tracker.observe(rule, &observation)?;
                     return Ok(None);
                 };
@@ -162,13 +189,24 @@ impl Judge {
         if log.loosely_ordered {
             message += &format!(" (ordered by time of receipt, within {MARGIN}, not by revision)");
         }
-        let blamed = rule.blame.as_ref().and_then(|blame| blame.evaluate(&scope).ok());
+        if matches!(rule.check, Check::Always { .. } | Check::When { .. } | Check::Progress { .. })
+            && !early
+        {
+            let texts = rule_state.waived_texts.iter();
+            state.waived_for = texts.filter(|text| message.contains(*text)).cloned().collect();
+        }
+        let blamed = rule.blame.as_ref().map(|blame| blame.evaluate(&scope)).transpose();
+        if let Err(why) = &blamed {
+            message += &format!(" (its `blame` failed, so the object itself is named: {why})");
+        }
+        log.failed_blame = blamed.as_ref().err().cloned();
         let blamed = blamed
+            .unwrap_or_default()
             .map(|value| wording::blamed_objects(&value, &context.world, &key.object))
             .filter(|all| !all.is_empty());
         Ok(Some(Finding {
             rule: rule.spec.name.clone(),
-            severity: rule.spec.severity,
+            severity: if early { Severity::Warning } else { rule.spec.severity },
             cluster: key.object.cluster.clone(),
             step: context.steps.last().map(|step| step.name.clone()),
             at: context.now,
@@ -177,7 +215,8 @@ impl Judge {
             blamed: !rule.spec.diagnose,
             objects: blamed.unwrap_or_else(|| vec![key.object.clone()]),
             preexisting: context.planned && context.first_step.is_none_or(|first| since < first),
-            halts: rule.halts(),
+            halts: rule.halts() && !early,
+            early,
             trigger: self.trigger.clone(),
             stall: matches!(rule.check, Check::Progress { .. }),
         }))

@@ -15,6 +15,19 @@ use crate::{
 const EARLIER_MATCHES: usize = 32;
 
 impl Judge {
+    /// Notes that a log was read. A rule that forbids some line has then held, if none comes.
+    pub(super) fn log_read(&mut self, cluster: &ClusterName, source: &str) {
+        let at = ObjectRef::new(cluster, &kinds::LOG, "", source);
+        let role = self.context.world.cluster(cluster).map(|cluster| cluster.role);
+        for rule_state in &mut self.rules {
+            let rule = &rule_state.rule;
+            rule_state.exercised |= rule.spec.target.matches(&at)
+                && role.is_some_and(|role| rule.query.selection.covers(role))
+                && rule.guard.is_none()
+                && rule_state.judges_changes();
+        }
+    }
+
     /// Evaluates each rule whose pattern matches a line of this log.
     pub(super) fn log_line(&mut self, cluster: &ClusterName, source: &str, line: &str, sink: Sink) {
         let at = ObjectRef::new(cluster, &kinds::LOG, "", source);

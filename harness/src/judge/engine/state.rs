@@ -37,6 +37,8 @@ pub struct Judge {
     pub(super) started: Time,
     /// Whether the record is a `check` of a live cluster, which counts as one instant.
     pub(super) is_check: bool,
+    /// Whether the record is a capture, which cannot say what kinds its cluster serves.
+    pub(super) is_capture: bool,
     pub(super) changed_since_baseline: bool,
     /// The change that is being judged.
     pub(super) trigger: Option<Arc<Trigger>>,
@@ -57,6 +59,8 @@ pub(super) struct ObjectState {
     pub reads: Vec<BindingRead>,
     /// Whether another evaluation would find nothing, until something that the rule reads changes.
     pub up_to_date: bool,
+    /// The texts of waivers that matched the message of its latest finding.
+    pub waived_for: Vec<String>,
 }
 
 impl ObjectState {
@@ -97,6 +101,9 @@ pub(super) enum Occasion<'a> {
     /// Something that the rule reads has changed, though the object has not.
     Again,
     /// A timer ran out, for trouble that began at this time.
-    Expired(Time),
+    Expired {
+        since: Time,
+        early: bool,
+    },
     End,
 }

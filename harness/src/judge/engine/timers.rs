@@ -48,7 +48,7 @@ impl Judge {
         for (key, timer) in due {
             self.context.now = self.context.now.max(timer.deadline);
             self.trigger = timer.trigger;
-            self.evaluate(&key, Occasion::Expired(timer.since), sink);
+            self.evaluate(&key, Occasion::Expired { since: timer.since, early: timer.early }, sink);
         }
         self.trigger = None;
     }

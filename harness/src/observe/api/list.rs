@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How long the server is asked to keep one watch open.
-const WATCH_SECONDS: u64 = 300;
+pub const WATCH_SECONDS: u64 = 300;
 /// The Accept header that asks for a list of metadata alone, where the server can give one.
 const METADATA: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";

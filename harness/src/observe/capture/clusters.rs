@@ -2,16 +2,16 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::parse::WatchEvent;
+use super::{damage::Doubt, parse::WatchEvent};
 use crate::{
     journal::{Access, Change, Event, Fields, Object},
-    model::{ClusterName, GroupKind, KindRef, ObjectRef, Revision, Role, kinds},
+    model::{ClusterName, GroupKind, KindRef, ObjectRef, Revision, Role, Time, kinds},
 };
 
 /// The name and place that a captured cluster is given.
 pub struct NamedCluster {
     pub name: ClusterName,
-    role: Role,
+    pub role: Role,
     hosted_by: Option<ObjectRef>,
 }
 
@@ -21,6 +21,22 @@ pub struct CapturedCluster {
     pub objects: BTreeMap<(GroupKind, String, String), Arc<Object>>,
     pub events: Vec<WatchEvent>,
     pub server: Option<String>,
+    /// The file or folder that it came from.
+    pub source: String,
+    /// How many archives that is inside, and whether it is one itself.
+    pub depth: usize,
+    pub is_archive: bool,
+    pub is_insights: bool,
+    /// The name of its HostedCluster, if its folder says that it is a guest.
+    pub guest: Option<String>,
+    /// The latest time at which something in it happened.
+    pub latest: Option<Time>,
+    /// When its collector says that it ran.
+    pub collected: Option<Time>,
+    /// When its streams began.
+    pub opened: Option<Time>,
+    pub files_read: usize,
+    pub doubts: Vec<Doubt>,
 }
 
 impl CapturedCluster {
@@ -32,14 +48,38 @@ impl CapturedCluster {
         }
     }
 
+    /// Takes in another part of the same cluster at the same moment.
+    pub fn absorb(&mut self, other: Self) {
+        if self.objects.is_empty() {
+            self.source = other.source;
+            self.depth = other.depth;
+        }
+        other.objects.into_values().for_each(|object| self.add(object));
+        self.events.extend(other.events);
+        self.server = other.server.or(self.server.take());
+        self.is_archive &= other.is_archive;
+        self.is_insights &= other.is_insights;
+        self.latest = self.latest.max(other.latest);
+        self.collected = self.collected.max(other.collected);
+        self.opened = self.opened.max(other.opened);
+        self.files_read += other.files_read;
+        self.doubts.extend(other.doubts);
+    }
+
+    /// The earliest time at which it can have been taken.
+    pub fn time(&self) -> Option<Time> {
+        self.latest.max(self.collected)
+    }
+
     /// Any one object of a kind.
     fn one(&self, kind: &GroupKind) -> Option<&Arc<Object>> {
-        self.objects.values().find(|object| object.kind() == kind)
+        let from_first = self.objects.range((kind.clone(), String::new(), String::new())..);
+        from_first.map(|(_, object)| object).next().filter(|object| object.kind() == kind)
     }
 
     /// The cluster's ID, if its ClusterVersion was captured.
     pub fn identity(&self) -> Option<&str> {
-        self.one(&kinds::CLUSTER_VERSION).map(|version| version.text("spec.clusterID"))
+        self.one(&kinds::CLUSTER_VERSION).and_then(|version| cluster_id(version))
     }
 }
 
@@ -93,13 +133,18 @@ pub fn name_clusters(parts: &[CapturedCluster]) -> Vec<NamedCluster> {
     for part in parts {
         let owns = |hc: &&Arc<Object>| {
             *hc.kind() == kinds::HOSTED_CLUSTER
-                && Some(hc.text("spec.clusterID")) == part.identity()
+                && (Some(hc.text("spec.clusterID")) == part.identity()
+                    || Some(hc.name()) == part.guest.as_deref())
         };
         let owner = parts.iter().flat_map(|hub| hub.objects.values()).find(owns);
         let external = part
             .one(&kinds::INFRASTRUCTURE)
             .is_some_and(|i| i.text("status.controlPlaneTopology") == "External");
-        let role = if external || owner.is_some() { Role::Hosted } else { Role::Hub };
+        let role = if external || owner.is_some() || part.guest.is_some() {
+            Role::Hosted
+        } else {
+            Role::Hub
+        };
         let base = match role {
             Role::Hosted => ClusterName::HOSTED,
             Role::Hub if hosts(part) => ClusterName::HUB,

@@ -11,6 +11,15 @@ use crate::{
 /// How close together events must have arrived to be put in the order of their revisions.
 const WINDOW: HumanDuration = HumanDuration::seconds(2);
 
+/// The time that a capture covers, whatever `--at` says.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Times {
+    /// The earliest time at which it can be judged: the start of a stream, or else the latest time in
+    /// any object.
+    pub first: Option<Time>,
+    pub last: Option<Time>,
+}
+
 /// What a stream is sorted by: the best that all its events have.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SortOrder {

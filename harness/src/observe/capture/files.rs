@@ -2,148 +2,221 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{self, BufRead, BufReader, Cursor, Read, Seek},
     path::Path,
 };
 
 use tracing::debug;
 
-/// The size of the largest file that is read whole.
-const MAX_BYTES: u64 = 2 << 30;
-/// How many archives may lie one inside another.
-const MAX_DEPTH: usize = 3;
-/// What is said of a file that is packed in some other way.
-const UNSUPPORTED: &str =
-    "only tar archives and gzip, zstd and bzip2 files are read; unpack this one first";
+use super::{
+    compression::decompress,
+    layout::{FileType, begins_as_objects},
+    limits::{Expansion, MAX_ARCHIVE_DEPTH, MAX_BYTES, MAX_PACKED_BYTES, OverLimit},
+};
 
-/// One file that a walk came across. Its label is its path, through any archives.
-pub enum FoundFile {
-    /// A file that may hold objects, decompressed. `named` is true of one that the user gave by
-    /// name, whatever it is called.
-    Data { label: String, bytes: Vec<u8>, named: bool },
-    /// A file that, by its name, holds no objects.
-    Other { label: String },
-    /// A file that could not be opened or unpacked.
-    Unreadable { label: String, why: io::Error },
+/// The size of a tar archive's blocks.
+const BLOCK: usize = 512;
+/// How much of a file is read to tell what it is.
+const HEAD: u64 = 2048;
+
+/// One file that a walk came across.
+pub struct FoundFile {
+    /// Its path, through any archives.
+    pub label: String,
+    /// How many archives it is inside.
+    pub depth: usize,
+    pub contents: Contents,
 }
 
-/// A name's last extension in lower case, leaving aside one that says how it is compressed.
-fn extension(name: &str) -> String {
-    let plain = [".gz", ".zst", ".bz2"].iter().fold(name, |name, end| name.trim_end_matches(end));
-    plain.rsplit_once('.').map(|(_, extension)| extension.to_lowercase()).unwrap_or_default()
-}
-
-/// Whether a file's name is that of YAML or JSON.
-fn holds_objects(name: &str) -> bool {
-    // macOS adds a `._` twin of every file to the archives that it makes.
-    let resource_fork = name.rsplit(['/', '\\']).next().is_some_and(|file| file.starts_with("._"));
-    !resource_fork && matches!(&*extension(name), "yaml" | "yml" | "json" | "jsonl" | "ndjson")
-}
-
-/// Whether a file's name is that of a tar archive.
-fn is_archive(name: &str) -> bool {
-    matches!(&*extension(name), "tar" | "tgz" | "tzst" | "tbz2")
+/// What became of a file.
+pub enum Contents {
+    /// It may hold objects, or is a timestamp. It has been decompressed.
+    Read(Vec<u8>),
+    /// It holds no objects, by its name and its first bytes.
+    Skipped,
+    /// It could not be opened or unpacked.
+    Unreadable(io::Error),
 }
 
 /// Hands `take` each file at or under a path, in order of name.
 pub fn walk(path: &Path, take: &mut dyn FnMut(FoundFile)) {
     let named = !path.is_dir();
-    for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
-        match entry {
-            Ok(entry) if entry.file_type().is_dir() => {}
-            Ok(entry) => {
-                let label = entry.path().display().to_string();
-                if !named
-                    && !(entry.file_type().is_file()
-                        && (holds_objects(&label) || is_archive(&label)))
-                {
-                    take(FoundFile::Other { label });
-                } else if extension(&label) == "zip" {
-                    take(FoundFile::Unreadable { label, why: io::Error::other(UNSUPPORTED) });
-                } else if let Err(error) = File::open(entry.path())
-                    .and_then(|mut file| read(&label, &mut file, named, 0, take))
-                {
-                    take(FoundFile::Unreadable { label, why: error });
-                }
+    let is_visible = |entry: &walkdir::DirEntry| entry.depth() == 0 || entry.file_name() != ".git";
+    let entries = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name();
+    for entry in entries.into_iter().filter_entry(is_visible) {
+        let (path, read) = match entry {
+            Ok(entry) if entry.file_type().is_dir() => continue,
+            // Opening a pipe that happens to lie in a folder would wait for ever.
+            Ok(entry) if !named && !entry.file_type().is_file() => {
+                (entry.into_path(), Ok(Some(Contents::Skipped)))
             }
-            Err(error) => {
-                let label = error.path().map(|path| path.display().to_string());
-                match label {
-                    Some(label)
-                        if error.loop_ancestor().is_some()
-                            || (!holds_objects(&label) && !Path::new(&label).is_dir()) =>
-                    {
-                        take(FoundFile::Other { label })
-                    }
-                    label => take(FoundFile::Unreadable {
-                        label: label.unwrap_or_default(),
-                        why: io::Error::other(error),
-                    }),
-                }
-            }
+            Ok(entry) => (entry.path().to_owned(), read_file(entry.path(), named, take)),
+            Err(error) if error.loop_ancestor().is_some() => continue,
+            Err(error) => (error.path().unwrap_or(path).to_owned(), Err(io::Error::other(error))),
+        };
+        if let Some(contents) = read.unwrap_or_else(|why| Some(Contents::Unreadable(why))) {
+            take(FoundFile { label: label_of(&path), depth: 0, contents });
         }
     }
 }
 
-/// The first bytes of a source, and a reader that still starts with them.
-fn peek<'r>(mut source: impl Read + 'r, count: u64) -> io::Result<(Vec<u8>, Box<dyn Read + 'r>)> {
-    let mut head = Vec::new();
-    source.by_ref().take(count).read_to_end(&mut head)?;
-    Ok((head.clone(), Box::new(io::Cursor::new(head).chain(source))))
+/// A path as messages have it.
+pub fn label_of(path: &Path) -> String {
+    path.display().to_string().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-/// Hands `take` a file's contents or, for a tar archive, each file in it. It goes by contents,
-/// since archives are renamed and recompressed on their way to a ticket.
-fn read(
-    label: &str,
-    source: &mut dyn Read,
+fn read_file(
+    path: &Path,
     named: bool,
-    depth: usize,
     take: &mut dyn FnMut(FoundFile),
-) -> io::Result<()> {
-    let mut source = BufReader::new(source);
-    // niffler would report a failure to read as a file that is too short.
-    source.fill_buf()?;
-    let (source, compression) = match niffler::get_reader(Box::new(source)) {
-        Ok(opened) => opened,
-        // No object fits in fewer than five bytes.
-        Err(niffler::Error::FileTooShort) => {
-            take(FoundFile::Data { label: label.to_owned(), bytes: Vec::new(), named });
-            return Ok(());
+) -> io::Result<Option<Contents>> {
+    let label = label_of(path);
+    let file_type = if named { FileType::Data } else { FileType::of(&label) };
+    if file_type == FileType::Log {
+        return Ok(Some(Contents::Skipped));
+    }
+    let mut file = BufReader::new(File::open(path)?);
+    let expansion = Expansion::of(file.get_ref().metadata()?.len());
+    let mut unpacker = Unpacker { expansion: &expansion, take };
+    // A zip archive has its index at the end, so one on disk is read in place.
+    if is_zip(file.fill_buf()?) && path.is_file() {
+        return unpacker.zip(&label, file, 0).map(|()| None);
+    }
+    unpacker.read(&label, file_type, &mut file, 0)
+}
+
+fn is_zip(head: &[u8]) -> bool {
+    head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
+}
+
+/// Whether a file begins as a tar archive does. An empty one is all zeros.
+fn is_tar(head: &[u8]) -> bool {
+    head.get(257..262) == Some(b"ustar")
+        || head.get(..BLOCK).is_some_and(|block| block.iter().all(|byte| *byte == 0))
+}
+
+/// Reads a source to its end, unless it is longer than `most`.
+fn read_whole(source: impl Read, most: u64, limit: OverLimit) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let length = source.take(most + 1).read_to_end(&mut bytes)?;
+    if length as u64 > most { Err(limit.into()) } else { Ok(bytes) }
+}
+
+/// A reader that notes whether it has come to its end.
+struct EndNoted<R> {
+    source: R,
+    ended: bool,
+}
+
+impl<R: Read> Read for EndNoted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.source.read(buffer)?;
+        self.ended |= count == 0 && !buffer.is_empty();
+        Ok(count)
+    }
+}
+
+/// Unpacks one file on disk, with the archives inside it.
+struct Unpacker<'a> {
+    expansion: &'a Expansion,
+    take: &'a mut dyn FnMut(FoundFile),
+}
+
+impl Unpacker<'_> {
+    /// Reads a file, or hands on each file in an archive and gives `None`. It goes by contents,
+    /// since archives are renamed and recompressed on their way to a ticket.
+    fn read(
+        &mut self,
+        label: &str,
+        file_type: FileType,
+        source: &mut dyn Read,
+        depth: usize,
+    ) -> io::Result<Option<Contents>> {
+        let mut start = Vec::new();
+        source.take(HEAD).read_to_end(&mut start)?;
+        let (source, compression) = match decompress(start.chain(source)) {
+            Ok(opened) => opened,
+            Err(niffler::Error::FileTooShort) if file_type == FileType::Data => {
+                return Ok(Some(Contents::Read(start.clone())));
+            }
+            Err(niffler::Error::FileTooShort) if file_type != FileType::Archive => {
+                return Ok(Some(Contents::Skipped));
+            }
+            Err(error) => return Err(io::Error::other(error)),
+        };
+        debug!(file = label, ?compression, "opened");
+        let is_compressed = compression != niffler::Format::No;
+        let expansion = self.expansion;
+        let mut source = if is_compressed { Box::new(expansion.meter(source)) } else { source };
+        let mut head = Vec::new();
+        source.by_ref().take(HEAD).read_to_end(&mut head)?;
+        let source = head.chain(source);
+        let packed = |source| read_whole(source, MAX_PACKED_BYTES, OverLimit::PackedSize);
+        let bytes = if (is_tar(&head) || is_zip(&head)) && depth == MAX_ARCHIVE_DEPTH {
+            return Err(OverLimit::ArchiveDepth.into());
+        } else if is_tar(&head) {
+            return self.tar(label, source, depth).map(|()| None);
+        } else if is_zip(&head) {
+            return self.zip(label, Cursor::new(packed(source)?), depth).map(|()| None);
+        } else if file_type == FileType::Unknown && !begins_as_objects(&head) {
+            return Ok(Some(Contents::Skipped));
+        } else if is_compressed || depth > 0 {
+            packed(source)?
+        } else {
+            read_whole(source, MAX_BYTES, OverLimit::Size)?
+        };
+        if file_type == FileType::Archive && !bytes.is_empty() && !begins_as_objects(&head) {
+            return Err(io::Error::other("it is not a tar or zip archive; download it again"));
         }
-        Err(niffler::Error::FeatureDisabled) => return Err(io::Error::other(UNSUPPORTED)),
-        Err(niffler::Error::IOError(error)) => return Err(error),
-    };
-    debug!(file = label, ?compression, "opened");
-    let (head, source) = peek(source, 512)?;
-    if head.get(257..262) == Some(b"ustar") {
-        if depth == MAX_DEPTH {
-            return Err(io::Error::other(format!(
-                "{label} is an archive too deep inside others; unpack it first"
-            )));
+        Ok(Some(Contents::Read(bytes)))
+    }
+
+    /// Hands on one file of an archive.
+    fn member(&mut self, archive: &str, name: &str, source: io::Result<impl Read>, depth: usize) {
+        let label = format!("{archive}/{}", name.replace('\\', "/").trim_start_matches("./"));
+        let read = match FileType::of(&label) {
+            FileType::Log => Ok(Some(Contents::Skipped)),
+            file_type => {
+                source.and_then(|mut source| self.read(&label, file_type, &mut source, depth + 1))
+            }
+        };
+        if let Some(contents) = read.unwrap_or_else(|why| Some(Contents::Unreadable(why))) {
+            (self.take)(FoundFile { label, depth: depth + 1, contents });
         }
-        let mut archive = tar::Archive::new(source);
+    }
+
+    fn tar(&mut self, label: &str, source: impl Read, depth: usize) -> io::Result<()> {
+        let mut archive = tar::Archive::new(EndNoted { source, ended: false });
         for entry in archive.entries()? {
-            let mut entry = entry?;
-            let label = format!("{label}/{}", entry.path()?.display());
-            if !entry.header().entry_type().is_file() {
-                continue;
+            let entry = entry?;
+            if entry.header().entry_type().is_file() {
+                let name = entry.path()?.display().to_string();
+                self.member(label, &name, Ok(entry), depth);
             }
-            if holds_objects(&label) || is_archive(&label) {
-                read(&label, &mut entry, false, depth + 1, take)?;
-            } else {
-                take(FoundFile::Other { label });
-            }
+        }
+        let mut rest = archive.into_inner();
+        if rest.ended {
+            return Err(io::Error::other("it was cut short; download it again"));
         }
         // Only at its very end does a compressed stream find out that it is damaged.
-        return io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop);
+        io::copy(&mut rest, &mut io::sink()).map(drop)
     }
-    let mut bytes = Vec::new();
-    if source.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-        return Err(io::Error::other("it is over 2 GiB; split it"));
+
+    fn zip(&mut self, label: &str, source: impl Read + Seek, depth: usize) -> io::Result<()> {
+        let mut archive = zip::ZipArchive::new(source)?;
+        let expansion = self.expansion;
+        for index in 0..archive.len() {
+            let entry = archive.by_index_raw(index)?;
+            let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+            let is_file = entry.is_file();
+            drop(entry);
+            if is_file {
+                let source = archive.by_index(index).map(|entry| expansion.meter(entry));
+                self.member(label, &name, source.map_err(Into::into), depth);
+            }
+        }
+        Ok(())
     }
-    take(FoundFile::Data { label: label.to_owned(), bytes, named });
-    Ok(())
 }
 
 #[cfg(test)]
@@ -169,10 +242,10 @@ mod tests {
         std::fs::write(folder.path().join(name), contents).unwrap();
         let mut all = Vec::new();
         walk(&folder.path().join(start), &mut |found| {
-            all.push(match found {
-                FoundFile::Data { bytes, .. } => String::from_utf8(bytes).unwrap(),
-                FoundFile::Other { .. } => "skipped".into(),
-                FoundFile::Unreadable { why, .. } => format!("unreadable: {why}"),
+            all.push(match found.contents {
+                Contents::Read(bytes) => String::from_utf8(bytes).unwrap(),
+                Contents::Skipped => "skipped".into(),
+                Contents::Unreadable(why) => format!("unreadable: {why}"),
             })
         });
         all
@@ -182,6 +255,7 @@ mod tests {
     #[case::gzip(Format::Gzip, "gz")]
     #[case::zstd(Format::Zstd, "zst")]
     #[case::bzip2(Format::Bzip, "bz2")]
+    #[case::xz(Format::Lzma, "XZ")]
     fn compressed_files_and_archives_are_read(#[case] format: Format, #[case] suffix: &str) {
         let members = [compress(format, b"a: 1\n"), compress(format, b"b: 2\n")].concat();
         assert_eq!(walked(&format!("all.yaml.{suffix}"), &members, ""), ["a: 1\nb: 2\n"]);
@@ -201,15 +275,30 @@ mod tests {
         assert!(cut.last().unwrap().starts_with("unreadable"), "{cut:?}");
     }
 
-    #[rstest]
-    fn a_file_too_short_for_an_object_is_empty(#[values("", "{}", "null")] contents: &str) {
-        assert_eq!(walked("a.json", contents.as_bytes(), ""), [""]);
+    #[test]
+    fn a_zip_archive_is_read_by_itself_and_inside_another() {
+        let zip = |name: &str, contents: &[u8]| {
+            let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+            zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            zip.write_all(contents).unwrap();
+            zip.finish().unwrap().into_inner()
+        };
+        let inner = zip("a/all.yaml", b"a: 1\n");
+        assert_eq!(walked("a.zip", &inner, "a.zip"), ["a: 1\n"]);
+        assert_eq!(walked("a.zip", &zip("b.zip", &inner), ""), ["a: 1\n"]);
+        assert!(walked("a.zip", &inner[..inner.len() - 30], "")[0].starts_with("unreadable"));
     }
 
     #[rstest]
-    #[case("a.tar.xz", b"\xFD7zXZ\0")]
-    #[case("a.zip", b"PK\x03\x04\0\0")]
-    fn other_formats_are_refused(#[case] name: &str, #[case] contents: &[u8]) {
-        assert_eq!(walked(name, contents, name), [format!("unreadable: {UNSUPPORTED}")]);
+    #[case("co.txt", "$ oc get co -o yaml\napiVersion: v1\n", true)]
+    #[case("clusteroperators", "{\n    \"apiVersion\": \"v1\",", true)]
+    #[case("co.txt", "NAME   VERSION\ndns    4.19.5\n", false)]
+    #[case("current.log", "apiVersion: v1\nkind: Node\n", false)]
+    fn a_file_of_another_name_is_read_if_it_begins_as_objects_do(
+        #[case] name: &str,
+        #[case] text: &str,
+        #[case] read: bool,
+    ) {
+        assert_eq!(walked(name, text.as_bytes(), ""), [if read { text } else { "skipped" }]);
     }
 }

@@ -1,12 +1,19 @@
 //! Reads captures and event streams into the entries that a live run would have journalled.
 
 mod clusters;
+mod compression;
+mod damage;
 mod dating;
 mod error;
 mod files;
+mod layout;
+mod limits;
+mod moments;
 mod parse;
 mod prune;
+mod stray;
 mod stream;
 mod whole;
 
-pub use whole::Capture;
+pub use dating::Times;
+pub use whole::{Capture, Wanted};

@@ -2,6 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use super::{
+    damage::Damage,
+    limits::{self, MAX_TEXT_BYTES, OverLimit},
+    stray::{Cleaned, StrayLine, clean},
+};
 use crate::{
     journal::{Change, Fields, Object},
     model::{
@@ -30,7 +35,13 @@ pub struct ParsedFile {
     pub server: Option<String>,
     pub latest: Option<Time>,
     /// What is wrong with the file. All that came before the damage is kept.
-    pub damage: Option<String>,
+    pub damage: Vec<Damage>,
+    /// The prompts and warnings that were left out.
+    pub strays: Vec<StrayLine>,
+    /// Whether it holds an object or a list, even one that is of no use.
+    has_objects: bool,
+    /// Whether it is long enough to hold a value that is over the limit.
+    is_long: bool,
     names: BTreeSet<(GroupKind, String, String)>,
     in_stream: bool,
 }
@@ -102,6 +113,16 @@ fn object(mut json: Json, list: &Json) -> Option<Arc<Object>> {
             json["kind"] = (*kind.kind).into();
         }
     }
+    // YAML that has been through another tool may have lost the quotes around `True`.
+    if let Some(Json::List(conditions)) =
+        json.get_mut("status").and_then(|status| status.get_mut("conditions"))
+    {
+        for status in conditions.iter_mut().filter_map(|condition| condition.get_mut("status")) {
+            if let Json::Bool(flag) = *status {
+                *status = if flag { "True" } else { "False" }.into();
+            }
+        }
+    }
     redact(&mut json);
     Object::new(json).ok().map(Arc::new)
 }
@@ -114,27 +135,50 @@ fn is_event(document: &Json) -> bool {
 impl ParsedFile {
     /// Parses a whole file of JSON or YAML.
     pub fn of(bytes: &[u8]) -> Self {
-        let mut parsed = Self::default();
-        let text = match yaml::decode(bytes) {
-            Ok(text) => text,
-            Err(why) => return Self { damage: Some(why.to_string()), ..parsed },
-        };
-        if text.trim_start().starts_with(['{', '[']) {
-            parsed.take_json(&text);
+        let mut parsed = Self { is_long: bytes.len() > MAX_TEXT_BYTES, ..Self::default() };
+        // A pod's log in a dump may hold any bytes at all.
+        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        let Cleaned { text, strays, is_json, is_cut } = clean(&text);
+        let (errors, strays): (Vec<_>, _) = strays.into_iter().partition(|line| line.is_error);
+        parsed.strays = strays;
+        if let Err(limit) = parsed.take_text(&text, is_json) {
+            parsed.damage = vec![limit.into()];
         }
-        if parsed.is_empty()
-            && (parsed.damage.is_some() || !text.trim_start().starts_with(['{', '[']))
-        {
-            // YAML can begin with a brace too.
-            let mut documents = Vec::new();
-            let damage =
-                yaml::stream(&text).try_for_each(|one| one.map(|one| documents.push(one))).err();
-            parsed.damage =
-                damage.map(|why| parsed.damage.take().unwrap_or_else(|| why.to_string()));
-            documents.into_iter().for_each(|document| parsed.take(document.into()));
+        parsed.damage.extend(errors.into_iter().map(|line| Damage::Error(line.text)));
+        if is_cut {
+            parsed.malformed("it was cut short in the middle of a log; capture it again".into());
         }
-        parsed.check_whole();
+        parsed.check_whole(!is_json && !text.ends_with('\n'));
+        if parsed.damage.is_empty() && !parsed.has_objects && parsed.server.is_none() {
+            let is_content =
+                |line: &&str| !line.is_empty() && !line.starts_with(['#']) && *line != "---";
+            let first = text.lines().map(str::trim).find(is_content);
+            let start = first.map(|line| line.chars().take(60).collect());
+            parsed.damage.push(start.map_or(Damage::Empty, Damage::NoObjects));
+        }
         parsed
+    }
+
+    /// Takes in each document of a text.
+    fn take_text(&mut self, text: &str, is_json: bool) -> Result<(), OverLimit> {
+        if is_json {
+            limits::check_json(text)?;
+            self.take_json(text);
+            // YAML can begin with a brace too.
+            if self.has_objects || !matches!(self.damage[..], [Damage::Malformed(_), ..]) {
+                return Ok(());
+            }
+        }
+        limits::check_yaml(text)?;
+        let as_json = std::mem::take(&mut self.damage);
+        for document in yaml::stream(text) {
+            match document {
+                Ok(document) => self.take(document.into()),
+                Err(why) if as_json.is_empty() => self.malformed(why.to_string()),
+                Err(_) => self.damage.clone_from(&as_json),
+            }
+        }
+        Ok(())
     }
 
     /// Parses part of a long stream, whose ADDED events may be anywhere in it. `None` if it holds
@@ -156,7 +200,7 @@ impl ParsedFile {
                     if piece.contains("\"type\"") && !piece.trim().contains('\n')
                         || error.is_eof() && to == text.len() =>
                 {
-                    parsed.damaged(format!(
+                    parsed.malformed(format!(
                         "it is not valid JSON: {}",
                         error.to_string().split(" at line").next()?
                     ))
@@ -167,9 +211,11 @@ impl ParsedFile {
         Some(parsed)
     }
 
-    /// Notes damage. Only the first is reported.
-    fn damaged(&mut self, why: String) {
-        self.damage.get_or_insert(why);
+    /// Notes that part of the file cannot be read. Only the first such part is reported.
+    fn malformed(&mut self, why: String) {
+        if !self.damage.iter().any(|damage| matches!(damage, Damage::Malformed(_))) {
+            self.damage.push(Damage::Malformed(why));
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -187,7 +233,7 @@ impl ParsedFile {
             else {
                 return;
             };
-            self.damaged(format!("it is not valid JSON: {error}"));
+            self.malformed(format!("it is not valid JSON: {error}"));
             let bad = text.len() - text[offset + values.byte_offset()..].trim_start().len();
             let Some(next) = text[bad..].find("\n{") else { return };
             offset = bad + next + 1;
@@ -196,33 +242,36 @@ impl ParsedFile {
 
     /// Takes in one document: a list, an object, a watch event or a server's version.
     fn take(&mut self, mut document: Json) {
-        self.latest = self.latest.max(latest_time(&document));
+        if self.is_long && limits::has_long_text(&document) {
+            return self.damage.push(OverLimit::Text.into());
+        }
         if let Json::List(items) = document {
             return items.into_iter().for_each(|item| self.take(item));
         }
-        // What a redirect leaves of a command that failed, or that was not asked for `-o yaml`.
-        let words = document.as_str().or(document["error"]
-            .as_str()
-            .filter(|_| document.as_map().is_some_and(|fields| fields.iter().len() == 1)));
-        if let Some(words) = words {
-            let start: String = words.chars().take(60).collect();
-            return self.damaged(format!(
-                "it holds text, not objects ({start:?}); capture it again with -o yaml"
-            ));
+        self.latest = self.latest.max(latest_time(&document));
+        if document["kind"] == "Status" && document["status"] == "Failure" {
+            return self.damage.push(Damage::Error(document.text("message").to_owned()));
+        } else if !document.at("Items.0.Status").is_null() {
+            return self.damage.push(Damage::OldKubectl);
         }
+        // Ansible's `k8s_info` has its own name for a list's items.
+        let list = if document.get("api_found").is_some() { "resources" } else { "items" };
         let servers =
             ["info.gitVersion", "serverVersion.gitVersion"].map(|path| document.text(path));
         if let Some(server) = servers.into_iter().find(|version| !version.is_empty()) {
             self.server = Some(server.to_owned());
         } else if is_event(&document) {
             self.take_event(document);
-        } else if let Json::List(items) = document.take("items") {
+        } else if let Json::List(items) = document.take(list) {
+            self.has_objects = true;
+            self.damage.extend(items.is_empty().then_some(Damage::EmptyList));
             self.objects.extend(items.into_iter().filter_map(|item| object(item, &document)));
             // `oc` writes a list's kind after its items.
             if document.get("apiVersion").is_some() && document.get("kind").is_none() {
-                self.damaged("its list has no `kind`, so it was cut short".into());
+                self.malformed("its list has no `kind`, so it was cut short".into());
             }
         } else if let Some(object) = object(document, &Json::Null) {
+            self.has_objects = true;
             // Without --output-watch-events, a watch is the same objects over and over.
             let seen = !self.names.insert((
                 object.kind().clone(),
@@ -238,37 +287,52 @@ impl ParsedFile {
     }
 
     /// Notes damage if an object lacks a `status` that it always has. `oc` writes that last, so the
-    /// file was cut short.
-    fn check_whole(&mut self) {
-        let cut = self.objects.iter().find(|object| match object.kind() {
+    /// file was cut short. One that `stops_in_mid_line` may have lost only the end of it.
+    fn check_whole(&mut self, stops_in_mid_line: bool) {
+        let last = self.objects.last().filter(|_| stops_in_mid_line);
+        let lacks_status = |object: &&Arc<Object>| match object.kind() {
             kind if *kind == kinds::CLUSTER_VERSION => object.items("status.history").is_empty(),
+            kind if *kind == kinds::OPERATOR
+                && last.is_some_and(|last| Arc::ptr_eq(last, object)) =>
+            {
+                let lacks =
+                    |kind| !["True", "False", "Unknown"].contains(&object.condition(kind).status());
+                object.at("status.versions").is_null()
+                    && (lacks("Available") || lacks("Degraded") || lacks("Progressing"))
+            }
             kind => {
-                (*kind == kinds::CONFIG_POOL || *kind == kinds::NODE)
+                [kinds::CONFIG_POOL, kinds::NODE, kinds::OPERATOR].contains(kind)
                     && object.at("status").is_null()
             }
-        });
-        if let Some(object) = cut.filter(|_| self.events.is_empty() && self.opened.is_none()) {
-            self.damaged(format!(
-                "{}/{} lacks its status; capture it again",
-                object.kind(),
-                object.name()
-            ));
+        };
+        let is_stream = !self.events.is_empty() || self.opened.is_some();
+        if let Some(object) = self.objects.iter().find(lacks_status).filter(|_| !is_stream) {
+            self.damage.push(Damage::NoStatus {
+                kind: object.kind().clone(),
+                name: object.name().to_owned(),
+                created: object.time("metadata.creationTimestamp").filter(|_| last.is_none()),
+            });
         }
     }
 
     /// Takes in one watch event. The ADDED events that open a file are its starting state.
     fn take_event(&mut self, mut event: Json) {
+        self.has_objects = true;
         let at = event.time("at");
         let json = event.take("object");
         if event.get("at").is_some() && at.is_none() {
-            self.damaged(format!("the time {} is not RFC 3339", event["at"]));
+            self.malformed(format!("the time {} is not RFC 3339", event["at"]));
         }
-        let change = match event.text("type") {
+        let change = match &*compact_str::CompactString::from_str_to_uppercase(event.text("type")) {
             "ADDED" => Change::Added,
             "MODIFIED" => Change::Modified,
             "DELETED" => Change::Deleted,
-            "ERROR" => return self.damaged(format!("its watch broke: {}", json.text("message"))),
-            _ => return,
+            "BOOKMARK" => return,
+            "ERROR" => return self.malformed(format!("its watch broke: {}", json.text("message"))),
+            other => {
+                let why = format!("an event's type is {other:?}, not ADDED, MODIFIED or DELETED");
+                return self.malformed(why);
+            }
         };
         match object(json, &Json::Null) {
             Some(object)
@@ -278,7 +342,7 @@ impl ParsedFile {
                 self.objects.push(object);
             }
             Some(object) => self.events.push(WatchEvent { at, change, object }),
-            None => self.damaged("an event has no object with a kind and a name".into()),
+            None => self.malformed("an event has no object with a kind and a name".into()),
         }
     }
 }

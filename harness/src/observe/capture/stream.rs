@@ -13,8 +13,9 @@ use tracing::debug;
 use super::{
     Capture,
     clusters::{CapturedCluster, cluster_id, name_clusters, opening},
-    dating::{SortOrder, Timestamper},
-    parse::{ParsedFile, WatchEvent, latest_time},
+    compression::decompress_file,
+    dating::{SortOrder, Times, Timestamper},
+    parse::{ParsedFile, WatchEvent},
     prune::unseen_bulk,
 };
 use crate::{
@@ -40,7 +41,7 @@ fn slack(order: SortOrder) -> usize {
 #[derive(Default)]
 pub struct Streamed {
     pub damage: Option<String>,
-    pub latest: Option<Time>,
+    pub times: Times,
 }
 
 /// Cuts a file into pieces that hold whole events.
@@ -52,7 +53,7 @@ struct Chunks {
 impl Chunks {
     fn open(path: &Path) -> Result<Self, niffler::Error> {
         let file = BufReader::new(File::open(path)?);
-        let (source, compression) = niffler::send::get_reader(Box::new(file))?;
+        let (source, compression) = decompress_file(file)?;
         debug!(file = %path.display(), ?compression, "opened, to try it as a long stream");
         Ok(Self { source, remainder: Vec::new() })
     }
@@ -161,10 +162,6 @@ impl StreamReader<'_> {
     fn take(&mut self, event: WatchEvent) -> Option<()> {
         self.changing |= event.change != Change::Added;
         let wanted = self.scope.iter().any(|kind| kind.matches(event.object.kind()));
-        // It serves only to warn of an --at that is too early.
-        if self.end.is_some() {
-            self.found.latest = self.found.latest.max(latest_time(event.object.json()));
-        }
         if !self.changing {
             self.opened = self.opened.max(event.at);
             // Reading it whole refuses a stream of two clusters.
@@ -195,7 +192,9 @@ impl StreamReader<'_> {
         let clusters = name_clusters(&parts);
         let earliest = order.key(first.iter().find(|event| event.time().is_some())?)?;
         let timestamper = Timestamper::new(&clusters[0].name, order, &first);
-        let at = [self.opened, self.end].into_iter().flatten().fold(timestamper.clock, Time::min);
+        let begun = self.opened.into_iter().fold(timestamper.clock, Time::min);
+        self.found.times.first = Some(begun);
+        let at = self.end.into_iter().fold(begun, Time::min);
         opening(parts, &clusters, self.scope)
             .into_iter()
             .for_each(|event| (self.judge)(Entry { at, event }));
@@ -266,11 +265,14 @@ impl Capture {
             found: Streamed::default(),
         };
         parse_ahead(chunks, &unseen_bulk(seen), |parsed| {
-            reader.found.damage = reader.found.damage.take().or(parsed.damage);
+            reader.found.damage =
+                reader.found.damage.take().or(parsed.damage.first().map(ToString::to_string));
             parsed.events.into_iter().try_for_each(|event| reader.take(event))
         })?;
         reader.release(0)?;
-        let at = end.unwrap_or(reader.sorter?.timestamper.clock);
+        let last = reader.sorter?.timestamper.clock;
+        reader.found.times.last = Some(last);
+        let at = end.unwrap_or(last);
         (reader.judge)(Entry { at, event: Event::End { ending: Ending::Finished } });
         debug!(file = %path.display(), damaged = reader.found.damage.is_some(), "read as a long stream");
         Some(reader.found)
@@ -288,7 +290,8 @@ mod tests {
 
     #[rstest]
     fn every_member_of_a_compressed_stream_is_read(
-        #[values(Format::No, Format::Gzip, Format::Zstd, Format::Bzip)] format: Format,
+        #[values(Format::No, Format::Gzip, Format::Zstd, Format::Bzip, Format::Lzma)]
+        format: Format,
     ) {
         let file = tempfile::NamedTempFile::new().unwrap();
         for member in ["{\"a\": 1}\n", "{\"b\": 2}\n"] {

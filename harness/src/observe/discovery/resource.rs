@@ -35,6 +35,11 @@ impl Resource {
         )
     }
 
+    /// Whether a CRD may define it. Only some groups of Kubernetes' own have a dot in their names.
+    pub fn may_be_custom(&self) -> bool {
+        self.kind.group.contains('.')
+    }
+
     /// The API version under which the kind is served.
     pub fn api_version(&self) -> &str {
         &self.api_version

@@ -74,6 +74,7 @@ impl Feed {
             progress.resource = Some(resource.clone());
             progress.delivered = listing.revision;
             progress.continuous = true;
+            progress.lists += 1;
             progress.store_epoch = store_epoch;
             if progress.health == Health::Idle {
                 progress.health = Health::Starting;
@@ -109,12 +110,19 @@ impl Feed {
         let listed: BTreeMap<_, _> =
             listed.into_iter().map(|object| (key(&*object), object)).collect();
         let mut tasks = Vec::new();
+        let mut all = Vec::new();
         for key in known.keys().chain(listed.keys()).collect::<BTreeSet<_>>() {
             let last_seen = known.get(key).cloned();
             let current = listed.get(key).cloned();
             let identity = |object: &Arc<Object>| (object.uid().to_owned(), object.revision());
             let changed = last_seen.as_ref().map(identity) != current.as_ref().map(identity);
             let Some(object) = current.clone().or(last_seen.clone()).filter(|_| changed) else {
+                // A new CRD prunes, defaults and converts what is served, with no write.
+                let differs = |now: &Arc<Object>| {
+                    resource.may_be_custom()
+                        && last_seen.is_some_and(|old| old.json() != now.json())
+                };
+                all.extend(current.filter(differs).map(|now| (Change::Modified, now)));
                 continue;
             };
             let missed =
@@ -142,7 +150,6 @@ impl Feed {
                 "recovered missed changes"
             );
         }
-        let mut all = Vec::new();
         for (object, Recovered { changes, lost }) in results {
             if let Some(why) = lost {
                 let object = object.reference(&cx.cluster);

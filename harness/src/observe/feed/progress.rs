@@ -34,6 +34,8 @@ pub struct FeedProgress {
     pub store_epoch: u32,
     /// Whether the next list must account for every change since `known`.
     pub(super) continuous: bool,
+    /// How many lists it has finished.
+    pub(super) lists: u64,
     /// Every object, whether or not the focus admits it.
     pub(super) known: BTreeMap<ObjectKey, Arc<Object>>,
 }

@@ -8,8 +8,13 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::{
     journal::Vars,
     model::HumanDuration,
-    plan::{FileKind, Problems, document::Document},
-    rules::{RuleSpec, Severity, Waiver},
+    plan::{
+        FileKind, Problem, Problems,
+        document::Document,
+        fields,
+        variables::{apply_settings, check_declared},
+    },
+    rules::{OPTIONAL_CONDITIONS, RuleSpec, Severity, Waiver},
 };
 
 /// The rule files named on the command line.
@@ -50,9 +55,10 @@ pub struct RulesSpec {
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Tuning {
     pub tolerate: Option<HumanDuration>,
+    pub warn_after: Option<HumanDuration>,
     pub within: Option<HumanDuration>,
     pub spells: Option<usize>,
     pub severity: Option<Severity>,
@@ -92,6 +98,33 @@ impl RuleSources {
             given,
             replaced: !files.only.is_empty(),
         })
+    }
+
+    /// The variables that every command has: the linter's, and those of the built-in rules.
+    pub fn defaults(&self) -> Result<Vars, Problem> {
+        let mut vars = Vars::from([
+            (fields::SWITCH.into(), true.into()),
+            (OPTIONAL_CONDITIONS.into(), "".into()),
+        ]);
+        for document in &self.built_in {
+            vars.extend(document.vars()?);
+        }
+        Ok(vars)
+    }
+
+    /// These variables, changed by the given files and then by `--set`.
+    pub fn vars_over(
+        &self,
+        mut vars: Vars,
+        settings: &[(String, String)],
+        problems: &mut Problems,
+    ) -> Result<Vars, Problem> {
+        check_declared(&vars, &self.given.iter().collect::<Vec<_>>(), problems);
+        for document in &self.given {
+            vars.extend(document.vars()?);
+        }
+        apply_settings(&mut vars, settings, self.given.iter())?;
+        Ok(vars)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Document> {

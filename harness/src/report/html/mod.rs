@@ -95,6 +95,8 @@ fn environment(report: &Report) -> Markup {
             @for cluster in &report.clusters { dt { (plain(cluster.name.as_str(), 200)) } dd { (cluster.outline()) } }
             @for backend in &report.backends { dt { "probe" } dd { (plain(&backend.outline(), 300)) } }
         }
+        h2 { "What the verdict rests on" }
+        dl { @for (label, text) in super::basis::lines(report) { dt { (label) } dd { (text) } } }
         h2 #modelled { "What was modelled" }
         @if caveats.is_empty() { p { "Nothing." } }
         dl { @for caveat in &caveats { dt { (caveat.label.unwrap_or_default()) } dd { (plain(&caveat.text, 700)) } } }

@@ -10,20 +10,24 @@ use std::{
 use cel::{
     Context, IdedExpr,
     common::{
-        ast::{ComprehensionExpr, EntryExpr, Expr as Node, LiteralValue},
+        ast::{ComprehensionExpr, Expr as Node, LiteralValue},
         types::{CelBool, CelList},
         value::{CowVal, Val},
     },
     context::VariableResolver,
 };
 
-use super::{Scope, link::UNUSED};
+use super::{
+    Scope,
+    guard::{children, guard},
+    link::UNUSED,
+};
 use crate::{
     model::Json,
     rules::{
         Cache, CelValue,
         cel_value::Identity,
-        functions::{self, ENV},
+        functions::{ENV, macros::node, patterns},
     },
 };
 
@@ -86,7 +90,6 @@ impl PerItem {
             Node::Literal(LiteralValue::Boolean(start)) => Some(*start.inner()),
             _ => return None,
         };
-        let node = |expr| IdedExpr { id: 0, expr };
         let body =
             ComprehensionExpr { iter_range: node(Node::Ident(ITEM.into())), ..(**whole).clone() };
         Some(Self {
@@ -116,32 +119,6 @@ pub struct CachedExpr {
     loops: Vec<Loop>,
 }
 
-/// A node's subtrees. A loop's range and first value come first.
-fn children(tree: &mut IdedExpr) -> Vec<&mut IdedExpr> {
-    match &mut tree.expr {
-        Node::Select(select) => vec![&mut select.operand],
-        Node::Call(call) => call.target.as_deref_mut().into_iter().chain(&mut call.args).collect(),
-        Node::List(list) => list.elements.iter_mut().collect(),
-        Node::Map(map) => {
-            let entries = map.entries.iter_mut().filter_map(|entry| {
-                if let EntryExpr::MapEntry(entry) = &mut entry.expr { Some(entry) } else { None }
-            });
-            entries.flat_map(|entry| [&mut entry.key, &mut entry.value]).collect()
-        }
-        Node::Comprehension(each) => {
-            let each = &mut **each;
-            vec![
-                &mut each.iter_range,
-                &mut each.accu_init,
-                &mut each.loop_cond,
-                &mut each.loop_step,
-                &mut each.result,
-            ]
-        }
-        Node::Ident(_) | Node::Literal(_) | Node::Struct(_) | Node::Unspecified => Vec::new(),
-    }
-}
-
 /// Moves the tree's independent loops into `loops`, and returns the names that it reads from
 /// outside itself. `bound` are the variables of enclosing loops.
 fn rewrite(
@@ -160,7 +137,7 @@ fn rewrite(
         Node::Ident(name) => return [name.clone()].into(),
         Node::Call(call)
             if call.target.is_some()
-                && let Some(name) = functions::cached_name(&call.func_name) =>
+                && let Some(name) = patterns::cached_name(&call.func_name) =>
         {
             call.func_name = name.into();
             Vec::new()
@@ -205,6 +182,11 @@ impl CachedExpr {
     pub fn new(mut tree: IdedExpr) -> Self {
         let mut loops = Vec::new();
         rewrite(&mut tree, &mut Vec::new(), &mut loops);
+        guard(&mut tree);
+        for one in &mut loops {
+            guard(&mut one.tree);
+            one.each.iter_mut().for_each(|each| guard(&mut each.body));
+        }
         Self { tree, loops }
     }
 

@@ -5,7 +5,8 @@ use cel::{
     common::ast::{Expr as Node, LiteralValue, operators},
 };
 
-use super::Scope;
+use super::{Scope, guard::guarded};
+use crate::rules::functions::cost;
 
 /// The operators whose operands are shown.
 const COMPARISONS: [&str; 7] = [
@@ -20,7 +21,8 @@ const COMPARISONS: [&str; 7] = [
 
 /// Adds a phrase such as `self.a is 1` for each value that keeps `tree` from being `wanted`.
 pub fn readings(tree: &IdedExpr, wanted: bool, scope: &Scope, found: &mut Vec<String>) {
-    if scope.evaluate(tree).is_ok_and(|value| value == wanted) {
+    let evaluate = |tree| cost::within_limit(|| scope.evaluate(&guarded(tree)));
+    if evaluate(tree).is_some_and(|value| value.is_ok_and(|value| value == wanted)) {
         return;
     }
     let operands: Vec<_> = match &tree.expr {
@@ -40,10 +42,10 @@ pub fn readings(tree: &IdedExpr, wanted: bool, scope: &Scope, found: &mut Vec<St
     for operand in
         operands.into_iter().filter(|one| !matches!(one.expr, Node::Literal(_) | Node::List(_)))
     {
-        let value = match scope.evaluate(operand) {
-            Ok(value) => crate::model::brief(&value),
-            Err(cel::ExecutionError::NoSuchKey(_)) => "absent".to_owned(),
-            Err(_) => continue,
+        let value = match evaluate(operand) {
+            Some(Ok(value)) => crate::model::brief(&value),
+            Some(Err(cel::ExecutionError::NoSuchKey(_))) => "absent".to_owned(),
+            _ => continue,
         };
         let reading = format!("{} is {value}", abbreviate(operand));
         if !found.contains(&reading) {

@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cel::{
     IdedExpr,
-    common::ast::{ComprehensionExpr, EntryExpr, Expr as Node, ListExpr, LiteralValue},
+    common::ast::{EntryExpr, Expr as Node},
 };
 
 use super::names::{Linked, Names};
 use crate::{
     model::{UnknownName, nearest},
-    rules::{ExprError, functions},
+    rules::{
+        ExprError,
+        functions::{self, macros::bind, signatures},
+    },
 };
 
 /// The variable of the loop that gives a hoisted `let` its name.
@@ -22,6 +25,10 @@ const MAX_NODES: usize = 20_000;
 /// The names of CEL's types, which any expression may use.
 const TYPE_NAMES: [&str; 10] =
     ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "type", "null_type"];
+
+/// The words that Kubernetes writes between double underscores when they name a field.
+const RESERVED: &str = "true false null in as break const continue else for function if import let \
+    loop package namespace return var void while";
 
 /// Checks every name in a tree, and pastes in the `let`s.
 pub fn link(mut tree: IdedExpr, names: &Names) -> Result<Linked, ExprError> {
@@ -50,19 +57,28 @@ struct Linker<'a> {
     hoisted: BTreeMap<String, IdedExpr>,
 }
 
-/// Gives `body` a name for a value, by way of a loop over nothing.
-fn bind(name: String, value: IdedExpr, body: &mut IdedExpr) {
-    let node = |expr| IdedExpr { id: 0, expr };
-    *body = node(Node::Comprehension(Box::new(ComprehensionExpr {
-        iter_range: node(Node::List(ListExpr::new(Vec::new()))),
-        iter_var: UNUSED.into(),
-        iter_var2: None,
-        accu_init: value,
-        loop_cond: node(Node::Literal(LiteralValue::Boolean(false.into()))),
-        loop_step: node(Node::Ident(name.clone())),
-        accu_var: name,
-        result: std::mem::take(body),
-    })));
+/// A field's name, with the escapes of Kubernetes' CEL undone: `__namespace__`, `x__dash__y`.
+fn unescape(field: &str) -> String {
+    let escapes = [("__dash__", "-"), ("__dot__", "."), ("__slash__", "/")];
+    let word = field.strip_prefix("__").and_then(|rest| rest.strip_suffix("__"));
+    match word.filter(|word| RESERVED.split(' ').any(|reserved| reserved == *word)) {
+        Some(word) => word.to_owned(),
+        None => escapes
+            .into_iter()
+            .chain([("__underscores__", "__")])
+            .fold(field.to_owned(), |field, (escape, meaning)| field.replace(escape, meaning)),
+    }
+}
+
+/// The error for a call of a function that does not exist.
+fn unknown_function(name: &str) -> ExprError {
+    let name = name.to_owned();
+    match nearest(&name, signatures::names()) {
+        // A macro that was given the wrong number of arguments is left as a call.
+        Some(same) if same == name => ExprError::Arity { usage: signatures::usage(&name), name },
+        Some(suggestion) => ExprError::MisspeltFunction { name, suggestion },
+        None => ExprError::UnknownFunction(name),
+    }
 }
 
 impl Linker<'_> {
@@ -94,6 +110,12 @@ impl Linker<'_> {
                     }
                 } else if self.names.values.contains(name) {
                     self.reads.insert(name.clone());
+                } else if let Some(ours) = match &**name {
+                    "object" => Some("self"),
+                    "oldObject" => Some("oldSelf"),
+                    _ => None,
+                } {
+                    return Err(ExprError::AdmissionName { name: name.clone(), ours });
                 } else if !TYPE_NAMES.contains(&name.as_str()) {
                     return Err(UnknownName::new("name", name, self.names.all()).into());
                 }
@@ -108,6 +130,7 @@ impl Linker<'_> {
                         known,
                     )));
                 }
+                select.field = unescape(&select.field);
                 self.link(&mut select.operand, depth)?;
             }
             Node::Call(call) => {
@@ -117,11 +140,9 @@ impl Linker<'_> {
                 });
                 if !qualified {
                     if name.starts_with(char::is_alphabetic) && !functions::exists(name) {
-                        let name = name.clone();
-                        return Err(match nearest(&name, functions::common_names()) {
-                            Some(suggestion) => ExprError::MisspeltFunction { name, suggestion },
-                            None => ExprError::UnknownFunction(name),
-                        });
+                        // What comes first in the text is the likelier slip.
+                        call.target.iter_mut().try_for_each(|target| self.link(target, depth))?;
+                        return Err(unknown_function(name));
                     }
                     call.target.iter_mut().try_for_each(|target| self.link(target, depth))?;
                 }
@@ -139,9 +160,9 @@ impl Linker<'_> {
                 self.bound.truncate(outer);
                 self.has_loop = true;
                 if outer == 0 {
-                    std::mem::take(&mut self.hoisted)
-                        .into_iter()
-                        .for_each(|(name, value)| bind(name, value, tree));
+                    for (name, value) in std::mem::take(&mut self.hoisted) {
+                        *tree = bind(UNUSED, &name, value, std::mem::take(tree));
+                    }
                 }
             }
             Node::List(list) => list.elements.iter_mut().try_for_each(|e| self.link(e, depth))?,

@@ -35,6 +35,9 @@ pub fn parse(source: &str) -> Result<IdedExpr, ExprError> {
             ENV.parser().parse(source).map_err(|errors| match errors.errors.first() {
                 Some(error) => {
                     let what = error.msg.split(" expecting ").next().unwrap_or_default();
+                    // The parser wraps this one in the debug form of its own error type.
+                    let what =
+                        if what.contains("Recursion limit") { "it nests too deeply" } else { what };
                     format!("{what} (at character {} of the expression)", error.pos.1)
                 }
                 None => String::new(),

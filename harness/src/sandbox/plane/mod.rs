@@ -2,6 +2,7 @@
 
 mod archive;
 mod binaries;
+mod egress;
 mod pki;
 mod process;
 mod scratch;
@@ -15,11 +16,14 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use self::process::{Port, Process};
 pub use self::{
     binaries::{Binaries, ETCD, Package},
-    pki::{Authority, Identity, KUBECONFIG_MARK},
+    pki::{Authority, KUBECONFIG_MARK},
     scratch::{Scratch, write_private},
+};
+use self::{
+    egress::Egress,
+    process::{Port, Process},
 };
 use crate::model::Version;
 
@@ -42,6 +46,7 @@ pub struct Plane {
     api_port: Port,
     etcd_ports: [Port; 2],
     running: Mutex<Running>,
+    _egress: Egress,
 }
 
 /// The processes of a control plane, and the package that they come from.
@@ -80,7 +85,9 @@ impl Plane {
         // An API server opens a connection for each kind, and this etcd is slow at ECDSA.
         let store = Authority::new(&rcgen::PKCS_ED25519)?;
         let member = store.issue("etcd", None)?;
+        let egress = Egress::start(store.acceptor("egress")?).await?;
         for (file, text) in [
+            ("egress.json", egress.configuration()),
             ("ca.crt", authority.pem()),
             ("server.crt", server.certificate),
             ("server.key", server.key),
@@ -106,6 +113,7 @@ impl Plane {
             api_port,
             etcd_ports: [Port::reserve()?, Port::reserve()?],
             running: Mutex::default(),
+            _egress: egress,
         };
         let servers = plane.servers_for(release).await?;
         plane.running().servers = Some(servers);
@@ -176,6 +184,7 @@ impl Plane {
              --etcd-servers={etcd} --etcd-cafile=etcd-ca.crt --etcd-certfile=etcd.crt --etcd-keyfile=etcd.key
              --tls-cert-file=server.crt --tls-private-key-file=server.key --client-ca-file=ca.crt
              --authorization-mode=RBAC --service-cluster-ip-range=172.30.0.0/16 --allow-privileged --profiling=false
+             --egress-selector-config-file=egress.json
              --service-account-issuer=https://kubernetes.default.svc
              --service-account-key-file=accounts.pub --service-account-signing-key-file=accounts.key
              --kubelet-certificate-authority=ca.crt --kubelet-preferred-address-types=InternalIP

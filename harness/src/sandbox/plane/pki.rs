@@ -1,12 +1,19 @@
 //! One control plane's certificate authority.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
     ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose, SignatureAlgorithm,
 };
+use rustls::{
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::WebPkiClientVerifier,
+};
 use serde_json::json;
+use tokio_rustls::TlsAcceptor;
 
 use crate::model::yaml;
 
@@ -60,6 +67,24 @@ impl Authority {
             certificate: params.signed_by(&key, &self.0)?.pem(),
             key: key.serialize_pem(),
         })
+    }
+
+    /// The TLS side of a server, which lets in only the holders of this authority's certificates.
+    pub fn acceptor(&self, name: &str) -> Result<TlsAcceptor> {
+        let Identity { certificate, key } = self.issue(name, None)?;
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(self.0.der().clone())?;
+        let crypto = crate::model::tls::provider();
+        let config = rustls::ServerConfig::builder_with_provider(crypto.clone())
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(
+                WebPkiClientVerifier::builder_with_provider(roots.into(), crypto).build()?,
+            )
+            .with_single_cert(
+                vec![CertificateDer::from_pem_slice(certificate.as_bytes())?],
+                PrivateKeyDer::from_pem_slice(key.as_bytes())?,
+            )?;
+        Ok(Arc::new(config).into())
     }
 
     /// A kubeconfig with a new certificate for `user`.

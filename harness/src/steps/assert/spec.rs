@@ -54,6 +54,15 @@ fn named_by(partial: &Value) -> Option<Target> {
     Some(Target { kind, namespace: text("metadata.namespace"), name: text("metadata.name") })
 }
 
+/// Whether part of an object holds no value, but only the maps that every object has.
+fn is_hollow(partial: &Value) -> bool {
+    let is_empty_part = |(key, value): (&String, &Value)| {
+        ["metadata", "spec", "status"].contains(&&**key)
+            && value.as_object().is_some_and(Map::is_empty)
+    };
+    partial.as_object().is_some_and(|fields| fields.iter().all(is_empty_part))
+}
+
 impl LookSpec {
     /// Whether it is about objects, and not about an upgrade.
     pub fn is_about_objects(&self) -> bool {
@@ -90,6 +99,13 @@ impl LookSpec {
             );
         }
         let count = self.count()?;
+        let may_be_empty = matches!(
+            self.count,
+            Some(
+                Either::Short(0)
+                    | Either::Long(Bounds { min: Some(0), .. } | Bounds { max: Some(0), .. })
+            )
+        );
         let matches = self.matches.map(|Manifest(fields)| Value::Object(fields));
         let Some(target) = self.target.or_else(|| named_by(matches.as_ref()?)) else {
             return refuse(&[], "the key `for` is missing; add the kind to look at");
@@ -106,7 +122,7 @@ impl LookSpec {
         let that = self.that.map(|source| query.expr("that", &source)).transpose()?;
         cx.check_query(&query, that.as_ref())?;
         if let Some(partial) = &matches {
-            if partial.as_object().is_some_and(Map::is_empty) {
+            if is_hollow(partial) {
                 return refuse(
                     &["matches"],
                     "this is empty, so anything would match; fill it in, or remove it",
@@ -135,6 +151,7 @@ impl LookSpec {
             that,
             matches: matches.map(Into::into),
             count,
+            may_be_empty,
             absent: self.absent.unwrap_or(false),
         })
     }

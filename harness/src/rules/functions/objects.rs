@@ -1,0 +1,116 @@
+//! The functions that read Kubernetes objects and versions.
+
+use cel::{
+    Env,
+    common::{
+        types::{CelList, CelMap, CelMapKey, CelString, DYN_TYPE, INT_TYPE, STRING_TYPE},
+        value::{CowVal, Val},
+    },
+};
+
+use super::call::{
+    Args, Declared, Returned, boolean, failure, function, int, method, string, text,
+};
+use crate::{
+    model::{Selector, Version},
+    rules::{cel_value::to_json, version_value::VersionValue},
+};
+
+pub fn declare(env: &mut Env) -> Declared {
+    method(env, DYN_TYPE, "condition", vec![STRING_TYPE], condition)?;
+    method(env, DYN_TYPE, "label", vec![STRING_TYPE], label)?;
+    method(env, DYN_TYPE, "annotation", vec![STRING_TYPE], annotation)?;
+    method(env, DYN_TYPE, "versionOf", vec![STRING_TYPE], version_of)?;
+    function(env, "version", vec![STRING_TYPE], version)?;
+    function(env, "isVersion", vec![STRING_TYPE], is_version)?;
+    function(env, "selects", vec![DYN_TYPE, DYN_TYPE], selects)?;
+    function(env, "share", vec![DYN_TYPE, INT_TYPE], share)
+}
+
+/// The value at a path of keys.
+fn field<'b, 'v>(val: &'b (dyn Val + 'v), path: &[&str]) -> Option<&'b (dyn Val + 'v)> {
+    path.iter().try_fold(val, |val, key| match val.as_indexer()?.get(&CelString::from(*key)) {
+        Ok(CowVal::Borrowed(inner)) => Some(inner),
+        _ => None,
+    })
+}
+
+/// The entry of `status.LIST` whose `key` is `wanted`.
+fn status_entry<'b, 'v>(
+    object: &'b (dyn Val + 'v),
+    list: &str,
+    key: &str,
+    wanted: &str,
+) -> Option<&'b (dyn Val + 'v)> {
+    let entries = field(object, &["status", list])?.downcast_ref::<CelList>()?;
+    entries.inner().iter().map(|entry| &**entry).find(|entry| text(field(*entry, &[key])) == wanted)
+}
+
+/// `object.condition(type)`: that condition, with empty text for whatever is absent.
+fn condition<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let wanted = text(Some(&*args[1]));
+    let found = status_entry(&*args[0], "conditions", "type", wanted);
+    let mut fields = found
+        .and_then(|found| found.downcast_ref::<CelMap>())
+        .map(|found| found.inner().clone())
+        .unwrap_or_default();
+    let defaults = [
+        ("type", wanted),
+        ("status", ""),
+        ("reason", ""),
+        ("message", ""),
+        ("lastTransitionTime", ""),
+    ];
+    for (key, default) in defaults {
+        let default = || Box::new(CelString::from(default.to_owned())) as Box<dyn Val>;
+        fields.entry(CelMapKey::String(key.into())).or_insert_with(|| default());
+    }
+    Ok(CowVal::owned(CelMap::from(fields)))
+}
+
+fn label<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    string(text(field(&*args[0], &["metadata", "labels", text(Some(&*args[1]))])))
+}
+
+fn annotation<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    string(text(field(&*args[0], &["metadata", "annotations", text(Some(&*args[1]))])))
+}
+
+fn version_of<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let entry = status_entry(&*args[0], "versions", "name", text(Some(&*args[1])));
+    string(text(entry.and_then(|entry| field(entry, &["version"]))))
+}
+
+fn version<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    match text(Some(&*args[0])).parse() {
+        Ok(version) => Ok(CowVal::owned(VersionValue(version))),
+        Err(why) => Err(failure("version", why)),
+    }
+}
+
+fn is_version<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    boolean(text(Some(&*args[0])).parse::<Version>().is_ok())
+}
+
+/// `selects(selector, object)`: whether a label selector, as text or as a map, selects the object.
+fn selects<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let selector = match to_json(&*args[0]) {
+        serde_json::Value::String(text) => {
+            Some(text.parse().map_err(|why| failure("selects", why))?)
+        }
+        other => Selector::from_json(&other),
+    };
+    let labels = field(&*args[1], &["metadata", "labels"]).map(to_json).unwrap_or_default();
+    boolean(selector.is_some_and(|s: Selector| s.matches(&labels)))
+}
+
+/// Resolves an int-or-percent field against a total, rounding down.
+fn share<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    let amount = to_json(&*args[0]);
+    let total = to_json(&*args[1]).as_i64().unwrap_or_default();
+    let percent = || amount.as_str()?.strip_suffix('%')?.parse::<i64>().ok();
+    let count = amount.as_i64().or_else(|| Some(percent()?.saturating_mul(total) / 100));
+    let why = || format!("{amount} is neither a whole number nor a percentage");
+    let count = count.ok_or_else(|| failure("share", why()))?;
+    int(count)
+}
