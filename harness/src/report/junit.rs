@@ -78,7 +78,9 @@ impl UniqueNames {
 /// as nothing but skipped cases.
 pub(super) fn completeness_case(name: &str, verdict: Verdict, doubts: &[String]) -> TestCase {
     let whole = doubts.is_empty() && verdict != Verdict::Interrupted;
-    let status = if whole { TestCaseStatus::success() } else { error() };
+    // Sippy knows only `failure` and `skipped`, and would read a run of errors as all green.
+    let mut status = if whole { TestCaseStatus::success() } else { failure() };
+    status.set_type("inconclusive");
     let doubts: Vec<_> = doubts.iter().map(|doubt| plain(doubt, 700)).collect();
     case("run", name, status, &verdict.to_string(), doubts.join("\n"))
 }
