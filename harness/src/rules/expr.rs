@@ -173,6 +173,11 @@ mod tests {
     #[case(r"['é'.matches(r'^\w$'), 'a{'.matches('a{'), 'axb'.matches(r'\Qa.b\E'), 'a1'.matches(r'^[\w-]{2}$')]", json!([false, true, false, true]))]
     #[case("{'namespace': {'a-b': 1}}.__namespace__.a__dash__b", json!(1))]
     #[case("[{'n': '10%'}, {'n': 1}].exists(x, x.n == 1)", json!(true))]
+    #[case("[sign(quantity('-1m')), quantity('2').sign()]", json!([-1, 1]))]
+    #[case("[ip.isCanonical('2001:db8::1'), ip.isCanonical('2001:DB8::1'), ip('10.0.0.1').isGlobalUnicast(), ip('fe80::1').isGlobalUnicast(), ip('ff02::1').isLinkLocalMulticast()]", json!([true, false, true, false, true]))]
+    #[case("['a-1', 'A', 'a-', 'a.b', ''].map(s, format.dns1123Label().validate(s).hasValue())", json!([false, true, true, true, true]))]
+    #[case("['a.b/C_d', 'a/b/c', '/a'].map(s, format.named('qualifiedName').value().validate(s).hasValue())", json!([false, true, true]))]
+    #[case("[format.dns1035LabelPrefix().validate('a-'), format.date().validate('2025-02-30'), format.named('x')]", json!([null, ["it is not a valid date"], null]))]
     fn evaluates(#[case] source: &str, #[case] expected: Value) {
         assert_eq!(eval(source).unwrap(), expected);
     }

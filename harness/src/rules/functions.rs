@@ -3,6 +3,7 @@
 mod call;
 pub(super) mod cost;
 pub(super) mod equality;
+mod formats;
 mod lists;
 pub(super) mod macros;
 mod objects;
@@ -27,6 +28,7 @@ fn declare() -> Result<Env, DeclarationError> {
         cel::extensions::math,
         cost::declare,
         equality::declare,
+        formats::declare,
         lists::declare,
         macros::declare,
         objects::declare,

@@ -23,6 +23,8 @@ pub(super) enum Opaque {
     Url(Url),
     Ip(std::net::IpAddr),
     Cidr(ipnet::IpNet),
+    /// A format of text, by its name.
+    Format(&'static str),
 }
 
 /// An absolute URL, or an absolute path.
@@ -40,6 +42,7 @@ impl fmt::Display for Opaque {
             Self::Url(url) => url.written.fmt(f),
             Self::Ip(address) => address.fmt(f),
             Self::Cidr(network) => network.fmt(f),
+            Self::Format(name) => name.fmt(f),
         }
     }
 }

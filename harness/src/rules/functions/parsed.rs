@@ -1,6 +1,10 @@
 //! Kubernetes' functions on quantities, semantic versions, URLs, addresses and networks.
 
-use std::{cmp::Ordering, collections::HashMap, net::IpAddr};
+use std::{
+    cmp::Ordering,
+    collections::HashMap,
+    net::{IpAddr, Ipv4Addr},
+};
 
 use cel::{
     Env, ExecutionError,
@@ -31,8 +35,8 @@ const PARSERS: [(&str, Function); 10] = [
     ("isQuantity", |args| boolean(parse_quantity(&args).is_some())),
     ("semver", |args| made("semver", &args, parse_semver)),
     ("isSemver", |args| boolean(parse_semver(&args).is_some())),
-    ("url", |args| made("url", &args, parse_url)),
-    ("isURL", |args| boolean(parse_url(&args).is_some())),
+    ("url", |args| made("url", &args, |args| parse_url(text_at(args, 0)))),
+    ("isURL", |args| boolean(parse_url(text_at(&args, 0)).is_some())),
     ("ip", |args| made("ip", &args, parse_ip)),
     ("isIP", |args| boolean(parse_ip(&args).is_some())),
     ("cidr", |args| made("cidr", &args, parse_cidr)),
@@ -40,8 +44,8 @@ const PARSERS: [(&str, Function); 10] = [
 ];
 
 /// The methods that take no argument.
-const GETTERS: [(&str, Function); 20] = [
-    ("sign", |args| int(quantity(&*args[0])?.signum())),
+const GETTERS: [(&str, Function); 22] = [
+    ("sign", sign),
     ("isInteger", |args| boolean(quantity(&*args[0])?.as_integer().is_some())),
     ("asInteger", |args| {
         let whole = quantity(&*args[0])?.as_integer();
@@ -68,11 +72,18 @@ const GETTERS: [(&str, Function); 20] = [
     ("prefixLength", |args| int(network(&*args[0])?.prefix_len())),
     ("masked", |args| Ok(CowVal::owned(Opaque::Cidr(network(&*args[0])?.trunc())))),
     ("ip", |args| Ok(CowVal::owned(Opaque::Ip(network(&*args[0])?.addr())))),
-    ("isLinkLocalUnicast", |args| {
+    ("isLinkLocalUnicast", |args| boolean(is_link_local(address(&*args[0])?))),
+    ("isLinkLocalMulticast", |args| {
         boolean(match address(&*args[0])? {
-            IpAddr::V4(address) => address.is_link_local(),
-            IpAddr::V6(address) => address.is_unicast_link_local(),
+            IpAddr::V4(address) => address.octets().starts_with(&[224, 0, 0]),
+            IpAddr::V6(address) => address.segments()[0] & 0xff0f == 0xff02,
         })
+    }),
+    ("isGlobalUnicast", |args| {
+        let address = address(&*args[0])?;
+        let is_special =
+            address.is_unspecified() || address.is_loopback() || address.is_multicast();
+        boolean(!is_special && !is_link_local(address) && address != Ipv4Addr::BROADCAST)
     }),
 ];
 
@@ -99,6 +110,11 @@ pub fn declare(env: &mut Env) -> Declared {
     }
     function(env, "string", vec![opaque()], |args| {
         string(to_json(&*args[0]).as_str().unwrap_or_default())
+    })?;
+    // Kubernetes documents `sign` as a method, and declares it as a function.
+    function(env, "sign", vec![opaque()], sign)?;
+    function(env, "ip.isCanonical", vec![STRING_TYPE], |args| {
+        boolean(address(&*args[0])?.to_string() == text_at(&args, 0))
     })?;
     GETTERS.into_iter().try_for_each(|(name, body)| method(env, opaque(), name, vec![], body))?;
     let mut operations = OPERATIONS.into_iter();
@@ -132,8 +148,8 @@ fn parse_semver(args: &Args) -> Option<Opaque> {
     written.parse().ok().map(Opaque::Semver)
 }
 
-fn parse_url(args: &Args) -> Option<Opaque> {
-    let written = text_at(args, 0).to_owned();
+pub(super) fn parse_url(written: &str) -> Option<Opaque> {
+    let written = written.to_owned();
     let parts: Box<http::Uri> = Box::new(written.replace(' ', "%20").parse().ok()?);
     (parts.scheme().is_some() || written.starts_with('/'))
         .then_some(Opaque::Url(Url { written, parts }))
@@ -157,6 +173,17 @@ fn quantity(val: &dyn Val) -> Result<Quantity, ExecutionError> {
     match val.downcast_ref() {
         Some(Opaque::Quantity(quantity)) => Ok(*quantity),
         _ => to_json(val).as_i64().map(Quantity::from).ok_or_else(|| needs("quantity")),
+    }
+}
+
+fn sign<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
+    int(quantity(&*args[0])?.signum())
+}
+
+fn is_link_local(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => address.is_link_local(),
+        IpAddr::V6(address) => address.is_unicast_link_local(),
     }
 }
 

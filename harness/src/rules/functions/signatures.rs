@@ -53,9 +53,14 @@ const SIGNATURES: &[(&str, Style, RangeInclusive<usize>, Option<ValueType>)] = {
     use Style::*;
     use ValueType::*;
     &[
-        ("size int uint double", Function, 1..=1, Some(Number)),
+        ("size sign int uint double", Function, 1..=1, Some(Number)),
         ("string", Function, 1..=1, Some(Text)),
-        ("has bool isVersion isQuantity isURL isIP isCIDR", Function, 1..=1, Some(Bool)),
+        (
+            "has bool isVersion isQuantity isURL isIP isCIDR ip.isCanonical",
+            Function,
+            1..=1,
+            Some(Bool),
+        ),
         ("isSemver", Function, 1..=2, Some(Bool)),
         (
             "selects matches sets.contains sets.equivalent sets.intersects",
@@ -83,7 +88,7 @@ const SIGNATURES: &[(&str, Style, RangeInclusive<usize>, Option<ValueType>)] = {
             Some(Text),
         ),
         (
-            "hasValue isSorted isInteger isLoopback isUnspecified isLinkLocalUnicast",
+            "hasValue isSorted isInteger isLoopback isUnspecified isLinkLocalUnicast isLinkLocalMulticast isGlobalUnicast",
             Method,
             0..=0,
             Some(Bool),
@@ -101,7 +106,7 @@ const SIGNATURES: &[(&str, Style, RangeInclusive<usize>, Option<ValueType>)] = {
         ("compareTo", Method, 1..=1, Some(Number)),
         ("condition", Method, 1..=1, Some(Collection)),
         ("add sub", Method, 1..=1, Some(Parsed)),
-        ("orValue or", Method, 1..=1, None),
+        ("orValue or validate", Method, 1..=1, None),
         ("join", Method, 0..=1, Some(Text)),
         ("flatten", Method, 0..=1, Some(Collection)),
         ("indexOf lastIndexOf", Method, 1..=2, Some(Number)),
