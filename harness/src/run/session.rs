@@ -153,10 +153,11 @@ impl Session {
                         judged.timers = digest
                             .judge()
                             .timers()
-                            .map(|(rule, at, opened)| OpenTimer {
+                            .map(|(rule, at, span)| OpenTimer {
                                 rule: rule.clone(),
                                 object: at.clone(),
-                                opened,
+                                opened: span.start,
+                                deadline: span.end,
                             })
                             .collect();
                     });
@@ -247,8 +248,9 @@ impl Session {
             let open = {
                 let judged = judged.borrow_and_update();
                 let timer = judged.timers.iter().find(|timer| timer.opened <= ended);
-                let timer = timer.map(|OpenTimer { rule, object, .. }| {
-                    format!("waiting to see whether {rule} holds for {object}")
+                let timer = timer.map(|OpenTimer { rule, object, deadline, .. }| {
+                    let until = deadline.format("%H:%M:%S UTC");
+                    format!("waiting to see whether {rule} holds for {object}, until {until}")
                 });
                 timer.or((judged.until < ended).then(|| "judging".to_owned()))
             };

@@ -22,4 +22,6 @@ pub struct OpenTimer {
     pub rule: RuleName,
     pub object: ObjectRef,
     pub opened: Time,
+    /// When its tolerance runs out.
+    pub deadline: Time,
 }

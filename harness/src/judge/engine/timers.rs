@@ -1,5 +1,7 @@
 //! Finds the timers that have run out, and turns them into findings.
 
+use std::ops::Range;
+
 use super::state::{Judge, Occasion, Sink, StateKey};
 use crate::{
     judge::tracker::Timer,
@@ -53,11 +55,12 @@ impl Judge {
         self.trigger = None;
     }
 
-    /// The timers that are open: each one's rule, object and time of opening.
-    pub fn timers(&self) -> impl Iterator<Item = (&RuleName, &ObjectRef, Time)> {
+    /// The timers that are open: each one's rule, object, and span from opening to deadline.
+    pub fn timers(&self) -> impl Iterator<Item = (&RuleName, &ObjectRef, Range<Time>)> {
         self.timed.iter().filter_map(|key| {
-            let opened = self.objects.get(key)?.tracker.timers.first()?.opened;
-            Some((&self.rules[key.rule].rule.spec.name, &key.object, opened))
+            let timers = &self.objects.get(key)?.tracker.timers;
+            let last = timers.iter().map(|timer| timer.deadline).max()?;
+            Some((&self.rules[key.rule].rule.spec.name, &key.object, timers.first()?.opened..last))
         })
     }
 }
