@@ -65,6 +65,25 @@ fn tar(files: &[(&str, String)]) -> Vec<u8> {
 #[case::deep_and_cut("a/core/pods.yaml", "items: [", 3)]
 #[case::collector("cluster-resources/pods-errors.json", r#"["timed out"]"#, 3)]
 #[case::forbidden("a/b.yaml", "Error from server (Forbidden): pods is forbidden: no\n", 3)]
+#[case::one_page(
+    "pods.json",
+    r#"{"kind": "PodList", "metadata": {"continue": "a"}, "items": []}"#,
+    3
+)]
+#[case::unknown_archive("a/must-gather.7z", "7z, and then much more", 3)]
+#[case::failed_query("pods.json", "null\n", 3)]
+#[case::no_operators_found("co.yaml", "No resources found\n", 3)]
+#[case::no_pods_found("pods.yaml", "No resources found in a namespace.\n", 0)]
+#[case::null_items(
+    "a/apps/statefulsets.yaml",
+    "apiVersion: apps/v1\nitems: null\nkind: StatefulSetList\nmetadata: {}\n",
+    0
+)]
+#[case::null_list("cluster-resources/pods/a.json", "null", 0)]
+#[case::empty_array("cluster-resources/pods/a.json", "[]", 0)]
+#[case::template("chart/templates/deployment.yaml", "kind: Deployment\n{{- if a }}\nb: c\n", 0)]
+#[case::empty_download("must-gather.tar.gz", "", 3)]
+#[case::empty_inner_archive("nodes/n/sysinfo.tgz", "", 0)]
 #[case::no_pods("pods.yaml", "apiVersion: v1\nitems: []\nkind: List\n", 0)]
 #[case::unread_kind("events.yaml", "", 0)]
 #[case::unrelated("etcd_info/alarms.json", "", 0)]
@@ -126,7 +145,10 @@ fn a_pass_says_what_it_rests_on(home: Home) {
     let mut tenant = crashing_pod("a");
     tenant["metadata"]["namespace"] = "shop".into();
     home.write("tenant.yaml", yaml(&[tenant]));
-    home.run("check tenant.yaml").exits(3).says("no rule applied");
+    let ran = home.run("check tenant.yaml").exits(3).says("no rule applied");
+    assert!(
+        ran.file("junit.xml").contains(r#"<failure message="inconclusive" type="inconclusive""#)
+    );
 }
 
 #[rstest]

@@ -77,6 +77,12 @@ fn mentions(text: &[u8], kinds: &[KindRef]) -> bool {
     regex::bytes::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(text))
 }
 
+/// Whether a file is a template, such as a chart's, and so was never a cluster's output.
+fn is_template(text: &[u8]) -> bool {
+    let has = |word: &str| memchr::memmem::find(text, word.as_bytes()).is_some();
+    has("{{") && !has("resourceVersion") && !has("creationTimestamp")
+}
+
 impl Damage {
     /// The doubt that it casts, in a file with these contents, where the rules read these kinds.
     pub fn doubt(&self, place: Place, contents: &[u8], read: &[KindRef]) -> Option<Doubt> {
@@ -88,6 +94,11 @@ impl Damage {
             .filter(|kind| kind.matches(&kinds::OPERATOR) || kind.matches(&kinds::CLUSTER_VERSION));
         let excuse = match self {
             Self::EmptyList => Excuse::Holds(never_none?.clone()),
+            // A collector in Go writes an empty list so. By hand, it comes of a slip in a query.
+            Self::NoObjects(text) if text == "null" && !place.is_loose => {
+                Excuse::Holds(never_none?.clone())
+            }
+            Self::Malformed(_) if !place.is_loose && is_template(contents) => return None,
             Self::Error(text) if NOT_SERVED.iter().any(|absent| text.contains(absent)) => {
                 Excuse::Holds(never_none?.clone())
             }

@@ -136,7 +136,10 @@ impl Unpacker<'_> {
         source.take(HEAD).read_to_end(&mut start)?;
         let (source, compression) = match decompress(start.chain(source)) {
             Ok(opened) => opened,
-            Err(niffler::Error::FileTooShort) if file_type == FileType::Data => {
+            Err(niffler::Error::FileTooShort)
+                if file_type == FileType::Data
+                    || (file_type == FileType::Archive && start.is_empty()) =>
+            {
                 return Ok(Some(Contents::Read(start.clone())));
             }
             Err(niffler::Error::FileTooShort) if file_type != FileType::Archive => {
@@ -166,7 +169,9 @@ impl Unpacker<'_> {
             read_whole(source, MAX_BYTES, OverLimit::Size)?
         };
         if file_type == FileType::Archive && !bytes.is_empty() && !begins_as_objects(&head) {
-            return Err(io::Error::other("it is not a tar or zip archive; download it again"));
+            return Err(io::Error::other(
+                "it is not a tar or zip archive; unpack it, or download it again",
+            ));
         }
         Ok(Some(Contents::Read(bytes)))
     }

@@ -60,6 +60,8 @@ impl FileType {
             _ if name.starts_with("._") => Self::Log,
             "yaml" | "yml" | "json" | "jsonl" | "ndjson" => Self::Data,
             "tar" | "tgz" | "tzst" | "tbz2" | "txz" | "zip" => Self::Archive,
+            // These cannot be read, and must not be passed over as if they held nothing.
+            "7z" | "rar" => Self::Archive,
             _ if name == "logs.txt"
                 || endings.any(|end| end == "log" || end.starts_with("log-")) =>
             {

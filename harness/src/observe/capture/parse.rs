@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::{
     damage::Damage,
     limits::{self, MAX_TEXT_BYTES, OverLimit},
-    stray::{Cleaned, StrayLine, clean},
+    stray::{Cleaned, Says, StrayLine, clean},
 };
 use crate::{
     journal::{Change, Fields, Object},
@@ -127,6 +127,19 @@ fn object(mut json: Json, list: &Json) -> Option<Arc<Object>> {
     Object::new(json).ok().map(Arc::new)
 }
 
+/// Takes the items out of a document, if it is a list.
+fn take_items(document: &mut Json) -> Option<Vec<Json>> {
+    // Ansible's `k8s_info` has its own name for them.
+    let key = if document.get("api_found").is_some() { "resources" } else { "items" };
+    let is_typed = document.text("kind").ends_with("List") && document.get(key).is_some();
+    match document.take(key) {
+        Json::List(items) => Some(items.into()),
+        // Go writes an empty list so.
+        Json::Null if is_typed => Some(Vec::new()),
+        _ => None,
+    }
+}
+
 /// Whether a document is a watch event.
 fn is_event(document: &Json) -> bool {
     document.get("object").is_some() && document.get("type").is_some()
@@ -139,7 +152,8 @@ impl ParsedFile {
         // A pod's log in a dump may hold any bytes at all.
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         let Cleaned { text, strays, is_json, is_cut } = clean(&text);
-        let (errors, strays): (Vec<_>, _) = strays.into_iter().partition(|line| line.is_error);
+        let (errors, strays): (Vec<_>, _) =
+            strays.into_iter().partition(|line| line.says == Says::Error);
         parsed.strays = strays;
         if let Err(limit) = parsed.take_text(&text, is_json) {
             parsed.damage = vec![limit.into()];
@@ -154,7 +168,9 @@ impl ParsedFile {
                 |line: &&str| !line.is_empty() && !line.starts_with(['#']) && *line != "---";
             let first = text.lines().map(str::trim).find(is_content);
             let start = first.map(|line| line.chars().take(60).collect());
-            parsed.damage.push(start.map_or(Damage::Empty, Damage::NoObjects));
+            let says_none = parsed.strays.iter().any(|line| line.says == Says::NoResources);
+            let empty = if says_none { Damage::EmptyList } else { Damage::Empty };
+            parsed.damage.push(start.map_or(empty, Damage::NoObjects));
         }
         parsed
     }
@@ -246,6 +262,7 @@ impl ParsedFile {
             return self.damage.push(OverLimit::Text.into());
         }
         if let Json::List(items) = document {
+            self.damage.extend(items.is_empty().then_some(Damage::EmptyList));
             return items.into_iter().for_each(|item| self.take(item));
         }
         self.latest = self.latest.max(latest_time(&document));
@@ -254,16 +271,19 @@ impl ParsedFile {
         } else if !document.at("Items.0.Status").is_null() {
             return self.damage.push(Damage::OldKubectl);
         }
-        // Ansible's `k8s_info` has its own name for a list's items.
-        let list = if document.get("api_found").is_some() { "resources" } else { "items" };
         let servers =
             ["info.gitVersion", "serverVersion.gitVersion"].map(|path| document.text(path));
         if let Some(server) = servers.into_iter().find(|version| !version.is_empty()) {
             self.server = Some(server.to_owned());
         } else if is_event(&document) {
             self.take_event(document);
-        } else if let Json::List(items) = document.take(list) {
+        } else if let Some(items) = take_items(&mut document) {
             self.has_objects = true;
+            if !document.text("metadata.continue").is_empty() {
+                self.malformed(
+                    "it holds only one page of its list; capture it with no limit".into(),
+                );
+            }
             self.damage.extend(items.is_empty().then_some(Damage::EmptyList));
             self.objects.extend(items.into_iter().filter_map(|item| object(item, &document)));
             // `oc` writes a list's kind after its items.

@@ -16,7 +16,8 @@ static STRAY: LazyLock<Regex> = LazyLock::new(|| {
                   | The\x20connection\x20to\x20the\x20server\x20 )
         | (?<prompt> ``` | (?:[$%>❯➜]|\++)(?:\s|$) | PS\x20\S.*> | \[?\w[\w.-]*@[\w.-]+[:\x20].*[$\#%](?:\s|$)
                    | (?:ba)?sh-[\d.]+[$\#] )
-        | Warning:\x20 | [IWEF]\d{4}\x20\d\d:\d\d: | No\x20resources\x20found
+        | (?<none> No\x20resources\x20found )
+        | Warning:\x20 | [IWEF]\d{4}\x20\d\d:\d\d:
         )"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
@@ -25,8 +26,17 @@ static STRAY: LazyLock<Regex> = LazyLock::new(|| {
 pub struct StrayLine {
     pub number: usize,
     pub text: String,
-    /// Whether it is a client's error, and so says that something is missing.
-    pub is_error: bool,
+    pub says: Says,
+}
+
+/// What a stray line tells of the objects around it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Says {
+    /// It is a client's error, so something is missing.
+    Error,
+    /// The list that was asked for is empty.
+    NoResources,
+    Nothing,
 }
 
 /// A file's text without its stray lines.
@@ -78,11 +88,12 @@ pub fn clean(text: &str) -> Cleaned<'_> {
             has_api_version &= !is_prompt;
             edits.push((span, if is_prompt { separator } else { "\n" }));
             let text = line.trim().chars().take(300).collect();
-            strays.push(StrayLine {
-                number: index + 1,
-                text,
-                is_error: found.name("error").is_some(),
-            });
+            let says = match (found.name("error"), found.name("none")) {
+                (Some(_), _) => Says::Error,
+                (_, Some(_)) => Says::NoResources,
+                _ => Says::Nothing,
+            };
+            strays.push(StrayLine { number: index + 1, text, says });
         } else if line.starts_with("apiVersion:") && std::mem::replace(&mut has_api_version, true) {
             // Two outputs were joined with `>>`.
             edits.push((span.start..span.start, separator));
