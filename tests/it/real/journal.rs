@@ -52,8 +52,12 @@ fn stored_runs_open(home: Home, #[values("format-1")] name: &str) {
         "run/journal.jsonl",
         std::io::read_to_string(flate2::read::GzDecoder::new(packed)).unwrap(),
     );
-    let then: Value =
+    let mut then: Value =
         serde_json::from_slice(&std::fs::read(stored.join("result.json")).unwrap()).unwrap();
+    // The one correction since: a guard that watched objects which never changed has held.
+    let rules = then["rules"].as_array_mut().unwrap();
+    let guard = rules.iter_mut().find(|rule| rule["name"] == "node-survives-update").unwrap();
+    guard["outcome"] = "held".into();
     for command in ["check run", "resume run"] {
         assert_keeps(&home.run(command).exits(1).result, &then, command);
     }
