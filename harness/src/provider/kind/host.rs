@@ -69,6 +69,6 @@ async fn pull(shell: &Shell, image: &Image, console: &Console) -> Result<()> {
     }
     console.say(&format!("pulling {image}"));
     shell.docker("pull --quiet").arg(image.as_str()).run().await.map(drop).map_err(|error| {
-        anyhow!("Docker has no image {image}, and {error}. With no registry, {build}, and --set nodeImage=local-node selects it")
+        anyhow!("Docker has no image {image}, and {error}. kind publishes only the versions in its release notes, and `kind build node-image v{version} --image {image}` makes any other. With no registry, {build}, and --set nodeImage=local-node selects it")
     })
 }

@@ -163,17 +163,28 @@ fn read(file: &Path) -> String {
 }
 
 /// The lines that say why a command failed: from the first that says "error" on, or else the last
-/// ones. Warnings and traces surround them.
+/// ones. Warnings and traces surround them. Of a long text it keeps the end, where the cause is.
 fn error_lines(stderr: &str) -> Option<String> {
     /// The most lines that are quoted.
     const MOST_LINES: usize = 4;
-    let noise = |line: &&str| line.is_empty() || line.starts_with("To see the stack trace");
+    /// How many characters of a long text's start and of its end are quoted.
+    const HEAD: usize = 80;
+    const TAIL: usize = 320;
+    let noise = |line: &&str| {
+        line.is_empty()
+            || line.starts_with("To see the stack trace")
+            || line.ends_with("--help' for more information")
+    };
     let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !noise(line)).collect();
     let telling =
         |line: &&str| line.to_lowercase().starts_with("error") || line.starts_with("[ERROR");
     let first = lines.iter().position(telling).unwrap_or(lines.len().saturating_sub(MOST_LINES));
-    let words = lines[first..].iter().take(MOST_LINES).copied().collect::<Vec<_>>().join(" ");
-    Some(scrub_text(&words).into_owned()).filter(|words| !words.is_empty())
+    let mut words = scrub_text(&lines[first..].join(" ")).into_owned();
+    if words.len() > HEAD + TAIL {
+        let middle = words.floor_char_boundary(HEAD)..words.ceil_char_boundary(words.len() - TAIL);
+        words.replace_range(middle, " … ");
+    }
+    Some(words).filter(|words| !words.is_empty())
 }
 
 /// A command that is running. It is logged however it ends, since one that was cut short is the one
@@ -213,6 +224,20 @@ mod tests {
         assert_eq!(error_lines(stderr).unwrap(), "error: phase preflight: [ERROR CreateJob]: late");
         assert_eq!(error_lines("a\nb\nc\nd\ne\n").unwrap(), "b c d e");
         assert_eq!(error_lines(" \n"), None);
+    }
+
+    #[test]
+    fn a_long_error_keeps_its_cause() {
+        let flags = "--flag välue ".repeat(60);
+        let stderr = format!(
+            "ERROR: failed to create cluster: docker run {flags}\n\nCommand Output: 1f\ndocker: no caps\n"
+        );
+        let words = error_lines(&stderr).unwrap();
+        assert!(
+            words.starts_with("ERROR: failed to create") && words.ends_with("docker: no caps"),
+            "{words}"
+        );
+        assert!(words.len() < 420, "{words}");
     }
 
     #[test]

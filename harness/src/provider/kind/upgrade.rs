@@ -67,7 +67,11 @@ async fn extract_release(cluster: &KindCluster, donor: &str) -> Result<Version> 
     let for_workers = |name: &&String| {
         ["/kube-proxy:", "/coredns:", "/pause:"].iter().any(|part| name.contains(part))
     };
-    let export = |archive| on(CTR).words("export -").writing(&cluster.file(archive));
+    // containerd 2 exports through its transfer service, which can cut the archive short and
+    // still succeed. Before 1.7 there is no such service, and no flag.
+    let has_flag = on(CTR).words("export --help").run().await?.contains("--local");
+    let command = if has_flag { "export --local -" } else { "export -" };
+    let export = |archive| on(CTR).words(command).writing(&cluster.file(archive));
     export("control-plane.tar").args(&wanted).run().await?;
     export("worker.tar").args(wanted.iter().filter(for_workers)).run().await?;
     for tool in ["kubeadm", "kubelet", "kubectl"] {
