@@ -25,8 +25,11 @@ inputs:
     description: The name to upload the reports under. The default holds the job's name and its place in the matrix.
     default: ""
   kind-version:
-    description: The kind to install. Empty leaves whatever is on the PATH.
+    description: The kind to use, where the profile needs one. Empty leaves whatever is on the PATH.
     default: v0.31.0
+  version:
+    description: The release of uplevel to download, such as v0.1.0, for an action that is pinned by commit. The default is the action's own tag.
+    default: ""
   merge:
     description: A folder of downloaded shards or runs. With it, the action merges those and runs nothing.
     default: ""
@@ -57,7 +60,7 @@ runs:
       shell: bash
       env:
         REPOSITORY: ${{ github.action_repository }}
-        REF: ${{ github.action_ref }}
+        REF: ${{ inputs.version || github.action_ref }}
       run: |
         if [[ $REF =~ ^v[0-9]+\.[0-9]+\.[0-9]+ ]] &&
           bash "$GITHUB_ACTION_PATH/.github/fetch-release.sh" "$GITHUB_SERVER_URL/$REPOSITORY/releases/download/$REF" "$RUNNER_TEMP/uplevel/bin"; then
@@ -67,7 +70,7 @@ runs:
     # Restored and saved apart, so that a run that fails still fills the cache.
     - id: program
       if: steps.release.outputs.fetched != 'true'
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/uplevel
         key: uplevel-program-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.program }}
@@ -78,26 +81,42 @@ runs:
         rustup toolchain install stable --profile minimal --no-self-update
         cargo +stable install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/uplevel" --target-dir "$RUNNER_TEMP/uplevel-build"
     - if: steps.release.outputs.fetched != 'true' && steps.program.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/uplevel
         key: ${{ steps.program.outputs.cache-primary-key }}
 
-    - name: Cache the control-plane binaries
-      if: inputs.profile != 'kind' && inputs.merge == ''
-      uses: actions/cache@v4
-      with:
-        path: ~/.cache/uplevel
-        key: uplevel-servers-${{ runner.os }}-${{ steps.source.outputs.servers }}-${{ inputs.profile }}
-
-    - name: Install kind
-      if: inputs.kind-version != '' && inputs.merge == ''
-      uses: helm/kind-action@v1
-      with:
-        install_only: true
-        version: ${{ inputs.kind-version }}
-
     # Inputs go through the environment, so that none of them can become shell syntax.
+    - id: needs
+      name: Find what the profile needs
+      if: inputs.merge == ''
+      shell: bash
+      env:
+        PROFILE: ${{ inputs.profile }}
+        SUITE: ${{ inputs.suite }}
+        FROM: ${{ inputs.from }}
+        TO: ${{ inputs.to }}
+        SET: ${{ inputs.set }}
+        ARGS: ${{ inputs.args }}
+      run: PATH="$RUNNER_TEMP/uplevel/bin:$PATH" bash "$GITHUB_ACTION_PATH/.github/run-action.sh" --needs
+
+    # Only the servers: the same folder holds the key that hides secrets in journals.
+    - name: Cache the control-plane binaries
+      if: steps.needs.outputs.servers == 'true'
+      uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+      with:
+        path: |
+          ${{ steps.needs.outputs.cache }}/etcd-*
+          ${{ steps.needs.outputs.cache }}/kubernetes-server-*
+        key: uplevel-servers-only-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.servers }}-${{ inputs.profile }}
+
+    - name: Fetch kind
+      if: steps.needs.outputs.kind == 'true' && inputs.kind-version != ''
+      shell: bash
+      env:
+        VERSION: ${{ inputs.kind-version }}
+      run: bash "$GITHUB_ACTION_PATH/.github/fetch-kind.sh" "https://github.com/kubernetes-sigs/kind/releases/download/$VERSION" "$RUNNER_TEMP/uplevel-kind"
+
     - id: run
       name: Run uplevel
       shell: bash
@@ -109,11 +128,11 @@ runs:
         SET: ${{ inputs.set }}
         ARGS: ${{ inputs.args }}
         MERGE: ${{ inputs.merge }}
-      run: PATH="$RUNNER_TEMP/uplevel/bin:$PATH" exec bash "$GITHUB_ACTION_PATH/.github/run-action.sh"
+      run: PATH="$RUNNER_TEMP/uplevel/bin:$RUNNER_TEMP/uplevel-kind:$PATH" exec bash "$GITHUB_ACTION_PATH/.github/run-action.sh"
 
     - name: Upload the reports
       if: always() && steps.run.outputs.artifacts != ''
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
         name: ${{ inputs.artifact-name || format('uplevel-{0}-{1}-{2}', github.job, strategy.job-index, github.run_attempt) }}
         path: ${{ steps.run.outputs.artifacts }}

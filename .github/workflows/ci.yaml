@@ -16,16 +16,18 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: { persist-credentials: false }
       - run: rustup toolchain install stable --profile minimal --component rustfmt,clippy --no-self-update
-      - uses: Swatinem/rust-cache@v2
+      - uses: Swatinem/rust-cache@6323deb102c322ba6fcbdcafc7e3dddab59af2b6 # v2.9.2
       - name: Cache the control-plane binaries and the tools
-        uses: actions/cache@v4
+        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
-          path: ~/.cache/uplevel
+          path: |
+            ~/.cache/uplevel/*
+            !~/.cache/uplevel/redaction.key
           key: uplevel-ci-${{ runner.os }}-${{ hashFiles('harness/src/sandbox/plane/binaries.rs', '.ci/run') }}
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
         with: { init-shell: none }
       - name: Let a test make a network namespace of its own
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
@@ -42,12 +44,12 @@ jobs:
       matrix:
         cases: [all, faults]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: { persist-credentials: false }
       - run: rustup toolchain install stable --profile minimal --no-self-update
-      - uses: Swatinem/rust-cache@v2
+      - uses: Swatinem/rust-cache@6323deb102c322ba6fcbdcafc7e3dddab59af2b6 # v2.9.2
       - name: Cache the control-plane binaries
-        uses: actions/cache@v4
+        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: ~/.cache/uplevel
           key: uplevel-sweep-${{ matrix.cases }}-${{ runner.os }}-${{ hashFiles('harness/src/sandbox/plane/binaries.rs') }}
@@ -61,7 +63,7 @@ jobs:
       matrix:
         profile: [kind, hypershift-kind]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: { persist-credentials: false }
       - uses: ./
         with:

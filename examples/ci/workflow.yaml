@@ -10,20 +10,19 @@ jobs:
       fail-fast: false
       matrix: { shard: [1, 2, 3] }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
       - uses: ./ # in another repository: OWNER/uplevel@TAG
         with:
           profile: examples/ci/nightly.yaml
           args: --shard=${{ matrix.shard }}/3
           artifact-name: shard-${{ matrix.shard }}-${{ github.run_attempt }}
-          kind-version: ""
   merge:
     needs: shard
     if: always()
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { pattern: shard-*, path: shards }
       - uses: ./
         with: { merge: shards }

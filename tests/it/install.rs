@@ -1,6 +1,4 @@
-//! What a person meets just after installing, and how the action gets its program.
-
-use std::path::Path;
+//! What a person meets just after installing.
 
 use rstest::rstest;
 
@@ -39,25 +37,4 @@ fn no_color_is_obeyed(home: Home, #[values("doctor kubeconfig", "--help")] argum
             .contains('\x1b')
     };
     assert!(coloured(&[]) && !coloured(&[("NO_COLOR", "1")]));
-}
-
-#[rstest]
-fn the_action_takes_a_release_only_if_it_is_whole(home: Home) {
-    let script = |name: &str, arguments: &[&str]| {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(".github").join(name);
-        let words = [path.to_str().unwrap()].into_iter().chain(arguments.iter().copied());
-        home.spawn(&duct::cmd("bash", words).dir(home.path(""))).finish()
-    };
-    home.write("built/uplevel", "#!/bin/sh\necho uplevel 9.9.9");
-    duct::cmd!("chmod", "+x", home.path("built/uplevel")).run().unwrap();
-    let url = format!("file://{}", home.path("release").display());
-    script("fetch-release.sh", &[&url, "none"]).exits(1).says("will be built from source");
-    script("pack-release.sh", &["built/uplevel", "release"]).exits(0);
-    script("fetch-release.sh", &[&url, "whole"]).exits(0).says("uplevel 9.9.9");
-    home.write(&format!("release/uplevel-Linux-{}.tar.gz", std::env::consts::ARCH), "changed");
-    script("fetch-release.sh", &[&url, "changed"]).exits(1);
-    assert_eq!(
-        ["none", "whole", "changed"].map(|folder| home.path(folder).join("uplevel").exists()),
-        [false, true, false]
-    );
 }

@@ -1,5 +1,6 @@
 //! The one integration-test binary. It runs the real program, on real control planes.
 
+mod action;
 mod captures;
 mod docs;
 #[cfg(target_os = "linux")]

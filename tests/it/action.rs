@@ -1,0 +1,86 @@
+//! The scripts of the GitHub action, with GitHub's variables.
+
+use std::path::Path;
+
+use rstest::rstest;
+
+use crate::support::{Home, Ran, home, repository};
+
+fn script(home: &Home, name: &str, arguments: &[&str]) -> Ran {
+    let path = repository(".github").join(name);
+    let words = [path.to_str().unwrap()].into_iter().chain(arguments.iter().copied());
+    home.spawn(&duct::cmd("bash", words).dir(home.path(""))).finish()
+}
+
+/// Runs the action's main script with the `uplevel` in this folder, and returns the step's outputs.
+fn outputs(home: &Home, program: &Path, inputs: &[(&str, &str)], flag: &str) -> String {
+    let command = duct::cmd!("bash", repository(".github/run-action.sh"), flag)
+        .env("PATH", format!("{}:/usr/bin:/bin", program.display()))
+        .env("RUNNER_TEMP", home.path("tmp"))
+        .env("GITHUB_OUTPUT", home.path("outputs"));
+    let command = inputs.iter().fold(command, |command, (name, value)| command.env(name, value));
+    home.spawn(&home.isolate(command)).finish();
+    home.read("outputs")
+}
+
+#[rstest]
+fn the_action_takes_a_release_only_if_it_is_whole(home: Home) {
+    home.write("built/uplevel", "#!/bin/sh\necho uplevel 9.9.9");
+    duct::cmd!("chmod", "+x", home.path("built/uplevel")).run().unwrap();
+    let url = format!("file://{}", home.path("release").display());
+    script(&home, "fetch-release.sh", &[&url, "none"]).exits(1).says("will be built from source");
+    script(&home, "pack-release.sh", &["built/uplevel", "release"]).exits(0);
+    script(&home, "fetch-release.sh", &[&url, "whole"]).exits(0).says("uplevel 9.9.9");
+    home.write(&format!("release/uplevel-Linux-{}.tar.gz", std::env::consts::ARCH), "changed");
+    script(&home, "fetch-release.sh", &[&url, "changed"]).exits(1);
+    assert_eq!(
+        ["none", "whole", "changed"].map(|folder| home.path(folder).join("uplevel").exists()),
+        [false, true, false]
+    );
+}
+
+#[rstest]
+fn the_action_takes_kind_only_if_it_is_whole(home: Home) {
+    let name =
+        format!("kind-linux-{}", if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" });
+    home.write(&format!("release/{name}"), "#!/bin/sh\necho kind");
+    let sum = duct::cmd!("shasum", "-a", "256", &name).dir(home.path("release")).read().unwrap();
+    home.write(&format!("release/{name}.sha256sum"), sum + "\n");
+    let url = format!("file://{}", home.path("release").display());
+    script(&home, "fetch-kind.sh", &[&url, "whole"]).exits(0);
+    assert_eq!(duct::cmd!(home.path("whole/kind")).read().unwrap(), "kind");
+    home.write(&format!("release/{name}"), "changed");
+    script(&home, "fetch-kind.sh", &[&url, "changed"])
+        .exits(1)
+        .says("correct the input kind-version");
+    assert!(!home.path("changed").exists());
+}
+
+#[rstest]
+#[case("kind", "", "kind=true\nservers=false")]
+#[case("hypershift-kind", "", "kind=true\nservers=true")]
+#[case("openshift", "--repeat=2", "kind=false\nservers=true")]
+#[case("kind", "--kubeconfig=lab\n--yes", "kind=false\nservers=false")]
+#[case("misspelt", "", "kind=false\nservers=false")]
+fn the_action_installs_only_what_the_profile_needs(
+    home: Home,
+    #[case] profile: &str,
+    #[case] arguments: &str,
+    #[case] needs: &str,
+) {
+    let program = Path::new(env!("CARGO_BIN_EXE_uplevel")).parent().unwrap();
+    let outputs = outputs(&home, program, &[("PROFILE", profile), ("ARGS", arguments)], "--needs");
+    assert!(outputs.starts_with(needs), "{outputs}");
+}
+
+#[rstest]
+#[case(1, "failed")]
+#[case(101, "inconclusive")]
+#[case(127, "inconclusive")]
+#[case(143, "interrupted")]
+fn only_a_signal_is_an_interrupt(home: Home, #[case] code: u8, #[case] verdict: &str) {
+    home.write("bin/uplevel", format!("#!/bin/sh\nexit {code}"));
+    duct::cmd!("chmod", "+x", home.path("bin/uplevel")).run().unwrap();
+    let outputs = outputs(&home, &home.path("bin"), &[("PROFILE", "kind")], "");
+    assert!(outputs.ends_with(&format!("verdict={verdict}\n")), "{outputs}");
+}
