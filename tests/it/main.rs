@@ -12,6 +12,7 @@ mod input;
 #[cfg(target_os = "linux")]
 mod install;
 mod kind;
+mod kubeconfigs;
 mod layers;
 mod library;
 #[cfg(target_os = "linux")]

@@ -1,10 +1,14 @@
 //! One cluster's API, as plain JSON. Every call has a deadline, and nothing is retried here.
 
+mod client;
 mod error;
 mod guest;
 mod list;
+mod plugin;
+mod proxy;
 mod request_log;
 mod source;
+mod tls;
 mod transport;
 mod write;
 

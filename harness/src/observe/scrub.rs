@@ -95,10 +95,10 @@ pub fn learn_secret(value: &str) {
     KNOWN.write().unwrap_or_else(PoisonError::into_inner).extend(forms);
 }
 
-/// Has the credentials of a kubeconfig's first user masked in all output from here on.
-pub(super) fn learn_credentials(kubeconfig: &Value) {
+/// Has the credentials of a kubeconfig's user masked in all output from here on.
+pub(super) fn learn_credentials(user: &Value) {
     for key in ["token", "password", "client-key-data"] {
-        kubeconfig["users"][0]["user"][key].as_str().into_iter().for_each(learn_secret);
+        user[key].as_str().into_iter().for_each(learn_secret);
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 use base64::{Engine, engine::general_purpose::STANDARD};
 use chrono::TimeDelta;
 use nix::sys::signal::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     proxy::{Failure, Proxy},
@@ -26,11 +26,13 @@ fn credentials_and_authorities_change_and_a_server_throttles() {
         home.write("credential", json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status}).to_string());
         proxy.state().token = Some(token.into());
     };
-    let plugin = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "cat", "args": ["credential"], "interactiveMode": "Never"}});
+    let plugin = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", "echo \"$KUBERNETES_EXEC_INFO\" >>runs; cat credential"]}});
     issue("first");
     home.write("own", proxy.kubeconfig(plugin.clone()).to_string());
     site.put_map("counter", 0);
     let watch = site.watch("own", "- {name: in-steps, for: ConfigMap/default/counter, onChange: int(self.data.n) == int(oldSelf.data.n) + 1}");
+    let told: Value = serde_json::from_str(&home.read("runs")).expect("the plugin ran once");
+    assert_eq!(told["spec"], json!({"interactive": false}));
     let survives = |n| {
         proxy.cut();
         site.put_map("counter", n);

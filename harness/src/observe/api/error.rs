@@ -1,6 +1,7 @@
 //! What can go wrong with a call, in words that hold no credential.
 
 use http::StatusCode;
+use kube::client::AuthError;
 
 use crate::{journal::Fields, model::Json, observe::scrub_output};
 
@@ -84,6 +85,11 @@ impl ApiError {
         }
     }
 
+    /// The error for a call that could not be made for want of a credential.
+    pub(super) fn no_credential(why: impl ToString) -> Self {
+        Self::Refused { code: 401, message: scrub_output(&why.to_string()) }
+    }
+
     /// The error for a call that uplevel ended because its connection was silent.
     pub(super) fn hung_up() -> Self {
         Self::Unreachable("the connection went silent".into())
@@ -92,14 +98,21 @@ impl ApiError {
 
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
-        // A plugin's error quotes its output.
         let mut causes =
             std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        if causes.any(|cause| cause.is::<kube::client::AuthError>()) {
-            let message = "the kubeconfig's credential plugin or token file failed; try it by hand";
-            Self::Refused { code: 401, message: message.into() }
-        } else {
-            Self::unreachable(&error)
+        // Most of these errors would quote a command's output or a provider's answer.
+        match causes.find_map(|cause| cause.downcast_ref()) {
+            Some(AuthError::ReadTokenFile(why, file)) => Self::no_credential(format!(
+                "cannot read the kubeconfig's tokenFile {}: {why}",
+                file.display()
+            )),
+            Some(AuthError::Oidc(_)) => Self::no_credential(
+                "the kubeconfig's OIDC id-token is missing or has expired, and could not be refreshed; log in again",
+            ),
+            Some(_) => Self::no_credential(
+                "the kubeconfig's auth-provider or token cannot be used; try `kubectl version` with it",
+            ),
+            None => Self::unreachable(&error),
         }
     }
 }

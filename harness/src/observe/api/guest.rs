@@ -38,11 +38,11 @@ async fn read_secret(hub: Api, cluster: ObjectRef) -> Result<LoadedKubeconfig, K
         Err(why) => return Err(KubeconfigError::SecretUnreadable { secret: secret.into(), why }),
     };
     let bytes = STANDARD.decode(stored.text("data.kubeconfig")).unwrap_or_default();
-    load_untrusted(&String::from_utf8_lossy(&bytes)).await.map_err(|why| why.within(&secret))
+    load_untrusted(&String::from_utf8_lossy(&bytes)).map_err(|why| why.within(&secret))
 }
 
 /// Loads a kubeconfig whose writer must not get to run programs here, or to read files.
-async fn load_untrusted(text: &str) -> Result<LoadedKubeconfig, KubeconfigError> {
+fn load_untrusted(text: &str) -> Result<LoadedKubeconfig, KubeconfigError> {
     let kubeconfig = source::parse(text)?;
     let reaches_out = kubeconfig.auth_infos.iter().flat_map(|user| &user.auth_info).any(|user| {
         user.exec.is_some()
@@ -53,5 +53,5 @@ async fn load_untrusted(text: &str) -> Result<LoadedKubeconfig, KubeconfigError>
     if reaches_out {
         return Err(KubeconfigError::Untrusted);
     }
-    source::configure(kubeconfig, None).await
+    source::configure(kubeconfig, None)
 }

@@ -4,16 +4,18 @@ use std::{
     fmt::Display,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
 use futures::future::BoxFuture;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 
-use super::ApiError;
+use super::{
+    ApiError,
+    client::{ClientSettings, SettingsError},
+};
 use crate::{
     model::{ObjectRef, unknown},
-    observe::{scrub::learn_credentials, scrub_output, scrub_text},
+    observe::{scrub::learn_credentials, scrub_output},
 };
 
 /// Why a kubeconfig cannot be used, in words that hold no credential.
@@ -37,9 +39,12 @@ pub enum KubeconfigError {
     /// No context was asked for, and it has no default.
     #[error("it has no current context; choose one with --context")]
     NoContext,
-    /// The client library refused it. The text has been scrubbed.
-    #[error("{0}")]
-    Rejected(String),
+    /// The context names a cluster that is not in it.
+    #[error("its context names the cluster `{0}`, which is not under `clusters`")]
+    NoCluster(String),
+    /// The context's cluster or user cannot be used.
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
     /// The file's context has been pointed at another server since it was first read.
     #[error("{} now names another server", .0.display())]
     ServerChanged(PathBuf),
@@ -90,7 +95,7 @@ pub enum KubeconfigSource {
 /// One reading of a source.
 #[derive(Clone)]
 pub struct LoadedKubeconfig {
-    pub config: kube::Config,
+    pub settings: ClientSettings,
     pub context: String,
     /// The kubeconfig's text, with only the context in use.
     pub kubeconfig: String,
@@ -99,7 +104,7 @@ pub struct LoadedKubeconfig {
 impl LoadedKubeconfig {
     /// The server's address, with no credentials in it.
     pub fn server(&self) -> String {
-        scrub_text(self.config.cluster_url.to_string().trim_end_matches('/')).into_owned()
+        self.settings.server()
     }
 }
 
@@ -113,14 +118,14 @@ impl KubeconfigSource {
         match self {
             Self::File { path, context } => {
                 let context = earlier.map(|one| &*one.context).or(context.as_deref());
-                let loaded = async { configure(read_file(path)?, context).await }.await;
+                let loaded = read_file(path).and_then(|file| configure(file, context));
                 let loaded = loaded.map_err(|why| why.within(path.display()))?;
                 if earlier.is_some_and(|old| old.server() != loaded.server()) {
                     return Err(KubeconfigError::ServerChanged(path.clone()));
                 }
                 Ok(loaded)
             }
-            Self::Text(text) => configure(parse(text)?, None).await,
+            Self::Text(text) => configure(parse(text)?, None),
             Self::Guest { fetch, .. } => fetch().await,
         }
     }
@@ -149,7 +154,7 @@ pub fn parse(text: &str) -> Result<Kubeconfig, KubeconfigError> {
 }
 
 /// Cuts a kubeconfig down to one context, and makes a client's settings from it.
-pub async fn configure(
+pub fn configure(
     mut own: Kubeconfig,
     context: Option<&str>,
 ) -> Result<LoadedKubeconfig, KubeconfigError> {
@@ -168,18 +173,9 @@ pub async fn configure(
     own.clusters.retain(|cluster| cluster.name == used.cluster);
     own.auth_infos.retain(|user| Some(&user.name) == used.user.as_ref());
     let kubeconfig = serde_json::to_string(&own).unwrap_or_default();
-    learn_credentials(&serde_json::to_value(&own).unwrap_or_default());
-    let proxy = own.clusters.first().and_then(|named| named.cluster.as_ref()?.proxy_url.clone());
-    let mut config = kube::Config::from_custom_kubeconfig(own, &KubeConfigOptions::default())
-        .await
-        .map_err(|error| KubeconfigError::Rejected(scrub_text(&error.to_string()).into_owned()))?;
-    config.default_retry = false;
-    config.connect_timeout = Some(Duration::from_secs(10));
-    // As with kubectl, only the environment's proxy gives way to NO_PROXY and to loopback.
-    if let Some(proxy) = proxy.and_then(|proxy| proxy.parse().ok()) {
-        config.proxy_url = Some(proxy);
-    } else if matches!(config.cluster_url.host(), Some("127.0.0.1" | "localhost" | "[::1]")) {
-        config.proxy_url = None;
-    }
-    Ok(LoadedKubeconfig { config, context, kubeconfig })
+    let user = own.auth_infos.pop().and_then(|named| named.auth_info).unwrap_or_default();
+    learn_credentials(&serde_json::json!(user));
+    let cluster = own.clusters.pop().and_then(|named| named.cluster);
+    let cluster = cluster.ok_or(KubeconfigError::NoCluster(used.cluster))?;
+    Ok(LoadedKubeconfig { settings: ClientSettings::new(&cluster, user)?, context, kubeconfig })
 }

@@ -3,7 +3,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -17,6 +17,8 @@ use tracing::debug;
 
 use super::{
     ApiError,
+    client::Client,
+    plugin::Credential,
     request_log::RequestLog,
     source::{KubeconfigSource, LoadedKubeconfig},
 };
@@ -31,7 +33,7 @@ const STARTING_MESSAGE: &str = "before all known HTTP paths have been installed"
 /// A client, and the token that ends its requests.
 #[derive(Clone)]
 struct OpenClient {
-    client: kube::Client,
+    client: Client,
     hung_up: CancellationToken,
 }
 
@@ -40,7 +42,9 @@ struct TransportState {
     loaded: Option<LoadedKubeconfig>,
     dialled: Option<Result<OpenClient, ApiError>>,
     failed: bool,
-    /// Spaces out the diallings, since a credential plugin runs at each.
+    /// The plugin's credential that the server last refused.
+    rejected: Option<Arc<Credential>>,
+    /// Spaces out the diallings, since a credential plugin may run at each.
     backoff: Backoff,
     dial_after: Instant,
     /// When each path that was answered with Retry-After may be asked for again.
@@ -62,6 +66,7 @@ impl Transport {
             loaded,
             dialled: None,
             failed: false,
+            rejected: None,
             backoff: Backoff::new(Duration::from_millis(500), Duration::from_secs(10)),
             dial_after: Instant::now(),
             retry_after: HashMap::new(),
@@ -145,7 +150,10 @@ impl Transport {
         let _turn = self.dialling.lock().await;
         let redialling = {
             let state = self.state();
-            let due = state.failed && state.dial_after <= Instant::now();
+            let open = state.dialled.as_ref().and_then(|dialled| dialled.as_ref().ok());
+            let credential = open.and_then(|open| open.client.credential.as_ref());
+            let unfit = state.failed || credential.is_some_and(|one| one.is_expiring());
+            let due = unfit && state.dial_after <= Instant::now();
             if let Some(dialled) = state.dialled.clone().filter(|_| !due) {
                 return dialled;
             }
@@ -159,12 +167,9 @@ impl Transport {
                 self.source.load(None).await.map_err(|why| ApiError::Unreachable(why.to_string()))
             }
         };
+        let rejected = self.state().rejected.clone();
         let client = match loaded.clone() {
-            // A credential plugin blocks.
-            Ok(loaded) => tokio::task::spawn_blocking(|| kube::Client::try_from(loaded.config))
-                .await
-                .map_err(|error| ApiError::unreachable(&error))
-                .and_then(|client| Ok(client?)),
+            Ok(loaded) => loaded.settings.open(rejected).await,
             Err(error) => Err(error),
         };
         let mut state = self.state();
@@ -187,7 +192,7 @@ impl Transport {
         log: &mut RequestLog,
     ) -> Result<(Response<Body>, CancellationToken), ApiError> {
         let OpenClient { client, hung_up } = self.dialled().await?;
-        let sent = hung_up.run_until_cancelled(client.send(request.map(Into::into))).await;
+        let sent = hung_up.run_until_cancelled(client.kube.send(request.map(Into::into))).await;
         let answer = sent.ok_or_else(ApiError::hung_up).and_then(|answer| Ok(answer?));
         if let Ok(answer) = &answer {
             log.answered(answer.status());
@@ -202,7 +207,11 @@ impl Transport {
                     state.skew = date.to_utc() + TimeDelta::milliseconds(500) - chrono::Utc::now();
                 }
             }
-            _ => state.failed = true,
+            Ok(_) => {
+                state.failed = true;
+                state.rejected = client.credential;
+            }
+            Err(_) => state.failed = true,
         }
         Ok((answer?, hung_up))
     }
