@@ -42,7 +42,8 @@ fn call_everything(home: &Home) {
     api.send("POST", "/apis/apiregistration.k8s.io/v1/apiservices", aggregated);
     let node = json!({"addresses": [{"type": "InternalIP", "address": STRANGER}], "daemonEndpoints": {"kubeletEndpoint": {"Port": port}}});
     api.send("POST", "/api/v1/nodes", json!({"metadata": {"name": "far"}, "status": node}));
-    assert_eq!(api.try_send("GET", "/api/v1/nodes/far/proxy/healthz", &json!(null)), None);
+    let proxied = "/api/v1/nodes/far/proxy/healthz";
+    assert_eq!(home.api_without_retries().try_send("GET", proxied, &json!(null)), None);
 
     let targets = [
         ("service", json!({"service": by_service})),

@@ -162,6 +162,15 @@ impl Home {
     }
 
     pub fn api(&self) -> Api {
+        self.client(true)
+    }
+
+    /// For a request that is meant to fail: the usual client repeats a 503 for minutes.
+    pub fn api_without_retries(&self) -> Api {
+        self.client(false)
+    }
+
+    fn client(&self, retries: bool) -> Api {
         let runtime = tokio::runtime::Runtime::new().unwrap();
         let kubeconfig = kube::config::Kubeconfig::read_from(self.path("kc")).unwrap();
         let client = runtime.block_on(async {
@@ -169,6 +178,7 @@ impl Home {
                 .await
                 .unwrap();
             config.proxy_url = None;
+            config.default_retry = retries;
             kube::Client::try_from(config).unwrap()
         });
         Api { runtime, client }
