@@ -1,5 +1,6 @@
 # With watch.yaml, all that `uplevel e2e` needs to upgrade, scale, pause and unpause.
 # Add whatever your suite's `apply`, `patch`, `delete`, `drain` and `run` steps touch.
+# A `probe` of a Service needs `get` on services and, from outside the cluster, on services/proxy.
 apiVersion: v1
 kind: ServiceAccount
 metadata: { name: uplevel-drive, namespace: default }

@@ -13,7 +13,7 @@ rules:
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch] }
   - { apiGroups: [config.openshift.io], resources: [clusterversions, clusteroperators, infrastructures], verbs: [list, watch] }
   - { apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools, machineconfigs], verbs: [list, watch] }
-  - { apiGroups: [hypershift.openshift.io], resources: [hostedclusters, nodepools], verbs: [list, watch] }
+  - { apiGroups: [hypershift.openshift.io], resources: [hostedclusters, nodepools, controlplanecomponents], verbs: [list, watch] }
   - { apiGroups: [cluster.x-k8s.io], resources: [machinedeployments, machinesets, machines], verbs: [list, watch] }
   - { apiGroups: [capi-provider.agent-install.openshift.io], resources: [agentmachines], verbs: [list, watch] }
   - { apiGroups: [agent-install.openshift.io], resources: [agents], verbs: [list, watch] }

@@ -13,18 +13,25 @@ rules:
     with:
       operators: ClusterOperator
       masters: { kind: Node, selector: node-role.kubernetes.io/master }
+      arbiters: { kind: Node, selector: node-role.kubernetes.io/arbiter }
       nodes: Node
       pool: { kind: MachineConfigPool, name: "'master'", optional: true }
+      arbiter: { kind: MachineConfigPool, name: "'arbiter'", optional: true }
       sets: DaemonSet
       earlierSets: { kind: DaemonSet, before: true }
     let:
       started: self.status.history[0].startedTime
       updated: operators.filter(o, o.versionOf('operator') == cluster.to)
-      # A master's drain and its reboot each count, since either can take a long time.
-      config: "pool == null || pool.condition('Updating').status != 'True' ? '-' : pool.?spec.configuration.name.orValue('-')"
+      # The configs that the control plane's pools have taken, or are taking, in this update.
+      configs: >-
+        [pool, arbiter].filter(p, p != null && (p.condition('Updating').status == 'True'
+            || p.condition('Updated').lastTransitionTime > started))
+          .map(p, p.?spec.configuration.name.orValue('-'))
+      # A node's drain and its reboot each count, since either can take a long time.
       masterSteps: >-
-        size(masters.filter(n, n.annotation('machineconfiguration.openshift.io/lastAppliedDrain').endsWith(config)))
-        + size(masters.filter(n, n.annotation('machineconfiguration.openshift.io/currentConfig') == config))
+        (masters + arbiters).map(n, size(configs.filter(c,
+            n.annotation('machineconfiguration.openshift.io/lastAppliedDrain').endsWith(c)))
+          + (n.annotation('machineconfiguration.openshift.io/currentConfig') in configs ? 1 : 0)).sum()
       # On a large cluster one DaemonSet can take longer than the whole allowance.
       unchanged: earlierSets.map(d, d.metadata.uid + string(d.metadata.generation))
       pods: >-
@@ -111,18 +118,37 @@ rules:
       invalid: self.condition('Invalid').status == 'True'
       refusal: "invalid ? self.condition('Invalid') : failed ? self.condition('Failing') : accepted"
       # The last update's own gate can stay closed for minutes, and opens by itself.
-      refused: invalid || failed || (accepted.status == 'False' && !accepted.message.contains('UpdateInProgress'))
+      refused: >-
+        invalid || failed || (accepted.status == 'False' && !accepted.message.contains('UpdateInProgress')
+          && !accepted.message.contains('ClusterVersionUpdating'))
+      # A request that the spec held already changes nothing, and its refusal is the old one.
+      repeated: >-
+        run.requests.exists(r, r.action == 'upgrade' && r.object.kind == 'ClusterVersion'
+          && r.generation == before.metadata.generation && r.generation == self.metadata.generation)
       # An earlier attempt's refusal stays up until this run's request has been looked at.
       leftOver: >-
         run.planned && before.condition(refusal.type) == refusal
         && (self.metadata.generation == before.metadata.generation
             || self.status.?observedGeneration.orValue(0) < self.metadata.generation)
     if: "!run.steps.exists(s, s.expectsRefusal)"
-    always: "!refused || leftOver"
+    always: "!refused || (leftOver && !repeated)"
     tolerate: ${refusalTolerance}
     since: refusal.lastTransitionTime
     halts: true
     message: "the request was refused ({{ refusal.reason }}): {{ refusal.message }}"
+
+  - name: no-risk-accepted
+    description: The cluster does not begin an update in spite of a known risk, or of a check that it was forced past.
+    for: ClusterVersion/version
+    let:
+      risks: self.?status.history[?0].acceptedRisks.orValue('')
+      # Every update that the update service does not list gets one of these notes, as in any disconnected lab.
+      known: risks.split('\n').filter(line, !line.matches('^$|:$|"NoChannel"|"UnknownUpdate"'))
+    onChange: >-
+      size(known) == 0 || oldSelf.?status.history.orValue([]).exists(h,
+        h.image == self.status.history[0].image && h.?acceptedRisks.orValue('') == risks)
+    severity: warning
+    message: "began the update to {{ cluster.to }} with these risks: {{ known.join(' ') }}"
 
   - &observed
     name: generation-observed

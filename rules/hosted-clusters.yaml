@@ -51,11 +51,18 @@ rules:
     let:
       valid: self.condition('ValidReleaseImage')
       refusal: "valid.status == 'False' ? valid : self.condition('Progressing')"
-    # In a run, a refusal counts once it speaks of a change that was made since the run began.
+      # A pause reads as Blocked too, and the last update's own gate opens by itself.
+      waiting: >-
+        self.condition('ReconciliationActive').status == 'False'
+        || (refusal.message.contains('not upgradeable')
+            && self.condition('ClusterVersionUpgradeable').reason in ['UpdateInProgress', 'ClusterVersionUpdating'])
+    # In a run, a refusal counts once it speaks of a change or a request that was made since the run began.
     if: >-
       !run.steps.exists(s, s.expectsRefusal)
-      && (!run.planned || refusal.?observedGeneration.orValue(self.metadata.generation) > before.metadata.generation)
-    always: valid.status != 'False' && (refusal.reason != 'Blocked' || refusal.message.contains('already in progress'))
+      && (!run.planned || refusal.?observedGeneration.orValue(self.metadata.generation) > before.metadata.generation
+          || run.requests.exists(r, r.action == 'upgrade' && r.object.kind == self.kind && r.object.name == self.metadata.name
+               && r.generation == refusal.?observedGeneration.orValue(0)))
+    always: valid.status != 'False' && (refusal.reason != 'Blocked' || waiting)
     tolerate: 2m
     since: refusal.lastTransitionTime
     message: "the request was refused ({{ refusal.reason }}): {{ refusal.message }}"

@@ -118,7 +118,7 @@ rules:
       rollout: self.condition('UpdatingVersion')
     if: >-
       isVersion(wanted) && isVersion(self.?status.version.orValue('')) && rollout.reason != 'InplaceUpgradeFailed'
-      && self.condition('ValidReleaseImage').status != 'False' && self.condition('ReconciliationActive').status != 'False'
+      && ['ValidReleaseImage', 'ValidMachineConfig', 'ReconciliationActive'].all(t, self.condition(t).status != 'False')
     # Some HyperShift operators write `unknown` while they roll, and some remove the condition when idle.
     always: version(self.status.version) == version(wanted) || !(rollout.status in ['False', ''])
     tolerate: 10m
@@ -130,18 +130,95 @@ rules:
   - name: node-pool-request-accepted
     description: A node pool does not refuse its release, nor give up on its rollout.
     for: NodePool
+    with:
+      hosted: { kind: HostedCluster, name: self.spec.clusterName, optional: true }
     let:
       valid: self.condition('ValidReleaseImage')
-      trouble: "valid.status == 'False' ? valid : self.condition('UpdatingVersion')"
-    # In a run, a refusal counts once it speaks of a change that was made since the run began.
+      failed: "[self.condition('UpdatingVersion'), self.condition('UpdatingConfig')].filter(c, c.reason == 'InplaceUpgradeFailed')"
+      trouble: "valid.status == 'False' || size(failed) == 0 ? valid : failed[0]"
+      plane: hosted.?status.version.history[?0].version.orValue('')
+      planeHasBegun: >-
+        isVersion(plane)
+        && valid.message.contains('use: "' + string(version(plane).major) + '.' + string(version(plane).minor) + '.')
+      # A pool that is given a new minor together with its control plane is refused until that has it.
+      early: >-
+        hosted != null && valid.message.contains('the latest version supported is')
+        && (planeHasBegun ? hosted.status.version.history[0].state == 'Partial'
+              : hosted.condition('Progressing').status == 'True' || hosted.spec.release.image == self.spec.release.image)
+    # In a run, a refusal counts once it speaks of a change or a request that was made since the run began.
     if: >-
       !run.steps.exists(s, s.expectsRefusal)
-      && (!run.planned || trouble.?observedGeneration.orValue(self.metadata.generation) > before.metadata.generation)
-    always: valid.status != 'False' && self.condition('UpdatingVersion').reason != 'InplaceUpgradeFailed'
+      && (!run.planned || trouble.?observedGeneration.orValue(self.metadata.generation) > before.metadata.generation
+          || run.requests.exists(r, r.action == 'upgrade' && r.object.kind == self.kind && r.object.name == self.metadata.name
+               && r.generation == trouble.?observedGeneration.orValue(0)))
+    always: (valid.status != 'False' || early) && size(failed) == 0
     tolerate: 2m
     since: trouble.lastTransitionTime
     diagnose: true
     message: "{{ trouble.type }}=False ({{ trouble.reason }}): {{ trouble.message }}"
+
+  - name: node-pool-valid
+    description: Nothing keeps a node pool's controller from giving its nodes a config, such as a ConfigMap that is missing.
+    for: NodePool
+    let:
+      # The controller says that an architecture is not supported of many a healthy pool, and carries on.
+      stops: >-
+        ['ValidMachineConfig', 'ValidTuningConfig', 'ValidPlatformImage', 'UpdateManagementEnabled', 'IgnitionEndpointAvailable']
+        + (self.condition('ValidArchPlatform').message.contains('is not supported for platform') ? [] : ['ValidArchPlatform'])
+      payload: self.condition('ValidGeneratedPayload')
+      # A failed payload's status is empty, and every rollout passes through NotFound and no reason.
+      faults: >-
+        stops.map(t, self.condition(t)).filter(c, c.status == 'False'
+          && c.?observedGeneration.orValue(0) >= self.metadata.?generation.orValue(0))
+        + (payload.status == 'True' || payload.reason in ['', 'AsExpected', 'NotFound'] ? [] : [payload])
+    # A pool that is being created waits for its control plane.
+    if: self.?status.version.orValue('') != '' && !has(self.metadata.deletionTimestamp)
+    always: size(faults) == 0
+    tolerate: 10m
+    since: faults.map(c, c.lastTransitionTime)
+    halts: true
+    message: "{{ faults[0].type }} has failed ({{ faults[0].reason }}): {{ faults[0].message }}"
+
+  # When a rollout is taken back, the pool's own status says at once that it is over.
+  - name: node-pool-machines-current
+    description: A node pool that says it has finished goes on replacing any Machine of another release.
+    for: NodePool
+    with:
+      machines: Machine.cluster.x-k8s.io
+    let:
+      idle: &idle >-
+        isVersion(self.?status.version.orValue('')) && self.condition('ReconciliationActive').status != 'False'
+        && ['UpdatingVersion', 'UpdatingConfig'].all(t,
+             self.condition(t).status in ['False', ''] && self.condition(t).reason != 'InplaceUpgradeFailed')
+      own: machines.filter(m, m.annotation('hypershift.openshift.io/nodePool') == self.metadata.namespace + '/' + self.metadata.name)
+      others: own.filter(m, isVersion(m.spec.?version.orValue('')) && version(m.spec.version) != version(self.status.version))
+    if: >-
+      self.spec.management.upgradeType == 'Replace' && self.?spec.management.replace.strategy.orValue('') != 'OnDelete'
+      && idle && size(others) > 0
+    progress: "[self.metadata.generation, -size(others)]"
+    within: ${nodePoolStall}
+    since: "[self.condition('UpdatingVersion').lastTransitionTime] + own.map(m, m.metadata.creationTimestamp)"
+    diagnose: true
+    message: "says that it runs {{ self.status.version }}, but keeps {{ others.map(m, m.metadata.name + ' of ' + m.spec.version) }}"
+
+  - name: node-pool-nodes-current
+    description: When an in-place node pool says that it has finished, each of its nodes runs the pool's config.
+    for: NodePool
+    with:
+      nodes: { kind: Node, cluster: hosted, selector: "'hypershift.openshift.io/nodePool=' + self.metadata.name" }
+    let:
+      idle: *idle
+      config: self.annotation('hypershift.openshift.io/nodePoolCurrentConfigVersion')
+      # A node has no config of its own until its first update.
+      others: nodes.filter(n, !(n.annotation('machineconfiguration.openshift.io/currentConfig') in ['', config]))
+    if: self.spec.management.upgradeType == 'InPlace' && config != '' && idle
+    always: size(others) == 0
+    tolerate: 10m
+    since: "[self.condition('UpdatingConfig').lastTransitionTime] + others.map(n, n.condition('Ready').lastTransitionTime)"
+    halts: true
+    message: >-
+      says that it runs {{ self.status.version }} with the config {{ config }}, but {{ others.map(n, n.metadata.name) }}
+      run another; HyperShift does not undo an in-place update, so ask for that update's release again
 
   - name: node-pool-progresses
     description: During a node pool's rollout, more nodes keep finishing their update.
@@ -157,15 +234,20 @@ rules:
       boots: earlier.map(n, n.metadata.uid + n.?status.nodeInfo.bootID.orValue(''))
       renewed: nodes.filter(n, !(n.metadata.uid + n.?status.nodeInfo.bootID.orValue('') in boots))
       rollouts: "[self.condition('UpdatingVersion'), self.condition('UpdatingConfig')].filter(c, c.status in ['True', 'unknown'])"
-    if: size(rollouts) > 0 && self.condition('ReconciliationActive').status != 'False'
+      # A Replace pool stays Ready while a new Machine is stuck.
+      unwell: "['AllNodesHealthy', 'AllMachinesReady', 'Ready'].map(t, self.condition(t)).filter(c, c.status == 'False') + rollouts"
+    # With OnDelete, the pool waits for a person to delete its Machines.
+    if: >-
+      size(rollouts) > 0 && self.condition('ReconciliationActive').status != 'False'
+      && (self.spec.management.upgradeType == 'InPlace' || self.?spec.management.replace.strategy.orValue('') != 'OnDelete')
     # The last number counts old nodes leaving.
     progress: "[self.metadata.generation, size(renewed), size(renewed) - size(nodes)]"
     within: ${nodePoolStall}
     since: rollouts.map(c, c.lastTransitionTime) + nodes.map(n, n.condition('Ready').lastTransitionTime)
     diagnose: true
     message: >-
-      the rollout has stalled at {{ self.status.version }}, with {{ self.?status.replicas.orValue(0) }} of
-      {{ self.spec.replicas }} nodes: {{ self.condition('Ready').message }}
+      the rollout has stalled at {{ self.status.version }}, with {{ self.?status.replicas.orValue(0) }}{{
+      has(self.spec.replicas) ? ' of ' + string(self.spec.replicas) : '' }} nodes: {{ unwell[0].message }}
 
   - name: node-pool-fills
     description: A node pool that has too few nodes keeps gaining nodes.
@@ -184,6 +266,7 @@ rules:
     if: >-
       available < wanted && !rebooting
       && !has(self.metadata.deletionTimestamp) && self.spec.?platform.type.orValue('') != 'None'
+      && self.spec.?platform.ibmcloud.providerType.orValue('') != 'UPI'
       && self.condition('ReconciliationActive').status != 'False'
     progress: "[self.metadata.generation, math.greatest(joined + [0]), available]"
     within: 60m

@@ -33,6 +33,8 @@ rules:
       && cluster.phase != 'installing' && !has(self.metadata.deletionTimestamp)
       && self.annotation('machineconfiguration.openshift.io/currentConfig')
          == self.annotation('machineconfiguration.openshift.io/desiredConfig')
+      && self.annotation('machineconfiguration.openshift.io/currentImage')
+         == self.annotation('machineconfiguration.openshift.io/desiredImage')
     onChange: self.condition('Ready').status == 'True'
     severity: warning
     message: "lost Ready unexpectedly ({{ self.condition('Ready').reason }}): {{ self.condition('Ready').message }}"
@@ -105,8 +107,10 @@ rules:
       cv: { kind: ClusterVersion, name: "'version'", optional: true }
     let:
       current: self.annotation('machineconfiguration.openshift.io/currentConfig')
+      image: self.annotation('machineconfiguration.openshift.io/currentImage')
       seenUpdating: >-
-        current != before.annotation('machineconfiguration.openshift.io/currentConfig')
+        (current != before.annotation('machineconfiguration.openshift.io/currentConfig')
+          || image != before.annotation('machineconfiguration.openshift.io/currentImage'))
         && !before.?spec.unschedulable.orValue(false)
       # Where the update was not seen, the cordon's own time says whether it was the update's.
       cordoned: >-
@@ -116,7 +120,9 @@ rules:
         size(cordoned) > 0 && current != '' && cv != null && cluster.phase == 'settled' && cluster.from != ''
         && self.condition('Ready').status == 'True' && timestamp(cordoned[0]) >= timestamp(cv.status.history[0].startedTime)
         && timestamp(cordoned[0]) <= timestamp(cv.status.history[0].completionTime)
-    when: current == self.annotation('machineconfiguration.openshift.io/desiredConfig') && (seenUpdating || cordonedByUpdate)
+    when: >-
+      current == self.annotation('machineconfiguration.openshift.io/desiredConfig')
+      && image == self.annotation('machineconfiguration.openshift.io/desiredImage') && (seenUpdating || cordonedByUpdate)
     then: "!self.?spec.unschedulable.orValue(false)"
     within: 5m
     since: cordoned + [booted]
@@ -127,8 +133,8 @@ rules:
     description: A node is not deleted while it is down for its update. A machine health check does that to a node that never comes back.
     for: Node
     if: >-
-      self.annotation('machineconfiguration.openshift.io/currentConfig')
-        != self.annotation('machineconfiguration.openshift.io/desiredConfig')
+      (self.annotation('machineconfiguration.openshift.io/currentConfig') != self.annotation('machineconfiguration.openshift.io/desiredConfig')
+        || self.annotation('machineconfiguration.openshift.io/currentImage') != self.annotation('machineconfiguration.openshift.io/desiredImage'))
       && !self.?spec.taints.orValue([]).exists(t, t.key == 'ToBeDeletedByClusterAutoscaler')
       && !run.requests.exists(r, r.action == 'scale')
     # A node that is scaled away in mid-reboot has been down for only a moment.

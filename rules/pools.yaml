@@ -58,29 +58,71 @@ rules:
       # A node that an administrator cordoned, or that failed by itself, is not the update's doing.
       down: >-
         members.filter(n,
-          n.annotation('machineconfiguration.openshift.io/currentConfig')
-            != n.annotation('machineconfiguration.openshift.io/desiredConfig')
+          (n.annotation('machineconfiguration.openshift.io/currentConfig') != n.annotation('machineconfiguration.openshift.io/desiredConfig')
+            || n.annotation('machineconfiguration.openshift.io/currentImage') != n.annotation('machineconfiguration.openshift.io/desiredImage'))
           && (n.?spec.unschedulable.orValue(false) || n.condition('Ready').status != 'True'))
       # Nodes already taken stay down when the limit is lowered or the pool shrinks.
       limit: >-
         math.greatest(1,
           share(self.?spec.maxUnavailable.orValue(1), size(members)),
           share(before.?spec.maxUnavailable.orValue(1), before.?status.machineCount.orValue(0)))
-    if: size(nodes) > 0
+    # The update itself changes the spec once. After more changes, the limit may have been anything in between.
+    if: size(nodes) > 0 && self.metadata.?generation.orValue(0) <= before.metadata.?generation.orValue(0) + 1
     always: size(down) <= limit
     message: >-
       {{ size(down) }} nodes of the {{ self.metadata.name }} pool are down for an update at once, and
       maxUnavailable allows {{ limit }}: {{ down.map(n, n.metadata.name) }}
+
+  - name: max-unavailable-when-taken
+    description: In a pool that was edited during the update, no node is taken beyond the maxUnavailable of that moment.
+    for: Node
+    with:
+      pools: MachineConfigPool
+      earlier: { kind: MachineConfigPool, before: true }
+      nodes: Node
+    let:
+      taken: >-
+        (self.annotation('machineconfiguration.openshift.io/currentConfig') != self.annotation('machineconfiguration.openshift.io/desiredConfig')
+          || self.annotation('machineconfiguration.openshift.io/currentImage') != self.annotation('machineconfiguration.openshift.io/desiredImage'))
+        && !(oldSelf.annotation('machineconfiguration.openshift.io/currentConfig') != oldSelf.annotation('machineconfiguration.openshift.io/desiredConfig')
+          || oldSelf.annotation('machineconfiguration.openshift.io/currentImage') != oldSelf.annotation('machineconfiguration.openshift.io/desiredImage'))
+      own: pools.filter(p, selects(p.?spec.nodeSelector, self))
+      pool: (own.filter(p, p.metadata.name == 'master') + own.filter(p, p.metadata.name != 'worker') + own)[0]
+      rivals: >-
+        pools.filter(p, p.metadata.name != pool.metadata.name
+          && (p.metadata.name == 'master' || pool.metadata.name == 'worker'))
+      members: nodes.filter(n, selects(pool.spec.nodeSelector, n) && !rivals.exists(p, selects(p.?spec.nodeSelector, n)))
+      busy: >-
+        members.filter(n, !(n.annotation('machineconfiguration.openshift.io/state') in ['Degraded', 'Unreconcilable'])
+          && (n.annotation('machineconfiguration.openshift.io/currentConfig') != n.annotation('machineconfiguration.openshift.io/desiredConfig')
+            || n.annotation('machineconfiguration.openshift.io/currentImage') != n.annotation('machineconfiguration.openshift.io/desiredImage')))
+      limit: math.greatest(1, share(pool.?spec.maxUnavailable.orValue(1), size(members)))
+    # Until the controller has observed a new limit, it may act on the old one.
+    if: >-
+      taken && size(own) > 0 && pool.?status.observedGeneration.orValue(0) == pool.metadata.generation
+      && earlier.exists(p, p.metadata.name == pool.metadata.name && p.metadata.generation + 1 < pool.metadata.generation)
+    onChange: size(busy) <= limit
+    blame: pool
+    message: >-
+      {{ self.metadata.name }} was taken for an update, which makes {{ size(busy) }} in the {{ pool.metadata.name }} pool,
+      and maxUnavailable allows {{ limit }}: {{ busy.map(n, n.metadata.name) }}
 
   - name: pool-progresses
     description: During a pool's rollout, more nodes keep finishing their update.
     for: MachineConfigPool
     with:
       nodes: { kind: Node, selector: "self.?spec.nodeSelector" }
+      master: { kind: MachineConfigPool, name: "'master'", optional: true }
+    let:
+      # A new OS image can roll out with no new config.
+      rolling: >-
+        self.?spec.configuration.name != self.?status.configuration.name
+        || nodes.exists(n, n.annotation('machineconfiguration.openshift.io/currentImage') != n.annotation('machineconfiguration.openshift.io/desiredImage'))
+      waitsForMasters: self.metadata.name == 'arbiter' && master != null && master.condition('Updating').status == 'True'
     # A pool also reads Updating when a node is merely cordoned or not ready.
     if: >-
       self.condition('Updating').status == 'True' && size(nodes) > 0 && cluster.phase != 'installing'
-      && self.?spec.configuration.name != self.?status.configuration.name
+      && rolling && !waitsForMasters
     progress: "[self.status.?observedGeneration.orValue(0), self.status.?updatedMachineCount.orValue(0)]"
     within: ${poolStall}
     since: "[self.condition('Updating').lastTransitionTime] + nodes.map(n, n.condition('Ready').lastTransitionTime)"
@@ -90,15 +132,19 @@ rules:
   - name: pool-not-degraded
     description: A pool does not stay Degraded.
     for: MachineConfigPool
+    let:
+      # After a failed build of the pool's OS image, Degraded itself can stay False.
+      faults: >-
+        ['RenderDegraded', 'ImageBuildDegraded', 'BuildFailed', 'PinnedImageSetsDegraded', 'NodeDegraded', 'Degraded']
+          .map(t, self.condition(t)).filter(c, c.status == 'True')
     if: cluster.phase != 'installing'
-    always: self.condition('Degraded').status != 'True'
+    always: size(faults) == 0
     tolerate: 10m
-    since: self.condition('Degraded').lastTransitionTime
+    since: faults[size(faults) - 1].lastTransitionTime
     halts: true
     diagnose: true
     message: >-
-      degraded, with {{ self.status.degradedMachineCount }} of {{ self.status.machineCount }} nodes:
-      {{ self.condition('RenderDegraded').message }}{{ self.condition('NodeDegraded').message }}
+      degraded, with {{ self.status.degradedMachineCount }} of {{ self.status.machineCount }} nodes: {{ faults[0].message }}
 
   - &pause
     name: pool-takes-release

@@ -137,3 +137,11 @@ fn up_does_not_overwrite_a_real_kubeconfig(home: Home) {
     refused(&home, "up --profile openshift --kubeconfig-out kc", "is not a sandbox's kubeconfig");
     assert_eq!(home.read("kc"), "apiVersion: v1");
 }
+
+#[rstest]
+fn to_may_be_a_chain(home: Home, #[values("--to ", "--set to=")] flag: &str) {
+    home.run(&format!("e2e --profile openshift --dry-run {flag}4.19.5,v4.20.1"))
+        .exits(0)
+        .says("to 4.19.5 (")
+        .says("to 4.20.1 (");
+}

@@ -57,7 +57,7 @@ fn blockers_stop_a_step_before_any_write(home: Home, _turn: Turn) {
         api.get(etcd)["status"].to_string().contains("MasterNodesReady").then_some(())
     });
     attempt("cluster: hub, to: 4.18.1")
-        .says("`allow: [unhealthy-operators]`")
+        .says("`allow: [unavailable-nodes, unhealthy-operators]`")
         .says("caused by Node/master-0");
     assert_eq!(api.get(VERSION)["metadata"]["generation"], 1);
 

@@ -146,3 +146,82 @@
 - rule: node-pool-max-unavailable # The new node is not labelled yet.
   given: [NodePool/clusters/pool: { spec.management.upgradeType: Replace }]
   holds: [*rolling, hosted:Node/g2: { Ready: True }, hosted:Node/g0: { spec.unschedulable: true }, 1m]
+
+- rule: hosted-request-accepted # A pause reads as Blocked.
+  holds: [HostedCluster/clusters/guest: { ReconciliationActive: False ReconciliationPaused, Progressing: False Blocked it is paused }, 1h]
+- rule: hosted-request-accepted # Only the gate's own reason says that it is the last update's.
+  start: [HostedCluster/clusters/guest: { Progressing: False Blocked cluster version is not upgradeable }]
+  holds: [HostedCluster/clusters/guest: { ClusterVersionUpgradeable: False UpdateInProgress }, 10m]
+  fails: [HostedCluster/clusters/guest: { ClusterVersionUpgradeable: False AdminAckRequired }, 2m]
+  blame: [HostedCluster/clusters/guest]
+
+- rule: node-pool-request-accepted # The cluster and its pool are given a new minor together.
+  start:
+    - HostedCluster/clusters/guest: { spec.release.image: "r/ocp@sha256:1", Progressing: True }
+    - NodePool/clusters/pool:
+        spec.release.image: "r/ocp:4.19.5"
+        ValidReleaseImage: 'False ValidationFailed the latest version supported is: "4.18.0". Attempting to use: "4.19.5"'
+    - 10m
+  holds:
+    - HostedCluster/clusters/guest: { history: "4.19.5 Partial, 4.18.0 Completed", Progressing: False }
+    - 30m
+    - *plane
+    - NodePool/clusters/pool: { ValidReleaseImage: True }
+  fails: [HostedCluster/clusters/guest: { history: "4.18.9 Partial, 4.18.0 Completed", Progressing: False }, 2m]
+  blame: [NodePool/clusters/pool]
+- rule: node-pool-request-accepted # A new config, and no new release, fails on a node.
+  fails:
+    - hosted:Node/g1: { mco.state: Degraded, mco.reason: a file differs }
+    - NodePool/clusters/pool: { UpdatingConfig: False InplaceUpgradeFailed g1 is degraded }
+    - 2m
+  blame: [Node/g1, NodePool/clusters/pool]
+  says: a file differs
+
+- rule: node-pool-valid
+  start: [NodePool/clusters/pool: { ValidMachineConfig: False ValidationFailed no such ConfigMap }]
+  fails: [10m]
+  blame: [NodePool/clusters/pool]
+  says: no such ConfigMap
+  holds: [5m, NodePool/clusters/pool: { ValidMachineConfig: True }, 1h]
+- rule: node-pool-valid # A failed payload has an empty status.
+  fails: [NodePool/clusters/pool: { ValidGeneratedPayload: " InvalidConfig bad ignition" }, 10m]
+  blame: [NodePool/clusters/pool]
+  holds: [NodePool/clusters/pool: { ValidGeneratedPayload: False NotFound no token yet }, 1h]
+  spares: [NodePool/clusters/pool: { ValidArchPlatform: False X arm64 is not supported for platform None }, 1h]
+
+- rule: node-pool-machines-current
+  given: [NodePool/clusters/pool: { spec.management.upgradeType: Replace }]
+  start: [Machine.cluster.x-k8s.io/clusters-guest/one: { spec.version: 4.18.2 }]
+  fails: [45m]
+  blame: [NodePool/clusters/pool]
+  holds: [20m, Machine.cluster.x-k8s.io/clusters-guest/one: null, 1h]
+- rule: node-pool-machines-current # An in-place update leaves the Machines as they were.
+  spares: [Machine.cluster.x-k8s.io/clusters-guest/one: { spec.version: 4.17.0 }, 2h]
+
+- rule: node-pool-nodes-current
+  given: [NodePool/clusters/pool: { metadata.annotations: { hypershift.openshift.io/nodePoolCurrentConfigVersion: a } }]
+  fails: [hosted:Node/g0: { mco.currentConfig: b }, 11m]
+  blame: [NodePool/clusters/pool]
+  holds: [hosted:Node/g0: { mco.currentConfig: a }, 1h]
+  spares: [*rolling, hosted:Node/g0: { mco.currentConfig: b }, 1h]
+
+- rule: node-pool-progresses # It waits for somebody to delete its Machines.
+  given: [NodePool/clusters/pool: { spec.management: { upgradeType: Replace, replace: { strategy: OnDelete } } }]
+  spares: [*rolling, 5h]
+- rule: node-pool-progresses # An autoscaled pool's new host is installed, and no node joins.
+  given: [NodePool/clusters/pool: { spec: { replicas: null, autoScaling: { min: 2, max: 3 }, management: { upgradeType: Replace } } }]
+  fails:
+    - *rolling
+    - Agent/hosts/third: { status.debugInfo.state: added-to-existing-cluster }
+    - AgentMachine/clusters-guest/new: { Installed: True, status.agentRef: { namespace: hosts, name: third } }
+    - Machine.cluster.x-k8s.io/clusters-guest/new:
+        metadata.annotations: { hypershift.openshift.io/nodePool: clusters/pool }
+        spec.infrastructureRef.name: new
+        InfrastructureReady: True
+        NodeHealthy: Unknown InspectionFailed waiting for its node
+    - 46m
+  blame: [Machine/clusters-guest/new]
+  says: waiting for its node
+
+- rule: node-pool-fills # Its nodes are joined by hand, and never counted.
+  spares: [NodePool/clusters/pool: { spec.platform: { type: IBMCloud, ibmcloud: { providerType: UPI } }, status.replicas: 0 }, 2h]

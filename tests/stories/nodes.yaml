@@ -161,3 +161,55 @@
     - MachineConfigPool/infra: { spec.nodeSelector.matchLabels: { infra: "" } }
     - Node/w0: { <<: *taken, metadata.labels.infra: "" }
     - Node/m0: { <<: *taken, metadata.labels.infra: "" }
+
+- rule: max-unavailable # The limit is raised, and lowered again while the nodes are down.
+  spares:
+    - &raised { MachineConfigPool/worker: { spec.maxUnavailable: 2, status.observedGeneration: 2 } }
+    - Node/w0: *taken
+    - Node/w1: *taken
+    - &lowered { MachineConfigPool/worker: { spec.maxUnavailable: 1, status.observedGeneration: 3 } }
+- rule: max-unavailable # Only the OS image changes.
+  fails: [Node/w0: &imaging { mco.currentImage: a, mco.desiredImage: b, spec.unschedulable: true }, Node/w1: *imaging]
+  blame: [MachineConfigPool/worker]
+
+- rule: max-unavailable-when-taken
+  start: [*raised, *lowered, Node/w0: *taken]
+  fails: [Node/w1: *taken]
+  blame: [MachineConfigPool/worker]
+  holds: [MachineConfigPool/worker: { spec.maxUnavailable: 2, status.observedGeneration: 4 }, Node/w1: *taken]
+- rule: max-unavailable-when-taken # The controller has yet to see that the limit was lowered.
+  spares: [*raised, Node/w0: *taken, MachineConfigPool/worker: { spec.maxUnavailable: 1 }, Node/w1: *taken]
+
+- rule: pool-not-degraded # The pool's OS image cannot be built.
+  start: [MachineConfigPool/worker: { Updating: True x waiting for the build, ImageBuildDegraded: True BuildFailed the build ended badly }]
+  fails: [10m]
+  blame: [MachineConfigPool/worker]
+  says: the build ended badly
+  holds: [5m, MachineConfigPool/worker: { ImageBuildDegraded: False Building }, 1h]
+
+- rule: pool-progresses # A node that is short of disk keeps the pool from starting.
+  given: [Node/w1: { DiskPressure: True KubeletHasDiskPressure }]
+  fails: [*workers, 60m]
+  blame: [Node/w1, MachineConfigPool/worker]
+  says: DiskPressure=True
+- rule: pool-progresses # Only the OS image changes.
+  fails: [MachineConfigPool/worker: { Updating: True }, Node/w0: *imaging, 60m]
+  blame: [Node/w0, MachineConfigPool/worker]
+- rule: pool-progresses # The arbiter waits for the masters.
+  given:
+    - Node/a0: { metadata.labels: { arbiter: "" }, Ready: True }
+    - MachineConfigPool/arbiter:
+        spec: { nodeSelector: { matchLabels: { arbiter: "" } }, configuration: { name: a-old } }
+        status: { configuration: { name: a-old }, machineCount: 1, updatedMachineCount: 0 }
+  start:
+    - MachineConfigPool/master: { Updating: True }
+    - MachineConfigPool/arbiter: { spec.configuration.name: a-new, Updating: True }
+  spares: [2h]
+  fails: [MachineConfigPool/master: { Updating: False }, 60m]
+  blame: [MachineConfigPool/arbiter]
+
+- rule: node-uncordoned # Only the OS image changes.
+  start: [Node/w0: *imaging, 1h]
+  fails: [Node/w0: { mco.currentImage: b }, 5m]
+  blame: [Node/w0]
+  holds: [Node/w0: { mco.currentImage: b }, 1m, Node/w0: { spec.unschedulable: false }, 1h]

@@ -158,3 +158,30 @@
   given: *early
   start: *cleared
   holds: [19m, ClusterVersion/version: { status.observedGeneration: 2 }, 2m, ClusterVersion/version: { history: 4.18.0 Completed }, 1h]
+
+- rule: request-accepted # The newest releases have another name for the last update's gate.
+  spares: [ClusterVersion/version: { ReleaseAccepted: False PreconditionChecks because of "ClusterVersionUpdating" }, 4m]
+- rule: request-accepted # The run asks for what had been refused before it began.
+  driven: true
+  given: [ClusterVersion/version: { ReleaseAccepted: False RetrievePayload cannot be verified }]
+  fails: [event: { request: { step: 0, action: upgrade, object: ClusterVersion/version, generation: 1, allow: [], patch: {} } }, ClusterVersion/version: {}, 1m]
+  blame: [ClusterVersion/version]
+  holds: [1h]
+
+- rule: no-risk-accepted
+  fails:
+    - ClusterVersion/version:
+        status.history:
+          - { version: 4.18.7, image: "r/ocp:4.18.7", state: Partial, startedTime: $now, acceptedRisks: routes may be lost }
+          - { version: 4.18.0, image: "r/ocp:4.18.0", state: Completed, startedTime: $now, completionTime: $now }
+  blame: [ClusterVersion/version]
+  holds: [*begin]
+  spares:
+    - ClusterVersion/version:
+        status.history: [{ version: 4.18.7, image: "r/ocp:4.18.7", state: Partial, startedTime: $now, acceptedRisks: failed because of "NoChannel" }]
+
+- rule: update-progresses # The arbiter's drain and reboot count as a master's do.
+  given:
+    - Node/a0: { metadata.labels: { node-role.kubernetes.io/arbiter: "" }, mco.currentConfig: a-old, Ready: True }
+    - MachineConfigPool/arbiter: { spec.configuration.name: a-new, Updating: True }
+  holds: [*begin, 25m, Node/a0: { mco.lastAppliedDrain: drain-a-new }, 25m, Node/a0: { mco.currentConfig: a-new }, 25m, *complete]

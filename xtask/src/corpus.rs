@@ -1,6 +1,7 @@
 //! Runs `check` on labelled captures and recordings, and compares what it says with the labels.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsString,
     path::{Path, PathBuf},
 };
@@ -50,12 +51,53 @@ fn cases(folder: &Path, found: &mut Vec<(PathBuf, Value)>) -> Result<()> {
         .try_for_each(|entry| cases(&entry.path(), found))
 }
 
-fn differences(ran: &Ran, expected: &Value) -> Vec<String> {
+/// The files of a case. A hub's recording may have its hosted cluster's beside it.
+fn inputs(path: &Path) -> Vec<PathBuf> {
+    let guest = path.with_extension("guest.jsonl");
+    let beside = [path.with_file_name("hub-version.json"), guest.clone()];
+    let beside = beside.into_iter().filter(|file| guest.is_file() && file.is_file());
+    [path.to_owned()].into_iter().chain(beside).collect()
+}
+
+/// Runs `check` on a case, as of the time `at` if there is one.
+fn check(path: &Path, at: &Value, more: Option<OsString>) -> Result<Ran> {
+    let at = at.as_str().into_iter().flat_map(|time| ["--at", time]).map(OsString::from);
+    let inputs = inputs(path).into_iter().map(OsString::from);
+    Ran::new(["check".into()].into_iter().chain(inputs).chain(at).chain(more))
+}
+
+/// Compares a recording, judged some hours after its end, with its label `later`.
+fn later_differences(ran: &Ran, later: &Value) -> Vec<String> {
+    let mut differences = Vec::new();
+    if ran.result["verdict"] != later["verdict"] {
+        differences.push(format!("verdict is {}, not {}", ran.result["verdict"], later["verdict"]));
+    }
+    let errors = items(&ran.result["findings"]).filter(|finding| finding["severity"] == "error");
+    let actual: BTreeSet<_> =
+        errors.flat_map(|finding| items(&finding["blame"])).filter_map(Value::as_str).collect();
+    let wanted: BTreeSet<_> = items(&later["blame"]).filter_map(Value::as_str).collect();
+    // These labels name the deepest cause only. A node's pool shares its blame, and the recordings'
+    // scripted operator does not say which pool it waits for.
+    let shares = ["MachineConfigPool/", "NodePool/", "ClusterOperator/machine-config"];
+    let explained = |object: &&str| {
+        wanted.iter().any(|cause| cause.starts_with("Node/"))
+            && shares.iter().any(|kind| object.starts_with(kind))
+    };
+    if !actual.is_superset(&wanted) || !actual.difference(&wanted).all(explained) {
+        differences.push(format!("blame is {actual:?}, not {wanted:?}"));
+    }
+    differences
+}
+
+fn differences(ran: &Ran, path: &Path, expected: &Value) -> Vec<String> {
+    // Where there is a hosted cluster's recording, the labels describe that cluster.
+    let cluster = if inputs(path).len() > 1 { "/clusters/1/" } else { "/clusters/0/" };
     // A null verdict depends on the tolerances chosen, but is never inconclusive.
     let open = expected["verdict"].is_null();
     let mut differences = Vec::new();
     for (label, pointer) in FIELDS {
-        let actual = ran.result.pointer(pointer).unwrap_or(&Value::Null);
+        let actual =
+            ran.result.pointer(&pointer.replace("/clusters/0/", cluster)).unwrap_or(&Value::Null);
         let agrees = match expected.get(label) {
             _ if label == "verdict" && open => *actual == "passed" || *actual == "failed",
             wanted => wanted.is_none_or(|wanted| wanted == actual),
@@ -81,25 +123,23 @@ pub fn run(args: &Args) -> Result<bool> {
     found.sort_by(|a, b| a.0.cmp(&b.0));
     let jobs = std::thread::available_parallelism().map_or(1, usize::from);
     let failed = count_failures(&found, jobs, |(path, expected)| {
-        let at = expected["as_of"]
-            .as_str()
-            .into_iter()
-            .flat_map(|time| ["--at", time])
-            .map(OsString::from);
-        let arguments: Vec<OsString> =
-            ["check".into(), path.into()].into_iter().chain(at).collect();
-        let ran = Ran::new(&arguments)?;
-        let mut differences = differences(&ran, expected);
+        let mut ran = check(path, &expected["as_of"], None)?;
+        let mut differences = differences(&ran, path, expected);
         // A recording must agree by its status alone, and again with the operator's log beside it.
         let log = path.with_extension("log");
         if path.is_file() && log.is_file() {
             let mut named = OsString::from("--log=cluster-version-operator=");
             named.push(log);
             let with_log =
-                self::differences(&Ran::new(arguments.iter().chain([&named]))?, expected);
+                self::differences(&check(path, &expected["as_of"], Some(named))?, path, expected);
             differences.extend(
                 with_log.into_iter().map(|difference| format!("with its log, {difference}")),
             );
+        }
+        if let Some(later) = expected.get("later").filter(|_| differences.is_empty()) {
+            ran = check(path, &later["at"], None)?;
+            let found = later_differences(&ran, later).into_iter();
+            differences.extend(found.map(|difference| format!("later, {difference}")));
         }
         let name = path.strip_prefix(&args.folder).unwrap_or(path).display();
         let verdict = ran.result["verdict"].as_str().unwrap_or("no verdict");

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     journal::{Cluster, Facts, Fields, Object, Phase, World, relations::bad_condition},
-    model::{ClusterName, kinds},
+    model::{ClusterName, Json, Version, kinds},
 };
 
 /// A cluster as it was last seen.
@@ -69,9 +69,10 @@ pub fn node_pool(pool: &Object) -> PoolCounts {
     let groups = pool.items("status.nodesInfo.nodeVersions");
     let rolling = pool.condition("UpdatingVersion").is_true();
     // `status.version` is the old release until a rollout ends.
-    let current = groups
-        .iter()
-        .filter(|group| (group["ocpVersion"] == pool.text("status.version")) != rolling);
+    let current = groups.iter().filter(|group| {
+        (group["ocpVersion"] == pool.text("status.version")) != rolling
+            && !(rolling && mislabelled(group))
+    });
     PoolCounts {
         machines,
         updated: match groups {
@@ -84,6 +85,13 @@ pub fn node_pool(pool: &Object) -> PoolCounts {
         degraded: groups.iter().map(|group| group.number("unreadyNodeCount")).sum(),
         paused: pool.condition("ReconciliationActive").reason() == "ReconciliationPaused",
     }
+}
+
+/// Whether a group of a pool's nodes has the kubelet of an older release than it is listed under.
+/// Cluster API copies the new release's annotation onto the old Machines too.
+fn mislabelled(group: &Json) -> bool {
+    let minor = |key| group.text(key).parse().ok().as_ref().map(Version::kubernetes_minor);
+    minor("kubeletVersion").is_some() && minor("kubeletVersion") < minor("ocpVersion")
 }
 
 /// The NodePools to list with a cluster. Each goes with its hosted cluster, or with its hub if that

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::cluster::{config_pool, node_pool};
 use crate::{
     journal::{
-        Condition, Fields, Object,
-        relations::{machine_config, updating},
+        Condition, Fields, Object, hypershift,
+        relations::{machine_config, node_impairment, updating},
     },
     model::{Json, Time, kinds},
 };
@@ -130,6 +130,9 @@ pub fn node_state(node: &Object) -> Option<Indicator<'_>> {
     let ready = node.condition("Ready");
     let config = |key| machine_config(node, key);
     let updating = updating(node);
+    // The same annotation asks for the node to be uncordoned.
+    let asked = config("desiredDrain");
+    let draining = asked.starts_with("drain-") && asked != config("lastAppliedDrain");
     Some(match config("state") {
         state @ ("Degraded" | "Unreconcilable") => {
             Indicator { says: config("reason"), ..Indicator::new(Tone::Bad, state) }
@@ -139,12 +142,12 @@ pub fn node_state(node: &Object) -> Option<Indicator<'_>> {
             ..Indicator::of(Tone::Busy, "Rebooting", ready)
         },
         _ if !ready.is_true() => Indicator::of(Tone::Bad, "NotReady", ready),
-        _ if updating && config("desiredDrain") != config("lastAppliedDrain") => {
+        _ if updating && draining => {
             Indicator { activity: Some(Activity::Drain), ..Indicator::new(Tone::Busy, "Draining") }
         }
         _ if updating => Indicator::new(Tone::Busy, "Updating"),
         _ if node.flag("spec.unschedulable") => Indicator::new(Tone::Warning, "Cordoned"),
-        _ => return None,
+        _ => return node_impairment(node).map(|one| Indicator::of(Tone::Warning, one.kind(), one)),
     })
 }
 
@@ -186,6 +189,7 @@ pub fn indicators(object: &Object) -> Option<(LaneKind, Vec<Indicator<'_>>)> {
             object,
             &[
                 show("Degraded", "True", Tone::Bad, "Degraded"),
+                show("ImageBuildDegraded", "True", Tone::Bad, "Build failed"),
                 show("Updating", "True", Tone::Busy, "Updating"),
             ],
         );
@@ -203,7 +207,10 @@ pub fn indicators(object: &Object) -> Option<(LaneKind, Vec<Indicator<'_>>)> {
         ];
         let version = object.text("status.version");
         let size = node_pool(object).machines;
-        (LaneKind::Pool, plain(format!("{version} × {size}").into()), conditions(object, &shown))
+        let failure = hypershift::pool_failure(object);
+        let failure = failure.map(|condition| Indicator::of(Tone::Bad, "Stopped", condition));
+        let indicators = failure.into_iter().chain(conditions(object, &shown)).collect();
+        (LaneKind::Pool, plain(format!("{version} × {size}").into()), indicators)
     } else if *kind == kinds::HOST {
         let state = object.text("status.provisioning.state");
         let error = object.text("status.errorType");

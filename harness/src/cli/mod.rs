@@ -62,6 +62,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     }) {
         Ok(verdict) => return exit_code(verdict).into(),
         Err(JobError::BadInput(error)) => (error, BAD_INPUT),
+        Err(JobError::Blocked(error)) => (error, exit_code(Verdict::Failed)),
         Err(JobError::CouldNotRun(error)) => (error, exit_code(Verdict::Inconclusive)),
     };
     let error = inert(&format!("{error:#}"));

@@ -8,7 +8,7 @@ use super::{
     nodes, workloads,
 };
 use crate::{
-    journal::{Condition, Fields, Object, relations::agent_namespace},
+    journal::{Condition, Fields, Object, hypershift, relations::agent_namespace},
     model::{HumanDuration, Time, kinds},
 };
 
@@ -21,17 +21,10 @@ fn first<'a>(object: &'a Object, wanted: &[(&'a str, &str)]) -> Option<Condition
     object.conditions_at(wanted).next()
 }
 
-/// The condition by which HyperShift refuses to act on a HostedCluster or NodePool, if any.
-fn refusal(object: &Object) -> Option<Condition<'_>> {
-    let blocked = Some(object.condition("Progressing"))
-        .filter(|progressing| progressing.reason() == "Blocked");
-    first(object, &[("ValidReleaseImage", "False"), ("ReconciliationActive", "False")]).or(blocked)
-}
-
 /// Inspects a HostedCluster. Its suspects are its control plane's workloads, or else its own
 /// ClusterVersion.
 pub fn cluster<'a>(cx: DiagnosisCx<'a>, cluster: &'a Object) -> Inspection {
-    if let Some(refusal) = refusal(cluster) {
+    if let Some(refusal) = hypershift::refusals(cluster).next() {
         return Inspection::leaf(refusal);
     }
     let in_guest = first(
@@ -51,11 +44,12 @@ pub fn cluster<'a>(cx: DiagnosisCx<'a>, cluster: &'a Object) -> Inspection {
 
 /// Inspects a NodePool. Its suspects are its unfinished Machines and its troubled nodes.
 pub fn pool<'a>(cx: DiagnosisCx<'a>, pool: &'a Object) -> Inspection {
-    if let Some(refusal) = refusal(pool) {
+    let stopped = hypershift::invalid_spec(pool).or_else(|| hypershift::ignition_failure(pool));
+    if let Some(refusal) = hypershift::refusals(pool).next().or(stopped) {
         return Inspection::leaf(refusal);
     }
-    let condition =
-        first(pool, &[("Ready", "False"), ("UpdatingVersion", "True"), ("UpdatingConfig", "True")]);
+    let unsettled = [("Ready", "False"), ("UpdatingVersion", "True"), ("UpdatingConfig", "True")];
+    let condition = hypershift::in_place_failure(pool).or_else(|| first(pool, &unsettled));
     let wanted = pool.number("spec.replicas").max(pool.number("spec.autoScaling.min"));
     let says = format!(
         "is at {} with {} of {} nodes; {}",
@@ -92,12 +86,26 @@ pub fn pool<'a>(cx: DiagnosisCx<'a>, pool: &'a Object) -> Inspection {
 
 /// Inspects a Machine. Its suspect is its node, or else its AgentMachine.
 pub fn machine<'a>(cx: DiagnosisCx<'a>, machine: &'a Object) -> Inspection {
-    let trouble = first(machine, &[("InfrastructureReady", "False"), ("Ready", "False")]);
+    // Once its host is installed, a Machine that still has no node is the end of the chain.
+    let unjoined = machine.condition("InfrastructureReady").is_true()
+        && machine.at("status.nodeRef").is_null()
+        && !machine.deleting();
+    let trouble = if unjoined {
+        first(machine, &[("NodeHealthy", "Unknown"), ("NodeHealthy", "False")])
+    } else {
+        first(
+            machine,
+            &[("InfrastructureReady", "False"), ("Deleting", "True"), ("Ready", "False")],
+        )
+    };
     let says = format!(
         "is {}{}",
         machine.text("status.phase"),
         trouble.map(|c| format!("; {c}")).unwrap_or_default()
     );
+    if unjoined {
+        return Inspection::leaf(format!("{says}; no node has joined from it"));
+    }
     let node = cx.guest(machine).map(|guest| {
         guest.suspects(guest.get(&kinds::NODE, "", machine.text("status.nodeRef.name")))
     });

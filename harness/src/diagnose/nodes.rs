@@ -9,7 +9,7 @@ use super::{
 use crate::{
     journal::{
         Fields, Object,
-        relations::{machine_config, updating},
+        relations::{machine_config, node_impairment, pool_degradation, updating},
     },
     model::{HumanDuration, Tree},
 };
@@ -30,7 +30,7 @@ pub fn down(cx: DiagnosisCx, node: &Object) -> bool {
         && (!updating(node) || cx.lasted(ready.since(), REBOOT_OR_DRAIN_TIMEOUT))
 }
 
-/// Whether a node is down, degraded, or has been cordoned for too long.
+/// Whether a node is down, degraded, short of disk or network, or has been cordoned for too long.
 pub fn troubled(cx: DiagnosisCx, node: &Object) -> bool {
     let taint = node
         .items("spec.taints")
@@ -38,7 +38,7 @@ pub fn troubled(cx: DiagnosisCx, node: &Object) -> bool {
         .find(|taint| taint["key"] == "node.kubernetes.io/unschedulable");
     let cordoned = node.flag("spec.unschedulable")
         && cx.lasted(taint.and_then(|taint| taint.time("timeAdded")), REBOOT_OR_DRAIN_TIMEOUT);
-    down(cx, node) || degraded(node) || cordoned
+    down(cx, node) || degraded(node) || node_impairment(node).is_some() || cordoned
 }
 
 /// Inspects a Node. While it is being drained, its suspects are the budgets that block that.
@@ -53,6 +53,7 @@ pub fn node<'a>(cx: DiagnosisCx<'a>, node: &'a Object) -> Inspection {
     if ready.is_true() {
         says[0] = if cordoned { "Ready but cordoned" } else { "Ready" }.into();
     }
+    says.extend(node_impairment(node).map(|condition| condition.to_string()));
     if degraded(node) {
         says.push(format!("{}: {}", machine_config(node, "state"), machine_config(node, "reason")));
     } else if updating(node) {
@@ -74,7 +75,7 @@ pub fn node<'a>(cx: DiagnosisCx<'a>, node: &'a Object) -> Inspection {
 /// Whether a MachineConfigPool is degraded, is paused with work to do, or has a troubled node.
 pub fn pool_troubled<'a>(cx: DiagnosisCx<'a>, pool: &'a Object) -> bool {
     let pending = pool.flag("spec.paused") && pool.condition("Updated").is_false();
-    pool.condition("Degraded").is_true()
+    pool_degradation(pool).is_some()
         || pending
         || cx.each(cx.here.config_pool_nodes(pool)).any(|node| troubled(cx, node))
 }
@@ -87,21 +88,24 @@ pub fn pool<'a>(cx: DiagnosisCx<'a>, pool: &'a Object) -> Inspection {
         pool.number("status.machineCount")
     );
     if pool.flag("spec.paused") {
-        return Inspection::leaf(format!("is paused; {counts}"));
+        // Until a new config is rendered, the counts are of the old one.
+        let pending = pool.condition("Updated").is_false();
+        let state = if pending { &counts } else { "it has no new config yet" };
+        return Inspection::leaf(format!("is paused; {state}"));
     }
-    let conditions =
-        ["RenderDegraded", "NodeDegraded", "Updating", "Updated"].map(|kind| pool.condition(kind));
-    let [render_degraded, node_degraded, ..] = conditions;
-    let says = conditions
-        .iter()
-        .find(|condition| condition.is_true())
-        .map_or(counts.clone(), |first| format!("{counts}; {first}"));
+    let node_degraded = pool.condition("NodeDegraded");
+    let degradation = pool_degradation(pool);
+    // These fail before any node is asked to do anything.
+    let own_fault = degradation.is_some_and(|condition| {
+        matches!(condition.kind(), "RenderDegraded" | "ImageBuildDegraded" | "BuildFailed")
+    });
+    let state = pool.conditions_at(&[("Updating", "True"), ("Updated", "True")]).next();
+    let says = degradation.or(state).map_or(counts.clone(), |first| format!("{counts}; {first}"));
     let tests: [&dyn Fn(&Object) -> bool; 3] = [&degraded, &|node| troubled(cx, node), &updating];
     let candidates = tests.iter().map(|test| {
         cx.suspects(cx.each(cx.here.config_pool_nodes(pool)).filter(|node| test(node)))
     });
-    let suspects =
-        candidates.into_iter().find(|suspects| !suspects.is_empty() && !render_degraded.is_true());
+    let suspects = candidates.into_iter().find(|suspects| !suspects.is_empty() && !own_fault);
     let suspects =
         suspects.unwrap_or_else(|| mentions::unrecorded_nodes(cx, node_degraded.message()));
     Inspection { says, suspects, blame: SharedBlame::WithRootCause }

@@ -4,14 +4,19 @@ use serde_json::{Value, json};
 
 use super::{
     Concern, DriverKind, Outlook, Weight,
-    concerns::Checks,
-    spec_driver::{Found, ReleaseSpec, SpecDriver, offered, release},
+    checks::Checks,
+    releases::{offered, release},
+    spec_driver::{Found, ReleaseSpec, SpecDriver},
     unmet::Unmet,
 };
 use crate::{
     journal::{
-        Asked, ClusterView, Fields, Missing, Object, Phase, PreflightCheck as Check, Seen, View,
-        relations::{behind, machine_config, overridden},
+        Asked, ClusterView, Condition, Fields, Missing, Object, Phase, PreflightCheck as Check,
+        Seen, View,
+        relations::{
+            UPDATE_IN_PROGRESS, behind, machine_config, overridden, pending_update,
+            pool_degradation, updating,
+        },
     },
     model::{ClusterName, GroupKind, ObjectRef, Release, Role, kinds},
     run::{Inventory, Progress},
@@ -24,11 +29,16 @@ pub const DRIVER: DriverKind = DriverKind {
     unsupported: |_, _, _| None,
 };
 
+/// What follows the refusal of an image with no valid signature.
+const UNSIGNED_HINT: &str =
+    "; if you trust this unsigned image, use `force: true` or --set force=true";
+
 /// The hub's ClusterVersion.
 struct ClusterVersion(ObjectRef);
 
 impl ReleaseSpec for ClusterVersion {
     const FIELD: &'static str = "desiredUpdate";
+    const VERSION_STATUS: Option<&'static str> = Some("status");
     const READS: &'static [(Role, GroupKind)] = &[
         (Role::Hub, kinds::CLUSTER_VERSION),
         (Role::Hub, kinds::OPERATOR),
@@ -55,44 +65,48 @@ impl ReleaseSpec for ClusterVersion {
 
     fn blockers(&self, Found { hub, object, .. }: Found, outlook: &Outlook) -> Vec<Concern> {
         let mut checks = Checks::new(&self.0, outlook);
+        let mut settled = false;
         checks.look(Check::UpdateRunning, |checks| {
             let facts = hub.facts()?;
-            if facts.phase != Phase::Settled {
+            settled = facts.phase == Phase::Settled;
+            if !settled {
                 let what = format!("is still {} {}", facts.phase, facts.to);
                 checks.note(Check::UpdateRunning, Weight::Blocks, &self.0, what);
             }
             Ok(())
         });
-        checks.control_plane(object, "Upgradeable");
+        if let Some(wanted) = pending_update(object) {
+            checks.pending_request(wanted);
+        }
+        checks.release(object.at("status"));
+        checks.unforced_tag(object.at("status"));
+        checks.gates(object, "Upgradeable", Some(hub));
         checks.operators(hub);
-        // The pools say which nodes are drained.
-        checks.look(Check::Budgets, |_| hub.readable(&kinds::CONFIG_POOL));
-        checks.look(Check::PausedPools, |checks| {
-            for pool in hub.list(&kinds::CONFIG_POOL)? {
-                let at = pool.reference(hub.name());
-                if !pool.flag("spec.paused") {
-                    checks.budgets(hub, hub.config_pool_nodes(pool));
-                } else if !outlook.paused.contains(&at) {
-                    let weight = Weight::blocks_if(pool.number("status.machineCount") > 0);
-                    let what = "is paused, so it would never take the release".into();
-                    checks.note(Check::PausedPools, weight, &at, what);
-                }
-            }
-            Ok(())
-        });
+        if settled {
+            self.failing(object, outlook, &mut checks);
+        }
+        checks.config_pools(hub, settled);
         checks.found
     }
 
+    fn under_way(&self, version: &Object) -> bool {
+        version.text("status.history.0.state") != "Completed"
+    }
+
     /// Every key is sent, or an earlier request's `force` would survive the merge.
-    fn patch(&self, release: &Release, force: bool) -> Value {
+    fn patch(&self, _: &Object, release: &Release, force: bool) -> Value {
         json!({"spec": {"desiredUpdate": {"version": release.version, "image": release.image, "force": force, "architecture": null}}})
     }
 
     fn withdrawal(&self, earlier: &Object) -> Value {
-        match self.wanted(earlier) {
-            Some(release) => self.patch(&release, earlier.flag("spec.desiredUpdate.force")),
-            None => json!({"spec": {"desiredUpdate": null}}),
-        }
+        let was = earlier.at("spec.desiredUpdate");
+        let keys = ["version", "image", "force", "architecture"];
+        let restored: Value = keys.into_iter().map(|key| (key, json!(was[key]))).collect();
+        json!({"spec": {"desiredUpdate": (!was.is_null()).then_some(restored)}})
+    }
+
+    fn refuses(&self, version: &Object, asked: &Asked) -> bool {
+        refusal(version, asked).is_some()
     }
 
     fn progress(&self, Found { hub, object: version, .. }: Found, asked: &Asked) -> Seen<Progress> {
@@ -127,6 +141,38 @@ impl ReleaseSpec for ClusterVersion {
     }
 }
 
+impl ClusterVersion {
+    /// It must be neither Invalid nor Failing, as `oc adm upgrade` demands.
+    fn failing(&self, version: &Object, outlook: &Outlook, checks: &mut Checks) {
+        let invalid = version.condition("Invalid");
+        if invalid.is_true() && !outlook.own_request {
+            checks.note(Check::Failing, Weight::Blocks, &self.0, format!("has {invalid}"));
+        }
+        let failing = version.condition("Failing");
+        let by_operator = failing.reason().starts_with("ClusterOperator");
+        let check = if by_operator { Check::UnhealthyOperators } else { Check::Failing };
+        if failing.is_true() && checks.found.iter().all(|concern| concern.check != check) {
+            checks.note(check, Weight::BlocksForNow, &self.0, format!("has {failing}"));
+        }
+    }
+}
+
+/// The condition by which a ClusterVersion refuses this request, if it does.
+fn refusal<'a>(version: &'a Object, asked: &Asked) -> Option<Condition<'a>> {
+    let accepted = version.condition("ReleaseAccepted");
+    let invalid = version.condition("Invalid");
+    // An earlier request's refusal stays up while this one downloads.
+    let ours = accepted.message().contains(asked.release.image.as_str())
+        || !accepted.message().contains("image=");
+    let stale = |condition: Condition| {
+        let was = |earlier: &Object| earlier.condition(condition.kind()).to_string();
+        asked.earlier.as_deref().is_some_and(|earlier| was(earlier) == condition.to_string())
+            && version.number("status.observedGeneration") < asked.generation
+    };
+    let refused = accepted.is_false() && ours && !stale(accepted);
+    (invalid.is_true() && !stale(invalid)).then_some(invalid).or(refused.then_some(accepted))
+}
+
 /// How far the ClusterVersion itself has come. The old release reads `Completed` until the new one
 /// is downloaded, and after a refusal it does so with the generations equal. Only the history's
 /// newest entry tells them apart.
@@ -134,23 +180,14 @@ fn control_plane(at: &ObjectRef, version: &Object, asked: &Asked) -> Progress {
     let mut unmet = Unmet::default();
     let newest = version.at("status.history.0");
     if newest.text("image") != asked.release.image.as_str() {
-        let accepted = version.condition("ReleaseAccepted");
-        let invalid = version.condition("Invalid");
-        // An earlier request's refusal stays up while this one downloads, and the last
-        // update's own gate can stay closed for minutes before it opens by itself.
-        let ours = accepted.message().contains(asked.release.image.as_str())
-            || !accepted.message().contains("image=");
-        let as_before = asked.earlier.as_ref().is_some_and(|earlier| {
-            earlier.condition("ReleaseAccepted").to_string() == accepted.to_string()
-        });
-        let stale = as_before && version.number("status.observedGeneration") < asked.generation;
-        let refused = accepted.is_false()
-            && ours
-            && !stale
-            && !accepted.message().contains("UpdateInProgress");
-        if let Some(refusal) = invalid.is_true().then_some(invalid).or(refused.then_some(accepted))
-        {
-            let what = format!("has {refusal}");
+        // The last update's own gate can stay closed for minutes before it opens by itself.
+        let lasting = |refusal: &Condition| {
+            !UPDATE_IN_PROGRESS.iter().any(|reason| refusal.message().contains(reason))
+        };
+        if let Some(refusal) = refusal(version, asked).filter(lasting) {
+            let unsigned = refusal.message().contains("cannot be verified");
+            let hint = if unsigned { UNSIGNED_HINT } else { "" };
+            let what = format!("has {refusal}{hint}");
             return Progress::Refused(vec![Missing { object: at.clone(), what }]);
         }
         let version = newest.text("version");
@@ -197,14 +234,15 @@ fn pool(cluster: ClusterView, pool: &Object, target: &str, unmet: &mut Unmet) ->
     if !done {
         return Ok(());
     }
-    unmet.condition(&at, pool, "Degraded", false);
+    if let Some(degradation) = pool_degradation(pool) {
+        unmet.note(&at, format!("has {degradation}"));
+    }
     // Windows nodes can match a pool's selector without being its to update.
     let nodes = cluster.config_pool_nodes(pool)?;
     for node in nodes.filter(|node| !machine_config(node, "currentConfig").is_empty()) {
         let at = node.reference(cluster.name());
-        let [current, desired, state] =
-            ["currentConfig", "desiredConfig", "state"].map(|key| machine_config(node, key));
-        unmet.unless(current == config && desired == config && state == "Done", &at, || {
+        let [current, state] = ["currentConfig", "state"].map(|key| machine_config(node, key));
+        unmet.unless(current == config && !updating(node) && state == "Done", &at, || {
             format!("is {state} on {current}, not Done on {config}")
         });
         unmet.serving(&at, node);

@@ -1,19 +1,10 @@
-//! What stands in the way of an upgrade, and the preflight checks that several drivers share.
-
-use std::sync::Arc;
+//! What stands in the way of an upgrade, and what preflight knows when it looks for that.
 
 use crate::{
-    diagnose::budgets_blocking,
-    journal::{
-        ClusterView, Fields, Missing, Object, PreflightCheck as Check, Seen, Unseen,
-        relations::{bad_condition, overridden},
-    },
-    model::{ObjectRef, Release, Version, kinds},
+    journal::{Missing, PreflightCheck as Check, Unseen},
+    model::{ObjectRef, Release, Version},
     run::Goal,
 };
-
-/// The gate that every update closes behind itself, and that opens unaided.
-const IN_PROGRESS: &str = "UpdateInProgress";
 
 /// One thing that a preflight check found.
 #[derive(Clone, Debug)]
@@ -59,6 +50,12 @@ pub struct Outlook {
     pub to: Option<Version>,
     /// The release that will be asked for, if that is known yet.
     pub release: Option<Release>,
+    /// Whether the cluster will waive its own checks.
+    pub forced: bool,
+    /// Whether the step is a test of the cluster's own checks.
+    pub expects_refusal: bool,
+    /// Whether the request that the object holds now was made by this run.
+    pub own_request: bool,
     /// The objects that the suite itself paused.
     pub paused: Vec<ObjectRef>,
     pub gates: Option<Gates>,
@@ -72,6 +69,8 @@ pub struct Gates {
     pub list: ObjectRef,
     /// Those that are due and not acknowledged.
     pub due: Vec<String>,
+    /// What each of the others says.
+    pub cleared: Vec<String>,
 }
 
 impl Outlook {
@@ -81,134 +80,13 @@ impl Outlook {
     }
 
     /// By how many minors the upgrade moves.
-    fn minors(&self) -> Option<u64> {
+    pub(super) fn minors(&self) -> Option<u64> {
         let to = self.to.as_ref()?.kubernetes_minor();
         Some(to.saturating_sub(self.from.as_ref()?.kubernetes_minor()))
     }
-}
 
-/// Collects the concerns about one object's upgrade.
-pub struct Checks<'a> {
-    at: &'a ObjectRef,
-    outlook: &'a Outlook,
-    pub found: Vec<Concern>,
-}
-
-impl<'a> Checks<'a> {
-    pub fn new(at: &'a ObjectRef, outlook: &'a Outlook) -> Self {
-        Self { at, outlook, found: Vec::new() }
-    }
-
-    pub fn note(&mut self, check: Check, weight: Weight, object: &ObjectRef, what: String) {
-        self.found.push(Concern {
-            check,
-            weight,
-            missing: Missing { object: object.clone(), what },
-        });
-    }
-
-    /// Runs a check that reads the view. If it cannot, that is a concern too.
-    pub fn look(&mut self, check: Check, look: impl FnOnce(&mut Self) -> Seen<()>) {
-        let Err(unseen) = look(self) else { return };
-        let concern = Concern::unseen(check, self.at, unseen);
-        if self.found.iter().all(|known| known.missing != concern.missing) {
-            self.found.push(concern);
-        }
-    }
-
-    /// A control plane moves by one minor at most.
-    pub fn skipped_minor(&mut self, at: &ObjectRef) {
-        let Outlook { from: Some(from), to: Some(to), .. } = self.outlook else { return };
-        if self.outlook.minors() > Some(1) {
-            let what =
-                format!("would skip a minor, from {from} to {to}; upgrade through each in turn");
-            self.note(Check::SkippedMinor, Weight::Blocks, at, what);
-        }
-    }
-
-    /// An OpenShift control plane must not skip a minor, and its condition `gate` must be open.
-    pub fn control_plane(&mut self, object: &Object, gate: &str) {
-        let Self { at, outlook, .. } = *self;
-        self.skipped_minor(at);
-        let gate = object.condition(gate);
-        let reasons =
-            gate.message().lines().next().and_then(|line| line.split_once("multiple reasons: "));
-        let due = outlook.gates.as_ref().filter(|gates| !gates.due.is_empty());
-        let opens = |reason: &str| {
-            reason == IN_PROGRESS
-                || (reason == "AdminAckRequired" && outlook.gates.is_some() && due.is_none())
-        };
-        if !gate.is_false() || reasons.map_or(gate.reason(), |(_, list)| list).split(',').all(opens)
-        {
-            return;
-        }
-        let says = |reason: &str| gate.reason().contains(reason) || gate.message().contains(reason);
-        // Overrides stop even a z-stream. With only an image to go by, the cluster has the last word.
-        let blocks = outlook.minors() > Some(0) || says("ClusterVersionOverridesSet");
-        // Up to 4.15 a rolling pool closes a gate.
-        let weight = if blocks && says("PoolUpdating") {
-            Weight::BlocksForNow
-        } else {
-            Weight::blocks_if(blocks)
-        };
-        self.note(Check::Gates, weight, at, format!("has {gate}"));
-        if let Some(Gates { list, due }) = due.filter(|_| blocks) {
-            let what = format!("asks for {}; add that to the step's `acknowledge`", due.join(", "));
-            self.note(Check::Gates, Weight::Blocks, list, what);
-        }
-    }
-
-    /// A HyperShift object must not be paused, unless the suite paused it.
-    pub fn reconciliation_active(&mut self, object: &Object) {
-        let active = object.condition("ReconciliationActive");
-        if active.is_false() && !self.outlook.paused.contains(self.at) {
-            self.note(Check::PausedPools, Weight::Blocks, self.at, format!("has {active}"));
-        }
-    }
-
-    /// Every operator that the ClusterVersion manages must be healthy.
-    pub fn operators(&mut self, cluster: ClusterView) {
-        self.look(Check::UnhealthyOperators, |checks| {
-            let version = cluster.cluster_version()?;
-            for operator in cluster.list(&kinds::OPERATOR)? {
-                let managed = version.is_none_or(|version| !overridden(version, operator));
-                if let Some(condition) = bad_condition(operator).filter(|_| managed) {
-                    let at = operator.reference(cluster.name());
-                    let what = format!("is unhealthy: {condition}");
-                    checks.note(Check::UnhealthyOperators, Weight::BlocksForNow, &at, what);
-                }
-            }
-            Ok(())
-        });
-    }
-
-    /// No disruption budget may forbid the drain of these nodes.
-    pub fn budgets<'w>(
-        &mut self,
-        cluster: ClusterView<'w>,
-        nodes: Seen<impl Iterator<Item = &'w Arc<Object>>>,
-    ) {
-        self.look(Check::Budgets, |checks| {
-            // A lone node is rebooted without a drain.
-            if cluster.list(&kinds::NODE)?.nth(1).is_none() {
-                return Ok(());
-            }
-            for node in nodes? {
-                for budget in budgets_blocking(cluster, node)? {
-                    let at = budget.reference(cluster.name());
-                    // KubeVirt's budgets allow nothing, yet turn each eviction into a migration.
-                    if budget.text("metadata.ownerReferences.0.kind") != "VirtualMachineInstance"
-                        && checks.found.iter().all(|concern| concern.missing.object != at)
-                    {
-                        let what = format!(
-                            "allows no disruption, so {} could not be drained",
-                            node.name()
-                        );
-                        checks.note(Check::Budgets, Weight::BlocksForNow, &at, what);
-                    }
-                }
-            }
-            Ok(())
-        });
+    /// Whether neither uplevel nor the cluster will check how far the upgrade goes.
+    pub(super) fn unchecked(&self) -> bool {
+        self.forced && self.to.is_none()
     }
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use futures::FutureExt;
 
-use super::{Concern, Outlook};
+use super::{Concern, Outlook, releases::NotRecommended};
 use crate::{
     journal::{Asked, Fields, Missing, Object, Seen, Unseen, View},
     model::{GroupKind, HumanDuration, ObjectRef, Release, Version},
@@ -54,6 +54,17 @@ impl Unsupported {
     };
 }
 
+/// What an object makes of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// It holds the request, and will not start on it as things stand.
+    Refused,
+    /// It holds the request, and has neither started on it nor refused it.
+    Awaited,
+    /// It has started on the request, or no longer holds it.
+    Moot,
+}
+
 /// Something that can be upgraded. The `upgrade` step calls [`Self::outlook`], [`Self::blockers`],
 /// [`Self::request`] and [`Self::settle`], in that order.
 pub trait Driver {
@@ -85,6 +96,16 @@ pub trait Driver {
         Ok(Vec::new())
     }
 
+    /// The releases that the cluster knows and advises against.
+    fn not_recommended(&self, _view: View) -> Seen<Vec<NotRecommended>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether it has yet to finish with the release that it was last asked for.
+    fn under_way(&self, _view: View) -> Seen<bool> {
+        Ok(false)
+    }
+
     /// Whether to run `current` is to have `release` already.
     fn has(&self, current: &Release, release: &Release) -> bool {
         current.image == release.image
@@ -102,9 +123,26 @@ pub trait Driver {
         cx: ReadCx<'a>,
     ) -> StepFuture<'a, Outlook> {
         async move {
-            let release = await_offer(self, &request.goal, cx).await?;
+            let release = match request.channel {
+                None => Some(await_offer(self, &request.goal, cx).await?),
+                // Nothing may be written before preflight, and the new channel may be what offers it.
+                Some(_) => resolve(self, &request.goal, cx.inventory, View::of(&cx.world())).ok(),
+            };
+            self.outlook_for(request, release, cx).await
+        }
+        .boxed_local()
+    }
+
+    /// The same without waiting for an offer, given the release if that is known already.
+    fn outlook_for<'a>(
+        &'a self,
+        request: &'a UpgradeRequest,
+        release: Option<Release>,
+        cx: ReadCx<'a>,
+    ) -> StepFuture<'a, Outlook> {
+        async move {
             let from = self.current(View::of(&cx.world()))?.and_then(|current| current.version);
-            Ok(Outlook::new(from, &request.goal, Some(release)))
+            Ok(Outlook::new(from, &request.goal, release))
         }
         .boxed_local()
     }
@@ -121,6 +159,11 @@ pub trait Driver {
     /// Whether it has started on a request, so that it can no longer be said to refuse it.
     fn has_begun(&self, view: View, asked: &Asked) -> Seen<bool> {
         Ok(self.current(view)?.is_some_and(|current| self.has(&current, &asked.release)))
+    }
+
+    /// What the object makes of a request, for a driver that plans the withdrawal of its requests.
+    fn answer(&self, _object: &Object, _asked: &Asked) -> Answer {
+        Answer::Moot
     }
 
     /// What a wait is for, given the object as it is now and any request that the run made of it.
@@ -197,6 +240,8 @@ pub enum ResolveError {
         .known.join(", ")
     )]
     NoImage { version: Version, object: Box<ObjectRef>, known: Vec<String> },
+    #[error("{object} {update}; to accept that risk, add --to-image {}", .update.release.image)]
+    NotRecommended { object: Box<ObjectRef>, update: Box<NotRecommended> },
     #[error(transparent)]
     Unseen(#[from] Unseen),
 }
@@ -219,12 +264,18 @@ pub fn resolve(
             Ok(named.unwrap_or(Release { version: None, image: image.clone() }))
         }
         Goal::Version(version) => {
+            let is_it = |release: &Release| release.version.as_ref() == Some(version);
+            if let Some(release) = known.find(is_it) {
+                return Ok(release);
+            }
+            let object = driver.object().clone().into();
+            let risky = driver.not_recommended(view)?.into_iter().find(|one| is_it(&one.release));
             let listed = offers.iter().filter_map(|offer| offer.version.as_ref());
-            known.find(|release| release.version.as_ref() == Some(version)).ok_or_else(|| {
-                ResolveError::NoImage {
-                    version: version.clone(),
-                    object: driver.object().clone().into(),
-                    known: listed.take(15).map(Version::to_string).collect(),
+            Err(match risky {
+                Some(update) => ResolveError::NotRecommended { object, update: update.into() },
+                None => {
+                    let known = listed.take(15).map(Version::to_string).collect();
+                    ResolveError::NoImage { version: version.clone(), object, known }
                 }
             })
         }

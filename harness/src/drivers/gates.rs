@@ -38,13 +38,18 @@ pub async fn due(
             due.iter().map(String::as_str),
         )));
     }
-    let acks = config_data(&acknowledgements(cluster), cx).await.unwrap_or_default();
-    let prefix =
-        from.map(|from| format!("ack-{}.{}-", from.major(), from.minor())).unwrap_or_default();
+    let Some(acks) = config_data(&acknowledgements(cluster), cx).await else { return Ok(None) };
+    let Some(from) = from else { return Ok(None) };
+    let prefix = format!("ack-{}.{}-", from.major(), from.minor());
     due.retain(|gate| {
         gate.starts_with(&prefix) && acks[gate] != "true" && !request.acknowledge.contains(gate)
     });
-    Ok(gates.map(|_| Gates { list, due }))
+    Ok(gates.as_ref().and_then(Value::as_object).map(|gates| {
+        let others = gates.iter().filter(|(gate, _)| !due.contains(gate));
+        let cleared =
+            others.filter_map(|(_, text)| Some(text.as_str()?.trim().to_owned())).collect();
+        Gates { list, due, cleared }
+    }))
 }
 
 /// Acknowledges the gates that the step names, and waits for the cluster to notice: it would refuse
@@ -69,7 +74,8 @@ pub async fn acknowledge(
         let conditions = object.map_or(&[][..], |object| object.items("status.conditions"));
         let closed = conditions.iter().any(|condition| {
             condition.text("type").ends_with("Upgradeable")
-                && condition.to_string().contains("AdminAckRequired")
+                && condition.to_string().contains("AdminAck")
+                && condition["status"] == "False"
         });
         let what = "has not noticed the acknowledgement".into();
         Ok(Vec::from_iter(closed.then(|| Missing { object: driver.object().clone(), what })).into())

@@ -4,14 +4,18 @@ use serde_json::{Value, json};
 
 use super::{
     Concern, DriverKind, Outlook, Selectable, Weight,
-    concerns::Checks,
+    checks::Checks,
     gates::config_data,
-    spec_driver::{Found, ReleaseSpec, SpecDriver, offered, release},
+    releases::{offered, release},
+    spec_driver::{Found, ReleaseSpec, SpecDriver},
     unmet::Unmet,
 };
 use crate::{
-    journal::{Asked, Fields, Missing, Object, PreflightCheck as Check, Seen, View},
-    model::{ClusterName, GroupKind, Json, ObjectRef, Release, Role, Version, kinds},
+    journal::{
+        Asked, ClusterView, Condition, Fields, Missing, Object, PreflightCheck as Check, Seen,
+        View, hypershift,
+    },
+    model::{ClusterName, GroupKind, Image, Json, ObjectRef, Release, Role, Version, kinds},
     run::{Inventory, Progress, ReadCx},
 };
 
@@ -28,6 +32,7 @@ const FORCE: &str = "hypershift.openshift.io/force-upgrade-to";
 pub struct HostedCluster(pub ObjectRef);
 
 impl ReleaseSpec for HostedCluster {
+    const VERSION_STATUS: Option<&'static str> = Some("status.version");
     const READS: &'static [(Role, GroupKind)] = &[(Role::Hub, kinds::HOSTED_CLUSTER)];
 
     fn object(&self) -> &ObjectRef {
@@ -52,12 +57,15 @@ impl ReleaseSpec for HostedCluster {
 
     fn blockers(&self, found: Found, outlook: &Outlook) -> Vec<Concern> {
         let mut checks = Checks::new(&self.0, outlook);
-        let newest = found.object.at("status.version.history.0");
-        if newest["state"] != "Completed" {
-            let what = format!("is still on its way to {}", newest.text("version"));
+        if self.under_way(found.object) {
+            let version = found.object.text("status.version.history.0.version");
+            let what = format!("is still on its way to {version}");
             checks.note(Check::UpdateRunning, Weight::Blocks, &self.0, what);
+        } else if let Some(wanted) = pending_release(found.object) {
+            checks.pending_request(wanted.as_str());
         }
-        checks.control_plane(found.object, "ClusterVersionUpgradeable");
+        checks.release(found.object.at("status.version"));
+        checks.gates(found.object, "ClusterVersionUpgradeable", found.hosted_last_seen());
         checks.reconciliation_active(found.object);
         if let Some(hosted) = found.hosted_last_seen() {
             checks.operators(hosted);
@@ -76,21 +84,51 @@ impl ReleaseSpec for HostedCluster {
         checks.found
     }
 
-    /// An annotation left from an earlier forced upgrade would block this one, so it is removed.
-    fn patch(&self, release: &Release, force: bool) -> Value {
-        json!({"metadata": {"annotations": {FORCE: force.then_some(&release.image)}}, "spec": {"release": {"image": release.image}}})
+    fn under_way(&self, cluster: &Object) -> bool {
+        cluster.text("status.version.history.0.state") != "Completed"
+            || cluster.text("status.controlPlaneVersion.history.0.state") == "Partial"
+    }
+
+    fn always_forced(&self, cluster: &Object) -> bool {
+        !cluster.at("spec.controlPlaneRelease").is_null()
+    }
+
+    /// The annotation must name the control plane's own image, where it has one. One that is left
+    /// from an earlier forced upgrade would block this one, so it is removed.
+    fn patch(&self, cluster: &Object, release: &Release, force: bool) -> Value {
+        let own =
+            Some(cluster.text("spec.controlPlaneRelease.image")).filter(|own| !own.is_empty());
+        let forced = force.then(|| own.unwrap_or(release.image.as_str()));
+        json!({"metadata": {"annotations": {FORCE: forced}}, "spec": {"release": {"image": release.image}}})
+    }
+
+    fn withdrawal(&self, earlier: &Object) -> Value {
+        let forced = &earlier.at("metadata.annotations")[FORCE];
+        json!({"metadata": {"annotations": {FORCE: forced}}, "spec": {"release": earlier.at("spec.release")}})
+    }
+
+    /// The control plane rolls long before the history shows it. `Progressing` is True meanwhile,
+    /// so a new time on it means that it has been.
+    fn committed(&self, now: &Object, earlier: &Object) -> bool {
+        let [is, was] = [now, earlier].map(|cluster| cluster.condition("Progressing"));
+        self.began(now, earlier) || (was.is_false() && (is.is_true() || is.since() != was.since()))
+    }
+
+    fn refuses(&self, cluster: &Object, asked: &Asked) -> bool {
+        refusal(cluster, asked.generation).is_some()
     }
 
     /// `Progressing` is False for most of a rollout, and `status.version.observedGeneration`
     /// is the hosted cluster's own, so neither says that this one is done.
-    fn progress(&self, Found { object: cluster, .. }: Found, asked: &Asked) -> Seen<Progress> {
+    fn progress(&self, Found { hub, object: cluster, .. }: Found, asked: &Asked) -> Seen<Progress> {
         let at = &self.0;
         let mut unmet = Unmet::default();
         let newest = cluster.at("status.version.history.0");
         if newest.text("image") != asked.release.image.as_str()
-            && let Some(refused) = refusal(at, cluster, asked.generation)
+            && let Some(refusal) = refusal(cluster, asked.generation)
+            && !(refusal.reason() == "Blocked" && hypershift::awaits_last_update(cluster))
         {
-            return Ok(refused);
+            return Ok(refused(at, refusal));
         }
         if !is_target(newest, asked) {
             let version = newest.text("version");
@@ -112,6 +150,7 @@ impl ReleaseSpec for HostedCluster {
             unmet.condition(at, cluster, "Progressing", false);
             unmet.condition(at, cluster, "ClusterVersionProgressing", false);
             unmet.condition(at, cluster, "ClusterVersionSucceeding", true);
+            control_plane(hub, cluster, &mut unmet);
         }
         Ok(unmet.into())
     }
@@ -128,23 +167,57 @@ async fn supported_minors(cx: ReadCx<'_>) -> Option<Vec<Version>> {
 
 /// A HyperShift object's refusal of a request, if it shows one. That arrives as a condition, some
 /// time after the API server has taken the request.
-pub fn refusal(at: &ObjectRef, object: &Object, generation: i64) -> Option<Progress> {
-    let refusals = [
-        ("ValidReleaseImage", ""),
-        ("ReconciliationActive", ""),
-        ("Progressing", "Blocked"),
-        ("UpdatingVersion", "InplaceUpgradeFailed"),
-    ];
-    refusals.into_iter().find_map(|(kind, reason)| {
-        let condition = object.condition(kind);
-        let refuses = condition.is_false()
-            && condition.generation() >= generation
-            && (reason.is_empty() || condition.reason() == reason)
-            // The last update's own gate opens by itself.
-            && !condition.message().contains("already in progress");
-        let missing = || Missing { object: at.clone(), what: format!("has {condition}") };
-        refuses.then(|| Progress::Refused(vec![missing()]))
-    })
+pub fn refusal(object: &Object, generation: i64) -> Option<Condition<'_>> {
+    hypershift::refusals(object).find(|condition| condition.generation() >= generation)
+}
+
+/// The answer of a wait on an object that has this refusal.
+pub fn refused(at: &ObjectRef, refusal: Condition) -> Progress {
+    Progress::Refused(vec![Missing { object: at.clone(), what: format!("has {refusal}") }])
+}
+
+/// The release in the spec, if the hosted cluster has not started on it. The status may hold the
+/// digest of a tag, so different pullspecs alone do not show that.
+fn pending_release(cluster: &Object) -> Option<Image> {
+    let wanted: Image = cluster.text("spec.release.image").parse().ok()?;
+    let desired = release(cluster.at("status.version.desired"))?;
+    let same = wanted == desired.image
+        || (desired.version.is_some() && wanted.tagged_version() == desired.version);
+    (!same && !has_arrived(cluster)).then_some(wanted)
+}
+
+/// Whether HyperShift says that the hosted cluster has been given the release in the spec.
+pub fn has_arrived(cluster: &Object) -> bool {
+    let progressing = cluster.condition("Progressing");
+    progressing.is_false()
+        && progressing.generation() >= cluster.generation()
+        && hypershift::refusals(cluster).next().is_none()
+}
+
+/// Notes what the control plane on the hub lacks. It can finish after the hosted cluster has.
+/// Older releases report neither its version nor its components.
+fn control_plane(hub: ClusterView, cluster: &Object, unmet: &mut Unmet) {
+    let own_release = !cluster.at("spec.controlPlaneRelease").is_null();
+    let target = cluster.text("status.version.history.0.version");
+    let newest = cluster.at("status.controlPlaneVersion.history.0");
+    if !newest.is_null() {
+        let [state, version] = ["state", "version"].map(|key| newest.text(key));
+        let done = state == "Completed" && (own_release || version == target);
+        let at = cluster.reference(hub.name());
+        unmet.unless(done, &at, || format!("has its control plane {state} at {version}"));
+    }
+    // An account that was set up for an earlier uplevel may not read these.
+    let namespace = kinds::control_plane_namespace(cluster.namespace(), cluster.name());
+    for component in hub.list_in(&kinds::CONTROL_PLANE_COMPONENT, &namespace).into_iter().flatten()
+    {
+        let at = component.reference(hub.name());
+        let version = component.text("status.version");
+        unmet.unless(own_release || version == target, &at, || {
+            format!("is at {version}, not {target}")
+        });
+        let rollout = component.condition("RolloutComplete");
+        unmet.unless(!rollout.is_false(), &at, || format!("has {rollout}"));
+    }
 }
 
 /// Whether a history entry is for this request. The status may hold the digest of a tag that was

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use self::nodes::{arrived, evictable_pods, in_order, settled};
-use super::{Concern, Driver, DriverKind, Outlook, Unsupported, concerns::Checks, driver::Pool};
+use super::{Concern, Driver, DriverKind, Outlook, Unsupported, checks::Checks, driver::Pool};
 use crate::{
     journal::{
         Action, Asked, ClusterView, Fields, Missing, PreflightCheck, Seen, View,

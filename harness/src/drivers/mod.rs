@@ -4,6 +4,7 @@
 //! Status lags a request, so the obvious sign of "done" is usually the previous upgrade's. Each
 //! test here is written to be false until the status speaks of this request.
 
+mod checks;
 mod cluster_version;
 mod concerns;
 mod driver;
@@ -11,14 +12,19 @@ mod gates;
 mod hosted_cluster;
 mod kubeadm;
 mod node_pool;
+mod releases;
 pub mod settled;
 mod spec_driver;
 #[cfg(test)]
 mod tests;
 mod unmet;
+mod withdrawal;
 
+#[cfg(test)]
+pub use concerns::Gates;
 pub use concerns::{Concern, Outlook, Weight};
 pub use driver::{Driver, DriverKind, Selectable, Unsupported, resolve};
+pub use withdrawal::{forget_finished, left_standing, withdraw_if_refused};
 
 use crate::{
     model::{GroupKind, ObjectRef},

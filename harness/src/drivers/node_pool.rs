@@ -7,16 +7,17 @@ use serde_json::{Value, json};
 
 use super::{
     Concern, DriverKind, Outlook, Selectable, Unsupported, Weight,
-    concerns::Checks,
+    checks::Checks,
     driver::{Pool, SizeError},
-    hosted_cluster::{HostedCluster, refusal},
+    hosted_cluster::{HostedCluster, has_arrived, refusal, refused},
     spec_driver::{Found, ReleaseSpec, SpecDriver, reads},
     unmet::Unmet,
 };
 use crate::{
     journal::{
         Action, Asked, ClusterView, Fields, Missing, Object, PreflightCheck as Check, Seen, View,
-        relations::agent_namespace,
+        hypershift::{self, rolling},
+        relations::{agent_namespace, machine_config},
     },
     model::{GroupKind, ObjectRef, Release, Role, Selector, Version, kinds},
     run::{Progress, Size, StepCx, StepError, StepFuture},
@@ -60,13 +61,8 @@ impl ReleaseSpec for NodePool {
         let Some(pool) = view.get(&self.0)? else { return Ok(Vec::new()) };
         let Some(cluster) = hub.hosted_cluster_of(pool)? else { return Ok(Vec::new()) };
         let plane = HostedCluster(cluster.reference(hub.name()));
-        let progressing = cluster.condition("Progressing");
-        let arrived = progressing.is_false()
-            && progressing.reason() != "Blocked"
-            && progressing.generation() >= cluster.generation()
-            && !cluster.condition("ValidReleaseImage").is_false()
-            && !cluster.condition("ReconciliationActive").is_false();
-        let own = plane.wanted(cluster).zip(plane.current(cluster)).filter(|_| arrived);
+        let own =
+            plane.wanted(cluster).zip(plane.current(cluster)).filter(|_| has_arrived(cluster));
         let own = own.map(|(wanted, current)| Release { version: current.version, ..wanted });
         Ok(own.into_iter().chain(plane.offers(view)?).collect())
     }
@@ -75,9 +71,37 @@ impl ReleaseSpec for NodePool {
         let pool = found.object;
         let mut checks = Checks::new(&self.0, outlook);
         let updating = pool.condition("UpdatingVersion");
-        if updating.is_true() {
+        let offers = self.offers(found.view).unwrap_or_default();
+        // The release that it runs can turn invalid too, and an upgrade is then the remedy.
+        let runs_it = self.wanted(pool).is_some_and(|wanted| {
+            let offer = offers.iter().find(|offer| offer.image == wanted.image);
+            offer.map_or(wanted.image.tagged_version(), |offer| offer.version.clone())
+                == outlook.from
+        });
+        // A paused pool says that it is updating as soon as it is asked to.
+        let held = outlook.own_request && outlook.paused.contains(&self.0);
+        if updating.is_true() && !held {
             checks.note(Check::UpdateRunning, Weight::Blocks, &self.0, format!("has {updating}"));
+        } else if pool.condition("ValidReleaseImage").is_false() && !runs_it {
+            checks.pending_request(pool.text("spec.release.image"));
         }
+        if let Some(failure) = hypershift::pool_failure(pool) {
+            checks.note(
+                Check::DegradedPools,
+                Weight::BlocksForNow,
+                &self.0,
+                format!("has {failure}"),
+            );
+        }
+        if hypershift::on_delete(pool) {
+            let what = "has the strategy OnDelete, so it finishes only when somebody has deleted each of its Machines";
+            checks.note(Check::OnDelete, Weight::Warns, &self.0, what.into());
+        }
+        // A pool keeps no history, so its control plane's says what came before.
+        let offers = offers.into_iter();
+        checks.downgrade(
+            offers.map(|offer| offer.version).filter(|one| *one < outlook.from).max().flatten(),
+        );
         checks.reconciliation_active(pool);
         if let Some(hosted) = found.hosted_last_seen() {
             checks.budgets(hosted, hosted.node_pool_nodes(pool));
@@ -94,29 +118,48 @@ impl ReleaseSpec for NodePool {
         checks.found
     }
 
-    fn patch(&self, release: &Release, _: bool) -> Value {
+    fn under_way(&self, pool: &Object) -> bool {
+        rolling(pool) || pool.condition("ValidReleaseImage").is_false()
+    }
+
+    fn patch(&self, _: &Object, release: &Release, _: bool) -> Value {
         json!({"spec": {"release": {"image": release.image}}})
     }
 
     fn began(&self, now: &Object, earlier: &Object) -> bool {
-        let rolling = |pool: &Object| pool.condition("UpdatingVersion").is_true();
+        let active = |pool: &Object| pool.condition("ReconciliationActive").since();
+        let held = hypershift::paused(earlier)
+            && hypershift::paused(now)
+            && active(now) == active(earlier);
         now.at("status.version") != earlier.at("status.version")
-            || (rolling(now) && !rolling(earlier))
+            || (rolling(now) && !rolling(earlier) && !held)
+    }
+
+    /// A pool that was rolling already shows no sign of changing course.
+    fn committed(&self, now: &Object, earlier: &Object) -> bool {
+        self.began(now, earlier)
+            || (rolling(earlier) && !now.condition("ValidReleaseImage").is_false())
+    }
+
+    fn refuses(&self, pool: &Object, asked: &Asked) -> bool {
+        refusal(pool, asked.generation).or_else(|| hypershift::invalid_spec(pool)).is_some()
     }
 
     /// `UpdatingVersion` may be absent, or True too briefly to be seen, so it is never awaited.
     fn progress(&self, found: Found, asked: &Asked) -> Seen<Progress> {
         let at = &self.0;
         let pool = found.object;
-        if let Some(refused) = refusal(at, pool, asked.generation) {
-            return Ok(refused);
+        if let Some(held_up) = self.held_up(found, asked.generation)? {
+            return Ok(held_up);
         }
         let running = pool.text("status.version");
         let mut offers = self.offers(found.view)?.into_iter();
         let known = || offers.find(|offer| offer.image == asked.release.image)?.version;
         let arrived = match asked.release.version.clone().or_else(known) {
             Some(target) => running.parse().ok() == Some(target),
-            None => asked.earlier.as_ref().is_none_or(|was| was.text("status.version") != running),
+            // A rollout that is taken back leaves the version as it was.
+            None => (asked.earlier.as_deref())
+                .is_none_or(|was| was.text("status.version") != running || self.under_way(was)),
         };
         let mut unmet = Unmet::default();
         unmet.unless(arrived, at, || {
@@ -176,6 +219,26 @@ impl Pool for NodePool {
 }
 
 impl NodePool {
+    /// The answer of a wait while the pool's controller does nothing for this generation.
+    fn held_up(
+        &self,
+        Found { hub, object: pool, .. }: Found,
+        generation: i64,
+    ) -> Seen<Option<Progress>> {
+        let waiting = |what| Progress::Waiting(vec![Missing { object: self.0.clone(), what }]);
+        let cluster = hub.hosted_cluster_of(pool)?;
+        if cluster.is_some_and(|cluster| hypershift::awaits_control_plane(pool, cluster)) {
+            return Ok(Some(waiting("waits for its control plane to reach the release".into())));
+        }
+        let failed =
+            hypershift::in_place_failure(pool).filter(|one| one.generation() >= generation);
+        let refusal = refusal(pool, generation).or_else(|| hypershift::invalid_spec(pool));
+        Ok(match refusal.or(failed) {
+            Some(refusal) => Some(refused(&self.0, refusal)),
+            None => hypershift::ignition_failure(pool).map(|one| waiting(format!("has {one}"))),
+        })
+    }
+
     /// How far it has come with a new size.
     fn resized(&self, found: Found, generation: i64, replicas: i64) -> Seen<Progress> {
         let size = fixed_size(found.object);
@@ -185,8 +248,8 @@ impl NodePool {
             let field = if size.is_some() { "replicas" } else { "autoScaling" };
             return Ok(Progress::Overruled { missing, field });
         }
-        if let Some(refused) = refusal(&self.0, found.object, generation) {
-            return Ok(refused);
+        if let Some(held_up) = self.held_up(found, generation)? {
+            return Ok(held_up);
         }
         let mut unmet = Unmet::default();
         self.filled(found, generation, None, &mut unmet)?;
@@ -205,6 +268,9 @@ impl NodePool {
         let at = &self.0;
         let fresh = pool.condition("ValidReleaseImage").generation() >= generation;
         unmet.unless(fresh, at, || format!("has no conditions for generation {generation} yet"));
+        if hypershift::user_provisioned(pool) {
+            return Ok(());
+        }
         let available = pool.number("status.replicas");
         let wanted = fixed_size(pool).unwrap_or(
             available
@@ -214,15 +280,21 @@ impl NodePool {
         unmet.unless(available == wanted, at, || {
             format!("has {available} available machines, not {wanted}")
         });
-        // Nodes join a pool of platform None by hand, with no Machine and no label.
-        if pool.text("spec.platform.type") == "None" {
-            return Ok(());
-        }
         let (leaving, staying): (Vec<_>, Vec<_>) =
             hub.node_pool_machines(pool)?.partition(|machine| machine.deleting());
         unmet.unless(staying.len() as i64 == wanted, at, || {
             format!("has {} Machines, not {wanted}", staying.len())
         });
+        // After a rollout is taken back, the pool's own status says at once that all is done.
+        if let Some(release) = release.filter(|_| !hypershift::in_place(pool)) {
+            for machine in staying {
+                let version = machine.text("spec.version").parse().ok();
+                if let Some(version) = version.filter(|version: &Version| version != release) {
+                    let what = format!("is of {version}, not {release}");
+                    unmet.note(&machine.reference(hub.name()), what);
+                }
+            }
+        }
         for machine in leaving {
             unmet.note(&machine.reference(hub.name()), "is still being deleted".into());
         }
@@ -240,16 +312,28 @@ impl NodePool {
             let at = node.reference(hosted.name());
             unmet.serving(&at, node);
             if let Some(release) = release {
-                let kubelet = node.text("status.nodeInfo.kubeletVersion");
-                let minor = kubelet.parse::<Version>().map_or(0, |version| version.minor());
-                let expected = release.kubernetes_minor();
-                // A pre-release may come before its minor has taken on the new Kubernetes.
-                let current =
-                    minor == expected || (release.is_prerelease() && minor + 1 == expected);
-                unmet.unless(current, &at, || format!("runs kubelet {kubelet}, not 1.{expected}"));
+                on_release(pool, node, &at, release, unmet);
             }
         }
         Ok(())
+    }
+}
+
+/// Asks for a node to run its pool's release.
+fn on_release(pool: &Object, node: &Object, at: &ObjectRef, release: &Version, unmet: &mut Unmet) {
+    let kubelet = node.text("status.nodeInfo.kubeletVersion");
+    let minor = kubelet.parse::<Version>().map_or(0, |version| version.minor());
+    let expected = release.kubernetes_minor();
+    // A pre-release may come before its minor has taken on the new Kubernetes.
+    let current = minor == expected || (release.is_prerelease() && minor + 1 == expected);
+    unmet.unless(current, at, || format!("runs kubelet {kubelet}, not 1.{expected}"));
+    // Within a minor only the config tells. A node has none until its first in-place update.
+    let config = machine_config(node, "currentConfig");
+    let wanted = pool.annotation(hypershift::CURRENT_CONFIG);
+    if hypershift::in_place(pool) && !config.is_empty() && !wanted.is_empty() {
+        unmet.unless(config == wanted, at, || {
+            format!("runs the config {config}, not its pool's {wanted}")
+        });
     }
 }
 
@@ -264,7 +348,7 @@ fn lacks_spare_host<'a>(hub: ClusterView<'a>, pool: &Object) -> Seen<Option<&'a 
     let slack = management.at("replace.rollingUpdate.maxUnavailable");
     // With no slack, an old node goes only after a new one has come.
     let surges = management["upgradeType"] == "Replace"
-        && management.text("replace.strategy") != "OnDelete"
+        && !hypershift::on_delete(pool)
         && (slack.is_null() || *slack == 0 || *slack == "0%");
     if !surges || pool.text("spec.platform.type") != "Agent" || pool.number("status.replicas") <= 0
     {

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use super::unmet::Unmet;
 use crate::{
     drivers,
-    journal::{ClusterView, Fields, Missing, Object, Phase, Seen, View, relations::machine_config},
+    journal::{
+        ClusterView, Fields, Missing, Object, Phase, Seen, View, hypershift,
+        relations::{machine_config, pending_update},
+    },
     model::{GroupKind, ObjectRef, Version, kinds},
     run::Progress,
 };
@@ -51,18 +54,15 @@ pub fn under_way(view: View) -> bool {
     };
     let hosted = |cluster: &Arc<Object>| {
         let moving = cluster.text("status.version.history.0.state") != "Completed"
+            || cluster.text("status.controlPlaneVersion.history.0.state") == "Partial"
             || cluster.condition("Progressing").is_true();
         moving && !cluster.deleting()
     };
-    let requested = |version: &Arc<Object>| {
-        let wanted = version.text("spec.desiredUpdate.image");
-        !wanted.is_empty() && wanted != version.text("status.history.0.image")
-    };
     is_updating(hub)
-        || visible(hub, &kinds::CLUSTER_VERSION).any(requested)
+        || visible(hub, &kinds::CLUSTER_VERSION).any(|version| pending_update(version).is_some())
         || visible(hub, &kinds::CONFIG_POOL).any(rolling)
         || visible(hub, &kinds::HOSTED_CLUSTER).any(hosted)
-        || visible(hub, &kinds::NODE_POOL).any(|pool| pool.condition("UpdatingVersion").is_true())
+        || visible(hub, &kinds::NODE_POOL).any(|pool| hypershift::rolling(pool))
         || (is_plain(hub) && (hub.server_changed() || stragglers(hub).next().is_some()))
 }
 

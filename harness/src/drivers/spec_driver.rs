@@ -8,13 +8,17 @@ use serde_json::{Value, json};
 
 use super::{
     Concern, Driver, Outlook,
-    driver::{Pool, await_offer},
+    driver::{Answer, Pool, await_offer},
     gates,
+    releases::{NotRecommended, not_recommended, release},
 };
 use crate::{
     journal::{Action, Asked, ClusterView, Fields, Missing, Object, PreflightCheck, Seen, View},
-    model::{ClusterName, GroupKind, Json, ObjectRef, Release, Role},
-    run::{Inventory, Progress, ReadCx, Reads, StepCx, StepError, StepFuture, UpgradeRequest},
+    model::{ClusterName, GroupKind, ObjectRef, Release, Role},
+    run::{
+        Inventory, Progress, ReadCx, Reads, StepCx, StepError, StepFuture, UpgradeRequest,
+        WithdrawWhen,
+    },
 };
 
 /// What one kind of OpenShift object has to say for [`SpecDriver`] to drive it.
@@ -25,6 +29,8 @@ pub trait ReleaseSpec {
     const ROLLS_BY_VERSION: bool = false;
     /// Whether it is done only once it has also acted on later changes to its spec, such as its size.
     const AWAITS_LATER_CHANGES: bool = false;
+    /// Where its status has a history and a list of updates, if it is a control plane.
+    const VERSION_STATUS: Option<&'static str> = None;
     /// See [`Driver::learns_from`].
     const LEARNS_FROM: Option<GroupKind> = None;
     /// The kinds that [`Self::progress`] reads.
@@ -54,8 +60,16 @@ pub trait ReleaseSpec {
     /// What stands in the way of the upgrade.
     fn blockers(&self, found: Found, outlook: &Outlook) -> Vec<Concern>;
 
-    /// The merge patch that asks for a release.
-    fn patch(&self, release: &Release, force: bool) -> Value;
+    /// See [`Driver::under_way`].
+    fn under_way(&self, object: &Object) -> bool;
+
+    /// Whether it waives its own checks even for a request that is not forced.
+    fn always_forced(&self, _object: &Object) -> bool {
+        false
+    }
+
+    /// The merge patch that asks the object for a release.
+    fn patch(&self, object: &Object, release: &Release, force: bool) -> Value;
 
     /// The merge patch that takes a request back.
     fn withdrawal(&self, earlier: &Object) -> Value {
@@ -66,6 +80,14 @@ pub trait ReleaseSpec {
     fn began(&self, now: &Object, earlier: &Object) -> bool {
         self.current(now) != self.current(earlier)
     }
+
+    /// Whether it has done anything towards a release that taking the request back would undo.
+    fn committed(&self, now: &Object, earlier: &Object) -> bool {
+        self.began(now, earlier)
+    }
+
+    /// Whether it declines to start on the request, even if only until something else has ended.
+    fn refuses(&self, object: &Object, asked: &Asked) -> bool;
 
     /// How far it has come, once its spec is known to hold the request.
     fn progress(&self, found: Found, asked: &Asked) -> Seen<Progress>;
@@ -121,21 +143,6 @@ impl<'a> Found<'a> {
     }
 }
 
-/// Reads a history entry or an available update.
-pub fn release(entry: &Json) -> Option<Release> {
-    Some(Release {
-        version: entry.text("version").parse().ok(),
-        image: entry.text("image").parse().ok()?,
-    })
-}
-
-/// The releases that a version's status lists. Conditional updates are left out: they carry risks
-/// that somebody has to accept.
-pub fn offered(status: &Json) -> Vec<Release> {
-    let entries = status.items("availableUpdates").iter().chain(status.items("history"));
-    entries.filter_map(release).collect()
-}
-
 /// The driver of any [`ReleaseSpec`].
 pub struct SpecDriver<T>(pub T);
 
@@ -152,6 +159,11 @@ impl<T: ReleaseSpec> SpecDriver<T> {
             (None, Some(version)) => offers.find(|offer| offer.version.as_ref() == Some(&version)),
             (None, None) => self.0.current(object),
         })
+    }
+
+    /// Whether the spec asks for what the run asked for.
+    fn holds(&self, object: &Object, asked: &Asked) -> bool {
+        self.0.wanted(object).is_some_and(|wanted| wanted.image == asked.release.image)
     }
 
     /// The end of a wait whose request the spec no longer holds, if it does not.
@@ -179,19 +191,33 @@ impl<T: ReleaseSpec> SpecDriver<T> {
         cx: &StepCx<'_>,
     ) -> Result<Asked, StepError> {
         let at = self.object();
-        if request.expects_refusal {
-            cx.writer.plan_withdrawal(at, self.0.withdrawal(&earlier));
-        }
-        let generation = match accepted {
-            Some(generation) => generation,
-            None => {
-                let patch = self.0.patch(&release, request.force);
-                let generation = cx.writer.merge(at, &patch).await?.generation();
-                cx.writer.record_upgrade(at, generation, patch, &release, &request.allow);
-                generation
-            }
+        let patch = self.0.patch(&earlier, &release, request.force);
+        // A request of the run's own that came to nothing must not be what the spec goes back to.
+        let unbegun = cx.writer.of_run().withdrawal(at).filter(|planned| {
+            planned.when != WithdrawWhen::Never
+                && self.answer(&earlier, &planned.asked) != Answer::Moot
+        });
+        let is_new = self.0.wanted(&earlier).is_none_or(|wanted| wanted.image != release.image);
+        let when = if request.expects_refusal {
+            WithdrawWhen::NotBegun
+        } else if is_new || unbegun.is_some() {
+            WithdrawWhen::Refused
+        } else {
+            WithdrawWhen::Never
         };
-        Ok(Asked { release, generation, earlier: Some(earlier) })
+        let withdrawal =
+            unbegun.map_or_else(|| self.0.withdrawal(&earlier), |planned| planned.patch);
+        let plan = |asked: &Asked| cx.writer.plan_withdrawal(at, withdrawal.clone(), asked, when);
+        let generation = accepted.unwrap_or(earlier.generation() + 1);
+        let mut asked = Asked { release, generation, earlier: Some(earlier) };
+        // An interrupt may come while the request is on its way.
+        plan(&asked);
+        if accepted.is_none() {
+            asked.generation = cx.writer.merge(at, &patch).await?.generation();
+            cx.writer.record_upgrade(at, asked.generation, patch, &asked.release, &request.allow);
+            plan(&asked);
+        }
+        Ok(asked)
     }
 }
 
@@ -212,6 +238,15 @@ impl<T: ReleaseSpec> Driver for SpecDriver<T> {
         self.0.offers(view)
     }
 
+    fn not_recommended(&self, view: View) -> Seen<Vec<NotRecommended>> {
+        let status = view.get(self.object())?.zip(T::VERSION_STATUS);
+        Ok(status.map(|(object, path)| not_recommended(object.at(path))).unwrap_or_default())
+    }
+
+    fn under_way(&self, view: View) -> Seen<bool> {
+        Ok(view.get(self.object())?.is_some_and(|object| self.0.under_way(object)))
+    }
+
     fn has(&self, current: &Release, release: &Release) -> bool {
         if T::ROLLS_BY_VERSION && release.version.is_some() {
             release.version == current.version
@@ -224,21 +259,27 @@ impl<T: ReleaseSpec> Driver for SpecDriver<T> {
         T::LEARNS_FROM
     }
 
-    fn outlook<'a>(
+    fn outlook_for<'a>(
         &'a self,
         request: &'a UpgradeRequest,
+        release: Option<Release>,
         cx: ReadCx<'a>,
     ) -> StepFuture<'a, Outlook> {
         async move {
-            // Nothing may be written before preflight, and a new channel may be what offers the release.
-            let release = match request.channel {
-                None => Some(await_offer(self, &request.goal, cx).await?),
-                Some(_) => None,
+            let at = self.object();
+            let object = cx.read(at).await?;
+            let from = self.0.current(&object).and_then(|current| current.version);
+            let own_request = match cx.upgrades.asked(at) {
+                Some(asked) => self.holds(&object, &asked),
+                None => cx.upgrades.before_retarget(at).is_some(),
             };
-            let current = self.0.current(&*cx.read(self.object()).await?);
-            let mut outlook =
-                Outlook::new(current.and_then(|current| current.version), &request.goal, release);
-            outlook.paused = cx.upgrades.paused();
+            let mut outlook = Outlook {
+                forced: request.force || self.0.always_forced(&object),
+                expects_refusal: request.expects_refusal,
+                own_request,
+                paused: cx.upgrades.paused(),
+                ..Outlook::new(from, &request.goal, release)
+            };
             if let Some(cluster) = self.0.gated_by(cx.inventory) {
                 outlook.gates = gates::due(cluster, request, outlook.from.as_ref(), cx).await?;
             }
@@ -322,6 +363,17 @@ impl<T: ReleaseSpec> Driver for SpecDriver<T> {
     fn has_begun(&self, view: View, asked: &Asked) -> Seen<bool> {
         let both = view.get(self.object())?.zip(asked.earlier.as_ref());
         Ok(both.is_some_and(|(now, earlier)| self.0.began(now, earlier)))
+    }
+
+    fn answer(&self, object: &Object, asked: &Asked) -> Answer {
+        let committed = asked.earlier.as_ref().is_none_or(|was| self.0.committed(object, was));
+        if committed || !self.holds(object, asked) {
+            Answer::Moot
+        } else if self.0.refuses(object, asked) {
+            Answer::Refused
+        } else {
+            Answer::Awaited
+        }
     }
 
     fn awaited(&self, view: View, object: &Object, asked: Option<Asked>) -> Seen<Option<Asked>> {

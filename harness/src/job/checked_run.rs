@@ -83,7 +83,7 @@ impl<'a> CheckedRun<'a> {
     pub fn outline(&self) -> JobResult<String> {
         let plan = &self.job.plan;
         let steps = plan_view::steps(plan, &[]);
-        let values = plan_view::values(plan).map_err(JobError::bad_input)?;
+        let values = plan_view::values(plan, &[]).map_err(JobError::bad_input)?;
         Ok(format!("profile {}, {}\n{steps}\n{values}", plan.profile, self.provider.place()))
     }
 

@@ -1,4 +1,4 @@
-//! The two ways in which a job ends without a verdict.
+//! The ways in which a job ends without a report.
 
 /// Why a job has no verdict on a cluster.
 ///
@@ -8,6 +8,8 @@
 pub enum JobError {
     /// The usage or the input is wrong. Nothing was touched.
     BadInput(anyhow::Error),
+    /// A dry run found that preflight would stop an upgrade.
+    Blocked(anyhow::Error),
     /// uplevel could not do its job.
     CouldNotRun(anyhow::Error),
 }
@@ -25,7 +27,7 @@ impl JobError {
     }
 
     pub fn into_cause(self) -> anyhow::Error {
-        let (Self::BadInput(cause) | Self::CouldNotRun(cause)) = self;
+        let (Self::BadInput(cause) | Self::Blocked(cause) | Self::CouldNotRun(cause)) = self;
         cause
     }
 }

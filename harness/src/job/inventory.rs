@@ -24,8 +24,15 @@ pub async fn take(api: Api, draft: &mut Draft, plan: &Plan) -> Result<Inventory,
     let hub = ClusterName::from(if plan.hosted { ClusterName::HUB } else { ClusterName::ONLY });
     let world = list(&api, &hub, plan).await?;
     let releases = plan.releases.clone();
-    let mut inventory =
-        Inventory { api, hub, hosted_cluster: None, guests: BTreeMap::new(), releases, world };
+    let mut inventory = Inventory {
+        api,
+        hub,
+        hosted_cluster: None,
+        guests: BTreeMap::new(),
+        releases,
+        default_target: None,
+        world,
+    };
     let mut hosted = hosted_clusters_of_fleets(&inventory, plan)?;
     let named = draft.uses("nodePool") || draft.uses("hostedCluster");
     let needed = plan.steps.iter().any(|step| step.facts.needs_one_hosted);

@@ -22,6 +22,7 @@ mod one_run;
 mod output;
 pub mod plan_view;
 mod prepare;
+mod preview;
 mod replay;
 pub mod reports;
 mod reproduce;

@@ -7,14 +7,15 @@ use anyhow::anyhow;
 use super::{
     error::{JobError, JobResult},
     interrupts::Interrupts,
-    output, plan_view,
+    output,
     runner::Runner,
     saved_run::SavedRun,
     spec::Consent,
 };
 use crate::{
     analysis::{Report, Verdict},
-    journal::{Ending, Header, Invocation, World},
+    drivers,
+    journal::{Ending, Header, Invocation, View, World},
     model::{ClusterName, Time},
     observe::{Api, redact_vars, scrub_output},
     plan::{Draft, Plan},
@@ -83,7 +84,7 @@ impl<'a> Job<'a> {
     }
 
     /// The journal's header, with no secret in it.
-    fn header(&self, provider: &Provider) -> Header {
+    pub(super) fn header(&self, provider: &Provider) -> Header {
         let mut header = self.plan.header(provider.kind(), self.started);
         provider.describe(&mut header);
         redact_vars(&mut header.vars, &header.rules);
@@ -127,12 +128,10 @@ impl<'a> Job<'a> {
         let prepared = self.prepare(provider).await?;
         let mut apis = BTreeMap::new();
         let mut created = Created::default();
+        let mut left_standing = Vec::new();
         let mut lease_guard = LeaseGuard::default();
         let (session, ending) = match prepared {
-            Prepared::Ready(_) if self.consent == Consent::DryRun => {
-                self.console.print(&plan_view::values(&self.plan).map_err(JobError::bad_input)?);
-                return Ok(None);
-            }
+            Prepared::Ready(_) if self.consent == Consent::DryRun => return Ok(None),
             Prepared::Ended(Ending::Broken(why))
                 if self.consent == Consent::DryRun || self.past.is_some() =>
             {
@@ -164,6 +163,8 @@ impl<'a> Job<'a> {
                 };
                 apis = runner.cx.observers.apis();
                 created = runner.cx.writer.created();
+                left_standing =
+                    drivers::left_standing(&runner.cx.writer, View::of(&session.recorder.world()));
                 // A second interrupt gives up on the last entries, but still writes the reports.
                 let ending = tokio::select! {
                     biased;
@@ -188,6 +189,7 @@ impl<'a> Job<'a> {
                 "Any upgrade that was begun goes on. To follow it again: uplevel resume {folder}"
             ));
         }
+        left_standing.iter().for_each(|advice| self.console.print(advice));
         written.map(|_| Some(report))
     }
 

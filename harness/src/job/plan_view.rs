@@ -105,8 +105,8 @@ pub fn terms(rule: &Rule) -> String {
     }
 }
 
-/// The rules and variables in force.
-pub fn values(plan: &Plan) -> anyhow::Result<String> {
+/// The rules and variables in force, less the variables that are `unused` on these clusters.
+pub fn values(plan: &Plan, unused: &[String]) -> anyhow::Result<String> {
     let set = &plan.rules;
     let mut lines = vec!["rules".to_owned()];
     for recorded in &set.rules {
@@ -122,7 +122,7 @@ pub fn values(plan: &Plan) -> anyhow::Result<String> {
     lines.push("variables".into());
     let mut vars = set.vars.clone();
     redact_vars(&mut vars, &set.rules);
-    for (key, value) in vars.iter().filter(|(_, value)| *value != "") {
+    for (key, value) in vars.iter().filter(|(key, value)| *value != "" && !unused.contains(key)) {
         lines
             .push(format!("  {key} = {}", value.as_str().map_or(value.to_string(), str::to_owned)));
     }

@@ -8,13 +8,14 @@ use super::{
     inventory,
     one_run::{Job, Prepared},
     plan_view,
+    preview::Preview,
     saved_run::SavedRun,
     spec::Consent,
 };
 use crate::{
     journal::{Ending, ProviderKind},
     model::Release,
-    provider::Provider,
+    provider::{self, Provider},
     run::{Inventory, InventoryError, LeaseError},
 };
 
@@ -26,7 +27,7 @@ impl Job<'_> {
             let api = provider.start(&mut self.draft).await?;
             anyhow::Ok(inventory::take(api, &mut self.draft, &self.plan).await)
         });
-        let inventory = match taken.await {
+        let mut inventory = match taken.await {
             None => return Ok(Prepared::Ended(Ending::Interrupted)),
             Some(Err(error)) => return broken(format!("the run could not start: {error:#}")),
             Some(Ok(Err(error @ InventoryError::Unreadable { .. }))) => {
@@ -35,6 +36,8 @@ impl Job<'_> {
             Some(Ok(inventory)) => Box::new(inventory.map_err(JobError::bad_input)?),
         };
         self.console.clear_status();
+        inventory.default_target =
+            self.draft.default_target().filter(|_| self.invocation.is_some());
         self.plan = self.draft.plan(provider.time_scale()).map_err(JobError::bad_input)?;
         if let Some(name) = self.guests.stray(&inventory.guests) {
             return Err(JobError::BadInput(anyhow!(
@@ -64,8 +67,22 @@ impl Job<'_> {
             return Ok(Prepared::Ready(inventory));
         }
         self.show_plan(&inventory, &releases);
-        if self.consent != Consent::Ask || !self.plan.writes() {
+        if self.consent == Consent::DryRun {
+            let unused = provider::sandbox_only(&self.draft);
+            self.console
+                .print(&plan_view::values(&self.plan, &unused).map_err(JobError::bad_input)?);
+        } else if self.consent == Consent::Given || !self.plan.writes() {
             return Ok(Prepared::Ready(inventory));
+        }
+        let preview = Preview::take(self, self.header(provider), &inventory);
+        let preview = match self.interrupts.unless(preview).await {
+            None => return Ok(Prepared::Ended(Ending::Interrupted)),
+            Some(Err(error)) => return broken(format!("{error:#}")),
+            Some(Ok(preview)) => preview,
+        };
+        preview.lines().iter().for_each(|line| self.console.print(line));
+        if self.consent == Consent::DryRun {
+            return preview.verdict().map(|()| Prepared::Ready(inventory));
         }
         match self.interrupts.unless(confirm(self.console, &self.plan)).await {
             Some(true) => Ok(Prepared::Ready(inventory)),

@@ -13,7 +13,7 @@ use super::turn::{self, GuardError};
 use crate::{
     drivers,
     journal::{Ending, Event, Facts, StepId, StepVerdict, World},
-    model::{ClusterName, HumanDuration},
+    model::{ClusterName, HumanDuration, ObjectRef},
     observe::ApiError,
     plan::{Guard, Plan, UPGRADE_TIMEOUT},
     run::{
@@ -27,7 +27,7 @@ const HURRIED_TIMEOUT: HumanDuration = HumanDuration::seconds(3);
 
 /// Why the steps cannot begin.
 #[derive(Debug, thiserror::Error)]
-enum ObserveError {
+pub enum ObserveError {
     #[error(transparent)]
     Identity(#[from] IdentityError),
     #[error("{server} could not be read: {why}")]
@@ -61,10 +61,11 @@ impl<'a> Runner<'a> {
         }
         self.probe_apis().await;
         self.follow_schedule().await;
+        withdraw_refused(&self.cx, self.cx.writer.to_withdraw()).await;
         self.schedule.doubt().map_or(Ending::Finished, |why| Ending::Broken(why.to_owned()))
     }
 
-    /// After an interrupt, takes back the requests that were to be refused, and runs what is left of
+    /// After an interrupt, takes back the requests that were refused, and runs what is left of
     /// each `finally` that is due.
     pub async fn run_finally(&mut self) {
         let cx = &self.cx;
@@ -72,13 +73,7 @@ impl<'a> Runner<'a> {
             turn::end_stopped(cx, step, StepVerdict::Interrupted);
         }
         cx.session.recorder.append(Event::Tidying {});
-        for at in cx.writer.to_withdraw() {
-            let reader = cx.reader(cx.deadline(HumanDuration::ZERO));
-            if let Err(error) = cx.writer.withdraw(&at, reader).await {
-                let note = format!("the request to {at} could not be taken back: {error}");
-                cx.session.console.note(&note);
-            }
-        }
+        withdraw_refused(cx, cx.writer.to_withdraw()).await;
         self.follow_schedule().await;
     }
 
@@ -109,17 +104,17 @@ impl<'a> Runner<'a> {
                 let mut task = start(plan, cx, task);
                 // A step that ends at once must do so before its siblings begin, since it stops them.
                 match (&mut task).now_or_never() {
-                    Some(ended) => complete(schedule, cx, branch, ended),
+                    Some(ended) => complete(plan, schedule, cx, branch, ended).await,
                     None => running.push(task.map(move |ended| (branch, ended))),
                 }
             }
             let Some((branch, ended)) = running.next().await else { return };
-            complete(schedule, cx, branch, ended);
+            complete(plan, schedule, cx, branch, ended).await;
         }
     }
 
     /// Starts the watches of every cluster that can be reached, and waits for their first lists.
-    async fn observe(&mut self, guest_files: &GuestFiles) -> Result<(), ObserveError> {
+    pub async fn observe(&mut self, guest_files: &GuestFiles) -> Result<(), ObserveError> {
         let RunCx { session, inventory, ref mut observers, .. } = self.cx;
         let Inventory { api, hub, guests, .. } = inventory;
         let Session { recorder, console, .. } = session;
@@ -211,7 +206,14 @@ fn start<'a>(
 }
 
 /// Tells the schedule how a task ended, and journals that if it was a step.
-fn complete(schedule: &mut Schedule<Guard>, cx: &RunCx, branch: BranchId, ended: Ended) {
+async fn complete(
+    plan: &Plan,
+    schedule: &mut Schedule<'_, Guard>,
+    cx: &RunCx<'_>,
+    branch: BranchId,
+    ended: Ended,
+) {
+    let failed = matches!(ended, Ended::Step(_, Err(_)));
     let outcome = match ended {
         Ended::Other(outcome) => outcome,
         Ended::Step(step, Ok(())) => {
@@ -226,6 +228,30 @@ fn complete(schedule: &mut Schedule<Guard>, cx: &RunCx, branch: BranchId, ended:
         }
     };
     schedule.complete(branch, outcome);
+    drivers::forget_finished(&cx.writer, cx.reader(cx.deadline(HumanDuration::ZERO)));
+    // After the step's end, whose diagnosis needs the refusal; and before any `finally`, which may
+    // remove the obstacle. A step that is still running keeps its request for now.
+    if failed {
+        let running = schedule.running().into_iter();
+        let subjects = running.filter_map(|step| plan.steps[step.0].facts.subject.as_ref());
+        let busy: Vec<_> =
+            subjects.flat_map(|one| drivers::of_subject(one, cx.inventory)).collect();
+        let mut objects = cx.writer.to_withdraw();
+        objects.retain(|at| busy.iter().all(|driver| driver.object() != at));
+        withdraw_refused(cx, objects).await;
+    }
+}
+
+/// Takes back the run's requests to those of these objects that refuse them.
+async fn withdraw_refused(cx: &RunCx<'_>, objects: Vec<ObjectRef>) {
+    let reader = cx.reader(cx.deadline(HumanDuration::ZERO));
+    join_all(objects.iter().map(async |at| {
+        if let Err(error) = drivers::withdraw_if_refused(at, &cx.writer, reader).await {
+            let note = format!("the request to {at} could not be taken back: {error}");
+            cx.session.console.note(&note);
+        }
+    }))
+    .await;
 }
 
 /// Waits for the upgrades that steps only began, and for the rules' open timers: steps that passed

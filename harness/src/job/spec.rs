@@ -50,7 +50,8 @@ pub enum Consent {
 pub struct ClusterSpec {
     pub profile: String,
     pub from: Option<Version>,
-    pub to: Option<Version>,
+    /// The versions to go through in turn. With none, the profile says.
+    pub to: Vec<Version>,
     pub to_image: Option<Image>,
     /// Variables and their values. A later one overrides an earlier one.
     pub settings: Vec<(String, String)>,
@@ -62,9 +63,10 @@ impl ClusterSpec {
     /// What to load a plan from. A fault brings the suite and variables that it needs, unless
     /// others are given.
     pub(super) fn options(&self, suites: &[String], rules: RuleFiles, existing: bool) -> Options {
-        let versions = [("from", &self.from), ("to", &self.to)]
-            .into_iter()
-            .filter_map(|(key, version)| Some((key.to_owned(), version.as_ref()?.to_string())));
+        let from = self.from.as_ref().map(Version::to_string).unwrap_or_default();
+        let to = self.to.iter().map(Version::to_string).collect::<Vec<_>>().join(",");
+        let versions = [("from".to_owned(), from), ("to".to_owned(), to)];
+        let versions = versions.into_iter().filter(|(_, value)| !value.is_empty());
         let suite = self.fault.and_then(|fault| fault.known.suite).filter(|_| suites.is_empty());
         Options {
             profile: self.profile.clone(),

@@ -182,6 +182,15 @@ pub enum PreflightCheck {
     SkippedMinor,
     UnsupportedVersion,
     SpareHosts,
+    Downgrade,
+    VersionMismatch,
+    UnforcedTag,
+    Failing,
+    DegradedPools,
+    UnavailableNodes,
+    NotRecommended,
+    OnDelete,
+    DefaultTarget,
 }
 
 impl std::fmt::Display for PreflightCheck {
@@ -217,6 +226,9 @@ pub struct Request {
     pub release: Option<Release>,
     pub allow: Vec<PreflightCheck>,
     pub patch: serde_json::Value,
+    /// Whether it takes back the step's request for a release.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withdrawal: bool,
 }
 
 /// The record of how a step ended.

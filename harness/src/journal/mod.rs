@@ -6,6 +6,7 @@ mod entry;
 mod facts;
 mod file;
 mod header;
+pub mod hypershift;
 mod location;
 mod memory;
 mod object;

@@ -15,6 +15,10 @@ pub const UPGRADING_TO: &str = "uplevel/upgrading-to";
 /// The annotation on a node while uplevel drains it.
 pub const DRAINING: &str = "uplevel/draining";
 
+/// The reasons of the gate that every update closes behind itself, and that opens unaided. Newer
+/// releases give the second.
+pub const UPDATE_IN_PROGRESS: [&str; 2] = ["UpdateInProgress", "ClusterVersionUpdating"];
+
 pub fn is_control_plane(node: &Object) -> bool {
     node.label("node-role.kubernetes.io/control-plane").is_some()
 }
@@ -39,9 +43,37 @@ pub fn machine_config<'a>(object: &'a Object, key: &str) -> &'a str {
     object.annotation(&format!("machineconfiguration.openshift.io/{key}"))
 }
 
-/// Whether a node has been told to take a config that it does not run yet.
+/// Whether a node has been told to take a config, or an OS image, that it does not run yet.
 pub fn updating(node: &Object) -> bool {
     machine_config(node, "currentConfig") != machine_config(node, "desiredConfig")
+        || machine_config(node, "currentImage") != machine_config(node, "desiredImage")
+}
+
+/// The condition for which the Machine Config Operator counts even a Ready node as unavailable.
+pub fn node_impairment(node: &Object) -> Option<super::Condition<'_>> {
+    node.conditions_at(&[("DiskPressure", "True"), ("NetworkUnavailable", "True")]).next()
+}
+
+/// The condition that says why a MachineConfigPool is degraded, if it is. After a failed build,
+/// `Degraded` itself can stay False.
+pub fn pool_degradation(pool: &Object) -> Option<super::Condition<'_>> {
+    let kinds = [
+        "RenderDegraded",
+        "ImageBuildDegraded",
+        "BuildFailed",
+        "PinnedImageSetsDegraded",
+        "NodeDegraded",
+        "Degraded",
+    ];
+    kinds.into_iter().map(|kind| pool.condition(kind)).find(|condition| condition.is_true())
+}
+
+/// What a ClusterVersion's spec asks for, if its history does not start with that yet.
+pub fn pending_update(version: &Object) -> Option<&str> {
+    let wanted = version.at("spec.desiredUpdate");
+    let key = if wanted.text("image").is_empty() { "version" } else { "image" };
+    Some(wanted.text(key))
+        .filter(|wanted| !wanted.is_empty() && *wanted != version.at("status.history.0").text(key))
 }
 
 /// Where a HostedCluster on the Agent platform finds its hosts.

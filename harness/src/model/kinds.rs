@@ -91,6 +91,8 @@ pub const CONFIG_POOL: GroupKind = GroupKind::known("MachineConfigPool", MACHINE
 pub const MACHINE_CONFIG: GroupKind = GroupKind::known("MachineConfig", MACHINE_CONFIGURATION);
 pub const HOSTED_CLUSTER: GroupKind = GroupKind::known("HostedCluster", HYPERSHIFT);
 pub const NODE_POOL: GroupKind = GroupKind::known("NodePool", HYPERSHIFT);
+pub const CONTROL_PLANE_COMPONENT: GroupKind =
+    GroupKind::known("ControlPlaneComponent", HYPERSHIFT);
 pub const MACHINE_DEPLOYMENT: GroupKind = GroupKind::known("MachineDeployment", CLUSTER_API);
 pub const MACHINE_SET: GroupKind = GroupKind::known("MachineSet", CLUSTER_API);
 pub const MACHINE: GroupKind = GroupKind::known("Machine", CLUSTER_API);
@@ -121,6 +123,7 @@ pub const RECORDED: &[GroupKind] = &[
     MACHINE_CONFIG,
     HOSTED_CLUSTER,
     NODE_POOL,
+    CONTROL_PLANE_COMPONENT,
     MACHINE_DEPLOYMENT,
     MACHINE_SET,
     MACHINE,

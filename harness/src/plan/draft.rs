@@ -18,7 +18,7 @@ use super::{
 use crate::{
     journal::Vars,
     model::{Image, Role, Version},
-    run::Goal,
+    run::{Goal, Hops},
 };
 
 /// A run's profile, suites and rules, with its variables as they stand.
@@ -33,6 +33,8 @@ pub struct Draft {
     pub releases: BTreeMap<Version, Image>,
     /// Whether the command line, and not only the profile, said where to start.
     pub explicit_from: bool,
+    /// Whether `to` is only that of a profile which ships with uplevel.
+    to_is_default: bool,
     /// Where each variable that a file set was set, for those that are paths.
     folders: BTreeMap<String, PathBuf>,
     profiles: Vec<Document>,
@@ -94,6 +96,7 @@ impl Draft {
             vars: (options.defaults)(provider),
             releases: lineage.iter().flat_map(|(_, spec)| spec.releases.clone()).collect(),
             explicit_from: options.settings.iter().any(|(key, _)| key == "from"),
+            to_is_default: to_is_default(options, &lineage),
             folders: BTreeMap::new(),
             profiles: lineage.iter().map(|(document, _)| document.clone()).collect(),
             suites,
@@ -203,9 +206,25 @@ impl Draft {
         self.parse("from")
     }
 
+    /// The last of the releases in `to`.
     pub fn to(&self) -> Result<Goal, Problem> {
-        self.parse("to")
+        Ok(self.parse::<Hops>("to")?.last)
     }
+
+    /// Where the suites go, if nobody but a shipped profile has said.
+    pub fn default_target(&self) -> Option<Goal> {
+        self.to().ok().filter(|_| self.to_is_default && self.uses("to"))
+    }
+}
+
+fn to_is_default(options: &Options, lineage: &[(Document, profile::ProfileSpec)]) -> bool {
+    let given = options.to_image.is_some() || options.settings.iter().any(|(key, _)| key == "to");
+    let setter = lineage.iter().rev().find(|(document, spec)| {
+        spec.as_vars().any(|(key, _)| key == "to")
+            || document.root.get("vars").is_some_and(|vars| vars.get("to").is_some())
+    });
+    let ships = |path| FileKind::Profile.ships(path);
+    !given && setter.is_some_and(|(document, _)| document.file.path.as_deref().is_none_or(ships))
 }
 
 /// Whether any step is about a hosted cluster. A kind cluster has a node pool of its own.

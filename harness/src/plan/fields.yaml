@@ -46,7 +46,7 @@ Backend.uplevel:
 "@run":
   planned: flag
   steps: { action, allow, cluster, expectsRefusal: flag, name, object, step }
-  requests: { action, allow, generation: number, object, patch, release, step }
+  requests: { action, allow, generation: number, object, patch, release, step, withdrawal: flag }
 
 # The values of fields of k8s-openapi's types, which it has only as text.
 "@values":

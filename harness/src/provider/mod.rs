@@ -42,6 +42,12 @@ pub fn defaults(provider: ProviderName) -> Vars {
     defaults
 }
 
+/// The variables that only a sandbox would read, and that no suite of this run does.
+pub fn sandbox_only(draft: &Draft) -> Vec<String> {
+    let names = defaults(ProviderName::Sandbox).into_keys();
+    names.filter(|name| name != "hostedCluster" && !draft.uses(name)).collect()
+}
+
 /// Checks the settings that would be wrong wherever a profile ran. The sandbox's are not among
 /// them, since its profiles serve for real clusters too.
 pub fn lint(draft: &Draft, plan: &Plan) -> Result<()> {

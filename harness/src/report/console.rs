@@ -303,6 +303,7 @@ fn describe_request(request: &Request) -> String {
     let object = &request.object;
     let on_node = request.object.kind == kinds::NODE;
     match (request.action, &request.release) {
+        _ if request.withdrawal => format!("took back the request to {object}"),
         (_, Some(release)) if on_node => format!("upgrading {object} to {release}"),
         (_, Some(release)) => format!("asked {object} for {release}"),
         (Action::Apply, _) => format!("applied {object}"),

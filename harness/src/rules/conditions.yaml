@@ -27,4 +27,6 @@ HostedCluster: [Available, Progressing, Degraded, EtcdAvailable, KubeAPIServerAv
                 ClusterVersionUpgradeable, ClusterVersionReleaseAccepted, ClusterVersionRetrievedUpdates]
 NodePool: [Ready, UpdatingVersion, UpdatingConfig, UpdatingPlatformMachineTemplate, AllMachinesReady, AllNodesHealthy, AutoscalingEnabled,
            AutorepairEnabled, ReachedIgnitionEndpoint, ReconciliationActive, SupportedVersionSkew, UpdateManagementEnabled,
-           ValidGeneratedPayload, ValidMachineConfig, ValidReleaseImage, ValidTuningConfig]
+           ValidGeneratedPayload, ValidMachineConfig, ValidReleaseImage, ValidTuningConfig, ValidArchPlatform, ValidPlatformImage,
+           ValidPlatformConfig, IgnitionEndpointAvailable]
+ControlPlaneComponent: [Available, RolloutComplete]

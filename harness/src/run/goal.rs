@@ -43,3 +43,26 @@ impl fmt::Display for Goal {
 }
 
 crate::model::text_serde!(Goal);
+
+/// One release, or several to go through in turn. As text, they have commas between them.
+pub struct Hops {
+    via: Vec<Goal>,
+    pub last: Goal,
+}
+
+impl std::str::FromStr for Hops {
+    type Err = crate::model::ParseError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (via, last) = text.rsplit_once(',').unwrap_or(("", text));
+        let via = via.split_terminator(',').map(|hop| hop.trim().parse());
+        Ok(Self { via: via.collect::<Result<_, _>>()?, last: last.trim().parse()? })
+    }
+}
+
+impl fmt::Display for Hops {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.via.iter().try_for_each(|hop| write!(f, "{hop},"))?;
+        self.last.fmt(f)
+    }
+}

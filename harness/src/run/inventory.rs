@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Fleet, Subject};
+use super::{Fleet, Goal, Subject};
 use crate::{
     journal::{Fields, Object, View, World},
     model::{ClusterName, GroupKind, Image, ObjectRef, Role, Version, kinds},
@@ -29,6 +29,8 @@ pub struct Inventory {
     pub guests: BTreeMap<ObjectRef, ClusterName>,
     /// The pullspecs that the profile and the command line give.
     pub releases: BTreeMap<Version, Image>,
+    /// The suites' target, if it came from a profile that ships with uplevel and the cluster is the user's.
+    pub default_target: Option<Goal>,
     /// The hub's objects of the kinds that take a release, as they were at the start.
     pub world: World,
 }

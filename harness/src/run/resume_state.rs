@@ -1,12 +1,12 @@
 //! What a run's steps had done before it was cut short, as its journal tells it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::TimeDelta;
 
 use crate::{
-    journal::{Entry, Event, Intent, Memory, Request, StepId, StepVerdict},
-    model::{ClusterName, Time},
+    journal::{Action, Entry, Event, Intent, Memory, Request, StepId, StepVerdict},
+    model::{ClusterName, ObjectRef, Time},
     signals::ProbeTotals,
 };
 
@@ -32,6 +32,8 @@ pub struct ResumeState {
     pub unrecorded: bool,
     /// For `watch`: whether an upgrade had begun.
     pub saw_upgrade: bool,
+    /// The requests that were refused and taken back, by the step that made each.
+    pub withdrawn: BTreeSet<(StepId, ObjectRef)>,
     pub memory: Memory,
     /// By cluster and backend.
     pub probes: BTreeMap<(ClusterName, String), ProbeTotals>,
@@ -102,7 +104,19 @@ impl ResumeState {
                 }
             }
             Event::Intent(intent) => self.intents.push(intent.clone()),
-            Event::Request(request) if !self.interrupted => self.requests.push(request.clone()),
+            Event::Request(Request { withdrawal: true, step, object, .. }) => {
+                self.intents.retain(|one| (one.step, &one.object) != (*step, object));
+                self.requests.retain(|one| {
+                    (one.step, &one.object, one.action) != (*step, object, Action::Upgrade)
+                });
+                self.withdrawn.insert((*step, object.clone()));
+            }
+            Event::Request(request) if !self.interrupted => {
+                if request.action == Action::Upgrade {
+                    self.withdrawn.retain(|(_, object)| *object != request.object);
+                }
+                self.requests.push(request.clone());
+            }
             Event::Backend(backend) => {
                 let probe = (backend.cluster.clone(), backend.name.clone());
                 self.probes

@@ -2,7 +2,7 @@
 
 use futures::{FutureExt, future::LocalBoxFuture};
 
-use super::{InventoryError, Precheck, StepCx, StepError, StepFacts};
+use super::{InventoryError, Precheck, PreflightFinding, ReadCx, StepCx, StepError, StepFacts};
 use crate::{model::Release, rules::CelValue};
 
 /// Work that a step waits for. Steps in parallel take turns on one thread.
@@ -23,6 +23,11 @@ pub trait Step: std::fmt::Debug + Send + Sync {
     /// release that the step is already known to mean.
     fn precheck(&self, _cx: &mut Precheck) -> Result<Option<Release>, InventoryError> {
         Ok(None)
+    }
+
+    /// What its preflight would find if its turn were now, for `--dry-run` and the confirmation.
+    fn preflight<'a>(&'a self, _cx: ReadCx<'a>) -> StepFuture<'a, Vec<PreflightFinding>> {
+        async { Ok(Vec::new()) }.boxed_local()
     }
 
     /// Puts back what it had left behind, when a run in which it passed is resumed.

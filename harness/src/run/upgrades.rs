@@ -72,6 +72,11 @@ impl Upgrades {
         self.0.borrow_mut().paused.retain(|paused| paused != at);
     }
 
+    /// Whether the run has asked any object for a release.
+    pub fn any_asked(&self) -> bool {
+        !self.0.borrow().asked.is_empty()
+    }
+
     /// The run's latest request to the object.
     pub fn asked(&self, at: &ObjectRef) -> Option<Asked> {
         self.0.borrow().asked.get(at).cloned()

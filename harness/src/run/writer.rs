@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{ReadCx, ResumeState, StepError, retry_briefly};
 use crate::{
-    journal::{Action, Event, Intent, Object, PreflightCheck, Request, StepId},
+    journal::{Action, Asked, Event, Fields, Intent, Object, PreflightCheck, Request, StepId},
     model::{ClusterName, ObjectRef, Release},
     observe::{Api, ApiError, redact_patch},
 };
@@ -33,11 +33,24 @@ impl Created {
     }
 }
 
-/// A merge patch that takes back a step's request.
+/// How to take back a step's request for a release, should the cluster refuse it.
 #[derive(Clone)]
-struct Withdrawal {
+pub struct Withdrawal {
     step: StepId,
-    patch: Value,
+    /// The merge patch that does it.
+    pub patch: Value,
+    pub asked: Asked,
+    pub when: WithdrawWhen,
+}
+
+/// When a request is taken back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WithdrawWhen {
+    Refused,
+    /// Unless the cluster has started on it, since it was meant to be refused.
+    NotBegun,
+    /// The spec held it before the run did anything, so it is only reported.
+    Never,
 }
 
 /// What the run has written, and what it has yet to undo.
@@ -64,22 +77,39 @@ impl<'a> ClusterWriter<'a> {
         self.created.borrow().clone()
     }
 
-    /// The objects whose requests have yet to be taken back.
+    /// The objects whose requests may yet have to be taken back.
     pub fn to_withdraw(&self) -> Vec<ObjectRef> {
         self.withdrawals.borrow().keys().cloned().collect()
     }
 
-    /// Takes back a request that was to be refused, or the cluster would act on it once the
-    /// obstacle went. Returns the generation after that.
-    pub async fn withdraw(&self, at: &ObjectRef, cx: ReadCx<'_>) -> Result<i64, StepError> {
-        let Some(Withdrawal { step, patch }) = self.withdrawals.borrow().get(at).cloned() else {
-            return Ok(0);
+    pub fn withdrawal(&self, at: &ObjectRef) -> Option<Withdrawal> {
+        self.withdrawals.borrow().get(at).cloned()
+    }
+
+    pub fn cancel_withdrawal(&self, at: &ObjectRef) {
+        self.withdrawals.borrow_mut().remove(at);
+    }
+
+    /// Sends the planned withdrawal, provided that the object is still as it was `seen`: it may
+    /// have started on the request since. Returns whether it was.
+    pub async fn withdraw(
+        &self,
+        at: &ObjectRef,
+        seen: &Object,
+        cx: ReadCx<'_>,
+    ) -> Result<bool, StepError> {
+        let Some(Withdrawal { step, patch, .. }) = self.withdrawal(at) else { return Ok(true) };
+        let api = cx.api_of(&at.cluster)?;
+        let mut guarded = patch.clone();
+        guarded["metadata"]["resourceVersion"] = seen.text("metadata.resourceVersion").into();
+        let generation = match cx.retry(|| api.patch(at, &guarded)).await {
+            Err(error) if error.code() == Some(409) => return Ok(false),
+            sent => sent.map_err(|error| StepError::rejected(at, &error))?.generation(),
         };
-        let writer = self.for_step(step, cx);
-        let generation = writer.merge(at, &patch).await?.generation();
-        writer.cancel_withdrawal(at);
-        writer.record(Action::Patch, at, generation, patch);
-        Ok(generation)
+        self.cancel_withdrawal(at);
+        let entry = self.for_step(step, cx).entry(Action::Patch, at, generation, patch);
+        cx.session.recorder.append(Event::Request(Request { withdrawal: true, ..entry }));
+        Ok(true)
     }
 
     pub(super) fn for_step<'s>(&'s self, step: StepId, cx: ReadCx<'s>) -> StepWriter<'s> {
@@ -227,9 +257,16 @@ impl StepWriter<'_> {
     }
 
     fn entry(&self, action: Action, at: &ObjectRef, generation: i64, patch: Value) -> Request {
-        let step = self.step;
-        let object = at.clone();
-        Request { step, action, object, generation, release: None, allow: Vec::new(), patch }
+        Request {
+            step: self.step,
+            action,
+            object: at.clone(),
+            generation,
+            release: None,
+            allow: Vec::new(),
+            patch,
+            withdrawal: false,
+        }
     }
 
     /// Whether the object is to be deleted after the run.
@@ -251,18 +288,15 @@ impl StepWriter<'_> {
         self.run.created.borrow_mut().0.retain(|(made, _)| made != at);
     }
 
-    /// Notes the merge patch that takes back the request to `at`, for an interrupt too.
-    pub fn plan_withdrawal(&self, at: &ObjectRef, patch: Value) {
-        self.run.withdrawals.borrow_mut().insert(at.clone(), Withdrawal { step: self.step, patch });
+    /// Notes the merge patch that takes back a request, for whenever the run may need it.
+    pub fn plan_withdrawal(&self, at: &ObjectRef, patch: Value, asked: &Asked, when: WithdrawWhen) {
+        let planned = Withdrawal { step: self.step, patch, asked: asked.clone(), when };
+        self.run.withdrawals.borrow_mut().insert(at.clone(), planned);
     }
 
-    pub fn cancel_withdrawal(&self, at: &ObjectRef) {
-        self.run.withdrawals.borrow_mut().remove(at);
-    }
-
-    /// Sends the planned withdrawal. Returns the generation after it.
-    pub async fn withdraw(&self, at: &ObjectRef) -> Result<i64, StepError> {
-        self.run.withdraw(at, self.cx).await
+    /// The writer of the whole run, which holds the planned withdrawals.
+    pub fn of_run(&self) -> &ClusterWriter<'_> {
+        self.run
     }
 }
 

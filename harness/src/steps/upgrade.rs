@@ -15,8 +15,8 @@ use crate::{
     model::{ObjectRef, Release},
     plan::{Checked, Context, NewStep, StepKind, UPGRADE_TIMEOUT},
     run::{
-        Cause, InventoryError, NodeGroup, Outputs, Precheck, Progress, Step, StepCx, StepError,
-        StepFacts, StepFuture, Subject, UpgradeRequest,
+        Cause, InventoryError, NodeGroup, Outputs, Precheck, PreflightFinding, Progress, ReadCx,
+        Step, StepCx, StepError, StepFacts, StepFuture, Subject, UpgradeRequest,
     },
 };
 
@@ -95,6 +95,33 @@ impl Step for Upgrade {
         precheck::check(&self.subject, &self.request, cx)
     }
 
+    fn preflight<'a>(&'a self, cx: ReadCx<'a>) -> StepFuture<'a, Vec<PreflightFinding>> {
+        async move {
+            let mut found = Vec::new();
+            for driver in drivers::of_subject(&self.subject, cx.inventory) {
+                found.extend(preflight::preview(&*driver, &self.request, cx).await?);
+            }
+            Ok(found)
+        }
+        .boxed_local()
+    }
+
+    /// A request that nothing has waited for may have been taken back, or may yet have to be.
+    fn restore<'a>(&'a self, cx: &'a StepCx<'a>) -> StepFuture<'a> {
+        async move {
+            let drivers = drivers::of_subject(&self.subject, cx.inventory);
+            for driver in drivers.iter().filter(|_| !self.request.wait) {
+                if cx.past.withdrawn.contains(&(cx.id, driver.object().clone())) {
+                    self.upgrade(&**driver, cx).await?;
+                } else {
+                    driver.resume(&self.request, cx).await?;
+                }
+            }
+            Ok(())
+        }
+        .boxed_local()
+    }
+
     /// In a fleet, the first failure lets those under way finish, and starts no more.
     fn run<'a>(&'a self, cx: &'a StepCx<'a>) -> StepFuture<'a, Outputs> {
         async move {
@@ -129,7 +156,7 @@ impl Upgrade {
             Some(asked) => asked,
             None => {
                 let outlook = driver.outlook(request, **cx).await?;
-                preflight::check(driver, &outlook, &request.allow, cx).await?;
+                preflight::check(driver, &outlook, request, cx).await?;
                 driver.request(request, &outlook, cx).await?
             }
         };
@@ -157,16 +184,17 @@ async fn expect_refusal(
         }
     };
     let Err(refusal) = cx.wait(&reads, answer).await else {
-        cx.writer.cancel_withdrawal(at);
+        cx.writer.of_run().cancel_withdrawal(at);
         let what = "accepted the release, where a refusal was expected".into();
         let accepted = vec![Missing { object: at.clone(), what }];
         return Err(StepError::failed("it was not refused", accepted).caused_by(Cause::Missing));
     };
-    let generation = cx.writer.withdraw(at).await?;
+    drivers::withdraw_if_refused(at, cx.writer.of_run(), **cx).await?;
     if refusal.cause != Cause::Refused {
         return Err(refusal);
     }
     cx.session.console.note(&format!("as expected, {refusal}"));
+    let generation = cx.read(at).await?.generation();
     let standing = Asked { earlier: None, ..asked.clone() };
     let cleared = |view: View| {
         Ok(match driver.progress(view, &standing)? {

@@ -1,6 +1,7 @@
 //! Tests as data: each file in tests/stories tells what a cluster did, and what must be found.
 //! They run the whole pure path, from entries through the judge and diagnosis to a report.
 
+mod driving;
 mod hiding;
 mod judging;
 mod loading;

@@ -4,6 +4,7 @@ mod batch;
 mod connections;
 mod crds;
 mod gaps;
+mod harm;
 mod journal;
 mod proxy;
 mod safety;

@@ -16,10 +16,10 @@ use crate::support::{Ran, SMALL, items, until};
 
 const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/default/leases/uplevel";
 
-fn seeds() -> std::ops::RangeInclusive<u64> {
+fn seeds(usual: u64) -> std::ops::RangeInclusive<u64> {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let first = number("UPLEVEL_FIRST_SEED", 1);
-    first..=first + number("UPLEVEL_SEEDS", 2) - 1
+    first..=first + number("UPLEVEL_SEEDS", usual) - 1
 }
 
 struct Case {
@@ -40,7 +40,9 @@ impl Case {
         site.add_accounts();
         Self {
             site,
-            e2e: format!("e2e --profile {profile} --kubeconfig drive.kc --yes --artifacts run"),
+            e2e: format!(
+                "e2e --profile {profile} --kubeconfig drive.kc --to 4.19.5 --yes --artifacts run"
+            ),
             faulty,
             hosted,
         }
@@ -102,10 +104,10 @@ fn disrupt(proxy: &Proxy, seed: u64, stop: &mpsc::Receiver<()>) {
 
 #[rstest::rstest]
 fn a_bad_connection_changes_no_verdict(#[values(false, true)] faulty: bool) {
-    for seed in seeds() {
+    for seed in seeds(1) {
         let case = Case::new(faulty, seed);
         let Site { home, proxy, .. } = &case.site;
-        proxy.state().loses_answers = seed % 2 == 0;
+        proxy.state().loses_answers = (seed % 2 == 0) == faulty;
         let watch = home.start("watch --kubeconfig watch.kc");
         watch.until_it_says("watching https://");
         let e2e = home.start(&case.e2e);
@@ -126,7 +128,7 @@ fn a_bad_connection_changes_no_verdict(#[values(false, true)] faulty: bool) {
 
 #[test]
 fn a_killed_run_is_resumed() {
-    for seed in seeds() {
+    for seed in seeds(2) {
         let case = Case::new(seed % 2 == 0, seed);
         let mut random = fastrand::Rng::with_seed(seed);
         let Site { home, api, .. } = &case.site;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgAction, Args};
 
 use super::shared::{AccessArgs, JudgingArgs, VariableArgs};
 use crate::{
@@ -19,9 +19,9 @@ pub struct ClusterArgs {
     /// The version to start from. A cluster that exists must be at it
     #[arg(long, value_name = "VERSION")]
     pub from: Option<Version>,
-    /// The version to upgrade to
-    #[arg(long, value_name = "VERSION")]
-    pub to: Option<Version>,
+    /// The version to upgrade to, or several with commas between them to go through in turn
+    #[arg(long, value_name = "VERSION", value_delimiter = ',', action = ArgAction::Set)]
+    pub to: Vec<Version>,
     /// The release image to upgrade to
     #[arg(long, value_name = "PULLSPEC")]
     pub to_image: Option<Image>,

@@ -12,7 +12,7 @@ use crate::{
         document::{Document, File},
         fields, order, suite,
     },
-    run::Goal,
+    run::{Goal, Hops},
 };
 
 const SAVED_FOR: &str = "only the steps after its `save` can use it, and no rule or other branch";
@@ -80,8 +80,11 @@ impl Draft {
     fn context(&self, scale: TimeScale) -> Result<Context, Problem> {
         let mut vars = self.vars.clone();
         // `v4.20` and `4.20.0` must be the same run, to expressions too.
-        for key in ["from", "to"].into_iter().filter(|key| self.text(key).is_some()) {
-            vars.insert(key.to_owned(), self.parse::<Goal>(key)?.to_string().into());
+        if self.text("from").is_some() {
+            vars.insert("from".into(), self.parse::<Goal>("from")?.to_string().into());
+        }
+        if self.text("to").is_some() {
+            vars.insert("to".into(), self.parse::<Hops>("to")?.to_string().into());
         }
         // The inventory will find these. Until then, a name that is built from one must still be a name.
         for key in ["nodePool", "hostedCluster"]

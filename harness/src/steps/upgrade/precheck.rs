@@ -38,13 +38,23 @@ pub fn check(
     let mut arrived = Vec::new();
     for (driver, current) in &checked {
         let resolved = resolve(&**driver, &request.goal, inventory, inventory.view());
-        let there = match &resolved {
+        let same = match &resolved {
             Ok(release) => driver.has(current, release),
             Err(_) => current.version.clone().map(Goal::Version).as_ref() == Some(&request.goal),
         };
-        arrived.extend(
-            there.then(|| format!("{} is already at {}", driver.object(), running(current))),
-        );
+        let under_way = driver.under_way(inventory.view()).unwrap_or_default();
+        // A pool keeps its old version until a rollout ends, and can be sent back to it.
+        let goes_back = under_way && resolved.as_ref().is_ok_and(|to| to.image != current.image);
+        let there = same && !goes_back;
+        let at = driver.object();
+        if there && under_way && !request.in_fleet {
+            return Err(InventoryError::Unfit(format!(
+                "{at} is already on its way to {}; follow that with `uplevel watch`, or carry on \
+                 the run that began it with `uplevel resume`",
+                request.goal
+            )));
+        }
+        arrived.extend(there.then(|| format!("{at} is already at {}", running(current))));
         // A new channel brings new offers, and a pool takes the pullspec of its control plane.
         let offered_later = request.channel.is_some()
             || cx.upgraded.iter().any(|at| Some(&at.kind) == driver.learns_from().as_ref());

@@ -3,10 +3,13 @@
 use std::cell::RefCell;
 
 use crate::{
-    drivers::{Concern, Driver, Outlook, Weight},
-    journal::{Event, PreflightCheck, StepVerdict, Unseen, View},
+    drivers::{Concern, Driver, Outlook, Weight, resolve},
+    journal::{Event, Missing, PreflightCheck, StepVerdict, Unseen, View, World},
     model::HumanDuration,
-    run::{Cause, Progress, ReadCx, Reads, StepCx, StepError, outline, retry_briefly},
+    run::{
+        Cause, PreflightEffect, PreflightFinding, Progress, ReadCx, Reads, StepCx, StepError,
+        UpgradeRequest, outline, retry_briefly,
+    },
 };
 
 /// How long a blocker that often clears by itself is given to. The ClusterVersion's copy of a gate
@@ -17,18 +20,19 @@ const BLOCKER_TIMEOUT: HumanDuration = HumanDuration::minutes(5);
 pub async fn check(
     driver: &dyn Driver,
     outlook: &Outlook,
-    allow: &[PreflightCheck],
+    request: &UpgradeRequest,
     cx: &StepCx<'_>,
 ) -> Result<(), StepError> {
-    let stops =
-        |concern: &Concern| concern.weight != Weight::Warns && !allow.contains(&concern.check);
+    let stops = |concern: &Concern| {
+        concern.weight != Weight::Warns && !request.allow.contains(&concern.check)
+    };
     let found = RefCell::new(Vec::new());
     // The end of the last step brought the latest state up to date, so no fresh read is needed.
     let test = |view: View| {
         found.replace(driver.blockers(view, outlook));
         Ok(progress(found.borrow().iter().filter(|one| stops(one))))
     };
-    let reads = reads(driver, outlook, **cx).await;
+    let reads = Readable::find(driver, outlook, **cx).await.reads;
     match cx.within(cx.scaled(BLOCKER_TIMEOUT)).wait(&reads, test).await {
         Err(error) if error.verdict != StepVerdict::Failed || error.halted_by().is_some() => {
             return Err(error);
@@ -36,11 +40,45 @@ pub async fn check(
         _ => {}
     }
     let (blockers, others): (Vec<_>, Vec<_>) = found.take().into_iter().partition(stops);
-    for Concern { check, weight, missing } in others {
+    let default = default_target(driver, request, **cx);
+    for Concern { check, weight, missing } in others.into_iter().chain(default) {
         let allowed = weight != Weight::Warns;
         cx.session.recorder.append(Event::Concern { step: cx.id, check, allowed, missing });
     }
-    stop(blockers).map_or(Ok(()), Err)
+    stop(blockers, cx.vars.contains_key("allow")).map_or(Ok(()), Err)
+}
+
+/// What the checks find as things stand. It waits for nothing.
+pub async fn preview(
+    driver: &dyn Driver,
+    request: &UpgradeRequest,
+    cx: ReadCx<'_>,
+) -> Result<Vec<PreflightFinding>, StepError> {
+    let release = resolve(driver, &request.goal, cx.inventory, View::of(&cx.world())).ok();
+    let outlook = driver.outlook_for(request, release, cx).await?;
+    let world = Readable::find(driver, &outlook, cx).await.world;
+    let finding = |Concern { check, weight, missing }| {
+        let effect = match weight {
+            Weight::Warns => PreflightEffect::Warns,
+            _ if request.allow.contains(&check) => PreflightEffect::Allowed,
+            Weight::Unseen(_) => PreflightEffect::Unseen,
+            Weight::Blocks | Weight::BlocksForNow => PreflightEffect::Blocks,
+        };
+        PreflightFinding { check, effect, missing }
+    };
+    let concerns = driver.blockers(View::of(&world), &outlook).into_iter();
+    Ok(concerns.chain(default_target(driver, request, cx)).map(finding).collect())
+}
+
+/// Warns, at a run's first upgrade, of a target that the user did not choose.
+fn default_target(driver: &dyn Driver, request: &UpgradeRequest, cx: ReadCx) -> Option<Concern> {
+    let goal = cx.inventory.default_target.as_ref();
+    let goal = goal.filter(|goal| **goal == request.goal && !cx.upgrades.any_asked())?;
+    let what = format!(
+        "goes to {goal} only because the built-in profile says so; choose a release with --to"
+    );
+    let missing = Missing { object: driver.object().clone(), what };
+    Some(Concern { check: PreflightCheck::DefaultTarget, weight: Weight::Warns, missing })
 }
 
 /// Whether the blockers are worth waiting for: some may clear, and none is there to stay.
@@ -52,38 +90,50 @@ fn progress<'a>(blockers: impl Iterator<Item = &'a Concern> + Clone) -> Progress
     passing.map(|one| one.missing.clone()).collect::<Vec<_>>().into()
 }
 
-/// The driver's reads, and each kind that its checks need and that may be listed though not watched.
-async fn reads(driver: &dyn Driver, outlook: &Outlook, cx: ReadCx<'_>) -> Reads {
-    let mut listable = Reads::new();
-    let mut tried = Reads::new();
-    let mut world = cx.world();
-    loop {
-        let concerns = driver.blockers(View::of(&world), outlook).into_iter();
-        let mut denied = concerns.filter_map(|concern| match concern.weight {
-            Weight::Unseen(Unseen::Denied { cluster, kind, .. }) => {
-                Some((cx.inventory.role(&cluster), (&kind).into()))
+/// What the checks can read.
+struct Readable {
+    /// The driver's reads, and each kind that its checks need and that may be listed though not watched.
+    reads: Reads,
+    /// The latest state, with those kinds in it.
+    world: World,
+}
+
+impl Readable {
+    async fn find(driver: &dyn Driver, outlook: &Outlook, cx: ReadCx<'_>) -> Self {
+        let mut listable = Reads::new();
+        let mut tried = Reads::new();
+        let mut world = cx.world();
+        loop {
+            let concerns = driver.blockers(View::of(&world), outlook).into_iter();
+            let mut denied = concerns.filter_map(|concern| match concern.weight {
+                Weight::Unseen(Unseen::Denied { cluster, kind, .. }) => {
+                    Some((cx.inventory.role(&cluster), (&kind).into()))
+                }
+                _ => None,
+            });
+            let Some(read) = denied.find(|read| !tried.contains(read)) else {
+                return Self { reads: [driver.reads(), listable].concat(), world };
+            };
+            tried.push(read.clone());
+            listable.push(read);
+            match retry_briefly(|| cx.poll(&listable)).await {
+                Ok(polled) => world = polled,
+                Err(_) => drop(listable.pop()),
             }
-            _ => None,
-        });
-        let Some(read) = denied.find(|read| !tried.contains(read)) else {
-            return [driver.reads(), listable].concat();
-        };
-        tried.push(read.clone());
-        listable.push(read);
-        match retry_briefly(|| cx.poll(&listable)).await {
-            Ok(polled) => world = polled,
-            Err(_) => drop(listable.pop()),
         }
     }
 }
 
 /// The end of a step that these concerns stop, if there are any. It is a failure only if one of them
-/// was seen.
-fn stop(mut blockers: Vec<Concern>) -> Option<StepError> {
+/// was seen. `settable` says that the suite has a variable `allow`.
+fn stop(mut blockers: Vec<Concern>, settable: bool) -> Option<StepError> {
     let mut checks: Vec<_> = blockers.iter().map(|concern| concern.check.to_string()).collect();
     checks.sort();
     checks.dedup();
-    let remedy = format!("nothing was written (to go ahead, `allow: [{}]`)", checks.join(", "));
+    let flag =
+        if settable { format!(" or --set allow={}", checks.join(",")) } else { String::new() };
+    let remedy =
+        format!("nothing was written (to go ahead, `allow: [{}]`{flag})", checks.join(", "));
     let unseen: Vec<_> =
         blockers.extract_if(.., |one| matches!(one.weight, Weight::Unseen(_))).collect();
     let missing = |concerns: Vec<Concern>| concerns.into_iter().map(|one| one.missing).collect();
@@ -103,10 +153,7 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
-    use crate::{
-        journal::Missing,
-        model::{ObjectRef, kinds},
-    };
+    use crate::model::{ObjectRef, kinds};
 
     fn unseen() -> Weight {
         Weight::Unseen(Unseen::NotRecorded { cluster: "hub".into(), kind: kinds::BUDGET })
@@ -129,6 +176,6 @@ mod tests {
             |weight| Concern { check: PreflightCheck::Budgets, weight, missing: missing.clone() };
         let blockers: Vec<_> = weights.into_iter().map(concern).collect();
         assert_eq!(progress(blockers.iter()) != Progress::Done, waits);
-        assert_eq!(stop(blockers).map(|error| error.verdict), verdict);
+        assert_eq!(stop(blockers, false).map(|error| error.verdict), verdict);
     }
 }

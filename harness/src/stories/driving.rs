@@ -1,0 +1,134 @@
+//! Drivers against stories: what preflight finds in tests/stories/preflight.yaml, and how far a
+//! request has come in tests/stories/requests.yaml.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::script::{Script, reference};
+use crate::{
+    drivers::{self, Gates, Outlook},
+    journal::{Asked, View, World},
+    model::{Image, Release, Version},
+    run::{Goal, Progress, outline},
+};
+
+/// A request for a release.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Ask {
+    of: String,
+    /// The default is the stories' pullspec for `to`.
+    image: Option<Image>,
+    to: Option<Version>,
+    #[serde(default)]
+    force: bool,
+    #[serde(default)]
+    expects_refusal: bool,
+    /// Whether the run made the request that the object holds, and paused the object.
+    #[serde(default)]
+    own: bool,
+    /// The administrator's gates that are due, and what each of the others says.
+    due: Option<Vec<String>>,
+    #[serde(default)]
+    cleared: Vec<String>,
+}
+
+impl Ask {
+    fn release(&self) -> Release {
+        let usual = || format!("r/ocp:{}", self.to.as_ref().unwrap()).parse().unwrap();
+        Release { version: self.to.clone(), image: self.image.clone().unwrap_or_else(usual) }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PreflightStory {
+    about: String,
+    #[serde(default)]
+    given: Vec<Value>,
+    ask: Ask,
+    /// Each concern's check, weight and object.
+    finds: Vec<String>,
+    #[serde(default)]
+    says: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RequestStory {
+    about: String,
+    #[serde(default)]
+    given: Vec<Value>,
+    ask: Ask,
+    /// The request's own write, and what followed.
+    then: Vec<Value>,
+    /// `done`, or the start of `waiting: …` or `refused: …`.
+    is: String,
+    /// The driver's answer, which decides whether the request is taken back.
+    answer: Option<String>,
+}
+
+fn world(script: &Script) -> World {
+    let mut world = World::default();
+    script.entries.iter().for_each(|entry| drop(world.apply(&entry.event)));
+    world
+}
+
+#[test]
+fn preflight_finds_what_would_do_harm_and_nothing_else() {
+    let stories: Vec<PreflightStory> =
+        serde_json::from_value(super::read("preflight.yaml")).unwrap();
+    let mut wrong = Vec::new();
+    for PreflightStory { about, given, ask, finds, says } in stories {
+        let world = world(&Script::healthy(&given));
+        let at = reference(&ask.of);
+        let driver = drivers::of_object(&at).unwrap();
+        let from = driver.current(View::of(&world)).unwrap().unwrap().version;
+        let release = ask.release();
+        let list = reference("ConfigMap/managed/gates");
+        let outlook = Outlook {
+            forced: ask.force,
+            expects_refusal: ask.expects_refusal,
+            own_request: ask.own,
+            paused: Vec::from_iter(ask.own.then_some(at)),
+            gates: ask.due.map(|due| Gates { list, due, cleared: ask.cleared }),
+            ..Outlook::new(from, &Goal::Image(release.image.clone()), Some(release))
+        };
+        let concerns = driver.blockers(View::of(&world), &outlook);
+        let found: Vec<_> = (concerns.iter())
+            .map(|one| format!("{} {:?} {}", one.check, one.weight, one.missing.object))
+            .collect();
+        let said: String = concerns.iter().map(|one| &*one.missing.what).collect();
+        if found != finds || !said.contains(&says) {
+            wrong.push(format!("{about}: it finds {found:?}, not {finds:?}: {said}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_request_is_done_or_refused_only_when_the_real_controllers_mean_that() {
+    let stories: Vec<RequestStory> = serde_json::from_value(super::read("requests.yaml")).unwrap();
+    let mut wrong = Vec::new();
+    for RequestStory { about, given, ask, then, is, answer } in stories {
+        let at = reference(&ask.of);
+        let mut script = Script::healthy(&given);
+        let earlier = world(&script).get(&at).cloned();
+        script.play(&then);
+        let world = world(&script);
+        let object = world.get(&at).unwrap();
+        let asked = Asked { release: ask.release(), generation: object.generation(), earlier };
+        let driver = drivers::of_object(&at).unwrap();
+        let progress = match driver.progress(View::of(&world), &asked).unwrap() {
+            Progress::Done => "done".to_owned(),
+            Progress::Waiting(missing) => format!("waiting: {}", outline(&missing)),
+            Progress::Refused(missing) => format!("refused: {}", outline(&missing)),
+            Progress::Overruled { missing, .. } => format!("overruled: {missing}"),
+        };
+        let answered = format!("{:?}", driver.answer(object, &asked));
+        if !progress.starts_with(&is) || answer.is_some_and(|answer| answer != answered) {
+            wrong.push(format!("{about}: it is {progress}, and {answered}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
