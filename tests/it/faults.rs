@@ -44,19 +44,12 @@ fn a_crash_loop_is_traced_into_the_guest_and_its_evidence_saved(home: Home, _sha
     assert_eq!(home.run("check run").exits(1).result["findings"], run.result["findings"]);
 }
 
+/// The variant that shows in the status alone needs nothing that its recording does not hold.
 #[rstest]
-#[case::by_status_alone("ignored", "install-ends-in-one-step")]
-#[case::by_the_log("updating", "install-stays-initializing")]
-fn ignored_overrides_are_caught(
-    home: Home,
-    _turn: Turn,
-    #[case] variant: &str,
-    #[case] rule: &str,
-) {
-    let run = home
-        .run(&format!(
-            "e2e --profile openshift {SMALL} --seed 1 --fault install-overrides-ignored:{variant}"
-        ))
-        .exits(1);
-    assert!(run.findings().contains(&format!("{rule}: ClusterVersion/version")), "{}", run.output);
+fn ignored_overrides_are_caught_by_the_log(home: Home, _turn: Turn) {
+    let fault = "install-overrides-ignored:updating";
+    let run =
+        home.run(&format!("e2e --profile openshift {SMALL} --seed 1 --fault {fault}")).exits(1);
+    let found = "install-stays-initializing: ClusterVersion/version".to_owned();
+    assert!(run.findings().contains(&found), "{}", run.output);
 }

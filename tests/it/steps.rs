@@ -180,7 +180,7 @@ fn a_chain_goes_through_a_mirror_s_digest_and_two_nightlies(home: Home, _shared_
     ];
     home.write(
         "profiles/lab.yaml",
-        format!("apiVersion: uplevel/v1\nkind: Profile\nname: lab\nextends: hypershift\nreleases: {{4.18.9: '{}'}}\nvars: {{masters: 1, workers: 0}}", hops[2]),
+        format!("apiVersion: uplevel/v1\nkind: Profile\nname: lab\nextends: hypershift\nreleases: {{4.18.9: '{}'}}\nvars: {{masters: 1, workers: 0, replicas: 1}}", hops[2]),
     );
     let chain = |subject: &str| format!("- upgrade: {{{subject}, to: {hops:?}}}\n");
     home.suite(
