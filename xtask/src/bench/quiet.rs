@@ -19,9 +19,7 @@ fn requests(bench: &Bench) -> Result<Vec<Value>> {
 }
 
 fn is_uplevel_s(request: &&Value) -> bool {
-    request["userAgent"]
-        .as_str()
-        .is_none_or(|agent| agent.is_empty() || agent.starts_with("kube-rs"))
+    request["userAgent"].as_str().is_some_and(|agent| agent.starts_with("uplevel/"))
 }
 
 fn path(request: &Value) -> Option<&str> {
