@@ -195,7 +195,7 @@ rules:
     if: >-
       self.spec.management.upgradeType == 'Replace' && self.?spec.management.replace.strategy.orValue('') != 'OnDelete'
       && idle && size(others) > 0
-    progress: "[self.metadata.generation, -size(others)]"
+    progress: "[self.metadata.?generation.orValue(0), -size(others)]"
     within: ${nodePoolStall}
     since: "[self.condition('UpdatingVersion').lastTransitionTime] + own.map(m, m.metadata.creationTimestamp)"
     diagnose: true

@@ -96,11 +96,12 @@ rules:
         members.filter(n, !(n.annotation('machineconfiguration.openshift.io/state') in ['Degraded', 'Unreconcilable'])
           && (n.annotation('machineconfiguration.openshift.io/currentConfig') != n.annotation('machineconfiguration.openshift.io/desiredConfig')
             || n.annotation('machineconfiguration.openshift.io/currentImage') != n.annotation('machineconfiguration.openshift.io/desiredImage')))
+      generation: pool.metadata.?generation.orValue(0)
       limit: math.greatest(1, share(pool.?spec.maxUnavailable.orValue(1), size(members)))
     # Until the controller has observed a new limit, it may act on the old one.
     if: >-
-      taken && size(own) > 0 && pool.?status.observedGeneration.orValue(0) == pool.metadata.generation
-      && earlier.exists(p, p.metadata.name == pool.metadata.name && p.metadata.generation + 1 < pool.metadata.generation)
+      taken && size(own) > 0 && pool.?status.observedGeneration.orValue(0) == generation
+      && earlier.exists(p, p.metadata.name == pool.metadata.name && p.metadata.?generation.orValue(0) + 1 < generation)
     onChange: size(busy) <= limit
     blame: pool
     message: >-
