@@ -54,7 +54,10 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?i:password|passwd):[ \t]*([^\s"',{]+)"#.into(),
         format!(r#"{key}:[ \t]+([^\s"',{{}}]*[0-9][^\s"',{{}}]*)"#),
     ];
-    pattern(&forms.map(|form| format!("(?:{form})")).join("|"))
+    // Unicode's `\w` is so large that the regex would fall back on an engine many times as slow.
+    pattern(
+        &forms.map(|form| format!("(?:{form})")).join("|").replace(r"\w", r"[[:word:][:^ascii:]]"),
+    )
 });
 
 /// Whether the value of a field with this name is a secret.
@@ -136,6 +139,10 @@ pub(super) fn is_plain(text: &str) -> bool {
 /// Replaces each credential in a text with what `mask` makes of it. Objects, commands' output and
 /// messages all go through here.
 pub(super) fn mask_credentials(text: &str, mask: impl Fn(&str) -> String) -> Cow<'_, str> {
+    // Few texts hold one, and to look without capturing is much quicker.
+    if !CREDENTIAL.is_match(text) {
+        return text.into();
+    }
     CREDENTIAL.replace_all(text, |found: &Captures| {
         let whole = found.get_match();
         let secret = found.iter().flatten().last().unwrap_or(whole);
