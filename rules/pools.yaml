@@ -98,11 +98,12 @@ rules:
             || n.annotation('machineconfiguration.openshift.io/currentImage') != n.annotation('machineconfiguration.openshift.io/desiredImage')))
       generation: pool.metadata.?generation.orValue(0)
       limit: math.greatest(1, share(pool.?spec.maxUnavailable.orValue(1), size(members)))
-    # Until the controller has observed a new limit, it may act on the old one.
-    if: >-
-      taken && size(own) > 0 && pool.?status.observedGeneration.orValue(0) == generation
-      && earlier.exists(p, p.metadata.name == pool.metadata.name && p.metadata.?generation.orValue(0) + 1 < generation)
-    onChange: size(busy) <= limit
+      # Until the controller has observed a new limit, it may act on the old one.
+      edited: >-
+        pool.?status.observedGeneration.orValue(0) == generation
+        && earlier.exists(p, p.metadata.name == pool.metadata.name && p.metadata.?generation.orValue(0) + 1 < generation)
+    if: self.annotation('machineconfiguration.openshift.io/currentConfig') != ''
+    onChange: "!(taken && size(own) > 0 && edited) || size(busy) <= limit"
     blame: pool
     message: >-
       {{ self.metadata.name }} was taken for an update, which makes {{ size(busy) }} in the {{ pool.metadata.name }} pool,

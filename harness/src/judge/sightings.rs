@@ -103,6 +103,11 @@ impl Sightings {
         sightings
     }
 
+    /// Whether everything that was named has been seen.
+    pub fn is_complete(&self) -> bool {
+        self.unsighted.is_empty()
+    }
+
     fn expect(&mut self, one: Unsighted) {
         if !self.unsighted.contains(&one) {
             self.unsighted.push(one);

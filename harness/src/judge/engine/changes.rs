@@ -62,9 +62,15 @@ impl Judge {
                 };
                 let selecting =
                     objects.iter().filter(|(_, selector)| selector.as_ref().is_none_or(selects));
-                stale.extend(
-                    selecting.map(|(at, _)| StateKey { rule: binding.rule, object: at.clone() }),
-                );
+                let keys =
+                    selecting.map(|(at, _)| StateKey { rule: binding.rule, object: at.clone() });
+                if !self.defers_bound_change(binding) {
+                    stale.extend(keys);
+                    continue;
+                }
+                for key in keys {
+                    self.objects.entry(key).and_modify(|state| state.up_to_date = false);
+                }
             }
         }
         let mut key = StateKey { rule: 0, object: trigger.object.clone() };

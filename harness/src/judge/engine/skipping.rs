@@ -3,8 +3,8 @@
 
 use super::state::{BindingKey, Judge, StateKey};
 use crate::{
-    judge::Trigger,
-    rules::{Cache, Footprint},
+    judge::{Trigger, rule_state::RuleState},
+    rules::{Cache, Check, Footprint},
 };
 
 /// One change to an object.
@@ -28,9 +28,11 @@ impl Judge {
     /// Whether a rule would find nothing in a change to its own object, since it found nothing
     /// last time and cannot see the change.
     pub(super) fn skips_own_change(&self, key: &StateKey, delta: Delta) -> bool {
+        let RuleState { rule, fields, .. } = &self.rules[key.rule];
+        let waits_for_the_end = matches!(rule.check, Check::AtEnd(_)) && fields.bound.is_empty();
         let skips = self.context.caching.is_on()
             && self.objects.get(key).is_some_and(|state| state.up_to_date)
-            && !delta.shows_in(&self.rules[key.rule].fields.own);
+            && (waits_for_the_end || !delta.shows_in(&fields.own));
         if skips {
             Cache::OwnFootprint.note_use();
         }
@@ -48,6 +50,16 @@ impl Judge {
             Cache::BindingFootprint.note_use();
         }
         skips
+    }
+
+    /// Whether a change to what a rule binds can wait for the next change to the rule's own object,
+    /// which is all that `onChange` tests.
+    pub(super) fn defers_bound_change(&self, key: &BindingKey) -> bool {
+        let rule_state = &self.rules[key.rule];
+        self.context.caching.is_on()
+            && rule_state.judges_changes()
+            && rule_state.watched
+            && rule_state.sightings.is_complete()
     }
 
     /// Notes that an evaluation of a change found nothing. Once `onChange` has passed a change
