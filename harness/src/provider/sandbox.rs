@@ -33,6 +33,7 @@ pub fn defaults() -> Value {
         "hostedCluster": "", "hostedClusters": 1, "crds": "", "binaries": "", "mirror": "",
         "masters": 3, "workers": 3, "replicas": 2, "spareHosts": 4, "upgradeType": "InPlace",
         "installing": false, "newestHosted": "4.21", "speedup": 180, "apiServerFlags": "",
+        "unmodelled": "",
     })
 }
 
@@ -149,6 +150,7 @@ pub fn configure(
         spare_hosts: count("spareHosts", 0)?,
         upgrade_type: draft.parse("upgradeType")?,
         newest_hosted: draft.parse("newestHosted")?,
+        unmodelled: draft.text("unmodelled").unwrap_or_default().parse()?,
     };
     ensure!(
         !settings.hosted || settings.newest_hosted.minor() >= settings.from.minor(),

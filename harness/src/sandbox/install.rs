@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     error::Reconciled,
     json_ext::JsonExt,
-    operators::{bootstrap::config_map, hosts},
+    operators::{bootstrap::config_map, hypershift::hosts},
     resources::Res,
     settings::GuestNames,
     site::Site,

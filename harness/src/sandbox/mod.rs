@@ -16,6 +16,7 @@ mod resources;
 mod settings;
 mod site;
 mod store;
+mod unmodelled;
 
 use std::{path::Path, sync::Arc, time::Duration};
 

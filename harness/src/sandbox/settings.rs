@@ -4,7 +4,7 @@ use std::{str::FromStr, time::Duration};
 
 use serde_json::Value;
 
-use super::{fault::Fault, plane::Binaries, releases::Releases};
+use super::{fault::Fault, plane::Binaries, releases::Releases, unmodelled::Unmodelled};
 use crate::model::Version;
 
 /// The clusters, releases and fault of one sandbox.
@@ -36,6 +36,7 @@ pub struct Settings {
     pub upgrade_type: UpgradeType,
     /// The newest minor that the HyperShift operator supports.
     pub newest_hosted: Version,
+    pub unmodelled: Unmodelled,
 }
 
 /// A real cluster to use as the hub. It gets the HyperShift operator's model, and no other.

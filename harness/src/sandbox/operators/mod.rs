@@ -1,17 +1,11 @@
 //! The simulated operators. Apart from starting and replacing control planes, they act only
 //! through the API.
 
-mod annotations;
 pub mod bootstrap;
 mod cluster_operator;
 mod config_pool;
-mod hosted_cluster;
-pub mod hosts;
-mod in_place;
+pub mod hypershift;
 mod kubelet;
-mod machine;
-mod machine_set;
-mod node_pool;
 mod node_update;
 mod payload;
 mod third_party;
@@ -48,32 +42,7 @@ pub async fn start_cluster(
         });
     }
     if site.is_hub() && site.settings().hosted {
-        site.run_controller(
-            "HostedCluster controller",
-            &[HostedCluster, Deployment, ClusterVersion],
-            |site| hosted_cluster::reconcile_all(site).boxed(),
-        );
-        site.run_controller(
-            "NodePool controller",
-            &[NodePool, HostedCluster, MachineDeployment, MachineSet, Machine, Node],
-            |site| node_pool::reconcile_all(site).boxed(),
-        );
-        site.run_controller("in-place upgrader", &[MachineSet, Machine, Node, Pod], |site| {
-            in_place::reconcile_all(site).boxed()
-        });
-        site.run_controller(
-            "MachineSet controller",
-            &[MachineDeployment, MachineSet, Machine, Node],
-            |site| machine_set::reconcile_all(site).boxed(),
-        );
-        site.run_controller(
-            "Machine controller",
-            &[Machine, AgentMachine, Agent, Node, Pod],
-            |site| machine::reconcile_all(site).boxed(),
-        );
-        site.run_controller("host inventory", &[Agent, BareMetalHost], |site| {
-            hosts::reconcile_all(site).boxed()
-        });
+        hypershift::start(&site);
     }
     Ok(site)
 }

@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{
+use crate::sandbox::operators::{
     bootstrap,
     workload::{self, Rollout, Workload},
 };

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::{
     annotations::{CURRENT_CONFIG, MAX_UNAVAILABLE, TARGET_CONFIG},
     machine::node_of,
-    node_update::{self, annotate, state, unavailable, updating},
 };
+use crate::sandbox::operators::node_update::{self, annotate, state, unavailable, updating};
 use crate::sandbox::{
     Fault,
     error::Reconciled,

@@ -7,8 +7,8 @@ use super::{
     annotations::{CURRENT_CONFIG, MAX_UNAVAILABLE, POOL, TARGET_CONFIG},
     hosted_cluster::{home, paused},
     machine::node_of,
-    node_update::state,
 };
+use crate::sandbox::operators::{cluster_operator, node_update::state};
 use crate::{
     model::Version,
     sandbox::{
@@ -83,7 +83,7 @@ fn config_hash(hub: &Site, cluster: &Value, version: &Version) -> String {
             cluster.all("/status/version/history").len() > 1
         }
         Some(Fault::UpgradeRollsGuests { hosted: false }) => {
-            hub.has_updated() && super::cluster_operator::at_target(hub, "dns")
+            hub.has_updated() && cluster_operator::at_target(hub, "dns")
         }
         _ => false,
     };

@@ -3,7 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::{annotations::POOL, config_pool, hosted_cluster::home, hosts, kubelet, node_update};
+use super::{annotations::POOL, hosted_cluster::home, hosts};
+use crate::sandbox::operators::{config_pool, kubelet, node_update};
 use crate::sandbox::{
     error::Reconciled,
     json_ext::{JsonExt, Status},
