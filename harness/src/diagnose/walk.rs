@@ -25,6 +25,9 @@ pub struct Link {
     pub says: String,
     /// How many links lie above it. A chain branches where there is more than one cause.
     pub depth: usize,
+    /// What to do about it, if it is a cause of a known kind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
 }
 
 /// The chain from a finding's objects to their causes.
@@ -61,7 +64,12 @@ impl Walk<'_> {
             return self.diagnosis.blame.contains(at);
         }
         let Inspection { says, mut suspects, blame } = self.inspect(suspect);
-        self.diagnosis.chain.push(Link { object: at.clone(), says, depth: path.len() });
+        self.diagnosis.chain.push(Link {
+            object: at.clone(),
+            says,
+            depth: path.len(),
+            remedy: None,
+        });
         path.push(at.clone());
         suspects.retain(|next| !self.finding.blamed && !path.contains(&next.object));
         let root_causes: Vec<_> = suspects.iter().map(|next| self.visit(next, path)).collect();
