@@ -135,6 +135,7 @@ rules:
     tolerate: ${refusalTolerance}
     since: refusal.lastTransitionTime
     halts: true
+    diagnose: true
     message: "the request was refused ({{ refusal.reason }}): {{ refusal.message }}"
 
   - name: no-risk-accepted

@@ -16,6 +16,7 @@ rules:
     let:
       worst: "self.status.new.downSeconds >= self.status.reused.downSeconds ? self.status.new : self.status.reused"
     always: worst.downSeconds <= self.spec.budgetSeconds
+    diagnose: true
     message: >-
       down for longer than its budget of {{ self.spec.budget }}, with {{ worst.failed }} of {{ worst.requests }}
       requests failed by then: {{ worst.error }}

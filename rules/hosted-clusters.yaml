@@ -3,6 +3,7 @@ apiVersion: uplevel/v1
 kind: Rules
 vars:
   hostTolerance: 60m
+  hostedUpdateStall: 90m
 rules:
   - name: hosted-cluster-available
     description: A hosted control plane that has been installed stays available.
@@ -77,6 +78,28 @@ rules:
     halts: true
     diagnose: true
     message: "the control plane has not rolled out: {{ self.condition('Progressing').message }}"
+
+  - name: hosted-update-ends
+    description: A hosted cluster's update is not left unfinished, as far as the hub can see.
+    for: HostedCluster
+    with:
+      pools: { kind: NodePool, namespace: self.metadata.namespace }
+    let:
+      newest: self.status.version.history[0]
+      progressing: self.condition('ClusterVersionProgressing')
+      done: progressing.message.find('[0-9]+ of [0-9]+ done').find('^[0-9]+')
+    # With fewer than two nodes, the guest's operators cannot all finish.
+    if: >-
+      self.?status.version.history.orValue([]).exists(h, h.state == 'Completed')
+      && !has(self.metadata.deletionTimestamp) && self.condition('ReconciliationActive').status != 'False'
+      && (size(pools) == 0 || pools.exists(p, p.spec.clusterName == self.metadata.name && p.spec.?platform.type.orValue('') == 'None')
+          || pools.filter(p, p.spec.clusterName == self.metadata.name).map(p, p.?status.replicas.orValue(0)).sum() >= 2)
+    atEnd: newest.state == 'Completed'
+    tolerate: ${hostedUpdateStall}
+    resetOn: "[newest.?version.orValue(''), done]"
+    since: newest.?startedTime.orValue('')
+    diagnose: true
+    message: "the update to {{ newest.?version.orValue('its new release') }} has not ended: {{ progressing.message }}"
 
   - name: machine-leaves
     description: The deletion of a Machine finishes. Without a drain timeout, a blocked drain would hold it up for ever.

@@ -66,15 +66,18 @@ fn check(path: &Path, at: &Value, more: Option<OsString>) -> Result<Ran> {
     Ran::new(["check".into()].into_iter().chain(inputs).chain(at).chain(more))
 }
 
+fn blamed_by_errors(ran: &Ran) -> BTreeSet<&str> {
+    let errors = items(&ran.result["findings"]).filter(|finding| finding["severity"] == "error");
+    errors.flat_map(|finding| items(&finding["blame"])).filter_map(Value::as_str).collect()
+}
+
 /// Compares a recording, judged some hours after its end, with its label `later`.
 fn later_differences(ran: &Ran, later: &Value) -> Vec<String> {
     let mut differences = Vec::new();
     if ran.result["verdict"] != later["verdict"] {
         differences.push(format!("verdict is {}, not {}", ran.result["verdict"], later["verdict"]));
     }
-    let errors = items(&ran.result["findings"]).filter(|finding| finding["severity"] == "error");
-    let actual: BTreeSet<_> =
-        errors.flat_map(|finding| items(&finding["blame"])).filter_map(Value::as_str).collect();
+    let actual = blamed_by_errors(ran);
     let wanted: BTreeSet<_> = items(&later["blame"]).filter_map(Value::as_str).collect();
     // These labels name the deepest cause only. A node's pool shares its blame, and the recordings'
     // scripted operator does not say which pool it waits for.
@@ -87,6 +90,18 @@ fn later_differences(ran: &Ran, later: &Value) -> Vec<String> {
         differences.push(format!("blame is {actual:?}, not {wanted:?}"));
     }
     differences
+}
+
+/// Compares the blame with labels that name the causes, the objects on their chains, and the rest.
+fn blame_differences(ran: &Ran, expected: &Value) -> Vec<String> {
+    let labelled = |key| items(&expected[key]).filter_map(Value::as_str).collect::<BTreeSet<_>>();
+    let (causes, also_fine) = (labelled("blame"), labelled("also_fine"));
+    let blamed = ran.blame();
+    let missed = causes.difference(&blamed).map(|cause| format!("{cause} is not blamed"));
+    let by_errors = blamed_by_errors(ran);
+    // An absent object is in no list, so anything but a cause and its chain counts as innocent.
+    let wronged = by_errors.iter().filter(|one| !causes.contains(*one) && !also_fine.contains(*one));
+    missed.chain(wronged.map(|object| format!("{object} is blamed, and is innocent"))).collect()
 }
 
 fn differences(ran: &Ran, path: &Path, expected: &Value) -> Vec<String> {
@@ -105,6 +120,10 @@ fn differences(ran: &Ran, path: &Path, expected: &Value) -> Vec<String> {
         if !agrees {
             differences.push(format!("{label} is {actual}, not {}", expected[label]));
         }
+    }
+    if expected.get("innocent").is_some() {
+        differences.extend(blame_differences(ran, expected));
+        return differences;
     }
     // Stricter than the labels ask: nothing may be blamed beyond what they list.
     let wanted = items(&expected["blame"]).filter_map(Value::as_str).collect();

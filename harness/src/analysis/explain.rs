@@ -2,8 +2,7 @@
 
 use super::{change::ObjectChange, finding::Reported};
 use crate::{
-    diagnose::{crashing, diagnose},
-    journal::View,
+    diagnose::{Diagnosis, crashing},
     journal::{Fields, Header, Object, World},
     judge::Finding,
     model::Json,
@@ -16,9 +15,8 @@ fn last_crashed(pod: &Object) -> Option<&str> {
     crashing(pod).filter(has_run).map(|container| container.text("name"))
 }
 
-/// Diagnoses a finding in the world as it now is, and applies the first waiver that covers it.
-pub fn explain(finding: Finding, world: &World, header: &Header) -> Reported {
-    let diagnosis = diagnose(&finding, View::of(world), header.time_scale);
+/// Joins a finding to its diagnosis, and applies the first waiver that covers it.
+pub fn explain(finding: Finding, diagnosis: Diagnosis, world: &World, header: &Header) -> Reported {
     let covers = |waiver: &&Waiver| {
         // A waiver for one cause must not hide a second one beside it.
         let named = |objects: &[_]| {

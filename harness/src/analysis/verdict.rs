@@ -51,6 +51,7 @@ impl fmt::Display for Verdict {
 /// Why a rule keeps the run from passing although it found nothing, if it does.
 pub fn rule_doubt(rule: &RuleResult) -> Option<String> {
     match (&rule.unseen, rule.outcome) {
+        (Some(_), _) if rule.built_in && rule.optional => None,
         // A built-in warning that could not be judged is only named, as its finding would have been.
         (Some(why), _) if rule.severity == Severity::Error || !rule.built_in => {
             Some(format!("rule {} could not be judged: {why}", rule.name))

@@ -116,6 +116,7 @@ pub enum SchemaOf {
     Suite,
     Profile,
     Rules,
+    Links,
 }
 
 impl From<SchemaOf> for FileKind {
@@ -124,6 +125,7 @@ impl From<SchemaOf> for FileKind {
             SchemaOf::Suite => Self::Suite,
             SchemaOf::Profile => Self::Profile,
             SchemaOf::Rules => Self::Rules,
+            SchemaOf::Links => Self::Links,
         }
     }
 }
@@ -145,6 +147,7 @@ pub enum ListArg {
     Suites,
     Profiles,
     Rules,
+    Links,
     Faults,
 }
 

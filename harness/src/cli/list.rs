@@ -2,10 +2,11 @@
 
 use super::args::ListArg;
 use crate::{
+    diagnose::built_in_links,
     job::{JobError, JobResult, plan_view},
     plan::{FileKind, RuleFiles, RuleSet},
     report::Console,
-    rules::Rule,
+    rules::{LinkSpec, Rule},
     sandbox::{CATALOGUE, Known},
 };
 
@@ -21,6 +22,12 @@ pub fn fault(known: &Known) -> (String, String) {
     (known.name.to_owned(), format!("{}{notes}", known.shows))
 }
 
+/// The kinds at a link's two ends, and a line on when it is followed.
+fn link(spec: &LinkSpec) -> (String, String) {
+    let to = spec.to.as_ref().map_or("its reference", |to| to.kind().kind());
+    (format!("{} → {to}", spec.from.kind.kind()), spec.description.clone().unwrap_or_default())
+}
+
 /// Prints the names and descriptions of one sort of thing, or of all.
 pub fn run(what: Option<ListArg>, console: &Console) -> JobResult<()> {
     let files = |kind: FileKind| {
@@ -30,6 +37,7 @@ pub fn run(what: Option<ListArg>, console: &Console) -> JobResult<()> {
         (ListArg::Profiles, "profiles"),
         (ListArg::Suites, "suites"),
         (ListArg::Rules, "rules"),
+        (ListArg::Links, "links"),
         (ListArg::Faults, "faults"),
     ];
     for (listing, title) in
@@ -39,6 +47,7 @@ pub fn run(what: Option<ListArg>, console: &Console) -> JobResult<()> {
             ListArg::Profiles => files(FileKind::Profile),
             ListArg::Suites => files(FileKind::Suite),
             ListArg::Faults => CATALOGUE.iter().map(fault).collect(),
+            ListArg::Links => built_in_links().links.iter().map(link).collect(),
             ListArg::Rules => {
                 let set = RuleSet::load(&RuleFiles::default(), &[]).map_err(JobError::bad_input)?;
                 let rules = set
@@ -61,7 +70,7 @@ pub fn run(what: Option<ListArg>, console: &Console) -> JobResult<()> {
                     .map_err(JobError::bad_input)?
             }
         };
-        let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
+        let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or_default();
         console.print(title);
         rows.iter().for_each(|(name, about)| console.print(&format!("  {name:<width$}  {about}")));
     }

@@ -1,73 +1,157 @@
-//! How an inspection reads a cluster, and keeps track of what it could not see.
+//! One moment of a run as diagnosis reads it, and what has been worked out about that moment.
 
-use std::{cell::RefCell, sync::Arc};
-
-use super::inspection::Suspect;
-use crate::{
-    journal::{ClusterView, Object, Seen, Unseen, View},
-    model::{GroupKind, HumanDuration, Time, TimeScale},
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    sync::{Arc, OnceLock},
 };
 
-/// One cluster at the moment of a finding. A read of an unseen kind gives no objects, and is
-/// noted so that the link can say so.
+use super::{
+    catalog::Catalog,
+    events::Warnings,
+    mentions::Names,
+    suspect::{Inspection, State},
+};
+use crate::{
+    journal::{Access, ClusterView, Fields, Object, View},
+    judge::{Binder, Undecided, cel_value},
+    model::{ClusterName, HumanDuration, KindRef, ObjectRef, Time, TimeScale, kinds},
+    rules::{CelValue, Query, Scope},
+};
+
+/// Whether a health entry's `tolerate` counts.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Patience {
+    #[default]
+    Usual,
+    /// A step has failed already, so what is merely slow may be why.
+    Spent,
+}
+
+/// The lookups over one cluster's objects, each made on first use.
+#[derive(Default)]
+pub struct Indexes {
+    facts: OnceLock<CelValue>,
+    warnings: OnceLock<Warnings>,
+    names: OnceLock<Names>,
+    /// By the owner's kind and name.
+    owned: OnceLock<HashMap<(String, String), Vec<Arc<Object>>>>,
+}
+
+/// What has been worked out about one moment. A capture's findings all share one.
+#[derive(Default)]
+pub struct Memo {
+    pub states: RefCell<HashMap<ObjectRef, State>>,
+    pub inspections: RefCell<HashMap<ObjectRef, Inspection>>,
+    binder: Binder,
+    indexes: HashMap<ClusterName, Indexes>,
+}
+
+impl Memo {
+    pub fn of(view: View) -> Self {
+        let indexes = view.clusters().map(|one| (one.name().clone(), Indexes::default()));
+        Self { indexes: indexes.collect(), ..Self::default() }
+    }
+}
+
+/// One cluster at the moment of a finding.
 #[derive(Clone, Copy)]
 pub struct DiagnosisCx<'a> {
+    pub catalog: &'a Catalog,
+    pub memo: &'a Memo,
+    pub vars: &'a CelValue,
     pub view: View<'a>,
     pub here: ClusterView<'a>,
-    pub now: Time,
+    /// The time by the journal's clock.
+    pub at: Time,
     pub scale: TimeScale,
-    /// The reads that have failed during this inspection, each once.
-    pub unseen: &'a RefCell<Vec<Unseen>>,
+    pub patience: Patience,
+    /// Whether the record is a capture, which cannot say what it left out.
+    pub is_capture: bool,
 }
 
 impl<'a> DiagnosisCx<'a> {
-    /// What a read gave, or `None` once its failure has been noted.
-    pub fn seen<T>(self, read: Seen<T>) -> Option<T> {
-        let note = |unseen| {
-            let mut noted = self.unseen.borrow_mut();
-            if !noted.contains(&unseen) {
-                noted.push(unseen);
-            }
-        };
-        read.map_err(note).ok()
+    /// The time by this cluster's clock.
+    pub fn now(self) -> Time {
+        self.at + self.here.skew()
     }
 
-    /// The objects that a read gave, or none once its failure has been noted.
-    pub fn each<I: IntoIterator>(self, read: Seen<I>) -> impl Iterator<Item = I::Item> + use<I> {
-        self.seen(read).into_iter().flatten()
-    }
-
-    /// Every object of a kind.
-    pub fn list(self, kind: &GroupKind) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
-        self.each(self.here.list(kind))
-    }
-
-    /// One object, if it exists and can be seen.
-    pub fn get(self, kind: &GroupKind, namespace: &str, name: &str) -> Option<&'a Arc<Object>> {
-        // An empty name is a reference that is not set, so there is nothing to miss.
-        if name.is_empty() {
-            return None;
-        }
-        self.seen(self.here.get(kind, namespace, name))?
-    }
-
-    /// An object of this cluster, as a suspect.
-    pub fn suspect(self, object: &Object) -> Suspect {
-        Suspect { object: object.reference(self.here.name()), mention: String::new() }
-    }
-
-    /// Objects of this cluster, as suspects.
-    pub fn suspects(self, objects: impl IntoIterator<Item = &'a Arc<Object>>) -> Vec<Suspect> {
-        objects.into_iter().map(|object| self.suspect(object)).collect()
+    pub fn reference(self, object: &Object) -> ObjectRef {
+        object.reference(self.here.name())
     }
 
     /// Whether something that began at `since` has gone on for `span`, on the run's time scale.
     pub fn lasted(self, since: Option<Time>, span: HumanDuration) -> bool {
-        since.is_some_and(|since| since + self.scale.apply(span).delta() <= self.now)
+        let span = self.scale.apply(span).delta();
+        since.is_some_and(|since| self.patience == Patience::Spent || since + span <= self.now())
     }
 
-    /// The same moment in the hosted cluster that an object belongs to.
-    pub fn guest(self, object: &Object) -> Option<Self> {
-        self.view.hosted_of(self.here, object).map(|here| Self { here, ..self })
+    fn indexes(self) -> &'a Indexes {
+        &self.memo.indexes[self.here.name()]
+    }
+
+    pub fn warnings(self) -> &'a Warnings {
+        self.indexes().warnings.get_or_init(|| Warnings::of(self.here.held(&kinds::EVENT, None)))
+    }
+
+    pub fn names(self) -> &'a Names {
+        self.indexes().names.get_or_init(|| Names::of(self.here.objects()))
+    }
+
+    /// The objects whose `ownerReferences` name this one.
+    pub fn owned_by(self, owner: &Object) -> impl Iterator<Item = &'a Arc<Object>> {
+        let index = self.indexes().owned.get_or_init(|| {
+            let mut index = HashMap::<_, Vec<_>>::new();
+            for object in self.here.objects() {
+                for owner in object.items("metadata.ownerReferences") {
+                    let key = (owner.text("kind").to_owned(), owner.text("name").to_owned());
+                    index.entry(key).or_default().push(object.clone());
+                }
+            }
+            index
+        });
+        let owned = index.get(&(owner.kind().to_string(), owner.name().to_owned()));
+        owned.into_iter().flatten().filter(|one| ["", one.namespace()].contains(&owner.namespace()))
+    }
+
+    /// A scope with the names that every entry has.
+    pub fn scope<'q>(self, object: &Object) -> Scope<'q> {
+        let mut scope = Scope::default();
+        let facts = self.indexes().facts.get_or_init(|| cel_value(&self.here.facts().ok()));
+        scope.set("self", object.cel_value());
+        scope.set("cluster", facts.clone());
+        scope.set("vars", self.vars.clone());
+        scope.set("now", CelValue::time(self.now()));
+        scope
+    }
+
+    /// Adds the names of `with`. Returns false if one is absent, so that the entry does not apply.
+    pub fn bind<'q>(
+        self,
+        query: &'q Query,
+        object: &Object,
+        scope: &mut Scope<'q>,
+    ) -> Result<bool, Undecided> {
+        self.memo.binder.bind(query, self.view, self.here.name(), object, scope)
+    }
+
+    /// Says that a kind could not be seen, if so. A run is not expected to hold the rarer kinds.
+    pub fn unseen(self, kind: &KindRef) -> Option<String> {
+        let cluster = self.here.name();
+        match self.here.access(kind) {
+            Some(Access::Denied(_)) => Some(format!("{} cannot be read on {cluster}", kind.kind())),
+            None if kinds::RECORDED.iter().any(|usual| *kind == usual.into()) => {
+                Some(format!("{} was not recorded on {cluster}", kind.kind()))
+            }
+            _ => None,
+        }
+    }
+
+    /// Says why an entry could not be applied, without the server's long reason for a denial.
+    pub fn excuse(self, query: &Query, why: &Undecided) -> String {
+        let denied = matches!(why, Undecided::KindDenied { .. });
+        let unseen = query.bindings.iter().find_map(|binding| self.unseen(&binding.kind));
+        let kind = &query.selection.target.kind;
+        unseen.filter(|_| denied).unwrap_or_else(|| format!("an entry for {kind} failed: {why}"))
     }
 }

@@ -1,19 +1,26 @@
-//! Follows a symptom down to its causes, through references, selectors, related objects and the
-//! names in operators' messages. It knows kinds, never particular operators or workloads. Like
-//! the judge, it is pure.
+//! Follows a symptom down to its causes. What it knows of particular kinds is in `links/`, as YAML.
+//! It knows by itself only what holds for every kind: owners, Events, names in messages, and time.
+//! Like the judge, it is pure.
 
 mod budgets;
+mod catalog;
+mod containers;
 mod context;
-mod hosted;
-mod inspection;
+mod diagnoser;
+mod events;
+mod follow;
+mod health;
+mod inspect;
 mod mentions;
-mod nodes;
-mod operators;
+mod suspect;
+#[cfg(test)]
+mod tests;
 mod walk;
-mod workloads;
 
 pub use self::{
     budgets::budgets_blocking,
-    walk::{Link, diagnose},
-    workloads::crashing,
+    catalog::{BUILT_IN, built_in_links},
+    containers::crashing,
+    diagnoser::Diagnoser,
+    walk::{Diagnosis, Link},
 };

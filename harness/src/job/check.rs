@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     analysis::{Digest, Verdict, plain},
+    diagnose::Diagnoser,
     journal::{self, Header, ProviderKind},
     model::{KindRef, Time},
     observe::capture::{Capture, Times, Wanted},
@@ -87,16 +88,18 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
     header.command = Some(reproduce::check(spec));
     let fresh = || Digest::new(header.clone());
     let mut digest = fresh()?;
+    let scope = [&*header.scope, &header.background].concat();
     if let ([path], []) = (&*spec.paths, &*spec.logs) {
-        if let Some(source) = stream(path, &header.scope, spec.at, &mut digest) {
+        if let Some(source) = stream(path, &header, &scope, spec.at, &mut digest) {
             return Ok(JudgedInput { digest, source });
         }
         if digest.has_begun() {
             digest = fresh()?;
         }
     }
-    let read: Vec<_> = digest.judge().kinds().cloned().collect();
-    let wanted = Wanted { scope: &header.scope, read: &read };
+    let strict = header.rules.iter().filter(|recorded| !recorded.is_best_effort());
+    let read: Vec<_> = strict.flat_map(|recorded| recorded.rule.kinds()).cloned().collect();
+    let wanted = Wanted { scope: &scope, read: &read };
     let mut capture = Capture::read(&spec.paths, wanted).map_err(|why| anyhow!(why))?;
     for (name, file) in &spec.logs {
         capture.read_log(name, file, &header).map_err(|why| anyhow!(why))?;
@@ -106,7 +109,7 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
     lines.extend(capture.notes.iter().take(MOST_NOTES).map(|note| plain(note, 700)));
     doubts.into_iter().for_each(|why| digest.doubt(why));
     digest.note_skipped(std::mem::take(&mut capture.skipped));
-    let (entries, times) = capture.entries(&header.scope, spec.at);
+    let (entries, times) = capture.entries(&scope, spec.at);
     entries.into_iter().for_each(|entry| digest.feed_captured(entry));
     lines.extend(check_time(times, spec.at, &mut digest));
     let source = lines.join("\n");
@@ -115,8 +118,9 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
 
 /// Judges a file as it is read, and says what was read. It gives `None` for a file that has to be
 /// read whole.
-fn stream(path: &Path, scope: &[KindRef], at: Option<Time>, digest: &mut Digest) -> Option<String> {
-    let seen = digest.judge().footprint();
+fn stream(path: &Path, header: &Header, scope: &[KindRef], at: Option<Time>, digest: &mut Digest) -> Option<String> {
+    let mut seen = path.is_file().then(|| Diagnoser::new(header).footprint())?;
+    seen.merge(&digest.judge().footprint());
     let streamed =
         Capture::read_stream(path, scope, &seen, at, &mut |entry| digest.feed_captured(entry))?;
     let mut lines = vec![count_files(1, 0, streamed.damage.iter().count())];

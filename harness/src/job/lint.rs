@@ -64,7 +64,7 @@ fn targets(spec: &LintSpec) -> JobResult<Vec<(PathBuf, FileKind)>> {
     if spec.paths.is_empty() {
         found.extend(spec.profile.as_ref().map(|profile| (profile.into(), FileKind::Profile)));
         found.extend(
-            ["suites", "profiles", "rules"]
+            ["suites", "profiles", "rules", "links"]
                 .into_iter()
                 .filter(|_| spec.profile.is_none())
                 .flat_map(|folder| files_in(folder.as_ref())),
@@ -125,8 +125,8 @@ fn check_file(
     let name = path.to_string_lossy().into_owned();
     match kind {
         FileKind::Profile => check(spec, &name, Vec::new(), RuleFiles::default()),
-        FileKind::Rules if FileKind::Rules.ships(path) => Ok(()),
-        FileKind::Rules => {
+        FileKind::Rules | FileKind::Links if kind.ships(path) => Ok(()),
+        FileKind::Rules | FileKind::Links => {
             let rules = RuleFiles { added: vec![path.to_owned()], only: Vec::new() };
             check(spec, spec.profile.as_deref().unwrap_or("hypershift"), Vec::new(), rules)
         }

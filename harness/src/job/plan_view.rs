@@ -87,6 +87,9 @@ fn step(plan: &Plan, index: usize, releases: &[Option<Release>]) -> String {
 pub fn terms(rule: &Rule) -> String {
     let severity = if rule.spec.severity == Severity::Error { "error" } else { "warning" };
     match &rule.check {
+        Check::Always { tolerate, until_end: true, .. } => {
+            format!("{severity} at the end, after {tolerate}")
+        }
         Check::Always { tolerate, warn_after: Some(early), .. } if early < tolerate => {
             format!("{severity} after {tolerate}; warns after {early}")
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::{Invocation, Vars};
 use crate::{
     model::{KindRef, Time, TimeScale},
-    rules::{RuleSpec, Waiver},
+    rules::{Links, RuleSpec, Waiver},
 };
 
 /// The journal format that this release writes.
@@ -40,9 +40,15 @@ pub struct Header {
     /// The kinds that were recorded.
     #[serde(deserialize_with = "recorded_kinds")]
     pub scope: Vec<KindRef>,
+    /// The kinds that were recorded as far as they could be, and in no particular order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub background: Vec<KindRef>,
     pub vars: Vars,
     pub rules: Vec<RecordedRule>,
     pub waivers: Vec<Waiver>,
+    /// What diagnosis goes by. A journal of version 0.1.0 has none, and gets the built-in ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub links: Option<Links>,
     pub steps: Vec<PlannedStep>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
@@ -66,6 +72,14 @@ fn recorded_kinds<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<KindRef>, 
 pub struct RecordedRule {
     pub built_in: bool,
     pub rule: RuleSpec,
+}
+
+impl RecordedRule {
+    /// Whether it judges only what happens to be recorded. An account that may not read its kinds
+    /// is told so, and can still get a pass.
+    pub fn is_best_effort(&self) -> bool {
+        self.built_in && self.rule.optional
+    }
 }
 
 /// A step of the run's plan, whether or not it was reached.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Fields;
 use crate::{
     model::{ClusterName, GroupKind, Json, ObjectRef, Revision, Time, Tree},
-    rules::{CelValue, Footprint},
+    rules::{CelValue, Footprint, conventions},
 };
 
 /// The error for JSON that is not a Kubernetes object.
@@ -207,13 +207,6 @@ impl std::fmt::Display for Condition<'_> {
         if self.is_absent() {
             return write!(f, "{} is not reported", self.kind);
         }
-        write!(f, "{}={}", self.kind, self.status())?;
-        if !self.reason().is_empty() {
-            write!(f, " ({})", self.reason())?;
-        }
-        if !self.message().is_empty() {
-            write!(f, ": {}", self.message())?;
-        }
-        Ok(())
+        f.write_str(&conventions::describe(self.json))
     }
 }

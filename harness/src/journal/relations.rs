@@ -122,12 +122,6 @@ pub fn hosted_cluster_of<'a>(hub: &'a Cluster, pool: &Object) -> Option<&'a Arc<
     hub.get(&kinds::HOSTED_CLUSTER, pool.namespace(), pool.text("spec.clusterName"))
 }
 
-/// The HostedCluster whose control-plane namespace this is.
-pub fn hosted_cluster_at<'a>(hub: &'a Cluster, namespace: &str) -> Option<&'a Arc<Object>> {
-    hub.list(&kinds::HOSTED_CLUSTER)
-        .find(|hc| kinds::control_plane_namespace(hc.namespace(), hc.name()) == namespace)
-}
-
 /// Whether the ClusterVersion has been told to leave this operator alone.
 pub fn overridden(version: &Object, operator: &Object) -> bool {
     let names =

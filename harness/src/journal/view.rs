@@ -34,6 +34,16 @@ impl<'a> View<'a> {
         Self(world)
     }
 
+    /// The world beneath, for binding a query's names.
+    pub fn world(self) -> &'a World {
+        self.0
+    }
+
+    /// Every cluster.
+    pub fn clusters(self) -> impl Iterator<Item = ClusterView<'a>> {
+        self.0.clusters().iter().map(ClusterView)
+    }
+
     /// One cluster, as it was last seen.
     pub fn cluster(self, name: &ClusterName) -> Seen<ClusterView<'a>> {
         let cluster = self.0.cluster(name).map(ClusterView);
@@ -105,6 +115,50 @@ impl<'a> ClusterView<'a> {
             }
             None => Err(Unseen::NotRecorded { cluster: cluster(), kind: kind.clone() }),
         }
+    }
+
+    /// The kinds that a written kind stands for, among those of which an object has been held.
+    pub fn kinds(self, written: &KindRef) -> Vec<&'a GroupKind> {
+        self.0.held_kinds().filter(|kind| written.matches(kind)).collect()
+    }
+
+    /// The kinds of which an object has been held.
+    pub fn held_kinds(self) -> impl Iterator<Item = &'a GroupKind> {
+        self.0.held_kinds()
+    }
+
+    /// The access to a kind as it is written, or `None` if it was not recorded.
+    pub fn access(self, written: &KindRef) -> Option<&'a Access> {
+        self.0.access(written)
+    }
+
+    /// The objects that the journal holds of a kind, in one namespace or in all. Unlike a list, it
+    /// does not say that there are no others.
+    pub fn held(self, kind: &GroupKind, namespace: Option<&str>) -> Vec<&'a Arc<Object>> {
+        match namespace {
+            Some(namespace) => self.0.list_in(kind, namespace).collect(),
+            None => self.0.list(kind).collect(),
+        }
+    }
+
+    /// One object, if the journal holds it.
+    pub fn find(self, kind: &GroupKind, namespace: &str, name: &str) -> Option<&'a Arc<Object>> {
+        self.0.get(kind, namespace, name)
+    }
+
+    /// Any one object of a kind, if the journal holds one.
+    pub fn sample(self, kind: &GroupKind) -> Option<&'a Arc<Object>> {
+        self.0.list(kind).next()
+    }
+
+    /// Every object that the journal holds, of any kind.
+    pub fn objects(self) -> impl Iterator<Item = &'a Arc<Object>> {
+        self.0.objects()
+    }
+
+    /// How far the cluster's clock is ahead of the journal's.
+    pub fn skew(self) -> chrono::TimeDelta {
+        self.0.skew
     }
 
     /// Every object of a kind, in order of namespace and name.
@@ -181,12 +235,6 @@ impl<'a> ClusterView<'a> {
     /// The HostedCluster of a NodePool.
     pub fn hosted_cluster_of(self, pool: &Object) -> Seen<Option<&'a Arc<Object>>> {
         self.readable(&kinds::HOSTED_CLUSTER).map(|()| relations::hosted_cluster_of(self.0, pool))
-    }
-
-    /// The HostedCluster whose control-plane namespace this is.
-    pub fn hosted_cluster_at(self, namespace: &str) -> Seen<Option<&'a Arc<Object>>> {
-        self.readable(&kinds::HOSTED_CLUSTER)?;
-        Ok(relations::hosted_cluster_at(self.0, namespace))
     }
 }
 

@@ -101,9 +101,18 @@ impl Cluster {
         self.kinds.keys().filter(|kind| written.matches(kind))
     }
 
+    /// The kinds of which an object has been held.
+    pub fn held_kinds(&self) -> impl Iterator<Item = &GroupKind> {
+        self.kinds.keys()
+    }
+
     pub fn access(&self, written: &KindRef) -> Option<&Access> {
         // Logs and probes journal a gap where they cannot read. Any other signal journals its access.
         if written.is_own() && (written.matches(&kinds::LOG) || written.matches(&kinds::BACKEND)) {
+            return Some(&Access::Watched);
+        }
+        // A wildcard is about whichever kinds are held.
+        if written.is_wildcard() {
             return Some(&Access::Watched);
         }
         if written.has_two_meanings() {
@@ -158,12 +167,14 @@ impl Cluster {
 #[derive(Clone, Debug, Default)]
 pub struct World {
     clusters: Vec<Cluster>,
+    events_applied: u64,
 }
 
 impl World {
     /// Brings the state up to date with an event. For an object's, returns the version that it
     /// replaces.
     pub fn apply(&mut self, event: &Event) -> Option<Arc<Object>> {
+        self.events_applied += 1;
         match event {
             Event::Cluster { cluster, role, hosted_by } if self.cluster(cluster).is_none() => {
                 self.clusters.push(Cluster::new(cluster.clone(), *role, hosted_by.clone()));
@@ -218,6 +229,11 @@ impl World {
             _ => {}
         }
         None
+    }
+
+    /// A number that differs for each state of one run.
+    pub fn serial(&self) -> u64 {
+        self.events_applied
     }
 
     pub fn clusters(&self) -> &[Cluster] {

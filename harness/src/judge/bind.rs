@@ -53,6 +53,8 @@ pub struct BindContext<'a> {
     pub projection: &'a Projection,
     /// The bindings that no expression will read this time.
     pub unneeded: &'a [usize],
+    /// Whether a kind that was not recorded counts as having no objects.
+    pub best_effort: bool,
 }
 
 /// What became of a query's bindings, apart from their values.
@@ -73,7 +75,7 @@ pub struct BindingLog {
 /// Whether a selection includes this object.
 pub fn selected(selection: &Selection, home: &Cluster, object: &Object) -> bool {
     let target = &selection.target;
-    target.kind.matches(object.kind())
+    selection.takes(object.kind())
         && selection.covers(home.role)
         && target.name.as_deref().is_none_or(|name| name == object.name())
         && target.namespace.as_deref().is_none_or(|namespace| namespace == object.namespace())
@@ -85,7 +87,8 @@ pub fn select<'a>(
     selection: &'a Selection,
     home: &'a Cluster,
 ) -> impl Iterator<Item = &'a Arc<Object>> {
-    let objects = home.kinds(&selection.target.kind).flat_map(|kind| home.list(kind));
+    let kinds = home.held_kinds().filter(|kind| selection.takes(kind));
+    let objects = kinds.flat_map(|kind| home.list(kind));
     objects.filter(|object| selected(selection, home, object))
 }
 
@@ -97,7 +100,7 @@ pub fn unreadable(cluster: &Cluster, kind: &KindRef) -> Option<Undecided> {
             Some(Undecided::KindDenied { cluster: name(), why: why.clone() })
         }
         None => Some(Undecided::NotRecorded { cluster: name(), kind: kind.clone() }),
-        Some(_) if !kind.has_two_meanings() && cluster.kinds(kind).nth(1).is_some() => {
+        Some(_) if !kind.has_two_meanings() && !kind.is_wildcard() && cluster.kinds(kind).nth(1).is_some() => {
             Some(Undecided::AmbiguousKind {
                 cluster: name(),
                 kind: kind.clone(),
@@ -159,7 +162,8 @@ fn look_up(
     if !there.baselined {
         return Ok(None);
     }
-    if let Some(why) = unreadable(there, &binding.kind) {
+    let excused = |why: &Undecided| context.best_effort && why.is_unrecorded();
+    if let Some(why) = unreadable(there, &binding.kind).filter(|why| !excused(why)) {
         return Err(why);
     }
     let elsewhere = there.name != home.name;

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::{
     journal::{
-        Action, Change, Cluster, Event, Facts, Header, Object, Phase, Request, StepId, StepStart,
+        Action, Change, Cluster, Event, Facts, Header, Object, Onset, Phase, Request, StepId, StepStart,
         World, relations::is_control_plane,
     },
     model::{ClusterName, Role, Time, kinds},
@@ -47,6 +47,8 @@ pub struct EvalContext {
     /// Whether the run has steps, even if none has begun.
     pub planned: bool,
     pub first_step: Option<Time>,
+    /// When each cluster was first read.
+    baselines: BTreeMap<ClusterName, Time>,
     begun: BTreeSet<StepId>,
     requests: Vec<Request>,
     facts: BTreeMap<ClusterName, (Facts, CelValue)>,
@@ -79,6 +81,7 @@ impl EvalContext {
             caching,
             steps: Vec::new(),
             first_step: None,
+            baselines: BTreeMap::new(),
             begun: BTreeSet::new(),
             requests: Vec::new(),
             facts: BTreeMap::new(),
@@ -116,6 +119,7 @@ impl EvalContext {
             Event::Baseline { cluster } => {
                 let snapshot = self.snapshot(self.world.clone());
                 self.snapshots.insert(cluster.clone(), snapshot);
+                self.baselines.insert(cluster.clone(), self.now);
             }
             Event::StepStart(start) => {
                 self.first_step.get_or_insert(self.now);
@@ -195,6 +199,24 @@ impl EvalContext {
             .and_then(|hosted| self.snapshots.get(&hosted.name))
             .or(self.snapshots.get(&home.name));
         before.map(|snapshot| &**snapshot)
+    }
+
+    /// Whether trouble that began then was there before the run's first step.
+    pub fn before_first_step(&self, since: Time) -> bool {
+        self.planned && self.first_step.is_none_or(|first| since < first)
+    }
+
+    /// Places trouble that began then, by the run if it saw the trouble begin or made the upgrade,
+    /// and otherwise by the cluster's objects.
+    pub fn onset(&self, home: &Cluster, since: Time) -> Onset {
+        let watched = self.baselines.get(&home.name).is_some_and(|baseline| *baseline < since);
+        if self.before_first_step(since) {
+            Onset::Before
+        } else if self.planned || watched {
+            Onset::During
+        } else {
+            Onset::of(home, since + home.skew, self.now + home.skew)
+        }
     }
 
     /// Makes a scope with the names that do not depend on the object.

@@ -21,7 +21,7 @@ use super::{
     rule_state::RuleState, tracker::Tracker,
 };
 use crate::{
-    journal::{Change, Entry, Event, Header, Object, ProviderKind, Task, World},
+    journal::{Access, Change, Entry, Event, Header, Object, ProviderKind, Task, World},
     model::{ClusterName, GroupKind, KindRef, ObjectRef, Time},
     rules::{Caching, Check, Footprint, Rule, RuleName},
 };
@@ -122,7 +122,12 @@ impl Judge {
                         .sightings
                         .see_served(|named| named.covers(kind) || kind.covers(named));
                 }
-                stale.extend(self.objects.keys().cloned());
+                let reads_it = |index: &usize| {
+                    let mut read = self.rules[*index].rule.query.kinds();
+                    read.any(|read| read.kind() == kind.kind())
+                };
+                let readers = (0..self.rules.len()).filter(reads_it);
+                stale.extend(readers.flat_map(|index| self.keys_of(index)).cloned());
                 self.note_unreadable(cluster);
             }
             Event::Blind { cluster, since, .. } => self.begin_outage(cluster, entry.at, *since),
@@ -135,6 +140,7 @@ impl Judge {
                 gone.iter().for_each(|key| self.stop_tracking(key));
                 stale.extend(others);
             }
+            Event::StepEnd(_) => self.grant_grace(),
             Event::Gap { cluster, kind, object, why } => {
                 self.record_gap(cluster, kind.as_ref(), object.as_ref(), why)
             }
@@ -202,6 +208,7 @@ impl Judge {
         for cluster in self.context.world.clusters().to_vec().iter().filter(|one| !one.left) {
             self.end_record(&cluster.name);
         }
+        self.report_overdue(sink);
         let at_end = |key: &&StateKey| matches!(self.rules[key.rule].rule.check, Check::AtEnd(_));
         for key in self.objects.keys().filter(at_end).cloned().collect::<Vec<_>>() {
             self.evaluate(&key, Occasion::End, sink);
@@ -214,9 +221,18 @@ impl Judge {
         named.for_each(|rule_state| rule_state.mark_inconclusive(|| why.to_owned()));
     }
 
-    /// The kinds that the rules read.
+    /// The kinds that the rules read. One that only a best-effort rule reads is left out, unless
+    /// there are objects of it or it was denied.
     pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {
-        self.rules.iter().flat_map(|rule_state| rule_state.rule.spec.kinds())
+        let matters = |kind: &KindRef| {
+            self.world().clusters().iter().any(|cluster| {
+                matches!(cluster.access(kind), Some(Access::Denied(_)))
+                    || cluster.kinds(kind).any(|held| cluster.list(held).next().is_some())
+            })
+        };
+        self.rules.iter().flat_map(move |rule_state| {
+            rule_state.rule.spec.kinds().filter(move |kind| !rule_state.best_effort || matters(kind))
+        })
     }
 
     /// The outcome of each rule so far.

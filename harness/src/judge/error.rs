@@ -33,6 +33,13 @@ pub enum Undecided {
     Eval(#[from] EvalError),
 }
 
+impl Undecided {
+    /// Whether all that is wrong is that the run did not set out to record a kind.
+    pub fn is_unrecorded(&self) -> bool {
+        matches!(self, Self::NotRecorded { .. })
+    }
+}
+
 /// Lists kinds as `Kind.group`.
 fn with_groups(kinds: &[GroupKind]) -> String {
     kinds.iter().map(|kind| format!("{kind}.{}", kind.group)).collect::<Vec<_>>().join(", ")

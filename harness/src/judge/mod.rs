@@ -3,6 +3,7 @@
 
 mod assertion;
 mod bind;
+mod binder;
 mod context;
 mod engine;
 mod error;
@@ -17,8 +18,10 @@ mod tracker;
 
 pub use assertion::{Asserted, check_assertion, step_scope, untested};
 pub use bind::select;
+pub use binder::Binder;
+pub use context::cel_value;
 pub use engine::Judge;
-pub use error::InvalidRule;
+pub use error::{InvalidRule, Undecided};
 pub use finding::{Finding, RuleOutcome, RuleResult, Trigger};
 pub use freshness::FreshnessBuffer;
 pub use order::Sequencer;

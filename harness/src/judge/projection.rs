@@ -24,7 +24,7 @@ impl RuleFields {
         let with = rule.query.binding_exprs().map(|expr| ("with", expr));
         for (key, expr) in rule.exprs().chain(with) {
             match key {
-                "since" | "message" | "blame" if !wording => {}
+                "since" | "message" | "blame" | "warnIf" if !wording => {}
                 "blame" => expr.trace(Use::Naming, &mut seen),
                 _ => expr.trace(Use::Whole, &mut seen),
             }
@@ -87,6 +87,10 @@ impl Projection {
             for (kind, footprint) in rule.query.kinds().zip([own].iter().chain(&bound)) {
                 projection.footprints.entry(kind.kind().to_owned()).or_default().merge(footprint);
             }
+        }
+        // A wildcard's rule sees any kind. One that no rule names is converted whole.
+        if let Some(any) = projection.footprints.get("*").cloned() {
+            projection.footprints.values_mut().for_each(|footprint| footprint.merge(&any));
         }
         projection
     }

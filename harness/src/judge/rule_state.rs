@@ -9,7 +9,7 @@ use super::{
 use crate::{
     journal::{Access, Cluster, Header, RecordedRule},
     model::{GroupKind, ObjectRef, kinds},
-    rules::{Check, EvalError, Rule},
+    rules::{Check, EvalError, Expr, Rule},
 };
 
 /// The names whose values can change without the object changing.
@@ -23,6 +23,8 @@ pub struct RuleState {
     /// Whether it may come to another answer on the same objects, because time has passed.
     pub reads_clock: bool,
     built_in: bool,
+    /// Whether a kind that was not recorded counts as having no objects.
+    pub best_effort: bool,
     /// Those of [`CHANGING_NAMES`] that it reads.
     changing_names: Vec<&'static str>,
     pub exercised: bool,
@@ -33,8 +35,10 @@ pub struct RuleState {
     pub sightings: Sightings,
     /// The `message` of each of its waivers.
     pub waived_texts: Vec<String>,
-    /// The bindings that only `since` reads.
+    /// The bindings that only `since` and `warnIf` read.
     pub dating: Vec<usize>,
+    /// Whether `if` is tested before `with` is bound. That spares the bindings of every healthy pod.
+    pub guard_comes_first: bool,
     /// Why it is inconclusive, if it is.
     unseen: Option<String>,
     abandoned: bool,
@@ -65,7 +69,11 @@ impl RuleState {
             let deciding = rule.exprs().filter(|(key, _)| !["message", "blame"].contains(key));
             Sightings::of(&rule.query, deciding.map(|(_, expr)| expr), &header.vars)
         };
+        let reads_binding =
+            |guard: &Expr| rule.query.bindings.iter().any(|binding| guard.reads(&binding.alias));
         Self {
+            guard_comes_first: rule.waits_for_the_end()
+                && rule.guard.as_ref().is_some_and(|guard| !reads_binding(guard)),
             // Where a waiver goes by the message, the wording decides too.
             fields: RuleFields::of(&rule, !waived_texts.is_empty()),
             waived_texts,
@@ -74,6 +82,7 @@ impl RuleState {
             watched: false,
             reads_clock: at_changes && rule.reads("now"),
             built_in: recorded.built_in,
+            best_effort: recorded.is_best_effort(),
             changing_names: changing_names.collect(),
             exercised: false,
             violated: false,
@@ -110,8 +119,8 @@ impl RuleState {
         let selection = &self.rule.query.selection;
         let here = selection.covers(cluster.role);
         let subject = match (object, kind) {
-            (Some(object), _) => selection.target.matches(object),
-            (None, Some(kind)) => selection.target.kind.matches(kind),
+            (Some(object), _) => selection.target.matches(object) && selection.takes(&object.kind),
+            (None, Some(kind)) => selection.takes(kind),
             (None, None) if self.rule.pattern.is_some() => self.exercised,
             (None, None) => cluster.access(&selection.target.kind) != Some(&Access::NotServed),
         };
@@ -124,7 +133,9 @@ impl RuleState {
                 && kind.is_none_or(|kind| kind.kind == read.kind)
                 && read.name.as_ref().zip(object).is_none_or(|(name, object)| *name == object.name)
         });
-        bound || (here && (subject || phase))
+        // What is lost on the way cannot change how things stand at the end.
+        let passing = self.rule.waits_for_the_end() && object.is_some();
+        !passing && (bound || (here && (subject || phase)))
     }
 
     /// Whether it has gone over the cost limit, after which it is evaluated no more.

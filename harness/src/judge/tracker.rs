@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Trigger;
 use crate::{
-    model::{HumanDuration, Time, parse_time},
+    model::{HumanDuration, Time},
     rules::{Check, EvalError, Rule, Scope},
 };
 
@@ -42,6 +42,10 @@ impl Timer {
 #[derive(Debug, Default)]
 pub struct Tracker {
     pub timers: Vec<Timer>,
+    /// The timer that has run out, of a rule that waits for the end of the run.
+    pub overdue: Option<Timer>,
+    /// The value of `resetOn` while the check is false.
+    reset_on: Option<Value>,
     /// `always` is false, or `when` is true.
     raised: bool,
     /// When each spell that still counts began.
@@ -68,6 +72,8 @@ impl Tracker {
     /// Forgets the timers and the state, for when the rule does not apply.
     pub fn reset(&mut self) {
         self.timers.clear();
+        self.overdue = None;
+        self.reset_on = None;
         self.raised = false;
         self.high = None;
     }
@@ -75,10 +81,15 @@ impl Tracker {
     /// Evaluates the check, and opens or clears timers. Returns whether that exercised the rule.
     pub fn observe(&mut self, rule: &Rule, observation: &Observation) -> Result<bool, EvalError> {
         match &rule.check {
-            Check::Always { holds, tolerate, warn_after } => {
+            Check::Always { holds, tolerate, warn_after, reset_on, .. } => {
                 let broken = !holds.holds(observation.scope)?;
                 if !broken {
-                    self.timers.clear();
+                    self.reset();
+                } else if let Some(reset_on) = reset_on {
+                    let value = reset_on.evaluate(observation.scope)?;
+                    if self.reset_on.replace(value.clone()).is_some_and(|old| old != value) {
+                        self.extend(observation.now, *tolerate);
+                    }
                 }
                 if self.rises(broken) {
                     self.open(rule, observation, (*tolerate).max(observation.margin))?;
@@ -136,6 +147,14 @@ impl Tracker {
         }
     }
 
+    /// Gives the present trouble at least this much more time, even if its timer has run out.
+    pub fn extend(&mut self, now: Time, by: HumanDuration) {
+        self.timers.extend(self.overdue.take());
+        for timer in self.timers.iter_mut().filter(|timer| !timer.early) {
+            timer.deadline = timer.deadline.max(now + by.delta());
+        }
+    }
+
     /// Records a condition's value, and returns whether it has just turned true.
     fn rises(&mut self, value: bool) -> bool {
         !std::mem::replace(&mut self.raised, value) && value
@@ -149,7 +168,7 @@ impl Tracker {
         allowed: HumanDuration,
     ) -> Result<(), EvalError> {
         let dated = match rule.since.as_ref().filter(|_| observation.at_baseline) {
-            Some(since) => latest(&since.evaluate(observation.scope)?)?,
+            Some(since) => since.time(observation.scope)?,
             None => None,
         };
         let since = dated.map_or(observation.now, |dated| {
@@ -164,21 +183,5 @@ impl Tracker {
             early: false,
         });
         Ok(())
-    }
-}
-
-/// Reads a time, or the latest in a list of them. Empty text is no time.
-fn latest(value: &Value) -> Result<Option<Time>, EvalError> {
-    match value {
-        Value::Array(items) => {
-            items.iter().try_fold(None, |so_far, item| Ok(latest(item)?.max(so_far)))
-        }
-        Value::Null => Ok(None),
-        _ if *value == "" => Ok(None),
-        _ => value
-            .as_str()
-            .and_then(parse_time)
-            .map(Some)
-            .ok_or_else(|| EvalError::NotTime(value.clone())),
     }
 }

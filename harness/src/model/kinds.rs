@@ -79,6 +79,14 @@ pub const SECRET: GroupKind = GroupKind::known("Secret", "");
 pub const CONFIG_MAP: GroupKind = GroupKind::known("ConfigMap", "");
 pub const SERVICE: GroupKind = GroupKind::known("Service", "");
 pub const EVENT: GroupKind = GroupKind::known("Event", "");
+pub const SERVICE_ACCOUNT: GroupKind = GroupKind::known("ServiceAccount", "");
+pub const CLAIM: GroupKind = GroupKind::known("PersistentVolumeClaim", "");
+pub const VOLUME: GroupKind = GroupKind::known("PersistentVolume", "");
+pub const QUOTA: GroupKind = GroupKind::known("ResourceQuota", "");
+pub const LIMIT_RANGE: GroupKind = GroupKind::known("LimitRange", "");
+pub const ENDPOINTS: GroupKind = GroupKind::known("Endpoints", "");
+pub const CRD: GroupKind = GroupKind::known("CustomResourceDefinition", "apiextensions.k8s.io");
+pub const REPLICA_SET: GroupKind = GroupKind::known("ReplicaSet", "apps");
 pub const DEPLOYMENT: GroupKind = GroupKind::known("Deployment", "apps");
 pub const DAEMON_SET: GroupKind = GroupKind::known("DaemonSet", "apps");
 pub const STATEFUL_SET: GroupKind = GroupKind::known("StatefulSet", "apps");
@@ -132,6 +140,10 @@ pub const RECORDED: &[GroupKind] = &[
     HOST,
 ];
 
+/// The kinds that a run watches only if the user names them, since they are many, and the first two
+/// hold other people's data. Built-in rules and links read them from captures.
+pub const WATCHED_ON_REQUEST: &[GroupKind] = &[SECRET, CONFIG_MAP, SERVICE_ACCOUNT, ENDPOINTS];
+
 /// Where HyperShift keeps a HostedCluster's control plane and Machines.
 pub fn control_plane_namespace(namespace: &str, hosted_cluster: &str) -> String {
     format!("{namespace}-{}", hosted_cluster.replace('.', "-"))
@@ -139,7 +151,7 @@ pub fn control_plane_namespace(namespace: &str, hosted_cluster: &str) -> String 
 
 /// Kinds whose bare name has one obvious meaning, although other groups reuse it.
 fn well_known() -> impl Iterator<Item = &'static GroupKind> {
-    const OTHERS: &[GroupKind] = &[SECRET, CONFIG_MAP, SERVICE, EVENT, LOG, BACKEND];
+    const OTHERS: &[GroupKind] = &[SECRET, CONFIG_MAP, SERVICE, EVENT, LOG, BACKEND, NAMESPACE, SERVICE_ACCOUNT, CLAIM, VOLUME, QUOTA, LIMIT_RANGE];
     RECORDED.iter().chain(OTHERS)
 }
 
@@ -156,7 +168,30 @@ pub struct KindRef {
 }
 
 impl KindRef {
+    const ANY: &str = "*";
+
+    /// Reads a kind, or else `*` for every kind, or `*.group` for those of a group and its subgroups.
+    pub fn pattern(text: &str) -> Result<Self, ParseError> {
+        match text.split_once('.').map_or((text, None), |(kind, group)| (kind, Some(group))) {
+            (Self::ANY, group) => Ok(Self { kind: Self::ANY.into(), group: group.map(Into::into) }),
+            _ => text.parse(),
+        }
+    }
+
+    /// Whether it stands for many kinds.
+    pub fn is_wildcard(&self) -> bool {
+        self.kind == Self::ANY
+    }
+
     pub fn matches(&self, kind: &GroupKind) -> bool {
+        if self.is_wildcard() {
+            let within = |group: &String| {
+                let rest = kind.group.strip_suffix(group.as_str());
+                rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+            };
+            // Events and uplevel's own measurements tell of objects, and are not objects to judge.
+            return self.group.as_ref().is_none_or(within) && kind.group != OWN && *kind != EVENT;
+        }
         self.kind == kind.kind
             && self.group.as_ref().is_none_or(|group| compare(group, &kind.group).is_eq())
     }
@@ -188,7 +223,7 @@ impl KindRef {
 
     /// Whether its objects have a namespace, where that is known without asking a cluster.
     pub fn namespaced(&self) -> Option<bool> {
-        let global = [NODE, CLUSTER_VERSION, OPERATOR, INFRASTRUCTURE, CONFIG_POOL, MACHINE_CONFIG];
+        let global = [NODE, CLUSTER_VERSION, OPERATOR, INFRASTRUCTURE, CONFIG_POOL, MACHINE_CONFIG, NAMESPACE, VOLUME];
         well_known()
             .find(|known| self.matches(known) && !self.is_own())
             .map(|known| !global.contains(known))
@@ -250,6 +285,7 @@ impl fmt::Display for KindRef {
         match &self.group {
             Some(group)
                 if is_in_both_machine_apis(&self.kind)
+                    || self.is_wildcard()
                     || !well_known().any(|known| self.matches(known)) =>
             {
                 write!(f, "{}.{group}", self.kind)
@@ -281,6 +317,22 @@ mod tests {
     ) {
         assert_eq!(written.matches(&GroupKind::new(group, written.kind())), matches);
         assert_eq!(written.to_string().parse(), Ok(written));
+    }
+
+    #[rstest]
+    #[case("*", "example.com", "Widget", true)]
+    #[case("*", "", "Event", false)]
+    #[case("*.example.com", "apps.example.com", "Widget", true)]
+    #[case("*.example.com", "myexample.com", "Widget", false)]
+    fn a_wildcard_means_many_kinds(
+        #[case] pattern: &str,
+        #[case] group: &str,
+        #[case] kind: &str,
+        #[case] matches: bool,
+    ) {
+        let written = KindRef::pattern(pattern).unwrap();
+        assert_eq!(written.matches(&GroupKind::new(group, kind)), matches);
+        assert_eq!(written.to_string(), pattern);
     }
 
     #[rstest]

@@ -23,7 +23,7 @@ use self::{
 use super::{ApiError, api::WATCH_SECONDS, context::FeedContext, discovery::Resource};
 use crate::{
     journal::{Access, Change, Cluster, Event, Fields, Object},
-    model::{KindRef, Revision, backoff::Backoff, kinds},
+    model::{Json, KindRef, Revision, backoff::Backoff, kinds},
 };
 
 /// How long a watch must last to count as working. One from too old a revision is accepted, and
@@ -41,6 +41,17 @@ const DOWN_RETRY: Duration = Duration::from_secs(5);
 
 /// How long the server gets to reload a CRD, before the cluster counts as out of sight.
 const RELOAD_GRACE: Duration = Duration::from_secs(10);
+
+/// The change that a watch event tells of. A bookmark tells of none, and anything else is an error.
+pub fn change_of(event: &Json, object: &Json) -> Result<Option<Change>, ApiError> {
+    match event.text("type") {
+        "ADDED" => Ok(Some(Change::Added)),
+        "MODIFIED" => Ok(Some(Change::Modified)),
+        "DELETED" => Ok(Some(Change::Deleted)),
+        "BOOKMARK" => Ok(None),
+        _ => Err(ApiError::from_status(object)),
+    }
+}
 
 /// Journals the changes to one kind in one cluster.
 pub struct Feed {
@@ -256,13 +267,7 @@ impl Feed {
             };
             let object = event.take("object");
             let revision = Revision::parse(object.text("metadata.resourceVersion"));
-            let change = match event.text("type") {
-                "ADDED" => Some(Change::Added),
-                "MODIFIED" => Some(Change::Modified),
-                "DELETED" => Some(Change::Deleted),
-                "BOOKMARK" => None,
-                _ => return Err(ApiError::from_status(&object)),
-            };
+            let change = change_of(&event, &object)?;
             if let Some((change, object)) = change.zip(resource.object(object)) {
                 self.record(cx, change, object, ordered);
             }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use chrono::TimeDelta;
 use futures::future::{join_all, try_join_all};
-use tokio::time::{sleep, timeout};
+use tokio::{sync::oneshot, time::{sleep, timeout}};
 
 use super::{
     ApiError,
@@ -28,7 +28,7 @@ const LEAST_SKEW: TimeDelta = TimeDelta::seconds(5);
 
 /// Journals one cluster's marks, and notices when its watches have gone silent.
 pub struct Marker {
-    pub cx: FeedContext,
+    pub cx: Arc<FeedContext>,
     pub feeds: Vec<Feed>,
 }
 
@@ -50,8 +50,10 @@ impl Marker {
         }
     }
 
-    pub async fn keep_marking(self: Arc<Self>, period: Duration) {
-        let FeedContext { recorder, cluster, .. } = &self.cx;
+    /// Marks for ever. The baseline waits for the feeds, and for `background` to be listed.
+    pub async fn keep_marking(self: Arc<Self>, period: Duration, background: oneshot::Receiver<()>) {
+        let FeedContext { recorder, cluster, .. } = &*self.cx;
+        background.await.ok();
         self.catch_up().await;
         if recorder.world().cluster(cluster).is_some_and(|known| !known.baselined) {
             recorder.append(Event::Baseline { cluster: cluster.clone() });
@@ -105,7 +107,7 @@ impl Marker {
     }
 
     async fn note_server(&self) -> Result<(), ApiError> {
-        let FeedContext { api, recorder, cluster, .. } = &self.cx;
+        let FeedContext { api, recorder, cluster, .. } = &*self.cx;
         // Neither a wait that the server asked for nor a slow credential plugin is silence.
         api.prepare("/version").await?;
         let Ok(version) = timeout(SILENCE, api.version()).await else {

@@ -1,6 +1,7 @@
 //! Reads clusters. All that is seen here becomes journal entries.
 
 mod api;
+mod background;
 pub mod capture;
 mod context;
 mod discovery;

@@ -3,9 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::future::{join_all, try_join_all};
-use tokio::task::JoinSet;
+use tokio::{sync::oneshot, task::JoinSet};
 
-use super::{Api, ApiError, Focus, Recorder, context::FeedContext, feed::Feed, marks::Marker};
+use super::{Api, ApiError, Focus, Recorder, background::Background, context::FeedContext, feed::Feed, marks::Marker};
 use crate::{
     journal::{Event, Header, World},
     model::{ClusterName, KindRef, TimeScale},
@@ -41,14 +41,21 @@ impl Observer {
             .filter(|kind| !scope.iter().any(|other| other != *kind && other.covers(kind)))
             .map(|kind| Feed::new(kind.clone(), world.cluster(&cluster)));
         let feeds = feeds.collect();
-        let cx = FeedContext::new(cluster, api, recorder, focus, retry_ceiling);
-        let marker = Arc::new(Marker { cx, feeds });
+        let cx = Arc::new(FeedContext::new(cluster, api, recorder, focus, retry_ceiling));
+        let marker = Arc::new(Marker { cx: cx.clone(), feeds });
         let mut tasks = JoinSet::new();
         for index in 0..marker.feeds.len() {
             let marker = marker.clone();
             tasks.spawn(async move { marker.feeds[index].run(&marker.cx).await });
         }
-        tasks.spawn(marker.clone().keep_marking(period));
+        let (listed, background_listed) = oneshot::channel();
+        let mut background = Background::of(header);
+        tasks.spawn(async move {
+            background.start(&cx).await;
+            listed.send(()).ok();
+            background.keep_up(&cx, period).await;
+        });
+        tasks.spawn(marker.clone().keep_marking(period, background_listed));
         tasks.spawn(marker.clone().keep_pulse(period));
         tasks.spawn(marker.clone().stand_by());
         Self { marker, _tasks: tasks }

@@ -12,7 +12,7 @@ use super::{
     document::{API_VERSION, Document, File},
     node::Node,
 };
-use crate::model::{unknown, yaml};
+use crate::{diagnose, model::{unknown, yaml}};
 
 static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
 static PROFILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/profiles");
@@ -21,12 +21,13 @@ static RULES: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
 const MAX_BYTES: u64 = 1 << 20;
 const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
 
-/// One of the three kinds of file.
+/// One of the kinds of file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
     Suite,
     Profile,
     Rules,
+    Links,
 }
 
 impl FileKind {
@@ -35,6 +36,7 @@ impl FileKind {
             Self::Suite => ("Suite", "suites", &SUITES),
             Self::Profile => ("Profile", "profiles", &PROFILES),
             Self::Rules => ("Rules", "rules", &RULES),
+            Self::Links => ("Links", "links", &diagnose::BUILT_IN),
         }
     }
 
@@ -67,7 +69,7 @@ impl FileKind {
             let pattern = format!(r#"(?im)(^|[{{,] *)"?kind"?: *["']?{}\b"#, kind.kind());
             regex::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(&text))
         };
-        let all = [Self::Suite, Self::Profile, Self::Rules];
+        let all = [Self::Suite, Self::Profile, Self::Rules, Self::Links];
         let in_its_folder =
             |kind: &Self| path.parent().is_some_and(|folder| folder.ends_with(kind.parts().1));
         let ours = text.to_lowercase().contains("uplevel/v");
@@ -124,7 +126,7 @@ impl FileKind {
         let as_path = base.join(wanted);
         let named = !wanted.contains(['/', '\\'])
             && !EXTENSIONS.iter().any(|e| wanted.ends_with(&format!(".{e}")));
-        if !named || self == Self::Rules {
+        if !named || matches!(self, Self::Rules | Self::Links) {
             return if as_path.exists() {
                 self.read(&as_path)
             } else {
@@ -176,11 +178,12 @@ impl FileKind {
             );
             return Err(Problem::in_file(&label, why));
         }
-        // A suite's rules may follow it as a document of their own.
-        let beside =
-            self == Self::Suite && documents.iter().any(|document| self.is_kind_of(document));
+        // A suite's rules and links may follow it as documents of their own, and `--rules` takes both.
+        let beside = self == Self::Rules
+            || (self == Self::Suite && documents.iter().any(|document| self.is_kind_of(document)));
         let expected = |document: &Document| {
-            if beside && Self::Rules.is_kind_of(document) { Self::Rules.kind() } else { kind }
+            let others = [Self::Rules, Self::Links].into_iter();
+            others.filter(|_| beside).find(|other| other.is_kind_of(document)).unwrap_or(self).kind()
         };
         documents.iter().map(|document| document.clone().expect(expected(document))).collect()
     }

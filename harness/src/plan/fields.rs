@@ -7,6 +7,7 @@ use serde_json::Value;
 pub use self::known::SWITCH;
 use self::known::{Field, FieldError};
 use crate::{
+    journal::Vars,
     model::{KindRef, Version},
     rules::{
         BadPattern, Call, Comparison, CompileError, Expr, ExprError, Operand, Query, Survey,
@@ -30,6 +31,11 @@ pub enum Slip {
         "this orders versions as text, in which 4.9 comes after 4.19; put `version(…)` around each"
     )]
     VersionsAsText,
+}
+
+/// Whether the user has left the checks of this file on.
+pub fn is_strict(vars: &Vars) -> bool {
+    vars.get(SWITCH).is_none_or(|on| *on != false)
 }
 
 /// Refuses a call with the wrong number of arguments, or with a pattern that does not compile.

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     journal::Vars,
     model::{Image, Role, Version},
-    rules::{RuleSpec, Source, Waiver},
+    rules::{HealthSpec, LinkSpec, RuleSpec, Source, Waiver},
 };
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -74,6 +74,12 @@ pub struct ProfileSpec {
     #[serde(rename = "rules")]
     #[schemars(with = "Option<Vec<RuleSpec>>")]
     _rules: Option<Vec<IgnoredAny>>,
+    #[serde(rename = "health")]
+    #[schemars(with = "Option<Vec<HealthSpec>>")]
+    _health: Option<Vec<IgnoredAny>>,
+    #[serde(rename = "links")]
+    #[schemars(with = "Option<Vec<LinkSpec>>")]
+    _links: Option<Vec<IgnoredAny>>,
     #[serde(rename = "tune")]
     #[schemars(with = "Option<BTreeMap<String, Tuning>>")]
     _tune: Option<BTreeMap<String, IgnoredAny>>,

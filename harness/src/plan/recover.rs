@@ -9,7 +9,8 @@ use super::{
 
 const MOST_PROBLEMS: usize = 20;
 /// The keys whose values, or whose entries' values, are expressions.
-const EXPRESSIONS: [&str; 16] = [
+const EXPRESSIONS: [&str; 24] = [
+    "resetOn", "warnIf", "unwell", "says", "evidence", "remedy", "where", "ref",
     "if", "that", "always", "when", "then", "progress", "since", "blame", "onCreate", "onChange",
     "onDelete", "atEnd", "message", "let", "save", "pattern",
 ];

@@ -1,18 +1,20 @@
 //! Gathers the rules of a run, with the changes that profiles and suites make to them.
 
+mod links;
 mod sources;
 
 use std::collections::BTreeSet;
 
-pub use self::sources::{RuleFiles, RuleSources, RulesSpec, Tuning};
+pub use self::{links::LinksSpec, sources::{RuleFiles, RuleSources, RulesSpec, Tuning}};
 use super::{
     FileKind, Problem, Problems, document::Document, fields, node::Node, recover::read_through,
     variables::trace_value,
 };
 use crate::{
+    diagnose::built_in_links,
     journal::{FORMAT, Header, ProviderKind, RecordedRule, Vars},
     model::{KindRef, Time, TimeScale, kinds, unknown},
-    rules::{Rule, RuleName, RuleSpec, Waiver},
+    rules::{Links, Rule, RuleName, RuleSpec, Waiver},
 };
 
 /// The rules in force, with their waivers and variables.
@@ -20,6 +22,9 @@ use crate::{
 pub struct RuleSet {
     pub rules: Vec<RecordedRule>,
     pub waivers: Vec<Waiver>,
+    pub links: Links,
+    /// The kinds that the user's own links name.
+    linked: Vec<KindRef>,
     pub vars: Vars,
     pub scale: TimeScale,
 }
@@ -46,11 +51,18 @@ impl RuleSet {
         let vars = sources.vars_over(known, settings, &mut problems)?;
         let sources = RuleSources { built_in: Vec::new(), ..sources };
         let rules = if sources.replaced { Vec::new() } else { header.rules.clone() };
-        let mut set =
-            Self { rules, waivers: header.waivers.clone(), vars, scale: header.time_scale };
+        let mut set = Self {
+            rules,
+            waivers: header.waivers.clone(),
+            links: header.links.take().unwrap_or_else(built_in_links),
+            linked: Vec::new(),
+            vars,
+            scale: header.time_scale,
+        };
         set.absorb(&sources, &[], &mut problems);
         header.rules = set.rules;
         header.waivers = set.waivers;
+        header.links = Some(set.links);
         header.vars = set.vars;
         problems.or(())
     }
@@ -63,7 +75,7 @@ impl RuleSet {
         scale: TimeScale,
         problems: &mut Problems,
     ) -> Self {
-        let mut set = Self { rules: Vec::new(), waivers: Vec::new(), vars, scale };
+        let mut set = Self { rules: Vec::new(), waivers: Vec::new(), links: built_in_links(), linked: Vec::new(), vars, scale };
         set.absorb(sources, others, problems);
         set
     }
@@ -76,13 +88,15 @@ impl RuleSet {
         // A profile may tune a built-in rule that `--only-rules` has set aside.
         let mut names: BTreeSet<_> = earlier.iter().map(String::as_str).collect();
         for (document, built_in) in shipped.chain(users().map(|document| (document, false))) {
+            // So that `--only-rules` can put some of today's built-in rules on an earlier run.
+            let as_shipped = document.file.path.as_ref().is_some_and(|path| FileKind::Rules.ships(path));
             for node in document.root.list("rules") {
                 names.extend(node.get("name").and_then(Node::text));
                 if !(built_in && sources.replaced) {
                     let rule = read_through(document, node, problems, |node| {
                         self.read(document, node, built_in)
                     });
-                    self.rules.extend(rule.map(|rule| RecordedRule { built_in, rule }));
+                    self.rules.extend(rule.map(|rule| RecordedRule { built_in: built_in || as_shipped, rule }));
                 }
             }
         }
@@ -90,6 +104,13 @@ impl RuleSet {
             read_through(document, &document.root, problems, |root| {
                 document.decode::<RulesSpec>(root, None)
             });
+        }
+        let mut links = Links::default();
+        users().for_each(|document| links.extend(links::read(document, &self.vars, problems)));
+        self.linked = links.kinds().cloned().collect();
+        let usual = std::mem::replace(&mut self.links, links);
+        if !sources.links_replaced {
+            self.links.extend(usual);
         }
         let users_files: Vec<_> = users().collect();
         problems.replace(|problem| {
@@ -117,7 +138,7 @@ impl RuleSet {
 
     fn check(&self, rule: &RuleSpec, document: &Document, node: &Node) -> Result<(), Problem> {
         let compiled = Rule::compile(rule, &self.vars, self.scale);
-        let strict = self.vars.get(fields::SWITCH).is_none_or(|on| *on != false);
+        let strict = fields::is_strict(&self.vars);
         let checked = compiled.and_then(|rule| {
             if strict { fields::check_query(&rule.query, rule.exprs()) } else { Ok(()) }
         });
@@ -187,15 +208,22 @@ impl RuleSet {
         Ok(())
     }
 
-    /// A header that records the usual kinds and those that the rules name.
+    /// A header that records the usual kinds, and those that the rules and the links name.
     pub fn header(&self, provider: ProviderKind, started: Time) -> Header {
+        let of_rules = |best_effort| {
+            let rules = self.rules.iter().filter(move |one| one.is_best_effort() == best_effort);
+            rules.flat_map(|recorded| recorded.rule.kinds())
+        };
         let mut scope: BTreeSet<KindRef> = kinds::RECORDED.iter().map(KindRef::from).collect();
-        scope.extend(
-            self.rules
-                .iter()
-                .flat_map(|recorded| recorded.rule.kinds())
-                .flat_map(KindRef::meanings),
-        );
+        scope.extend(of_rules(false).flat_map(KindRef::meanings));
+        let is_watched = |kind: &&KindRef| {
+            provider == ProviderKind::Capture
+                || self.linked.contains(kind)
+                || !kinds::WATCHED_ON_REQUEST.iter().any(|asked| kind.matches(asked))
+        };
+        let event = KindRef::from(&kinds::EVENT);
+        let background = of_rules(true).chain(self.links.kinds()).chain([&event]).filter(is_watched);
+        let background: BTreeSet<_> = background.flat_map(KindRef::meanings).collect();
         Header {
             format: FORMAT,
             uplevel: env!("CARGO_PKG_VERSION").to_owned(),
@@ -204,10 +232,12 @@ impl RuleSet {
             modelled: Vec::new(),
             seed: None,
             time_scale: self.scale,
+            background: background.difference(&scope).cloned().collect(),
             scope: scope.into_iter().collect(),
             vars: self.vars.clone(),
             rules: self.rules.clone(),
             waivers: self.waivers.clone(),
+            links: Some(self.links.clone()),
             steps: Vec::new(),
             profile: None,
             command: None,

@@ -1,9 +1,9 @@
-//! JSON Schemas of the three kinds of file, for editors.
+//! JSON Schemas of the kinds of file, for editors.
 
 use schemars::{Schema, generate::SchemaSettings, transform::transform_subschemas};
 use serde_json::{Value, json};
 
-use super::{FileKind, StepEntry, profile::ProfileSpec, ruleset::RulesSpec, suite::SuiteSpec};
+use super::{FileKind, StepEntry, profile::ProfileSpec, ruleset::{LinksSpec, RulesSpec}, suite::SuiteSpec};
 
 #[derive(schemars::JsonSchema)]
 #[schemars(untagged, rename = "uplevel")]
@@ -12,6 +12,7 @@ enum AnyFile {
     Suite(SuiteSpec),
     Profile(Box<ProfileSpec>),
     Rules(RulesSpec),
+    Links(LinksSpec),
 }
 
 /// Makes a schema agree with the loader, which is more lenient than its types: text need not be quoted, and a variable can stand
@@ -44,7 +45,7 @@ fn loosen(schema: &mut Schema) {
     }
 }
 
-/// The schema of a kind of file or, without one, a schema that fits all three.
+/// The schema of a kind of file or, without one, a schema that fits them all.
 pub fn schema(kind: Option<FileKind>, steps: &[StepEntry]) -> String {
     let mut generator = SchemaSettings::draft07().into_generator();
     let mut keys = serde_json::Map::new();
@@ -57,6 +58,7 @@ pub fn schema(kind: Option<FileKind>, steps: &[StepEntry]) -> String {
         Some(FileKind::Suite) => generator.into_root_schema_for::<SuiteSpec>(),
         Some(FileKind::Profile) => generator.into_root_schema_for::<ProfileSpec>(),
         Some(FileKind::Rules) => generator.into_root_schema_for::<RulesSpec>(),
+        Some(FileKind::Links) => generator.into_root_schema_for::<LinksSpec>(),
         None => generator.into_root_schema_for::<AnyFile>(),
     };
     if let Some(Value::Object(common)) = schema.pointer_mut("/definitions/Step/properties") {

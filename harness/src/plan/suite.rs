@@ -24,7 +24,7 @@ use super::{
 use crate::{
     journal::{StepId, Vars},
     model::{Role, numbered},
-    rules::{RuleSpec, Waiver},
+    rules::{HealthSpec, LinkSpec, RuleSpec, Waiver},
 };
 
 /// What to do.
@@ -56,6 +56,12 @@ pub(super) struct SuiteSpec {
     #[serde(rename = "rules")]
     #[schemars(with = "Option<Vec<RuleSpec>>")]
     _rules: Option<Vec<IgnoredAny>>,
+    #[serde(rename = "health")]
+    #[schemars(with = "Option<Vec<HealthSpec>>")]
+    _health: Option<Vec<IgnoredAny>>,
+    #[serde(rename = "links")]
+    #[schemars(with = "Option<Vec<LinkSpec>>")]
+    _links: Option<Vec<IgnoredAny>>,
     #[serde(rename = "tune")]
     #[schemars(with = "Option<BTreeMap<String, Tuning>>")]
     _tune: Option<BTreeMap<String, IgnoredAny>>,

@@ -23,6 +23,7 @@ pub use self::{
     trace::Use,
 };
 use super::{EvalError, ExprError, Footprint, cel_value::to_json, functions::cost};
+use crate::model::{Time, parse_time};
 
 /// A compiled CEL expression.
 #[derive(Clone, Debug)]
@@ -97,6 +98,25 @@ impl Expr {
                 error => EvalError::Failed { expr, why: error.to_string() },
             }
         })
+    }
+
+    /// Evaluates it as a time, or as the latest in a list of them. Empty text is no time.
+    pub fn time(&self, scope: &Scope) -> Result<Option<Time>, EvalError> {
+        fn latest(value: &Value) -> Result<Option<Time>, EvalError> {
+            match value {
+                Value::Array(items) => {
+                    items.iter().try_fold(None, |so_far, item| Ok(latest(item)?.max(so_far)))
+                }
+                Value::Null => Ok(None),
+                _ if *value == "" => Ok(None),
+                _ => value
+                    .as_str()
+                    .and_then(parse_time)
+                    .map(Some)
+                    .ok_or_else(|| EvalError::NotTime(value.clone())),
+            }
+        }
+        latest(&self.evaluate(scope)?)
     }
 
     /// Evaluates it as a condition.

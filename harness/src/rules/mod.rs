@@ -4,10 +4,12 @@ mod assertion;
 mod caching;
 mod cel_value;
 mod conditions;
+pub mod conventions;
 mod error;
 mod expr;
 mod footprint;
 mod functions;
+mod links;
 mod opaque;
 mod query;
 mod rule;
@@ -26,7 +28,8 @@ pub use functions::{
     patterns::{self, BadPattern},
     signatures::{self, ValueType},
 };
-pub use query::{Binding, Query};
+pub use links::{Health, HealthSpec, Link, LinkSpec, Links, Rank, SharedBlame};
+pub use query::{Binding, Given, Query};
 pub use rule::{Check, Rule};
 pub use spec::{
     BindingSpec, LogSpec, RuleName, RuleSpec, Selection, Severity, Source, Target, Waiver,

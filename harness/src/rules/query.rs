@@ -69,7 +69,7 @@ pub struct Binding {
 
 impl Binding {
     /// Compiles one entry of `with`, which may use the names before it.
-    fn compile(alias: &str, spec: &BindingSpec, names: &Names) -> Result<Self, ExprError> {
+    pub(super) fn compile(alias: &str, spec: &BindingSpec, names: &Names) -> Result<Self, ExprError> {
         let alias = alias.to_owned();
         let LongBinding { kind, cluster, name, namespace, selector, optional, before } = match spec
         {
@@ -113,7 +113,7 @@ impl Binding {
         if let Some(Given::Fixed(namespace)) = &self.namespace { Some(namespace) } else { None }
     }
 
-    fn exprs(&self) -> impl Iterator<Item = &Expr> {
+    pub(super) fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let texts = self.name.iter().chain(&self.namespace).filter_map(Given::expr);
         texts.chain(self.selector.iter().filter_map(Given::expr))
     }
@@ -143,6 +143,9 @@ impl Query {
         let mut bindings = Vec::new();
         for (alias, spec) in with {
             let at = |why| CompileError::in_expr(&["with", alias], why);
+            if spec.kind().is_wildcard() {
+                return Err(CompileError::at(&["with", alias], "`with` takes one kind; name it"));
+            }
             bindings.push(Binding::compile(alias, spec, &names).map_err(at)?);
             names.declare(alias, None).map_err(at)?;
         }
@@ -175,6 +178,14 @@ impl Query {
     /// Compiles the expression under `key`, with this query's names.
     pub fn expr(&self, key: &str, source: &Source) -> Result<Expr, CompileError> {
         Expr::compile(&source.0, &self.names).map_err(|why| CompileError::in_expr(&[key], why))
+    }
+
+    /// The same, for an expression that has some names of its own.
+    pub fn expr_with(&self, key: &str, source: &Source, own: &[&str]) -> Result<Expr, CompileError> {
+        let mut names = self.names.clone();
+        let declared = own.iter().try_for_each(|name| names.declare(name, None));
+        let compiled = declared.and_then(|()| Expr::compile(&source.0, &names));
+        compiled.map_err(|why| CompileError::in_expr(&[key], why))
     }
 
     /// The expressions of `with` and `let`, each with the keys that lead to it.

@@ -16,6 +16,10 @@ pub enum Check {
         tolerate: HumanDuration,
         /// When trouble that is still tolerated becomes a warning.
         warn_after: Option<HumanDuration>,
+        /// Whether it is `atEnd` with `tolerate`, for which only trouble that lasts to the end counts.
+        until_end: bool,
+        /// A value, any change to which starts the tolerance again.
+        reset_on: Option<Expr>,
     },
     /// `always` with `spells`: it may be false this many times, in any `within` if one is given.
     Spells {
@@ -48,6 +52,7 @@ pub struct Rule {
     pub guard: Option<Expr>,
     pub check: Check,
     pub since: Option<Expr>,
+    pub warn_if: Option<Expr>,
     pub message: Option<Template>,
     pub blame: Option<Expr>,
     /// For a rule over a log, the lines that it sees.
@@ -62,12 +67,13 @@ impl Rule {
         scale: TimeScale,
     ) -> Result<Self, CompileError> {
         check_keys(spec)?;
-        let selection = Selection::new(
+        let mut selection = Selection::new(
             &spec.target,
             spec.cluster,
             spec.namespace.as_ref(),
             spec.selector.as_ref(),
         );
+        selection.except = spec.except.clone();
         let given: &[&str] = if spec.on_change.is_some() {
             &["run", "before", "oldSelf"]
         } else {
@@ -78,13 +84,17 @@ impl Rule {
             |key, source: &Option<Source>| source.as_ref().map(|s| query.expr(key, s)).transpose();
         let scaled = |length: Option<HumanDuration>| length.map(|length| scale.apply(length));
         let within = scaled(spec.within);
-        let check = if let Some(holds) = expr("always", &spec.always)? {
+        let until_end = spec.at_end.is_some() && spec.tolerate.is_some();
+        let lasting = if until_end { expr("atEnd", &spec.at_end) } else { expr("always", &spec.always) };
+        let check = if let Some(holds) = lasting? {
             match spec.spells {
                 Some(most) => Check::Spells { holds, most, within },
                 None => Check::Always {
                     holds,
                     tolerate: scaled(spec.tolerate).unwrap_or_default(),
                     warn_after: scaled(spec.warn_after),
+                    until_end,
+                    reset_on: expr("resetOn", &spec.reset_on)?,
                 },
             }
         } else if let Some((when, then)) = expr("when", &spec.when)?.zip(expr("then", &spec.then)?)
@@ -102,7 +112,9 @@ impl Rule {
             }
         };
         let message = spec.message.as_ref().map(|text| Template::compile(text, &query.names));
+        let warn_if = spec.warn_if.as_ref().map(|test| query.expr_with("warnIf", test, &["onset"]));
         Ok(Self {
+            warn_if: warn_if.transpose()?,
             spec: spec.clone(),
             guard: expr("if", &spec.guard)?,
             check,
@@ -117,9 +129,11 @@ impl Rule {
     /// Its expressions, apart from its query's, each with its key.
     pub fn exprs(&self) -> impl Iterator<Item = (&str, &Expr)> {
         let checks = match &self.check {
-            Check::Always { holds, .. } | Check::Spells { holds, .. } => {
-                vec![("always", Some(holds))]
+            Check::Always { holds, until_end, reset_on, .. } => {
+                let key = if *until_end { "atEnd" } else { "always" };
+                vec![(key, Some(holds)), ("resetOn", reset_on.as_ref())]
             }
+            Check::Spells { holds, .. } => vec![("always", Some(holds))],
             Check::AtEnd(holds) => vec![("atEnd", Some(holds))],
             Check::When { when, then, .. } => vec![("when", Some(when)), ("then", Some(then))],
             Check::Progress { score, .. } => vec![("progress", Some(score))],
@@ -131,7 +145,7 @@ impl Rule {
                 ]
             }
         };
-        let others = [("if", &self.guard), ("since", &self.since), ("blame", &self.blame)]
+        let others = [("if", &self.guard), ("since", &self.since), ("blame", &self.blame), ("warnIf", &self.warn_if)]
             .map(|(key, expr)| (key, expr.as_ref()));
         let holes = self.message.iter().flat_map(Template::holes).map(|hole| ("message", hole));
         checks.into_iter().chain(others).filter_map(|(key, expr)| Some((key, expr?))).chain(holes)
@@ -145,12 +159,19 @@ impl Rule {
             .any(|expr| expr.reads(name))
     }
 
-    /// Whether only `since` reads this entry of `with`, which is then of use only at a baseline.
+    /// Whether only `since` and `warnIf` read this entry of `with`, which is then of use only at a
+    /// baseline and for a finding.
     pub fn only_dates_by(&self, alias: &str) -> bool {
-        let mut others = self.exprs().filter(|(key, _)| *key != "since").map(|(_, expr)| expr);
-        self.since.as_ref().is_some_and(|since| since.reads(alias))
+        let others = self.exprs().filter(|(key, _)| !["since", "warnIf"].contains(key));
+        let mut others = others.map(|(_, expr)| expr);
+        self.since.iter().chain(&self.warn_if).any(|dating| dating.reads(alias))
             && !others.any(|expr| expr.reads(alias))
             && !self.query.binding_exprs().any(|expr| expr.reads(alias))
+    }
+
+    /// Whether only trouble that lasts until the end of the run is a finding.
+    pub fn waits_for_the_end(&self) -> bool {
+        matches!(self.check, Check::Always { until_end: true, .. })
     }
 
     /// Whether an error finding ends the step that is running. A stall always does.
@@ -189,11 +210,15 @@ fn check_keys(spec: &RuleSpec) -> Result<(), CompileError> {
     needs("then", spec.then.is_some(), when, "`when`")?;
     needs("progress", progress, within, "`within`, the time allowed for a new high")?;
     needs("spells", spells, always, "`always`")?;
-    needs("tolerate", spec.tolerate.is_some(), always && !spells, "`always` and no `spells`")?;
+    let until_end = spec.at_end.is_some() && spec.tolerate.is_some();
+    let tolerant = (always && !spells) || until_end;
+    needs("tolerate", spec.tolerate.is_some(), tolerant, "`always` and no `spells`, or `atEnd`")?;
+    needs("resetOn", spec.reset_on.is_some(), until_end, "`atEnd` and `tolerate`")?;
+    needs("except", !spec.except.is_empty(), spec.target.kind.is_wildcard(), "`for: '*'`")?;
     needs("warnAfter", spec.warn_after.is_some(), spec.tolerate.is_some(), "`tolerate`")?;
     needs("within", within, when || progress || spells, "`when`, `progress` or `spells`")?;
-    let timed = always || when || progress;
-    needs("since", spec.since.is_some(), timed, "`always`, `when` or `progress`")?;
+    let timed = always || when || progress || until_end;
+    needs("since", spec.since.is_some(), timed, "`always`, `when` or `progress`, or `atEnd` with `tolerate`")?;
     let choices = "`always`, `when` with `then`, `progress`, `atEnd`, or any of `onCreate`, `onChange` and `onDelete`";
     match [always, when, progress, events, spec.at_end.is_some()].iter().filter(|set| **set).count()
     {

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::model::{HumanDuration, KindRef, ObjectRef, ParseError, Role, Selector, text_serde};
+use crate::model::{GroupKind, HumanDuration, KindRef, ObjectRef, ParseError, Role, Selector, text_serde};
 
 // A rule's name. A doc comment here would go into the schemas.
 #[derive(
@@ -50,6 +50,18 @@ pub struct Target {
 }
 
 impl Target {
+    /// Reads a target whose kind may be a wildcard. Steps take none, since they write.
+    fn pattern(text: &str) -> Result<Self, ParseError> {
+        match KindRef::pattern(text) {
+            Ok(kind) if kind.is_wildcard() => Ok(Self { kind, namespace: None, name: None }),
+            _ => text.parse(),
+        }
+    }
+
+    pub(super) fn read_pattern<'de, D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        Self::pattern(&String::deserialize(source)?).map_err(de::Error::custom)
+    }
+
     pub fn matches(&self, object: &ObjectRef) -> bool {
         self.kind.matches(&object.kind)
             && self.namespace.as_ref().is_none_or(|namespace| *namespace == object.namespace)
@@ -91,12 +103,19 @@ impl fmt::Display for Target {
 
 text_serde!(Target);
 
+fn read_kind_patterns<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<KindRef>, D::Error> {
+    let written = Vec::<String>::deserialize(source)?;
+    written.iter().map(|text| KindRef::pattern(text).map_err(de::Error::custom)).collect()
+}
+
 /// Which objects a rule or an assertion is about.
 #[derive(Clone, Debug)]
 pub struct Selection {
     pub target: Target,
     pub cluster: Option<Role>,
     pub selector: Option<Selector>,
+    /// The kinds that a wildcard leaves out.
+    pub except: Vec<KindRef>,
 }
 
 impl Selection {
@@ -112,7 +131,13 @@ impl Selection {
             target: Target { namespace, ..target.clone() },
             cluster,
             selector: selector.cloned(),
+            except: Vec::new(),
         }
+    }
+
+    /// Whether it selects among the objects of this kind.
+    pub fn takes(&self, kind: &GroupKind) -> bool {
+        self.target.kind.matches(kind) && !self.except.iter().any(|except| except.matches(kind))
     }
 
     /// Whether it selects in a cluster of this role.
@@ -127,6 +152,15 @@ impl Selection {
 pub enum BindingSpec {
     Short(Target),
     Long(LongBinding),
+}
+
+impl BindingSpec {
+    pub fn kind(&self) -> &KindRef {
+        match self {
+            Self::Short(target) => &target.kind,
+            Self::Long(long) => &long.kind,
+        }
+    }
 }
 
 // An entry of `with` that is written as a map. A doc comment here would go into the schemas.
@@ -159,7 +193,7 @@ impl<'de> Deserialize<'de> for BindingSpec {
             }
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<BindingSpec, E> {
-                text.parse().map(BindingSpec::Short).map_err(E::custom)
+                Target::pattern(text).map(BindingSpec::Short).map_err(E::custom)
             }
 
             fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<BindingSpec, A::Error> {
@@ -193,8 +227,10 @@ pub struct LogSpec {
 pub struct RuleSpec {
     pub name: RuleName,
     pub description: Option<String>,
-    #[serde(rename = "for")]
+    #[serde(rename = "for", deserialize_with = "Target::read_pattern")]
     pub target: Target,
+    #[serde(default, deserialize_with = "read_kind_patterns", skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<KindRef>,
     pub cluster: Option<Role>,
     pub namespace: Option<String>,
     pub selector: Option<Selector>,
@@ -219,8 +255,12 @@ pub struct RuleSpec {
     pub on_change: Option<Source>,
     pub on_delete: Option<Source>,
     pub at_end: Option<Source>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reset_on: Option<Source>,
     #[serde(default)]
     pub severity: Severity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warn_if: Option<Source>,
     pub message: Option<String>,
     pub blame: Option<Source>,
     #[serde(default)]
@@ -232,13 +272,17 @@ pub struct RuleSpec {
 }
 
 impl RuleSpec {
-    /// The kinds that the rule reads.
+    /// The kinds that the rule names.
     pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {
-        let bound = self.with.values().map(|binding| match binding {
-            BindingSpec::Short(target) => &target.kind,
-            BindingSpec::Long(long) => &long.kind,
-        });
-        bound.chain(self.log.is_none().then_some(&self.target.kind))
+        let own = Some(&self.target.kind).filter(|kind| self.log.is_none() && !kind.is_wildcard());
+        self.with.values().map(BindingSpec::kind).chain(own)
+    }
+
+    /// Whether its `for` is a wildcard that takes in this kind.
+    pub fn spans(&self, kind: &GroupKind) -> bool {
+        let wildcard = Some(&self.target.kind).filter(|kind| kind.is_wildcard());
+        wildcard.is_some_and(|any| any.matches(kind))
+            && !self.except.iter().any(|excepted| excepted.matches(kind))
     }
 }
 

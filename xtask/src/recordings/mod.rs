@@ -8,7 +8,7 @@ mod stamp;
 use std::{
     collections::{BTreeMap, BTreeSet},
     ffi::OsString,
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::Instant,
 };
 
@@ -133,21 +133,14 @@ pub fn record(args: &Args) -> Result<bool> {
     Ok(failed == 0)
 }
 
-/// Writes today's built-in rules to a folder, and returns the options that put them in force.
-///
-/// A journal brings the rules that it was recorded with, so these must replace them. Each is made
-/// `optional`, since only a built-in rule may otherwise have nothing to apply to.
-fn todays_rules(folder: &Path) -> Result<Vec<OsString>> {
+/// The options that put today's built-in rules and links in force. A journal brings those that it
+/// was recorded with, so these must replace them.
+fn todays_rules() -> Result<Vec<OsString>> {
     let mut options = Vec::new();
-    for entry in walkdir::WalkDir::new(repository("rules")).min_depth(1).sort_by_file_name() {
-        let entry = entry?;
-        let mut document: serde_yaml::Value = stamp::read_yaml(entry.path())?;
-        for rule in document["rules"].as_sequence_mut().into_iter().flatten() {
-            rule["optional"] = true.into();
+    for folder in ["rules", "links"] {
+        for entry in walkdir::WalkDir::new(repository(folder)).min_depth(1).sort_by_file_name() {
+            options.extend(["--only-rules".into(), entry?.into_path().into()]);
         }
-        let copy = folder.join(entry.file_name());
-        std::fs::write(&copy, serde_yaml::to_string(&document)?)?;
-        options.extend(["--only-rules".into(), copy.into()]);
     }
     Ok(options)
 }
@@ -203,8 +196,7 @@ fn gaps(cases: &[Case]) -> Result<Vec<String>> {
 /// Judges every recording by today's rules, and checks its verdict and its blame.
 pub fn replay() -> Result<bool> {
     let cases = all_cases();
-    let scratch = tempfile::tempdir()?;
-    let rules = todays_rules(scratch.path())?;
+    let rules = todays_rules()?;
     let jobs = std::thread::available_parallelism().map_or(1, usize::from);
     let failed = count_failures(&cases, jobs, |case| {
         let name = case.name();

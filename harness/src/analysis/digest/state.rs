@@ -9,9 +9,10 @@ use crate::{
         finding::Reported,
         result::StepResult,
     },
+    diagnose::Diagnoser,
     journal::{
         Action, Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart,
-        StepVerdict,
+        StepVerdict, View, World,
     },
     judge::{Finding, FreshnessBuffer, InvalidRule, Judge},
     model::{ClusterName, Time},
@@ -23,14 +24,21 @@ pub struct DigestState {
     pub header: Header,
     pub gate: FreshnessBuffer,
     pub judge: Judge,
+    diagnoser: Diagnoser,
     pub findings: Vec<Reported>,
     pub steps: Vec<StepResult>,
-    running: BTreeMap<StepId, StepStart>,
+    running: BTreeMap<StepId, RunningStep>,
     pub first_servers: BTreeMap<ClusterName, String>,
     pub backends: Vec<BackendResult>,
     pub doubts: Vec<String>,
     pub ending: Option<Ending>,
     pub judged_until: Time,
+}
+
+/// A step that has begun, and the clusters as they were then.
+struct RunningStep {
+    start: StepStart,
+    world: World,
 }
 
 /// The time between two moments, to the millisecond.
@@ -53,6 +61,7 @@ impl DigestState {
         Ok(Self {
             gate: FreshnessBuffer::default(),
             judge: Judge::new(&header)?,
+            diagnoser: Diagnoser::new(&header),
             findings: Vec::new(),
             steps: steps.collect(),
             running: BTreeMap::new(),
@@ -69,7 +78,8 @@ impl DigestState {
     pub fn admit(&mut self, entry: Entry) {
         self.gate.push(entry);
         while let Some(entry) = self.gate.pass(&mut self.judge, &mut |finding, world| {
-            self.findings.push(explain(finding, world, &self.header));
+            let diagnosis = self.diagnoser.diagnose(&finding, View::of(world));
+            self.findings.push(explain(finding, diagnosis, world, &self.header));
         }) {
             self.note(&entry);
         }
@@ -99,7 +109,8 @@ impl DigestState {
                     step.started = step.started.or(Some(entry.at));
                     step.verdict = StepVerdict::Interrupted;
                 }
-                self.running.insert(start.step, start.clone());
+                let world = self.judge.world().clone();
+ self.running.insert(start.step, RunningStep { start: start.clone(), world });
             }
             Event::StepSkip { step, why } => {
                 if let Some(step) = self.steps.get_mut(step.0) {
@@ -130,7 +141,7 @@ impl DigestState {
             rule: RuleName(format!("preflight-{check}")),
             severity: if allowed { Severity::Error } else { Severity::Warning },
             cluster: missing.object.cluster.clone(),
-            step: self.running.get(&step).map(|start| start.name.clone()),
+            step: self.running.get(&step).map(|running| running.start.name.clone()),
             at,
             since: at,
             message: missing.what.clone(),
@@ -143,13 +154,14 @@ impl DigestState {
             early: false,
         };
         let waived = allowed.then(|| format!("the step allows `{check}`"));
-        self.findings
-            .push(Reported { waived, ..explain(finding, self.judge.world(), &self.header) });
+        let world = self.judge.world();
+        let diagnosis = self.diagnoser.diagnose(&finding, View::of(world));
+        self.findings.push(Reported { waived, ..explain(finding, diagnosis, world, &self.header) });
     }
 
     /// Records how a step ended. A step that fails is a finding too.
     fn end_step(&mut self, end: &StepEnd, at: Time) {
-        let Some((start, step)) =
+        let Some((RunningStep { start, world: before }, step)) =
             self.running.remove(&end.step).zip(self.steps.get_mut(end.step.0))
         else {
             return;
@@ -181,7 +193,9 @@ impl DigestState {
             stall: false,
             early: false,
         };
-        let mut reported = explain(finding, self.judge.world(), &self.header);
+        let world = self.judge.world();
+        let diagnosis = self.diagnoser.diagnose_step(&finding, View::of(world), View::of(&before));
+        let mut reported = explain(finding, diagnosis, world, &self.header);
         for link in reported.chain.iter_mut().filter(|link| link.depth == 0) {
             let unrecorded = self.judge.world().get(&link.object).is_none();
             if let Some(missing) = end.missing.iter().find(|missing| {

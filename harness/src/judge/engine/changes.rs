@@ -75,7 +75,8 @@ impl Judge {
         }
         let mut key = StateKey { rule: 0, object: trigger.object.clone() };
         for index in 0..self.rules.len() {
-            if self.rules[index].rule.query.selection.target.matches(&key.object) {
+            let selection = &self.rules[index].rule.query.selection;
+            if selection.target.matches(&key.object) && selection.takes(object.kind()) {
                 key.rule = index;
                 self.selected_object_changed(&key, object, delta, stale, sink);
             }

@@ -5,10 +5,11 @@ use super::{
     wording,
 };
 use crate::{
-    journal::Access,
+    journal::{Access, Onset},
     judge::{
         Finding,
         bind::{BindContext, BindingLog, bind},
+        context::cel_value,
         error::Undecided,
         tracker::Observation,
     },
@@ -105,7 +106,10 @@ impl Judge {
         let Some(home) = context.world.cluster(&key.object.cluster) else { return Ok(None) };
         let rule = &rule_state.rule;
         let object = &*state.latest;
-        if let Some(Access::Denied(why)) = home.access(&rule.spec.target.kind) {
+        let expired = matches!(occasion, Occasion::Expired { .. });
+        // A wildcard can always be read, but a finding must not rest on a kind that no longer can.
+        let own_kind = (expired && rule.spec.target.kind.is_wildcard()).then(|| object.kind().into());
+        if let Some(Access::Denied(why)) = home.access(own_kind.as_ref().unwrap_or(&rule.spec.target.kind)) {
             return Err(Undecided::ObjectDenied { why: why.clone() });
         }
         let before = context.before(home, object);
@@ -125,13 +129,19 @@ impl Judge {
             scope.set("oldSelf", projection.cel_value(old));
         }
         let at_baseline = matches!(occasion, Occasion::Baseline);
-        let unneeded = if at_baseline { &[][..] } else { &rule_state.dating };
-        bind(
-            &rule.query,
-            &BindContext { world: &context.world, before, home, object, projection, unneeded },
-            &mut scope,
-            log,
-        )?;
+        let timed = !matches!(rule.check, Check::Events { .. } | Check::AtEnd(_));
+        if rule_state.guard_comes_first
+            && !expired
+            && !rule.guard.as_ref().map_or(Ok(true), |guard| guard.holds(&scope))?
+        {
+            state.tracker.reset();
+            return Ok(None);
+        }
+        let may_warn = rule.warn_if.is_some() && (expired || !timed);
+        let unneeded = if at_baseline || may_warn { &[][..] } else { &rule_state.dating };
+        let (world, best_effort) = (&context.world, rule_state.best_effort);
+        let binding = BindContext { world, before, home, object, projection, unneeded, best_effort };
+        bind(&rule.query, &binding, &mut scope, log)?;
 
         if matches!(rule.check, Check::Events { .. }) && !rule_state.watched && log.absent.is_none()
         {
@@ -143,7 +153,6 @@ impl Judge {
         }
         let early = matches!(occasion, Occasion::Expired { early: true, .. });
         let test = direct(&rule.check, occasion);
-        let timed = !matches!(rule.check, Check::Events { .. } | Check::AtEnd(_));
         let since = match occasion {
             Occasion::Expired { since, .. } => since,
             Occasion::Deleted if timed => return Ok(None),
@@ -204,9 +213,17 @@ impl Judge {
             .unwrap_or_default()
             .map(|value| wording::blamed_objects(&value, &context.world, &key.object))
             .filter(|all| !all.is_empty());
+        let mut preexisting = context.before_first_step(since);
+        let mut warns = early;
+        if let Some(warn_if) = &rule.warn_if {
+            let onset = context.onset(home, since);
+            scope.set("onset", cel_value(&onset));
+            warns |= warn_if.holds(&scope)?;
+            preexisting |= warns && onset == Onset::Before;
+        }
         Ok(Some(Finding {
             rule: rule.spec.name.clone(),
-            severity: if early { Severity::Warning } else { rule.spec.severity },
+            severity: if warns { Severity::Warning } else { rule.spec.severity },
             cluster: key.object.cluster.clone(),
             step: context.steps.last().map(|step| step.name.clone()),
             at: context.now,
@@ -214,8 +231,8 @@ impl Judge {
             message,
             blamed: !rule.spec.diagnose,
             objects: blamed.unwrap_or_else(|| vec![key.object.clone()]),
-            preexisting: context.planned && context.first_step.is_none_or(|first| since < first),
-            halts: rule.halts() && !early,
+            preexisting,
+            halts: rule.halts() && !warns,
             early,
             trigger: self.trigger.clone(),
             stall: matches!(rule.check, Check::Progress { .. }),

@@ -5,9 +5,12 @@ use std::ops::Range;
 use super::state::{Judge, Occasion, Sink, StateKey};
 use crate::{
     judge::tracker::Timer,
-    model::{ClusterName, ObjectRef, Time},
+    model::{ClusterName, HumanDuration, ObjectRef, Time},
     rules::RuleName,
 };
+
+/// The least time that trouble gets to clear after a step, under a rule that waits for the end.
+const GRACE: HumanDuration = HumanDuration::minutes(5);
 
 impl Judge {
     pub(super) fn first_timer(&self, key: &StateKey) -> Option<Timer> {
@@ -49,8 +52,43 @@ impl Judge {
         due.sort_by_key(|(_, timer)| timer.deadline);
         for (key, timer) in due {
             self.context.now = self.context.now.max(timer.deadline);
+            if !timer.early && self.rules[key.rule].rule.waits_for_the_end() {
+                self.timed.remove(&key);
+                self.objects.entry(key).and_modify(|state| state.tracker.overdue = Some(timer));
+                continue;
+            }
             self.trigger = timer.trigger;
             self.evaluate(&key, Occasion::Expired { since: timer.since, early: timer.early }, sink);
+        }
+        self.trigger = None;
+    }
+
+    /// Gives what broke during the run a little longer to recover, now that a step has ended. A
+    /// workload may have been waiting all along for the node that the step has just brought back.
+    pub(super) fn grant_grace(&mut self) {
+        let (now, grace) = (self.context.now, self.scale.apply(GRACE));
+        for (key, state) in &mut self.objects {
+            let tracker = &mut state.tracker;
+            let Some(timer) = tracker.overdue.as_ref().or(tracker.timers.first()) else { continue };
+            if self.rules[key.rule].rule.waits_for_the_end()
+                && self.context.first_step.is_some_and(|first| first <= timer.since)
+            {
+                tracker.extend(now, grace);
+                self.earliest = self.earliest.min(now + grace.delta());
+                self.timed.insert(key.clone());
+            }
+        }
+    }
+
+    /// Reports the trouble that has outlasted its tolerance, and is still there at the end.
+    pub(super) fn report_overdue(&mut self, sink: Sink) {
+        let states = self.objects.iter_mut();
+        let overdue: Vec<_> = states
+            .filter_map(|(key, state)| state.tracker.overdue.take().map(|timer| (key.clone(), timer)))
+            .collect();
+        for (key, timer) in overdue {
+            self.trigger = timer.trigger;
+            self.evaluate(&key, Occasion::Expired { since: timer.since, early: false }, sink);
         }
         self.trigger = None;
     }

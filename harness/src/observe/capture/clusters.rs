@@ -83,6 +83,13 @@ impl CapturedCluster {
     }
 }
 
+/// Whether to keep an object: one of these kinds, or one of any other that can show trouble.
+pub fn is_wanted(scope: &[KindRef], object: &Object) -> bool {
+    scope.iter().any(|kind| kind.matches(object.kind()))
+        || !object.at("status").is_null()
+        || object.deleting()
+}
+
 /// The cluster that a ClusterVersion says it is of.
 pub fn cluster_id(object: &Object) -> Option<&str> {
     let id = (*object.kind() == kinds::CLUSTER_VERSION).then(|| object.text("spec.clusterID"));

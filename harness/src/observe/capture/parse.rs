@@ -123,8 +123,27 @@ fn object(mut json: Json, list: &Json) -> Option<Arc<Object>> {
             }
         }
     }
+    if json.text("apiVersion").starts_with("events.k8s.io/") {
+        as_core_event(&mut json);
+    }
     redact(&mut json);
     Object::new(json).ok().map(Arc::new)
+}
+
+/// Gives an Event of events.k8s.io the fields that the core API shows for it. The two are one object.
+fn as_core_event(event: &mut Json) {
+    event["apiVersion"] = "v1".into();
+    for (own, core) in [
+        ("regarding", "involvedObject"),
+        ("note", "message"),
+        ("reportingController", "reportingComponent"),
+        ("deprecatedCount", "count"),
+        ("deprecatedFirstTimestamp", "firstTimestamp"),
+        ("deprecatedLastTimestamp", "lastTimestamp"),
+        ("deprecatedSource", "source"),
+    ] {
+        event[core] = event.take(own);
+    }
 }
 
 /// Takes the items out of a document, if it is a list.

@@ -12,7 +12,7 @@ use tracing::debug;
 
 use super::{
     Capture,
-    clusters::{CapturedCluster, cluster_id, name_clusters, opening},
+    clusters::{CapturedCluster, cluster_id, is_wanted, name_clusters, opening},
     compression::decompress_file,
     dating::{SortOrder, Times, Timestamper},
     parse::{ParsedFile, WatchEvent},
@@ -161,7 +161,7 @@ impl StreamReader<'_> {
     /// Takes the next event in the file's order.
     fn take(&mut self, event: WatchEvent) -> Option<()> {
         self.changing |= event.change != Change::Added;
-        let wanted = self.scope.iter().any(|kind| kind.matches(event.object.kind()));
+        let wanted = is_wanted(self.scope, &event.object);
         if !self.changing {
             self.opened = self.opened.max(event.at);
             // Reading it whole refuses a stream of two clusters.

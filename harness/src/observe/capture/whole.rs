@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use tracing::debug;
 
 use super::{
-    clusters::{CapturedCluster, NamedCluster, cluster_id, name_clusters, opening},
+    clusters::{CapturedCluster, NamedCluster, cluster_id, is_wanted, name_clusters, opening},
     damage::{Damage, Doubt, Excuse},
     dating::{Times, date},
     error::CaptureError,
@@ -16,7 +16,7 @@ use super::{
     parse::ParsedFile,
 };
 use crate::{
-    journal::{Ending, Entry, Event, Header, Object},
+    journal::{Ending, Entry, Event, Header},
     model::{KindRef, Role, Time, yaml},
     observe::{LogSource, scrub_output},
 };
@@ -27,7 +27,7 @@ const NEW_OBJECT: TimeDelta = TimeDelta::minutes(10);
 /// The kinds that a check is about.
 #[derive(Clone, Copy)]
 pub struct Wanted<'a> {
-    /// Those whose objects are kept.
+    /// Those whose objects are kept even if they have no status.
     pub scope: &'a [KindRef],
     /// Those that rules read, so that their loss casts doubt.
     pub read: &'a [KindRef],
@@ -192,9 +192,8 @@ impl Capture {
         scope: &[KindRef],
         part: &mut CapturedCluster,
     ) -> Result<(), CaptureError> {
-        let is_wanted = |object: &Object| scope.iter().any(|kind| kind.matches(object.kind()));
-        parsed.objects.retain(|object| is_wanted(object));
-        parsed.events.retain(|event| is_wanted(&event.object));
+        parsed.objects.retain(|object| is_wanted(scope, object));
+        parsed.events.retain(|event| is_wanted(scope, &event.object));
         let mut ids = parsed.objects.iter().filter_map(|object| cluster_id(object));
         if ids.next().is_some_and(|first| ids.any(|id| id != first)) {
             return Err(CaptureError::MixedFile(part.source.clone()));

@@ -69,20 +69,25 @@ pub struct Tuning {
 pub struct RuleSources {
     pub built_in: Vec<Document>,
     pub given: Vec<Document>,
+    /// Whether the given rules replace the built-in ones.
     pub replaced: bool,
+    /// Whether the given links do.
+    pub links_replaced: bool,
 }
 
 impl RuleSources {
     pub fn open(files: &RuleFiles) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         let mut given = Vec::new();
+        let mut links_replaced = false;
         for path in files.only.iter().chain(&files.added) {
             for document in problems
                 .note(FileKind::Rules.open(&path.to_string_lossy(), None))
                 .unwrap_or_default()
             {
                 let root = &document.root;
-                if root.list("rules").is_empty()
+                if FileKind::Rules.is_kind_of(&document)
+                    && root.list("rules").is_empty()
                     && root.get("tune").or(root.get("waivers")).is_none()
                     && problems.note(document.decode::<RulesSpec>(root, None)).is_some()
                 {
@@ -90,6 +95,7 @@ impl RuleSources {
                         document.problem(root, "this file has no rules; add some under `rules:`"),
                     );
                 }
+                links_replaced |= FileKind::Links.is_kind_of(&document) && files.only.contains(path);
                 given.push(document);
             }
         }
@@ -97,6 +103,7 @@ impl RuleSources {
             built_in: FileKind::Rules.built_in()?,
             given,
             replaced: !files.only.is_empty(),
+            links_replaced,
         })
     }
 

@@ -8,7 +8,7 @@ use cel::{
     common::ast::{CallExpr, EntryExpr, Expr as Node, LiteralValue, operators as op},
 };
 
-use crate::rules::{Depth, Footprint};
+use crate::rules::{Depth, Footprint, conventions};
 
 /// The places that a value may be from, or hold as a list or an optional: a name, then fields.
 type Places = BTreeSet<Vec<String>>;
@@ -160,6 +160,19 @@ impl Trace<'_> {
                 self.consume(kind, Depth::Whole);
                 self.select(&object, &["status", "conditions", "type"]);
                 return self.select(&object, &["status", "conditions"]);
+            }
+            ("conditionsWith", [object, wanted]) => {
+                let object = self.visit(object);
+                self.consume(wanted, Depth::Whole);
+                let read = self.select(&object, &["status", "conditions"]);
+                self.see(&read, Depth::Whole);
+            }
+            ("trouble", [object]) => {
+                let object = self.visit(object);
+                for path in conventions::FIELDS {
+                    let read = self.select(&object, &path.split('.').collect::<Vec<_>>());
+                    self.see(&read, Depth::Whole);
+                }
             }
             ("size", [value]) => self.consume(value, Depth::Keys),
             ("hasValue", [value]) => self.consume(value, Depth::Named),
