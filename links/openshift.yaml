@@ -178,15 +178,20 @@ links:
     description: A node that is named by another operator, which became unhealthy at the same time.
     with:
       operators: ClusterOperator
+      nodes: Node
     let:
       onsets: self.conditionsWith('Available=False Degraded=True').map(c, c.lastTransitionTime).filter(t, t != '')
-      near: >-
-        operators.filter(o, o.conditionsWith('Available=False Degraded=True').slice(0, math.least(1, size(o.conditionsWith('Available=False Degraded=True'))))
-          .exists(c, c.lastTransitionTime != '' && math.abs(int(timestamp(c.lastTransitionTime)) - int(timestamp(onsets[0]))) <= 300))
-      said: near.map(o, describe(o.conditionsWith('Available=False Degraded=True Progressing=True'))).join(' ')
+      said: >-
+        operators.map(o, o.conditionsWith('Available=False Degraded=True')).flatten()
+          .filter(c, c.lastTransitionTime != '' && math.abs(int(timestamp(c.lastTransitionTime)) - int(timestamp(onsets[0]))) <= 300)
+          .map(c, c.message).join(' ')
     if: size(onsets) > 0
-    to: Node
-    where: target.metadata.name in said.findAll('[a-z0-9][a-z0-9.-]*[a-z0-9]')
+    to:
+      kind: Node
+      name: >-
+        size(nodes) > 0 ? said.findAll('[a-z0-9][a-z0-9.-]*[a-z0-9]')
+          : said.findAll('\\b[Nn]ode ("[a-z0-9][a-z0-9.-]*"|[a-z0-9][a-z0-9.-]* is reporting)').map(m, m.split(' ')[1].replace('"', ''))
+    unrecorded: true
     says: it names no cause, but its trouble began with this node's
     rank: 40
 

@@ -199,7 +199,7 @@ links:
     where: >-
       (targetHealth in ['down', 'no-network'] && text.matches('not-ready|unreachable|network-unavailable'))
       || (targetHealth == 'impaired' && text.matches('-pressure|network-unavailable'))
-      || (targetHealth in ['cordoned', 'degraded'] && text.contains('were unschedulable'))
+      || (target.?spec.unschedulable.orValue(false) && text.matches('were unschedulable|kubernetes.io/unschedulable'))
     rank: 11
 
   - from: Pod

@@ -18,15 +18,36 @@ rules:
   - { apiGroups: [capi-provider.agent-install.openshift.io], resources: [agentmachines], verbs: [list, watch] }
   - { apiGroups: [agent-install.openshift.io], resources: [agents], verbs: [list, watch] }
   - { apiGroups: [metal3.io], resources: [baremetalhosts], verbs: [list, watch] }
-  # For your own rules and steps, in which a bare `Machine` or `MachineSet` means these too.
   - { apiGroups: [machine.openshift.io], resources: [machinesets, machines], verbs: [list, watch] }
+  # For diagnosis, and for the rules about what must still work at the end. Without these, a run says what it could not read.
+  # Add your own custom kinds, so that they are judged too.
+  - apiGroups: [""]
+    resources: [events, namespaces, services, persistentvolumeclaims, persistentvolumes, resourcequotas, limitranges]
+    verbs: [list, watch]
+  - { apiGroups: [apps], resources: [replicasets], verbs: [list, watch] }
+  - { apiGroups: [batch], resources: [jobs], verbs: [list, watch] }
+  - { apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch] }
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations, validatingadmissionpolicies]
+    verbs: [list, watch]
+  - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch] }
+  - { apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [list, watch] }
+  - { apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list, watch] }
+  - { apiGroups: [networking.k8s.io], resources: [ingresses, ingressclasses], verbs: [list, watch] }
+  - { apiGroups: [gateway.networking.k8s.io], resources: [httproutes, gateways, gatewayclasses], verbs: [list, watch] }
+  - { apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch] }
+  - { apiGroups: [storage.k8s.io], resources: [storageclasses, volumeattachments], verbs: [list, watch] }
+  - { apiGroups: [apiserver.openshift.io], resources: [apirequestcounts], verbs: [list, watch] }
+  - { apiGroups: [operators.coreos.com], resources: [subscriptions, installplans, clusterserviceversions, catalogsources], verbs: [list, watch] }
+  - { apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [list, watch] }
+  - { apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [list, watch] }
+  - { apiGroups: [controlplane.cluster.x-k8s.io], resources: [kubeadmcontrolplanes], verbs: [list, watch] }
   # The API's probe, and what tells this cluster from another.
   - { apiGroups: [""], resources: [namespaces], resourceNames: [default], verbs: [get] }
   # The name of a guest's kubeconfig.
   - { apiGroups: [hypershift.openshift.io], resources: [hostedclusters], verbs: [get] }
   # An install's log, a crashing container's last lines, and the evidence of a failure.
   - { apiGroups: [""], resources: [pods/log], verbs: [get] }
-  - { apiGroups: [""], resources: [events], verbs: [list] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -203,13 +203,17 @@ rules:
       endpoints: { kind: Endpoints, name: self.metadata.name, optional: true }
       deployments: { kind: Deployment, namespace: self.metadata.namespace }
       sets: { kind: StatefulSet, namespace: self.metadata.namespace }
+      releases: { kind: Secret, namespace: self.metadata.namespace, selector: "owner=helm,status=deployed" }
     let:
       <<: *whose
       workloads: deployments + sets
       backed: "workloads.exists(w, selects({'matchLabels': self.spec.selector}, w.?spec.template.orValue({})))"
-      # In a capture, only the Endpoints can say that it had pods until lately.
+      # In a capture, the Endpoints say when its last pod went. A change of selector leaves no time, but its release has one.
       emptied: >-
-        endpoints == null || has(endpoints.subsets) ? '' : endpoints.annotation('endpoints.kubernetes.io/last-change-trigger-time')
+        endpoints == null || has(endpoints.subsets) ? ''
+          : ([endpoints.annotation('endpoints.kubernetes.io/last-change-trigger-time')]
+              + releases.filter(r, r.label('name') == self.annotation('meta.helm.sh/release-name')).map(r, r.metadata.creationTimestamp)
+            ).filter(t, t != '').first().orValue('')
       lately: >-
         emptied != '' && now - timestamp(emptied) < duration('24h')
         && timestamp(emptied) - timestamp(self.metadata.creationTimestamp) > duration('10m')

@@ -100,7 +100,8 @@ fn blame_differences(ran: &Ran, expected: &Value) -> Vec<String> {
     let missed = causes.difference(&blamed).map(|cause| format!("{cause} is not blamed"));
     let by_errors = blamed_by_errors(ran);
     // An absent object is in no list, so anything but a cause and its chain counts as innocent.
-    let wronged = by_errors.iter().filter(|one| !causes.contains(*one) && !also_fine.contains(*one));
+    let wronged =
+        by_errors.iter().filter(|one| !causes.contains(*one) && !also_fine.contains(*one));
     missed.chain(wronged.map(|object| format!("{object} is blamed, and is innocent"))).collect()
 }
 

@@ -1,6 +1,9 @@
 //! Finds the container whose log tells why a pod is in trouble.
 
-use crate::{journal::{Fields, Object}, model::Json};
+use crate::{
+    journal::{Fields, Object},
+    model::Json,
+};
 
 /// The container that cannot start, or keeps ending.
 pub fn crashing(pod: &Object) -> Option<&Json> {
@@ -19,4 +22,3 @@ pub fn crashing(pod: &Object) -> Option<&Json> {
             && (stuck || (restarting && *container.at("state.terminated.exitCode") != 0))
     })
 }
-

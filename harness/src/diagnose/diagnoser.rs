@@ -68,7 +68,9 @@ impl Diagnoser {
         // These are no objects, and to read one whole is not to read an object whole.
         let others = ["vars", "now", "log", "warnings", "health", "targetHealth", "text", "words"];
         let mut all = Footprint::default();
-        seen.iter().filter(|(name, _)| !others.contains(&&***name)).for_each(|(_, one)| all.merge(one));
+        seen.iter()
+            .filter(|(name, _)| !others.contains(&&***name))
+            .for_each(|(_, one)| all.merge(one));
         all
     }
 
@@ -122,16 +124,23 @@ impl Diagnoser {
                 [] if !named.is_empty() => walk(&named, &|suspect| inspect(cx, suspect, true)),
                 [] => {
                     let mut changed = changed_since(view, before);
-                    changed.retain(|(at, object)| !unwell_before.contains(at) && is_unwell(cx, at, object));
+                    changed.retain(|(at, object)| {
+                        !unwell_before.contains(at) && is_unwell(cx, at, object)
+                    });
                     // What has no owner is nearest to what the step changed.
-                    changed.sort_by_key(|(_, object)| !object.items("metadata.ownerReferences").is_empty());
-                    let symptoms: Vec<_> = changed.into_iter().map(|(at, _)| Suspect::new(at)).collect();
+                    changed.sort_by_key(|(_, object)| {
+                        !object.items("metadata.ownerReferences").is_empty()
+                    });
+                    let symptoms: Vec<_> =
+                        changed.into_iter().map(|(at, _)| Suspect::new(at)).collect();
                     walk(&symptoms, &|suspect| inspect(cx, suspect, true))
                 }
                 [first, ..] => walk(&symptoms(finding), &|suspect| {
                     let mut inspection = inspect(cx, suspect, true);
                     if suspect.object == *first {
-                        inspection.suspects.extend(named.iter().filter(|one| one.object != *first).cloned());
+                        inspection
+                            .suspects
+                            .extend(named.iter().filter(|one| one.object != *first).cloned());
                     }
                     inspection
                 }),
@@ -149,9 +158,12 @@ impl Diagnoser {
         let Some(cx) = self.context(&earlier, before, Patience::Usual) else { return Vec::new() };
         let was_unwell = |(at, now): &(ObjectRef, &Arc<Object>)| {
             let then = before.get(at).ok().flatten();
-            then.is_some_and(|then| then.generation() == now.generation() && is_unwell(cx, at, then))
+            then.is_some_and(|then| {
+                then.generation() == now.generation() && is_unwell(cx, at, then)
+            })
         };
-        let changed = if finding.objects.is_empty() { changed_since(view, before) } else { Vec::new() };
+        let changed =
+            if finding.objects.is_empty() { changed_since(view, before) } else { Vec::new() };
         changed.into_iter().filter(was_unwell).map(|(at, _)| at).collect()
     }
 }
@@ -169,7 +181,9 @@ fn changed_since<'a>(view: View<'a>, before: View) -> Vec<(ObjectRef, &'a Arc<Ob
             let old = then.find(object.kind(), object.namespace(), object.name());
             old.is_none_or(|old| !Arc::ptr_eq(old, object))
         };
-        changed.extend(cluster.objects().filter(is_new).map(|one| (one.reference(cluster.name()), one)));
+        changed.extend(
+            cluster.objects().filter(is_new).map(|one| (one.reference(cluster.name()), one)),
+        );
     }
     changed
 }

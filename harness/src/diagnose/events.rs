@@ -21,7 +21,8 @@ pub struct Warnings(HashMap<[String; 3], Vec<Arc<Object>>>);
 
 /// When an Event last happened, by whichever API's fields it has.
 fn last_seen(event: &Object) -> Option<Time> {
-    let fields = ["series.lastObservedTime", "lastTimestamp", "eventTime", "metadata.creationTimestamp"];
+    let fields =
+        ["series.lastObservedTime", "lastTimestamp", "eventTime", "metadata.creationTimestamp"];
     fields.into_iter().find_map(|field| event.time(field))
 }
 
@@ -39,7 +40,8 @@ impl Warnings {
         events.sort_by_cached_key(|event| std::cmp::Reverse(last_seen(event)));
         let mut index = HashMap::<_, Vec<_>>::new();
         for event in events {
-            let key = ["kind", "namespace", "name"].map(|key| event.at("involvedObject").text(key).into());
+            let key = ["kind", "namespace", "name"]
+                .map(|key| event.at("involvedObject").text(key).into());
             index.entry(key).or_default().push(event.clone());
         }
         Self(index)

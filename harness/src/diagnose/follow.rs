@@ -75,7 +75,9 @@ pub fn state(cx: DiagnosisCx, object: &Object) -> State {
 
 /// The name of the health entry by which an object is unwell.
 fn health_name<'a>(cx: DiagnosisCx<'a>, state: &State) -> &'a str {
-    state.entry.map_or("", |index| cx.catalog.health[index].spec.name.as_deref().unwrap_or("unwell"))
+    state
+        .entry
+        .map_or("", |index| cx.catalog.health[index].spec.name.as_deref().unwrap_or("unwell"))
 }
 
 /// Follows one link.
@@ -188,7 +190,11 @@ impl<'a> Following<'a> {
     }
 
     /// The objects that `ref` or `name` gives, or `None` if the link has neither.
-    fn named(&self, scope: &Scope, namespace: Option<&str>) -> Result<Option<Vec<Named>>, EvalError> {
+    fn named(
+        &self,
+        scope: &Scope,
+        namespace: Option<&str>,
+    ) -> Result<Option<Vec<Named>>, EvalError> {
         let to = self.link.to.as_ref();
         let values = match (&self.link.reference, to.and_then(|to| to.name.as_ref())) {
             (Some(expr), _) | (None, Some(Given::Computed(expr))) => listed(expr.evaluate(scope)?),
@@ -223,7 +229,8 @@ impl<'a> Following<'a> {
         let namespace = self.namespace_of(cx, named);
         cx.here.kinds(&named.kind).into_iter().find_map(|kind| {
             let find = |namespace| cx.here.find(kind, namespace, &named.name);
-            let anywhere = || cx.here.held(kind, None).into_iter().find(|one| one.name() == named.name);
+            let anywhere =
+                || cx.here.held(kind, None).into_iter().find(|one| one.name() == named.name);
             find("").or_else(|| namespace.map_or_else(anywhere, find))
         })
     }
@@ -238,7 +245,9 @@ impl<'a> Following<'a> {
         let access = cx.here.access(&named.kind);
         if sample.is_none() && self.spec.unrecorded {
             let line = mentions::line_about(self.origin.text(self.from), &named.name);
-            let mention = format!("not recorded, but named in: {line}");
+            let mention = line.map_or("not recorded".into(), |line| {
+                format!("not recorded, but named in: {line}")
+            });
             return Some(Suspect { mention, ..Suspect::new(at) });
         }
         let is_complete = sample.is_some() || access.is_some();
@@ -261,11 +270,14 @@ impl<'a> Following<'a> {
         let theirs = state(cx, target);
         let in_time = match (spec.coincides, origin.state.since.zip(theirs.since)) {
             (Some(window), Some((ours, theirs))) => {
-                let [before, after] = [window, window.min(REPORTING_LAG)].map(|span| cx.scale.apply(span).delta());
+                let [before, after] =
+                    [window, window.min(REPORTING_LAG)].map(|span| cx.scale.apply(span).delta());
                 (ours - before..=ours + after).contains(&theirs)
             }
             (Some(_), None) => false,
-            (None, _) => spec.propagates || spec.even_if_well || !origin.precedes(self.from, target, &theirs),
+            (None, _) => {
+                spec.propagates || spec.even_if_well || !origin.precedes(self.from, target, &theirs)
+            }
         };
         if !((theirs.unwell || spec.even_if_well) && in_time) {
             return Ok(false);

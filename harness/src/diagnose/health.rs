@@ -26,7 +26,8 @@ fn scope<'q>(
 ) -> Result<Option<Scope<'q>>, Undecided> {
     let mut scope = cx.scope(object);
     if health.reads("log") {
-        let log = crashing(object).map(|container| cx.here.crash_log(object, container.text("name")));
+        let log =
+            crashing(object).map(|container| cx.here.crash_log(object, container.text("name")));
         scope.set("log", cel_value(&log.unwrap_or_default()));
     }
     if health.reads("warnings") {

@@ -23,7 +23,8 @@ pub fn inspect(cx: DiagnosisCx, suspect: &Suspect, deeper: bool) -> Inspection {
     };
     let cx = DiagnosisCx { here, ..cx };
     let unseen = cx.unseen(&(&at.kind).into());
-    let Some(object) = here.find(&at.kind, &at.namespace, &at.name).filter(|_| unseen.is_none()) else {
+    let Some(object) = here.find(&at.kind, &at.namespace, &at.name).filter(|_| unseen.is_none())
+    else {
         return Inspection {
             says: joined(suspect.mention.clone(), unseen),
             remedy: suspect.absent.then(|| "Create it, or correct the reference to it.".into()),
@@ -50,7 +51,8 @@ fn joined(says: String, notes: impl IntoIterator<Item = String>) -> String {
 fn inspect_object(cx: DiagnosisCx, object: &Object, deeper: bool) -> Inspection {
     let state = if deeper { state(cx, object) } else { health::own_state(cx, object) };
     let Account { says, event, text, remedy } = health::account(cx, object, &state);
-    let first = health::describing(cx, object, &state).first().map(|at| &cx.catalog.health[*at].spec);
+    let first =
+        health::describing(cx, object, &state).first().map(|at| &cx.catalog.health[*at].spec);
     let mut found = Followed::default();
     if deeper && !first.is_some_and(|spec| spec.root_cause) {
         found = suspects(cx, &Origin { object, state: &state, text: text.into() });
@@ -105,7 +107,8 @@ fn mentioned(cx: DiagnosisCx, origin: &Origin) -> Vec<Suspect> {
     if !["not found", "not exist"].iter().any(|phrase| text.contains(phrase)) {
         return suspects;
     }
-    let linked = cx.catalog.links.iter().filter_map(|entry| Some(entry.spec.to.as_ref()?.kind().clone()));
+    let linked =
+        cx.catalog.links.iter().filter_map(|entry| Some(entry.spec.to.as_ref()?.kind().clone()));
     let held = cx.here.held_kinds().chain(kinds::WATCHED_ON_REQUEST).map(KindRef::from);
     let known: Vec<_> = held.chain(linked).collect();
     for mentions::NotFound { kind, namespace, name } in mentions::not_found(text, &known) {
@@ -124,7 +127,8 @@ pub fn named_by_step(cx: DiagnosisCx, message: &str, namespace: &str) -> Vec<Sus
     let metadata = serde_json::json!({"name": "-", "namespace": namespace});
     let step = Object::new(serde_json::json!({"kind": "Step", "metadata": metadata}));
     let step = step.expect("it has a kind and a name");
-    let origin = Origin { object: &step, state: &State::default(), text: message.to_owned().into() };
+    let origin =
+        Origin { object: &step, state: &State::default(), text: message.to_owned().into() };
     let links = cx.catalog.links_from(&cx.reference(&step)).collect::<Vec<_>>();
     links.into_iter().flat_map(|entry| follow(cx, entry, &origin).suspects).collect()
 }

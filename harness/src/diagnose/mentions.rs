@@ -19,9 +19,9 @@ pub fn words(message: &str) -> Vec<&str> {
 }
 
 /// Of a long message, the line that says most about a name, which starts with it soonest.
-pub fn line_about<'a>(message: &'a str, name: &str) -> &'a str {
+pub fn line_about<'a>(message: &'a str, name: &str) -> Option<&'a str> {
     let lines = message.lines().filter(|line| line.contains(name));
-    lines.min_by_key(|line| line.find(name)).unwrap_or(message)
+    lines.min_by_key(|line| line.find(name))
 }
 
 /// Whether a word is a kind's name or its resource's, with or without a group.
@@ -112,10 +112,12 @@ pub fn not_found<'a>(message: &'a str, known: &[KindRef]) -> Vec<NotFound<'a>> {
         Regex::new(phrase).expect("the pattern is valid")
     });
     let read = |found: regex::Captures<'a>| {
-        let [written, group, namespace, name] = [1, 2, 3, 4].map(|at| found.get(at).map(|one| one.as_str()));
+        let [written, group, namespace, name] =
+            [1, 2, 3, 4].map(|at| found.get(at).map(|one| one.as_str()));
         let written = written?;
         let fits = |kind: &&KindRef| {
-            is_name_of(written, kind.kind()) && group.is_none_or(|group| kind.group() == Some(group))
+            is_name_of(written, kind.kind())
+                && group.is_none_or(|group| kind.group() == Some(group))
         };
         let kind = match known.iter().find(fits) {
             Some(kind) => GroupKind::new(kind.group().unwrap_or_default(), kind.kind()),
@@ -138,7 +140,9 @@ mod tests {
     fn object(path: &str) -> Arc<Object> {
         let [kind, namespace, name] = path.split('/').collect::<Vec<_>>()[..] else { panic!() };
         let metadata = json!({"namespace": namespace, "name": name});
-        Arc::new(Object::new(json!({"apiVersion": "v1", "kind": kind, "metadata": metadata})).unwrap())
+        Arc::new(
+            Object::new(json!({"apiVersion": "v1", "kind": kind, "metadata": metadata})).unwrap(),
+        )
     }
 
     #[rstest]
@@ -155,7 +159,8 @@ mod tests {
         let objects: Vec<_> = all.split(' ').map(object).collect();
         let names = Names::of(objects.iter());
         let found = names.named_in(message, &object("App/shop/web"));
-        let found: Vec<_> = found.iter().map(|one| one.reference(&"c".into()).to_string()).collect();
+        let found: Vec<_> =
+            found.iter().map(|one| one.reference(&"c".into()).to_string()).collect();
         assert_eq!(found.join(" "), expected);
     }
 
@@ -167,6 +172,9 @@ mod tests {
     #[case(r#"Database "db" does not exist"#, None)]
     fn finds_what_is_said_to_be_absent(#[case] message: &str, #[case] kind: Option<&str>) {
         let found = not_found(message, &[(&kinds::SECRET).into()]);
-        assert_eq!(found.first().map(|one| (&*one.kind.kind, one.name)), kind.map(|kind| (kind, "db")));
+        assert_eq!(
+            found.first().map(|one| (&*one.kind.kind, one.name)),
+            kind.map(|kind| (kind, "db"))
+        );
     }
 }

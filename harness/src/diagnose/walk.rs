@@ -57,19 +57,26 @@ pub fn walk(symptoms: &[Suspect], inspect: &dyn Fn(&Suspect) -> Inspection) -> D
     symptoms.iter().for_each(|symptom| walk.visit(symptom, inspect));
     let blamed = walk.blamed();
     let in_order = walk.left.iter().filter(|place| blamed.contains(place));
-    let blame = in_order.filter_map(|place| Some(walk.visits.get_index(*place)?.0.clone())).collect();
+    let blame =
+        in_order.filter_map(|place| Some(walk.visits.get_index(*place)?.0.clone())).collect();
     let mut quoted = HashSet::new();
     let link = |(place, (object, visit)): (usize, (ObjectRef, Visit))| {
         let Inspection { mut says, event, remedy, .. } = visit.inspection;
         if let Some((heading, message)) = event.filter(|(_, message)| !says.contains(message))
             && quoted.insert(message.clone())
         {
-            says += &format!("{}Event {heading}: {message}", if says.is_empty() { "" } else { "; " });
+            says +=
+                &format!("{}Event {heading}: {message}", if says.is_empty() { "" } else { "; " });
         }
         if let Some(above) = visit.leads_back_to {
             says += &format!("; this is a loop, since it waits in turn for {above}");
         }
-        Link { object, says, depth: visit.depth, remedy: remedy.filter(|_| blamed.contains(&place)) }
+        Link {
+            object,
+            says,
+            depth: visit.depth,
+            remedy: remedy.filter(|_| blamed.contains(&place)),
+        }
     };
     Diagnosis { chain: walk.visits.into_iter().enumerate().map(link).collect(), blame }
 }
@@ -116,17 +123,27 @@ impl Walk {
     /// It can end in a loop, and gives the same answer wherever it came into that.
     fn blamed(&self) -> HashSet<usize> {
         let places = 0..self.visits.len();
-        let mut blamed: HashSet<_> = places.clone().filter(|place| self.shares_blame(*place)).collect();
+        let mut blamed: HashSet<_> =
+            places.clone().filter(|place| self.shares_blame(*place)).collect();
         let mut graph = DiGraph::<(), (), usize>::default();
         let nodes: Vec<_> = places.clone().map(|_| graph.add_node(())).collect();
-        graph.extend_with_edges(places.flat_map(|from| self.next(from).map(move |to| (from, to))).map(|(from, to)| (nodes[from], nodes[to])));
+        graph.extend_with_edges(
+            places
+                .flat_map(|from| self.next(from).map(move |to| (from, to)))
+                .map(|(from, to)| (nodes[from], nodes[to])),
+        );
         for component in kosaraju_scc(&graph) {
             let members: HashSet<_> = component.iter().map(|node| node.index()).collect();
-            let is_end = members.iter().all(|place| self.next(*place).all(|to| members.contains(&to)));
+            let is_end =
+                members.iter().all(|place| self.next(*place).all(|to| members.contains(&to)));
             if is_end && members.is_disjoint(&blamed) {
                 let earliest = |place: &&usize| {
                     let since = self.inspection(**place).since;
-                    (since.is_none(), since, self.visits.get_index(**place).map(|(object, _)| object))
+                    (
+                        since.is_none(),
+                        since,
+                        self.visits.get_index(**place).map(|(object, _)| object),
+                    )
                 };
                 blamed.extend(members.iter().min_by_key(earliest));
             }

@@ -118,7 +118,13 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
 
 /// Judges a file as it is read, and says what was read. It gives `None` for a file that has to be
 /// read whole.
-fn stream(path: &Path, header: &Header, scope: &[KindRef], at: Option<Time>, digest: &mut Digest) -> Option<String> {
+fn stream(
+    path: &Path,
+    header: &Header,
+    scope: &[KindRef],
+    at: Option<Time>,
+    digest: &mut Digest,
+) -> Option<String> {
     let mut seen = path.is_file().then(|| Diagnoser::new(header).footprint())?;
     seen.merge(&digest.judge().footprint());
     let streamed =

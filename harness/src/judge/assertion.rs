@@ -109,7 +109,7 @@ pub fn check_assertion(
                 object,
                 projection: &projection,
                 unneeded: &[],
- best_effort: false,
+                best_effort: false,
             },
             shared.clone(),
         ) {
@@ -176,7 +176,7 @@ pub fn untested(
             object,
             projection: &projection,
             unneeded: &[],
- best_effort: false,
+            best_effort: false,
         };
         bind::bind(query, &context, &mut scope, &mut log).ok()?;
     }

@@ -100,7 +100,11 @@ pub fn unreadable(cluster: &Cluster, kind: &KindRef) -> Option<Undecided> {
             Some(Undecided::KindDenied { cluster: name(), why: why.clone() })
         }
         None => Some(Undecided::NotRecorded { cluster: name(), kind: kind.clone() }),
-        Some(_) if !kind.has_two_meanings() && !kind.is_wildcard() && cluster.kinds(kind).nth(1).is_some() => {
+        Some(_)
+            if !kind.has_two_meanings()
+                && !kind.is_wildcard()
+                && cluster.kinds(kind).nth(1).is_some() =>
+        {
             Some(Undecided::AmbiguousKind {
                 cluster: name(),
                 kind: kind.clone(),

@@ -10,8 +10,8 @@ use serde_json::json;
 
 use crate::{
     journal::{
-        Action, Change, Cluster, Event, Facts, Header, Object, Onset, Phase, Request, StepId, StepStart,
-        World, relations::is_control_plane,
+        Action, Change, Cluster, Event, Facts, Header, Object, Onset, Phase, Request, StepId,
+        StepStart, World, relations::is_control_plane,
     },
     model::{ClusterName, Role, Time, kinds},
     rules::{Caching, CelValue, Scope},

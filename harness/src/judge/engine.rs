@@ -17,11 +17,11 @@ use std::{
 pub use self::state::{Judge, Sink};
 use self::state::{ObjectState, Occasion, StateKey};
 use super::{
-    RuleResult, bind, context::EvalContext, error::InvalidRule, projection::Projection,
-    rule_state::RuleState, tracker::Tracker,
+    RuleOutcome, RuleResult, bind, context::EvalContext, error::InvalidRule,
+    projection::Projection, rule_state::RuleState, tracker::Tracker,
 };
 use crate::{
-    journal::{Access, Change, Entry, Event, Header, Object, ProviderKind, Task, World},
+    journal::{Change, Entry, Event, Header, Object, ProviderKind, Task, World},
     model::{ClusterName, GroupKind, KindRef, ObjectRef, Time},
     rules::{Caching, Check, Footprint, Rule, RuleName},
 };
@@ -221,18 +221,21 @@ impl Judge {
         named.for_each(|rule_state| rule_state.mark_inconclusive(|| why.to_owned()));
     }
 
-    /// The kinds that the rules read. One that only a best-effort rule reads is left out, unless
-    /// there are objects of it or it was denied.
+    /// The kinds that the rules read.
     pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {
-        let matters = |kind: &KindRef| {
-            self.world().clusters().iter().any(|cluster| {
-                matches!(cluster.access(kind), Some(Access::Denied(_)))
-                    || cluster.kinds(kind).any(|held| cluster.list(held).next().is_some())
+        self.rules.iter().flat_map(|rule_state| rule_state.rule.spec.kinds())
+    }
+
+    /// Whether the only rules that applied are the built-in ones about how things end. A stray pod or
+    /// Deployment meets those, and says nothing of its cluster.
+    pub fn saw_only_workloads(&self) -> bool {
+        let results = self.results().into_iter().zip(&self.rules);
+        let mut applied =
+            results.filter(|(result, _)| result.outcome != RuleOutcome::Unexercised).peekable();
+        applied.peek().is_some()
+            && applied.all(|(result, state)| {
+                result.built_in && !state.violated && state.rule.waits_for_the_end()
             })
-        };
-        self.rules.iter().flat_map(move |rule_state| {
-            rule_state.rule.spec.kinds().filter(move |kind| !rule_state.best_effort || matters(kind))
-        })
     }
 
     /// The outcome of each rule so far.

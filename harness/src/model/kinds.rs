@@ -151,7 +151,20 @@ pub fn control_plane_namespace(namespace: &str, hosted_cluster: &str) -> String 
 
 /// Kinds whose bare name has one obvious meaning, although other groups reuse it.
 fn well_known() -> impl Iterator<Item = &'static GroupKind> {
-    const OTHERS: &[GroupKind] = &[SECRET, CONFIG_MAP, SERVICE, EVENT, LOG, BACKEND, NAMESPACE, SERVICE_ACCOUNT, CLAIM, VOLUME, QUOTA, LIMIT_RANGE];
+    const OTHERS: &[GroupKind] = &[
+        SECRET,
+        CONFIG_MAP,
+        SERVICE,
+        EVENT,
+        LOG,
+        BACKEND,
+        NAMESPACE,
+        SERVICE_ACCOUNT,
+        CLAIM,
+        VOLUME,
+        QUOTA,
+        LIMIT_RANGE,
+    ];
     RECORDED.iter().chain(OTHERS)
 }
 
@@ -223,7 +236,16 @@ impl KindRef {
 
     /// Whether its objects have a namespace, where that is known without asking a cluster.
     pub fn namespaced(&self) -> Option<bool> {
-        let global = [NODE, CLUSTER_VERSION, OPERATOR, INFRASTRUCTURE, CONFIG_POOL, MACHINE_CONFIG, NAMESPACE, VOLUME];
+        let global = [
+            NODE,
+            CLUSTER_VERSION,
+            OPERATOR,
+            INFRASTRUCTURE,
+            CONFIG_POOL,
+            MACHINE_CONFIG,
+            NAMESPACE,
+            VOLUME,
+        ];
         well_known()
             .find(|known| self.matches(known) && !self.is_own())
             .map(|known| !global.contains(known))

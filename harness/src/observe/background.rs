@@ -88,7 +88,9 @@ impl Background {
             self.named.iter().any(|named| named.matches(kind))
                 || self.wildcards.iter().any(|rule| rule.spans(kind))
         };
-        let all = crds.filter(served).map(|crd| GroupKind::new(crd.text("spec.group"), crd.text("spec.names.kind")));
+        let all = crds
+            .filter(served)
+            .map(|crd| GroupKind::new(crd.text("spec.group"), crd.text("spec.names.kind")));
         all.filter(wanted).map(|kind| (&kind).into()).filter(|kind| self.is_new(kind)).collect()
     }
 
@@ -110,7 +112,9 @@ impl Background {
                 self.tasks.spawn(follower.run());
                 listed.push(receiver);
             } else {
-                follower.set_access(Access::Denied(format!("uplevel follows at most {MOST_KINDS} such kinds")));
+                follower.set_access(Access::Denied(format!(
+                    "uplevel follows at most {MOST_KINDS} such kinds"
+                )));
             }
         }
         listed
@@ -137,7 +141,8 @@ fn key(object: &Object) -> (String, String) {
 /// Makes an object of what the server sent. A CRD loses its schemas, which are most of its size.
 fn object(resource: &Resource, mut json: Json) -> Option<Arc<Object>> {
     if resource.kind == kinds::CRD
-        && let Some(Json::List(versions)) = json.get_mut("spec").and_then(|spec| spec.get_mut("versions"))
+        && let Some(Json::List(versions)) =
+            json.get_mut("spec").and_then(|spec| spec.get_mut("versions"))
     {
         versions.iter_mut().for_each(|version| version.remove("schema"));
     }
@@ -171,9 +176,14 @@ impl Follower {
                 None => match self.cx.api.resource(&self.kind).await {
                     Ok(Some(resource)) => self.list(resource).await,
                     // Discovery is incomplete just after a restart.
-                    Ok(None) if self.access == Some(Access::Unordered) && !self.known.is_empty() => {
+                    Ok(None)
+                        if self.access == Some(Access::Unordered) && !self.known.is_empty() =>
+                    {
                         self.cx.api.forget_absence([&self.kind]);
-                        Err(ApiError::Refused { code: 404, message: "it is no longer served".into() })
+                        Err(ApiError::Refused {
+                            code: 404,
+                            message: "it is no longer served".into(),
+                        })
                     }
                     Ok(None) => {
                         self.set_access(Access::NotServed);
@@ -226,7 +236,11 @@ impl Follower {
             _ => self.known.insert(key(&object), object.clone()),
         };
         if self.cx.focus.admits(&object) {
-            self.cx.recorder.append(Event::Object { cluster: self.cx.cluster.clone(), change, object });
+            self.cx.recorder.append(Event::Object {
+                cluster: self.cx.cluster.clone(),
+                change,
+                object,
+            });
         }
     }
 
@@ -238,7 +252,9 @@ impl Follower {
         for listed in listing.items.into_iter().filter_map(|item| object(&resource, item)) {
             match gone.remove(&key(&listed)) {
                 None => self.record(Change::Added, listed),
-                Some(old) if old.revision() != listed.revision() => self.record(Change::Modified, listed),
+                Some(old) if old.revision() != listed.revision() => {
+                    self.record(Change::Modified, listed)
+                }
                 Some(_) => {}
             }
         }

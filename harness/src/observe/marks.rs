@@ -4,7 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use chrono::TimeDelta;
 use futures::future::{join_all, try_join_all};
-use tokio::{sync::oneshot, time::{sleep, timeout}};
+use tokio::{
+    sync::oneshot,
+    time::{sleep, timeout},
+};
 
 use super::{
     ApiError,
@@ -51,7 +54,11 @@ impl Marker {
     }
 
     /// Marks for ever. The baseline waits for the feeds, and for `background` to be listed.
-    pub async fn keep_marking(self: Arc<Self>, period: Duration, background: oneshot::Receiver<()>) {
+    pub async fn keep_marking(
+        self: Arc<Self>,
+        period: Duration,
+        background: oneshot::Receiver<()>,
+    ) {
         let FeedContext { recorder, cluster, .. } = &*self.cx;
         background.await.ok();
         self.catch_up().await;

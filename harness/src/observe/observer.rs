@@ -5,7 +5,10 @@ use std::{sync::Arc, time::Duration};
 use futures::future::{join_all, try_join_all};
 use tokio::{sync::oneshot, task::JoinSet};
 
-use super::{Api, ApiError, Focus, Recorder, background::Background, context::FeedContext, feed::Feed, marks::Marker};
+use super::{
+    Api, ApiError, Focus, Recorder, background::Background, context::FeedContext, feed::Feed,
+    marks::Marker,
+};
 use crate::{
     journal::{Event, Header, World},
     model::{ClusterName, KindRef, TimeScale},

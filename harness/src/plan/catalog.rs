@@ -12,7 +12,10 @@ use super::{
     document::{API_VERSION, Document, File},
     node::Node,
 };
-use crate::{diagnose, model::{unknown, yaml}};
+use crate::{
+    diagnose,
+    model::{unknown, yaml},
+};
 
 static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
 static PROFILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/profiles");
@@ -183,7 +186,11 @@ impl FileKind {
             || (self == Self::Suite && documents.iter().any(|document| self.is_kind_of(document)));
         let expected = |document: &Document| {
             let others = [Self::Rules, Self::Links].into_iter();
-            others.filter(|_| beside).find(|other| other.is_kind_of(document)).unwrap_or(self).kind()
+            others
+                .filter(|_| beside)
+                .find(|other| other.is_kind_of(document))
+                .unwrap_or(self)
+                .kind()
         };
         documents.iter().map(|document| document.clone().expect(expected(document))).collect()
     }

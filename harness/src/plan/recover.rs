@@ -10,9 +10,9 @@ use super::{
 const MOST_PROBLEMS: usize = 20;
 /// The keys whose values, or whose entries' values, are expressions.
 const EXPRESSIONS: [&str; 24] = [
-    "resetOn", "warnIf", "unwell", "says", "evidence", "remedy", "where", "ref",
-    "if", "that", "always", "when", "then", "progress", "since", "blame", "onCreate", "onChange",
-    "onDelete", "atEnd", "message", "let", "save", "pattern",
+    "resetOn", "warnIf", "unwell", "says", "evidence", "remedy", "where", "ref", "if", "that",
+    "always", "when", "then", "progress", "since", "blame", "onCreate", "onChange", "onDelete",
+    "atEnd", "message", "let", "save", "pattern",
 ];
 
 /// Keys that cannot be left out, each with a value that will do.

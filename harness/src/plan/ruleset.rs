@@ -5,7 +5,10 @@ mod sources;
 
 use std::collections::BTreeSet;
 
-pub use self::{links::LinksSpec, sources::{RuleFiles, RuleSources, RulesSpec, Tuning}};
+pub use self::{
+    links::LinksSpec,
+    sources::{RuleFiles, RuleSources, RulesSpec, Tuning},
+};
 use super::{
     FileKind, Problem, Problems, document::Document, fields, node::Node, recover::read_through,
     variables::trace_value,
@@ -75,7 +78,14 @@ impl RuleSet {
         scale: TimeScale,
         problems: &mut Problems,
     ) -> Self {
-        let mut set = Self { rules: Vec::new(), waivers: Vec::new(), links: built_in_links(), linked: Vec::new(), vars, scale };
+        let mut set = Self {
+            rules: Vec::new(),
+            waivers: Vec::new(),
+            links: built_in_links(),
+            linked: Vec::new(),
+            vars,
+            scale,
+        };
         set.absorb(sources, others, problems);
         set
     }
@@ -89,14 +99,17 @@ impl RuleSet {
         let mut names: BTreeSet<_> = earlier.iter().map(String::as_str).collect();
         for (document, built_in) in shipped.chain(users().map(|document| (document, false))) {
             // So that `--only-rules` can put some of today's built-in rules on an earlier run.
-            let as_shipped = document.file.path.as_ref().is_some_and(|path| FileKind::Rules.ships(path));
+            let as_shipped =
+                document.file.path.as_ref().is_some_and(|path| FileKind::Rules.ships(path));
             for node in document.root.list("rules") {
                 names.extend(node.get("name").and_then(Node::text));
                 if !(built_in && sources.replaced) {
                     let rule = read_through(document, node, problems, |node| {
                         self.read(document, node, built_in)
                     });
-                    self.rules.extend(rule.map(|rule| RecordedRule { built_in: built_in || as_shipped, rule }));
+                    self.rules.extend(
+                        rule.map(|rule| RecordedRule { built_in: built_in || as_shipped, rule }),
+                    );
                 }
             }
         }
@@ -222,7 +235,8 @@ impl RuleSet {
                 || !kinds::WATCHED_ON_REQUEST.iter().any(|asked| kind.matches(asked))
         };
         let event = KindRef::from(&kinds::EVENT);
-        let background = of_rules(true).chain(self.links.kinds()).chain([&event]).filter(is_watched);
+        let background =
+            of_rules(true).chain(self.links.kinds()).chain([&event]).filter(is_watched);
         let background: BTreeSet<_> = background.flat_map(KindRef::meanings).collect();
         Header {
             format: FORMAT,

@@ -3,7 +3,12 @@
 use schemars::{Schema, generate::SchemaSettings, transform::transform_subschemas};
 use serde_json::{Value, json};
 
-use super::{FileKind, StepEntry, profile::ProfileSpec, ruleset::{LinksSpec, RulesSpec}, suite::SuiteSpec};
+use super::{
+    FileKind, StepEntry,
+    profile::ProfileSpec,
+    ruleset::{LinksSpec, RulesSpec},
+    suite::SuiteSpec,
+};
 
 #[derive(schemars::JsonSchema)]
 #[schemars(untagged, rename = "uplevel")]

@@ -146,7 +146,9 @@ fn sign_of_condition(condition: &impl Fields) -> Option<Sign<'_>> {
     };
     Some(Sign {
         level,
-        partial: !(WORDS.works.is_match(kind) || WORDS.fails.is_match(kind) || kind == "Progressing"),
+        partial: !(WORDS.works.is_match(kind)
+            || WORDS.fails.is_match(kind)
+            || kind == "Progressing"),
         says: describe(condition),
         message: condition.text("message"),
         since: condition.time("lastTransitionTime"),
@@ -162,7 +164,8 @@ fn sign_of_phase<'a>(status: &'a impl Fields, field: &str) -> Option<Sign<'a>> {
         WORDS.under_way.is_match(phase).then_some(Level::Unsettled)?
     };
     let message = status.text(if field == "health.status" { "health.message" } else { "message" });
-    let times = ["health.lastTransitionTime", "lastTransitionTime", "lastUpdateTime", "lastUpdated"];
+    let times =
+        ["health.lastTransitionTime", "lastTransitionTime", "lastUpdateTime", "lastUpdated"];
     Some(Sign {
         level,
         partial: level == Level::Unsettled,

@@ -29,9 +29,9 @@ fn keyed<'a>(
     exprs: Vec<(&'a str, &'a Option<Expr>)>,
     templates: Vec<(&'a str, &'a Option<Template>)>,
 ) -> impl Iterator<Item = (&'a str, &'a Expr)> {
-    let holes = templates.into_iter().flat_map(|(key, text)| {
-        text.iter().flat_map(Template::holes).map(move |hole| (key, hole))
-    });
+    let holes = templates
+        .into_iter()
+        .flat_map(|(key, text)| text.iter().flat_map(Template::holes).map(move |hole| (key, hole)));
     exprs.into_iter().filter_map(|(key, expr)| Some((key, expr.as_ref()?))).chain(holes)
 }
 
@@ -107,7 +107,11 @@ impl Link {
                 "a link's `to` takes neither `before` nor `optional`; remove it",
             ),
             ("missing", spec.missing && !named, "`missing` needs a `name` in `to`, or `ref`"),
-            ("unrecorded", spec.unrecorded && !named, "`unrecorded` needs a `name` in `to`, or `ref`"),
+            (
+                "unrecorded",
+                spec.unrecorded && !named,
+                "`unrecorded` needs a `name` in `to`, or `ref`",
+            ),
         ];
         if let Some((key, _, why)) = slips.into_iter().find(|(_, slipped, _)| *slipped) {
             return Err(CompileError::at(&[key], why));

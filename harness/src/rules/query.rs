@@ -69,7 +69,11 @@ pub struct Binding {
 
 impl Binding {
     /// Compiles one entry of `with`, which may use the names before it.
-    pub(super) fn compile(alias: &str, spec: &BindingSpec, names: &Names) -> Result<Self, ExprError> {
+    pub(super) fn compile(
+        alias: &str,
+        spec: &BindingSpec,
+        names: &Names,
+    ) -> Result<Self, ExprError> {
         let alias = alias.to_owned();
         let LongBinding { kind, cluster, name, namespace, selector, optional, before } = match spec
         {
@@ -181,7 +185,12 @@ impl Query {
     }
 
     /// The same, for an expression that has some names of its own.
-    pub fn expr_with(&self, key: &str, source: &Source, own: &[&str]) -> Result<Expr, CompileError> {
+    pub fn expr_with(
+        &self,
+        key: &str,
+        source: &Source,
+        own: &[&str],
+    ) -> Result<Expr, CompileError> {
         let mut names = self.names.clone();
         let declared = own.iter().try_for_each(|name| names.declare(name, None));
         let compiled = declared.and_then(|()| Expr::compile(&source.0, &names));

@@ -85,7 +85,8 @@ impl Rule {
         let scaled = |length: Option<HumanDuration>| length.map(|length| scale.apply(length));
         let within = scaled(spec.within);
         let until_end = spec.at_end.is_some() && spec.tolerate.is_some();
-        let lasting = if until_end { expr("atEnd", &spec.at_end) } else { expr("always", &spec.always) };
+        let lasting =
+            if until_end { expr("atEnd", &spec.at_end) } else { expr("always", &spec.always) };
         let check = if let Some(holds) = lasting? {
             match spec.spells {
                 Some(most) => Check::Spells { holds, most, within },
@@ -145,8 +146,13 @@ impl Rule {
                 ]
             }
         };
-        let others = [("if", &self.guard), ("since", &self.since), ("blame", &self.blame), ("warnIf", &self.warn_if)]
-            .map(|(key, expr)| (key, expr.as_ref()));
+        let others = [
+            ("if", &self.guard),
+            ("since", &self.since),
+            ("blame", &self.blame),
+            ("warnIf", &self.warn_if),
+        ]
+        .map(|(key, expr)| (key, expr.as_ref()));
         let holes = self.message.iter().flat_map(Template::holes).map(|hole| ("message", hole));
         checks.into_iter().chain(others).filter_map(|(key, expr)| Some((key, expr?))).chain(holes)
     }
@@ -218,7 +224,12 @@ fn check_keys(spec: &RuleSpec) -> Result<(), CompileError> {
     needs("warnAfter", spec.warn_after.is_some(), spec.tolerate.is_some(), "`tolerate`")?;
     needs("within", within, when || progress || spells, "`when`, `progress` or `spells`")?;
     let timed = always || when || progress || until_end;
-    needs("since", spec.since.is_some(), timed, "`always`, `when` or `progress`, or `atEnd` with `tolerate`")?;
+    needs(
+        "since",
+        spec.since.is_some(),
+        timed,
+        "`always`, `when` or `progress`, or `atEnd` with `tolerate`",
+    )?;
     let choices = "`always`, `when` with `then`, `progress`, `atEnd`, or any of `onCreate`, `onChange` and `onDelete`";
     match [always, when, progress, events, spec.at_end.is_some()].iter().filter(|set| **set).count()
     {

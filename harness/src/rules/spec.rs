@@ -6,7 +6,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::model::{GroupKind, HumanDuration, KindRef, ObjectRef, ParseError, Role, Selector, text_serde};
+use crate::model::{
+    GroupKind, HumanDuration, KindRef, ObjectRef, ParseError, Role, Selector, text_serde,
+};
 
 // A rule's name. A doc comment here would go into the schemas.
 #[derive(
@@ -229,7 +231,11 @@ pub struct RuleSpec {
     pub description: Option<String>,
     #[serde(rename = "for", deserialize_with = "Target::read_pattern")]
     pub target: Target,
-    #[serde(default, deserialize_with = "read_kind_patterns", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "read_kind_patterns",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub except: Vec<KindRef>,
     pub cluster: Option<Role>,
     pub namespace: Option<String>,

@@ -36,7 +36,12 @@ impl DrainSpec {
         }
         let name = format!("{} {}", S::KEY, self.node.as_deref().unwrap_or("nodes"));
         let target = Target { kind: (&kinds::NODE).into(), namespace: None, name: self.node };
-        let nodes = Selection { target, cluster: Some(cx.role(self.cluster)?), selector, except: Vec::new() };
+        let nodes = Selection {
+            target,
+            cluster: Some(cx.role(self.cluster)?),
+            selector,
+            except: Vec::new(),
+        };
         Ok(vec![NewStep::new(step(nodes), name, WAIT_TIMEOUT)])
     }
 }

@@ -20,6 +20,7 @@ use crate::{
     judge::RuleOutcome,
     model::yaml,
     plan::{RuleFiles, RuleSet},
+    rules::Severity,
 };
 
 /// One entry of a file in tests/stories: a rule, and courses of events that must break it or not.
@@ -39,6 +40,8 @@ struct Story {
     fails: Option<Vec<Value>>,
     #[serde(default)]
     blame: Vec<String>,
+    /// The finding's severity, where the rule can give either.
+    severity: Option<Severity>,
     /// Text that the chain must hold.
     #[serde(default)]
     says: String,
@@ -69,13 +72,15 @@ fn read(name: &str) -> Value {
 }
 
 /// The files that hold stories.
-const FILES: [&str; 6] = [
+const FILES: [&str; 8] = [
     "versions.yaml",
     "operators.yaml",
     "nodes.yaml",
     "hosted.yaml",
     "diagnosis.yaml",
     "workloads.yaml",
+    "regressions.yaml",
+    "links.yaml",
 ];
 
 fn stories(file: &str) -> Vec<Story> {
@@ -111,15 +116,20 @@ fn check_ending(
     let blame: Vec<_> = finding.blame.iter().map(ToString::to_string).collect();
     let chain: String =
         finding.chain.iter().map(|link| format!("{}: {}\n", link.object, link.says)).collect();
-    let right =
-        blame == story.blame && chain.contains(&story.says) && !finding.message.contains('?');
+    let right = blame == story.blame
+        && story.severity.is_none_or(|wanted| wanted == finding.severity)
+        && chain.contains(&story.says)
+        && !finding.message.contains('?');
     (!right).then(|| {
-        format!("{rule} blames {blame:?}, not {:?}: {}\n{chain}", story.blame, finding.message)
+        format!(
+            "{rule} ({:?}) blames {blame:?}, not {:?}: {}\n{chain}",
+            finding.severity, story.blame, finding.message
+        )
     })
 }
 
 #[rstest::rstest]
-fn stories_come_true(#[values(0, 1, 2, 3, 4, 5)] file: usize) {
+fn stories_come_true(#[values(0, 1, 2, 3, 4, 5, 6, 7)] file: usize) {
     let rules = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
     let mut wrong = Vec::new();
     for story in stories(FILES[file]) {

@@ -110,7 +110,7 @@ impl DigestState {
                     step.verdict = StepVerdict::Interrupted;
                 }
                 let world = self.judge.world().clone();
- self.running.insert(start.step, RunningStep { start: start.clone(), world });
+                self.running.insert(start.step, RunningStep { start: start.clone(), world });
             }
             Event::StepSkip { step, why } => {
                 if let Some(step) = self.steps.get_mut(step.0) {
@@ -122,7 +122,12 @@ impl DigestState {
             Event::Concern { step, check, allowed, missing } => {
                 self.concern(*step, *check, *allowed, missing, entry.at)
             }
-            Event::End { ending } => self.ending = Some(ending.clone()),
+            Event::End { ending } => {
+                self.ending = Some(ending.clone());
+                if self.steps.is_empty() && self.judge.saw_only_workloads() {
+                    self.doubts.push("no rule about the cluster applied, only those about what runs on it; give it the cluster's version, operators or nodes".into());
+                }
+            }
             _ => {}
         }
     }

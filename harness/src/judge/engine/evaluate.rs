@@ -108,8 +108,11 @@ impl Judge {
         let object = &*state.latest;
         let expired = matches!(occasion, Occasion::Expired { .. });
         // A wildcard can always be read, but a finding must not rest on a kind that no longer can.
-        let own_kind = (expired && rule.spec.target.kind.is_wildcard()).then(|| object.kind().into());
-        if let Some(Access::Denied(why)) = home.access(own_kind.as_ref().unwrap_or(&rule.spec.target.kind)) {
+        let own_kind =
+            (expired && rule.spec.target.kind.is_wildcard()).then(|| object.kind().into());
+        if let Some(Access::Denied(why)) =
+            home.access(own_kind.as_ref().unwrap_or(&rule.spec.target.kind))
+        {
             return Err(Undecided::ObjectDenied { why: why.clone() });
         }
         let before = context.before(home, object);
@@ -140,7 +143,8 @@ impl Judge {
         let may_warn = rule.warn_if.is_some() && (expired || !timed);
         let unneeded = if at_baseline || may_warn { &[][..] } else { &rule_state.dating };
         let (world, best_effort) = (&context.world, rule_state.best_effort);
-        let binding = BindContext { world, before, home, object, projection, unneeded, best_effort };
+        let binding =
+            BindContext { world, before, home, object, projection, unneeded, best_effort };
         bind(&rule.query, &binding, &mut scope, log)?;
 
         if matches!(rule.check, Check::Events { .. }) && !rule_state.watched && log.absent.is_none()

@@ -113,7 +113,8 @@ impl Judge {
                 rule_state.rule.pattern.is_none().then(|| rule_state.rule.spec.target.kind.clone()),
                 phase.then(|| (&kinds::CLUSTER_VERSION).into()),
             ];
-            let mut unread = needed.iter().flatten().filter_map(|kind| bind::unreadable(cluster, kind));
+            let mut unread =
+                needed.iter().flatten().filter_map(|kind| bind::unreadable(cluster, kind));
             if let Some(why) = unread.find(|why| !(rule_state.best_effort && why.is_unrecorded())) {
                 rule_state.mark_inconclusive(|| why.to_string());
             }

@@ -84,7 +84,9 @@ impl Judge {
     pub(super) fn report_overdue(&mut self, sink: Sink) {
         let states = self.objects.iter_mut();
         let overdue: Vec<_> = states
-            .filter_map(|(key, state)| state.tracker.overdue.take().map(|timer| (key.clone(), timer)))
+            .filter_map(|(key, state)| {
+                state.tracker.overdue.take().map(|timer| (key.clone(), timer))
+            })
             .collect();
         for (key, timer) in overdue {
             self.trigger = timer.trigger;

@@ -39,7 +39,8 @@ pub struct LinksSpec {
 pub fn read(document: &Document, vars: &Vars, problems: &mut Problems) -> Links {
     let root = &document.root;
     if FileKind::Links.is_kind_of(document) {
-        let read = read_through(document, root, problems, |root| document.decode::<LinksSpec>(root, None));
+        let read =
+            read_through(document, root, problems, |root| document.decode::<LinksSpec>(root, None));
         if read.is_some() && ["health", "links"].iter().all(|key| root.get(key).is_none()) {
             problems.push(document.problem(root, "this file is empty; add `health:` or `links:`"));
         }
@@ -80,6 +81,9 @@ mod tests {
         for document in FileKind::Links.built_in().unwrap() {
             count += read(&document, &Vars::new(), &mut problems).links.len();
         }
-        assert_eq!(problems.or(count).map_err(|all| all.to_string()), Ok(crate::diagnose::built_in_links().links.len()));
+        assert_eq!(
+            problems.or(count).map_err(|all| all.to_string()),
+            Ok(crate::diagnose::built_in_links().links.len())
+        );
     }
 }

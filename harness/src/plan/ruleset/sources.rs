@@ -95,7 +95,8 @@ impl RuleSources {
                         document.problem(root, "this file has no rules; add some under `rules:`"),
                     );
                 }
-                links_replaced |= FileKind::Links.is_kind_of(&document) && files.only.contains(path);
+                links_replaced |=
+                    FileKind::Links.is_kind_of(&document) && files.only.contains(path);
                 given.push(document);
             }
         }

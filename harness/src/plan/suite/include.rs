@@ -86,7 +86,10 @@ pub(super) fn enter<'a>(
                 unknown("parameter", name, include.defaults.keys().map(String::as_str)),
             ));
         }
-        if ["rules", "tune", "waivers", "health", "links"].into_iter().any(|part| used(suite.root.get(part))) {
+        if ["rules", "tune", "waivers", "health", "links"]
+            .into_iter()
+            .any(|part| used(suite.root.get(part)))
+        {
             let why = format!(
                 "that suite's rules use `{name}`, and rules hold for the whole run; set it under `vars`"
             );

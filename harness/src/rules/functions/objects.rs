@@ -17,7 +17,11 @@ use super::call::{
 };
 use crate::{
     model::{Selector, Version},
-    rules::{cel_value::to_json, conventions::{self, Trouble}, version_value::VersionValue},
+    rules::{
+        cel_value::to_json,
+        conventions::{self, Trouble},
+        version_value::VersionValue,
+    },
 };
 
 pub fn declare(env: &mut Env) -> Declared {
@@ -103,14 +107,18 @@ fn trouble<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
         }
     }
     let fields = match conventions::trouble(&read) {
-        Some(Trouble { level, says, messages, since }) => {
-            [level.to_string(), says, messages, since.map(|time| time.format("%FT%TZ").to_string()).unwrap_or_default()]
-        }
+        Some(Trouble { level, says, messages, since }) => [
+            level.to_string(),
+            says,
+            messages,
+            since.map(|time| time.format("%FT%TZ").to_string()).unwrap_or_default(),
+        ],
         None => Default::default(),
     };
-    let entries = ["level", "says", "messages", "since"].into_iter().zip(fields).map(|(key, text)| {
-        (CelMapKey::String(key.into()), Box::new(CelString::from(text)) as Box<dyn Val>)
-    });
+    let entries =
+        ["level", "says", "messages", "since"].into_iter().zip(fields).map(|(key, text)| {
+            (CelMapKey::String(key.into()), Box::new(CelString::from(text)) as Box<dyn Val>)
+        });
     Ok(CowVal::owned(CelMap::from(entries.collect::<HashMap<_, _>>())))
 }
 
@@ -158,9 +166,7 @@ fn is_version<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
 /// `selects(selector, object)`: whether a label selector, as text or as a map, selects the object.
 fn selects<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     let selector = match to_json(&*args[0]) {
-        Value::String(text) => {
-            Some(text.parse().map_err(|why| failure("selects", why))?)
-        }
+        Value::String(text) => Some(text.parse().map_err(|why| failure("selects", why))?),
         other => Selector::from_json(&other),
     };
     let labels = field(&*args[1], &["metadata", "labels"]).map(to_json).unwrap_or_default();

@@ -51,7 +51,9 @@ pub enum SharedBlame {
 }
 
 // The order in which an object's links are tried. Only the first rank that leads anywhere is followed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct Rank(u8);
 
 impl Rank {
