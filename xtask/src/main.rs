@@ -3,6 +3,7 @@
 mod bench;
 mod cases;
 mod corpus;
+mod fidelity;
 mod recordings;
 mod sweep;
 
@@ -21,8 +22,18 @@ use serde_json::Value;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const CHORES: [&str; 9] =
-    ["bench", "ci", "corpus", "fields", "node-image", "record", "replay", "rough", "sweep"];
+const CHORES: [&str; 10] = [
+    "bench",
+    "ci",
+    "corpus",
+    "fidelity",
+    "fields",
+    "node-image",
+    "record",
+    "replay",
+    "rough",
+    "sweep",
+];
 
 #[derive(Parser)]
 #[command(name = "cargo xtask")]
@@ -39,6 +50,8 @@ enum Chore {
     Ci,
     /// Compare `check` with every expected.json under a folder
     Corpus(corpus::Args),
+    /// Compare the sandbox's recordings with those of real controllers
+    Fidelity(fidelity::Args),
     /// Write the linter's list of Kubernetes fields again, after k8s-openapi has been updated
     Fields,
     /// Build the kind node image local-node:vVERSION from Debian and conda-forge packages
@@ -85,6 +98,7 @@ fn main() -> ExitCode {
             script("xtask/node-image.sh", Some(version.trim_start_matches('v')))
         }
         Chore::Corpus(args) => corpus::run(&args),
+        Chore::Fidelity(args) => fidelity::run(&args),
         Chore::Fields => fields(),
         Chore::Record(args) => recordings::record(&args),
         Chore::Replay => recordings::replay(),
