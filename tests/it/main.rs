@@ -30,3 +30,4 @@ mod shared;
 mod slips;
 mod steps;
 mod support;
+mod unmodelled;

@@ -30,6 +30,9 @@ pub async fn run(spec: &ClusterSpec, path: &Path, console: &Console) -> JobResul
     let served = interrupts.unless(async {
         provider.start(&mut draft).await?;
         provider.export(Some(path.to_owned()))?;
+        for model in provider.unmodelled() {
+            console.say(&format!("{model} is left out: start your own before you upgrade"));
+        }
         console.say(&format!("ready until Ctrl-C: export KUBECONFIG={}", path.display()));
         Err(anyhow!(provider.failure().await))
     });

@@ -21,7 +21,7 @@ use crate::{
     plan::{Draft, Plan, ProviderName},
     report::Console,
     run::Machines,
-    sandbox::Chosen,
+    sandbox::{Chosen, Model},
 };
 
 /// Finds what a provider has and lacks on this machine.
@@ -177,6 +177,12 @@ impl Provider {
             header.modelled = own.modelled();
             header.seed = own.sandbox_settings.as_ref().map(|settings| settings.seed);
         }
+    }
+
+    /// The models that the sandbox leaves to the user's own controllers.
+    pub fn unmodelled(&self) -> Vec<Model> {
+        let settings = self.owned().and_then(|own| own.sandbox_settings.as_ref());
+        settings.into_iter().flat_map(|settings| settings.unmodelled.iter()).collect()
     }
 
     /// Starts the clusters, and connects to the hub. It may be dropped part-way, and [`Self::stop`]

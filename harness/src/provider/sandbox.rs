@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::{need::Need, vars};
 use crate::{
     model::{HumanDuration, Role, TimeScale, Version},
-    plan::Draft,
+    plan::{Draft, ProviderName},
     report::Console,
     run::Goal,
-    sandbox::{self, Binaries, Chosen, Releases, Settings},
+    sandbox::{self, Binaries, Chosen, Model, Releases, Settings},
 };
 
 /// The least that a time limit is shortened to. Shorter limits would be missed on a busy machine.
@@ -156,6 +156,30 @@ pub fn configure(
         !settings.hosted || settings.newest_hosted.minor() >= settings.from.minor(),
         "newestHosted is older than `from`; raise it"
     );
+    for model in settings.unmodelled.iter() {
+        can_leave_out(model, draft, options.fault)?;
+    }
     settings.check()?;
     Ok(settings)
+}
+
+/// Refuses to leave out a model that would not run anyway, or that the fault needs.
+fn can_leave_out(model: Model, draft: &Draft, fault: Option<Chosen>) -> Result<()> {
+    if matches!(model, Model::MachineConfigNode | Model::MachineConfigDrain) {
+        ensure!(
+            draft.provider != Some(ProviderName::Kind),
+            "unmodelled={model}: a kind cluster has no Machine Config Operator; use --profile openshift"
+        );
+    } else {
+        ensure!(
+            draft.hosted,
+            "unmodelled={model} needs a hosted cluster; use --profile hypershift"
+        );
+    }
+    if let Some(chosen) = fault.filter(|chosen| chosen.fault.played_by() == Some(model)) {
+        bail!(
+            "the fault `{chosen}` is a mistake of the model `{model}`, which is left out; choose another fault"
+        );
+    }
+    Ok(())
 }

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use sha2::{Digest, Sha256};
 
+use super::unmodelled::Model;
 use crate::model::unknown;
 
 /// A failure that the simulated operators can be told to have.
@@ -50,6 +51,15 @@ impl Fault {
             Self::NodePoolNeverRolls => Trigger::PoolUpgrade,
             Self::HostsStuckProvisioning => Trigger::ScaleDown,
             _ => Trigger::HubUpgrade,
+        }
+    }
+
+    /// The model whose own mistake this fault is, if that model can be left out.
+    pub fn played_by(self) -> Option<Model> {
+        match self {
+            Self::MasterPoolLags(Lag::OneWrite) => Some(Model::MachineConfigNode),
+            Self::NodePoolNeverRolls | Self::UpgradeRollsGuests { .. } => Some(Model::NodePool),
+            _ => None,
         }
     }
 }
@@ -172,7 +182,7 @@ pub const CATALOGUE: &[Known] = &[
     known(
         "node-left-cordoned",
         &[("", Fault::NodeLeftCordoned)],
-        "Everything reports done while one node stays unschedulable",
+        "One worker stays unschedulable after its update, so its pool never finishes",
     ),
     Known {
         needs_hosted: true,

@@ -31,6 +31,7 @@ pub use self::{
     releases::{Releases, supported},
     resources::read_crds,
     settings::{OuterHub, Settings},
+    unmodelled::Model,
 };
 use self::{
     plane::{ETCD, Package, Plane},
@@ -39,23 +40,33 @@ use self::{
 use crate::model::kinds::control_plane_namespace;
 
 /// What is not real, for every run and report to say.
-pub fn modelled(hosted: bool, outer_hub: bool) -> Vec<String> {
-    let always = if outer_hub {
-        [
+pub fn modelled(settings: &Settings, outer_hub: bool) -> Vec<String> {
+    let runs = |model| !settings.unmodelled.contains(model);
+    let mut parts = Vec::new();
+    if outer_hub {
+        parts.extend([
             "hosted kubelets",
             "hosted Cluster Version Operator",
             "hosted cluster operators",
             "hosted control plane's pods",
-        ]
+        ]);
     } else {
-        ["kubelets", "Cluster Version Operator", "cluster operators", "Machine Config Operator"]
-    };
-    let with_guests = ["HyperShift operator", "Cluster API machines", "agents", "bare-metal hosts"];
-    always
-        .into_iter()
-        .chain(with_guests.into_iter().filter(|_| hosted))
-        .map(str::to_owned)
-        .collect()
+        parts.extend(["kubelets", "Cluster Version Operator", "cluster operators"]);
+        let (node, drain) = (runs(Model::MachineConfigNode), runs(Model::MachineConfigDrain));
+        if node && drain {
+            parts.push("Machine Config Operator");
+        } else {
+            parts.extend(["Machine Config render controller", "Machine Config daemon"]);
+            parts.extend(node.then_some("Machine Config node controller"));
+            parts.extend(drain.then_some("Machine Config drain controller"));
+        }
+    }
+    if settings.hosted {
+        let whole = runs(Model::NodePool);
+        parts.push(if whole { "HyperShift operator" } else { "HostedCluster controller" });
+        parts.extend(["Cluster API machines", "agents", "bare-metal hosts"]);
+    }
+    parts.into_iter().map(str::to_owned).collect()
 }
 
 /// A hub and its hosted clusters, running on this machine.

@@ -66,6 +66,11 @@ impl Settings {
         (1..=self.hosted_clusters).filter(|_| self.hosted).map(names)
     }
 
+    /// The hub's topology, as its Infrastructure gives it.
+    pub(super) fn topology(&self) -> &'static str {
+        if self.masters + self.workers == 1 { "SingleReplica" } else { "HighlyAvailable" }
+    }
+
     /// How long a node may be silent before it is taken for dead.
     ///
     /// A short grace would take healthy nodes for dead on a busy machine, so only the fault that

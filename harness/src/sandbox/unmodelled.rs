@@ -1,6 +1,6 @@
 //! The models that a user may leave out, so that a real controller can take the place of one.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 /// A simulated controller that the sandbox can run without.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,13 @@ impl Model {
     ];
 }
 
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let known = Self::NAMES.into_iter().find(|(_, model)| model == self);
+        f.write_str(known.map_or("", |(name, _)| name))
+    }
+}
+
 /// The models that are left out, which a user writes with commas between them.
 #[derive(Clone, Debug, Default)]
 pub struct Unmodelled(Vec<Model>);
@@ -29,6 +36,11 @@ impl Unmodelled {
     /// Whether a real controller takes this model's place.
     pub fn contains(&self, model: Model) -> bool {
         self.0.contains(&model)
+    }
+
+    /// Each model that is left out.
+    pub fn iter(&self) -> impl Iterator<Item = Model> {
+        self.0.iter().copied()
     }
 }
 

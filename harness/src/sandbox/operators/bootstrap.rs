@@ -59,10 +59,10 @@ pub fn config_map(namespace: &str, name: &str, data: Value) -> Value {
 async fn identity(site: &Site) -> Reconciled {
     let store = &site.store;
     let settings = site.settings();
-    let (topology, workers) = match (site.is_hub(), settings.masters + settings.workers) {
-        (false, _) => ("External", "HighlyAvailable"),
-        (true, 1) => ("SingleReplica", "SingleReplica"),
-        (true, _) => ("HighlyAvailable", "HighlyAvailable"),
+    let (topology, workers) = if site.is_hub() {
+        (settings.topology(), settings.topology())
+    } else {
+        ("External", "HighlyAvailable")
     };
     let infrastructure = store
         .apply(Res::Infrastructure, json!({"metadata": {"name": "cluster"}, "spec": {}}))

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     config_pool, kubelet,
+    machine_config::render_controller,
     payload::{self, Operator},
     workload::{self, Rollout, Workload},
 };
@@ -140,7 +141,7 @@ async fn roll_out(site: &Site, operator: &Operator, payload: &Payload) -> Reconc
         site.plane()?.move_to(&payload.version, away).await?;
     }
     if operator.name == "machine-config" {
-        config_pool::write_base_configs(site, &payload.version).await?;
+        render_controller::write_base_configs(site, &payload.version).await?;
     }
     if let Some(operand) = operator.operand {
         site.namespace(operand.namespace).await?;

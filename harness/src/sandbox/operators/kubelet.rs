@@ -23,6 +23,13 @@ use crate::{
 /// The node that the `master-not-ready` fault stops.
 const DEAD_MASTER: &str = "master-1";
 
+/// A node's conditions of pressure, each with the reason that it has while it is False.
+const NO_PRESSURE: [(&str, &str); 3] = [
+    ("MemoryPressure", "KubeletHasSufficientMemory"),
+    ("DiskPressure", "KubeletHasNoDiskPressure"),
+    ("PIDPressure", "KubeletHasSufficientPID"),
+];
+
 /// Creates a node, and boots it on this release.
 pub async fn register(site: &Site, mut node: Value, release: &Version) -> Reconciled<SharedObject> {
     node["metadata"]["labels"]["kubernetes.io/hostname"] = node.name().into();
@@ -50,6 +57,12 @@ pub async fn boot(
         status.fields["nodeInfo"]["osImage"] = format!("Modelled CoreOS {release}").into();
     }
     status.set("Ready", true, "KubeletReady", "kubelet is posting ready status");
+    // The node controller adds these as Unknown when a node misses its heartbeats.
+    for (kind, reason) in NO_PRESSURE {
+        if node.condition(kind)["status"] == "Unknown" {
+            status.set(kind, false, reason, "");
+        }
+    }
     site.store.set_status(Res::Node, node, status.fields).await
 }
 

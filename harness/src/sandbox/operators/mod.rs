@@ -6,6 +6,7 @@ mod cluster_operator;
 mod config_pool;
 pub mod hypershift;
 mod kubelet;
+mod machine_config;
 mod node_update;
 mod payload;
 mod third_party;
@@ -32,11 +33,7 @@ pub async fn start_cluster(
 ) -> Result<Arc<Site>> {
     let site = bootstrap::start(sandbox, home, release).await?;
     if site.is_hub() && !site.is_outer() {
-        site.run_controller(
-            "Machine Config Operator",
-            &[MachineConfigPool, MachineConfig, Node, Pod, ClusterVersion],
-            |site| config_pool::reconcile_all(site).boxed(),
-        );
+        machine_config::start(&site).await?;
         site.run_controller("bystander", &[ClusterVersion], |site| {
             third_party::reconcile_all(site).boxed()
         });

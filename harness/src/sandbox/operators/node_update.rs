@@ -1,24 +1,16 @@
-//! Takes one node through an update: cordon, drain, reboot, uncordon. Its annotations hold the
-//! state, as they do between the real machine-config daemon and controller.
+//! Where a node is in an update. Its annotations hold that state, as they do between the real
+//! machine-config daemon and controllers.
 
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::kubelet;
+use super::machine_config::{daemon, drain_controller};
 use crate::{
     model::Version,
     sandbox::{
-        Fault,
-        error::Reconciled,
-        json_ext::{JsonExt, uuid},
-        resources::Res,
-        site::Site,
-        store::SharedObject,
+        error::Reconciled, json_ext::JsonExt, resources::Res, site::Site, store::SharedObject,
     },
 };
-
-/// The node that `node-left-behind` and `node-left-cordoned` affect.
-const LEFT_BEHIND: &str = "worker-1";
 
 /// One of the node's `machineconfiguration.openshift.io/` annotations.
 pub fn state<'a>(node: &'a Value, key: &str) -> &'a str {
@@ -39,16 +31,28 @@ pub fn updating(node: &Value) -> bool {
     state(node, "desiredConfig") != state(node, "currentConfig")
 }
 
-/// Whether a fault keeps this node cordoned.
-fn left_cordoned(site: &Site, node: &Value) -> bool {
-    site.hub_fault() == Some(Fault::NodeLeftCordoned) && node.name() == LEFT_BEHIND
+/// Whether a node's daemon runs the config that it was given, and has nothing left to do.
+pub fn done(node: &Value) -> bool {
+    !updating(node) && state(node, "state") == "Done"
 }
 
-/// Whether a node counts against its pool's `maxUnavailable`.
-pub fn unavailable(site: &Site, node: &Value) -> bool {
-    updating(node)
-        || !node.is("Ready")
-        || (node["spec"]["unschedulable"] == true && !left_cordoned(site, node))
+/// Whether a node's daemon reports a failure.
+pub fn degraded(node: &Value) -> bool {
+    matches!(state(node, "state"), "Degraded" | "Unreconcilable")
+}
+
+/// Whether a node is Ready and schedulable, and has disk and network.
+pub fn in_service(node: &Value) -> bool {
+    let clear = |kind| node.condition(kind).is_null() || node.condition(kind)["status"] == "False";
+    node.is("Ready")
+        && node["spec"]["unschedulable"] != true
+        && clear("DiskPressure")
+        && clear("NetworkUnavailable")
+}
+
+/// Whether a hosted cluster's node counts against its pool's `maxUnavailable`.
+pub fn unavailable(_: &Site, node: &Value) -> bool {
+    updating(node) || !in_service(node)
 }
 
 /// Cordons the node and evicts its pods. Returns whether they are gone; a budget may refuse.
@@ -69,54 +73,8 @@ pub async fn drain(site: &Site, node: &SharedObject) -> Reconciled<bool> {
     Ok(pods.is_empty())
 }
 
-/// Takes the next step towards the node's `desiredConfig`, which is of this release.
+/// Takes a hosted cluster's node a step towards its `desiredConfig`, which is of this release.
 pub async fn advance(site: &Site, node: &SharedObject, release: &Version) -> Reconciled {
-    let name = node.name();
-    let desired = state(node, "desiredConfig");
-    let drained = format!("drain-{desired}");
-    let uncordoned = format!("uncordon-{desired}");
-    let asked = state(node, "desiredDrain");
-    let applied = state(node, "lastAppliedDrain");
-    let boot_id = uuid((node.uid(), desired));
-    if asked == uncordoned && applied == uncordoned {
-        annotate(site, node, &[("currentConfig", desired), ("state", "Done")]).await
-    } else if asked == uncordoned {
-        if !left_cordoned(site, node) {
-            site.store.patch(Res::Node, node, json!({"spec": {"unschedulable": null}})).await?;
-        }
-        annotate(site, node, &[("lastAppliedDrain", &uncordoned)]).await
-    } else if asked != drained {
-        annotate(site, node, &[("state", "Working"), ("desiredDrain", &drained)]).await
-    } else if applied != drained {
-        let empty = drain(site, node).await?;
-        if site.has_lasted(format_args!("drain/{name}"), !empty, 8000) {
-            let reason = format!(
-                "failed to drain node: {name} after 1 hour. Please see machine-config-controller logs for more information"
-            );
-            annotate(site, node, &[("state", "Degraded"), ("reason", &reason)]).await?;
-        }
-        if !empty {
-            return Ok(());
-        }
-        annotate(
-            site,
-            node,
-            &[("lastAppliedDrain", &drained), ("state", "Rebooting"), ("reason", "")],
-        )
-        .await
-    } else if node.str("/status/nodeInfo/bootID") == boot_id {
-        annotate(site, node, &[("state", "Working"), ("desiredDrain", &uncordoned)]).await
-    } else if node.is("Ready") {
-        kubelet::shut_down(site, node).await
-    } else {
-        // Workers are slower, so that their pool usually finishes after the ClusterVersion.
-        let slow = site.is_hub() && name.starts_with("worker");
-        if site
-            .after(format_args!("reboot/{name}/{desired}"), if slow { 300..700 } else { 150..400 })
-        {
-            let stale = site.hub_fault() == Some(Fault::NodeLeftBehind) && name == LEFT_BEHIND;
-            kubelet::boot(site, node, &boot_id, Some(release).filter(|_| !stale)).await?;
-        }
-        Ok(())
-    }
+    daemon::advance(site, node, release).await?;
+    drain_controller::reconcile(site, node).await
 }
