@@ -1,13 +1,17 @@
 //! Installs HyperShift and its hosted clusters on the hub, and says when a cluster is ready.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use super::{
     error::Reconciled,
-    json_ext::JsonExt,
-    operators::{bootstrap::config_map, hypershift::hosts},
+    json_ext::{JsonExt, hash},
+    operators::{
+        bootstrap::config_map,
+        hypershift::{hosts, real_node_pools},
+    },
     resources::Res,
-    settings::GuestNames,
+    settings::{GuestNames, UpgradeType},
     site::Site,
 };
 
@@ -15,6 +19,8 @@ use super::{
 pub const CLUSTERS: &str = "clusters";
 /// The namespace of the Agents and their bare-metal hosts.
 const HOSTS: &str = "hardware-inventory";
+/// The Secret that every HostedCluster names for pulling images. It holds no credentials.
+const PULL_SECRET: &str = "pull-secret";
 
 /// Installs HyperShift on the hub, with an inventory of hosts and the hosted clusters.
 pub async fn hosted(hub: &Site) -> Reconciled {
@@ -29,6 +35,12 @@ pub async fn hosted(hub: &Site) -> Reconciled {
     let mut supported = config_map("hypershift", "supported-versions", data);
     supported["metadata"]["labels"] = json!({"hypershift.openshift.io/supported-versions": "true"});
     store.apply(Res::ConfigMap, supported).await?;
+    let pull_secret = json!({
+        "metadata": {"namespace": CLUSTERS, "name": PULL_SECRET},
+        "type": "kubernetes.io/dockerconfigjson",
+        "data": {".dockerconfigjson": STANDARD.encode(r#"{"auths":{}}"#)},
+    });
+    store.apply(Res::Secret, pull_secret).await?;
     for index in 0..settings.masters {
         hosts::add_host(hub, "openshift-machine-api", &format!("master-{index}"), json!({}))
             .await?;
@@ -42,7 +54,7 @@ pub async fn hosted(hub: &Site) -> Reconciled {
     Ok(())
 }
 
-/// Creates one HostedCluster and its NodePool.
+/// Creates one HostedCluster and its NodePool, with the defaults that real CRDs would add.
 async fn guest(hub: &Site, names: &GuestNames) -> Reconciled {
     let GuestNames { cluster: name, pool } = names;
     let store = &hub.store;
@@ -56,7 +68,13 @@ async fn guest(hub: &Site, names: &GuestNames) -> Reconciled {
         "spec": {
             "release": release,
             "platform": {"type": "Agent", "agent": {"agentNamespace": HOSTS}},
-            "pullSecret": {"name": "pull-secret"},
+            "infraID": format!("{name}-{:05x}", hash(name) >> 44),
+            "networking": {
+                "networkType": "OVNKubernetes",
+                "clusterNetwork": [{"cidr": "10.132.0.0/14"}],
+                "serviceNetwork": [{"cidr": "172.31.0.0/16"}],
+            },
+            "pullSecret": {"name": PULL_SECRET},
             "services": [
                 service("APIServer", "LoadBalancer"),
                 service("OAuthServer", "Route"),
@@ -66,6 +84,11 @@ async fn guest(hub: &Site, names: &GuestNames) -> Reconciled {
         },
     });
     store.apply(Res::HostedCluster, cluster).await?;
+    let mut management = json!({"upgradeType": format!("{:?}", settings.upgrade_type)});
+    if settings.upgrade_type == UpgradeType::Replace {
+        let limits = json!({"maxSurge": 1, "maxUnavailable": 0});
+        management["replace"] = json!({"strategy": "RollingUpdate", "rollingUpdate": limits});
+    }
     let pool = json!({
         "metadata": {"namespace": CLUSTERS, "name": pool, "labels": labels},
         "spec": {
@@ -73,31 +96,41 @@ async fn guest(hub: &Site, names: &GuestNames) -> Reconciled {
             "replicas": settings.replicas,
             "release": release,
             "platform": {"type": "Agent"},
-            "management": {"upgradeType": format!("{:?}", settings.upgrade_type)},
+            "arch": "amd64",
+            "management": management,
         },
     });
     store.apply(Res::NodePool, pool).await.map(drop)
 }
 
 /// Whether the cluster is ready to be handed over.
+///
+/// Until the user starts their own NodePool controller, a hosted cluster has no nodes to install on.
 pub fn finished(site: &Site) -> bool {
+    let nodeless = real_node_pools(site.settings());
+    if nodeless && !site.is_hub() {
+        return true;
+    }
     let store = &site.store;
     let held_back = site.is_hub() && site.settings().installing;
     let operators = store.list(Res::ClusterOperator);
     let healthy = |object: &Value| {
         object.is("Available") && !object.is("Progressing") && !object.is("Degraded")
     };
+    let plane_done =
+        |cluster: &Value| cluster.str("/status/controlPlaneVersion/history/0/state") == "Completed";
+    let at_rest = |pool: &Value| {
+        ["Ready", "AllNodesHealthy", "ReachedIgnitionEndpoint"].iter().all(|kind| pool.is(kind))
+            && !pool.is("UpdatingVersion")
+            && !pool.is("UpdatingConfig")
+    };
     let unfinished = operators.iter().filter(|operator| !healthy(operator)).count();
     (site.is_outer()
         || site.completed() && unfinished == 0
         || held_back && operators.len() > 1 && unfinished <= 1)
-        && store
-            .list(Res::HostedCluster)
-            .iter()
-            .all(|hc| healthy(hc) && hc.is("ClusterVersionAvailable"))
-        && store
-            .list(Res::NodePool)
-            .iter()
-            .all(|pool| pool.is("Ready") && !pool.is("UpdatingVersion"))
+        && store.list(Res::HostedCluster).iter().all(|hc| {
+            healthy(hc) && plane_done(hc) && (nodeless || hc.is("ClusterVersionAvailable"))
+        })
+        && (nodeless || store.list(Res::NodePool).iter().all(|pool| at_rest(pool)))
         && store.list(Res::Budget).iter().all(|budget| budget.int("/status/disruptionsAllowed") > 0)
 }

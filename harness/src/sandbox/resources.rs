@@ -31,6 +31,8 @@ pub enum Res {
     MachineDeployment,
     MachineSet,
     Machine,
+    MachineHealthCheck,
+    AgentMachineTemplate,
     AgentMachine,
     Agent,
     BareMetalHost,
@@ -53,6 +55,8 @@ pub const HYPERSHIFT: &[Res] = &[
     Agent,
     BareMetalHost,
 ];
+/// The further custom kinds that a real NodePool controller watches, and no model does.
+pub const NODE_POOL_CONTROLLER: &[Res] = &[MachineHealthCheck, AgentMachineTemplate];
 
 impl Res {
     /// How many kinds there are.
@@ -70,7 +74,10 @@ impl Res {
             MachineConfigPool | MachineConfig => "machineconfiguration.openshift.io/v1",
             HostedCluster | NodePool => "hypershift.openshift.io/v1beta1",
             MachineDeployment | MachineSet | Machine => "cluster.x-k8s.io/v1beta2",
-            AgentMachine => "capi-provider.agent-install.openshift.io/v1beta1",
+            MachineHealthCheck => "cluster.x-k8s.io/v1beta1",
+            AgentMachine | AgentMachineTemplate => {
+                "capi-provider.agent-install.openshift.io/v1beta1"
+            }
             Agent => "agent-install.openshift.io/v1beta1",
             BareMetalHost => "metal3.io/v1alpha1",
         }
@@ -213,11 +220,12 @@ impl Res {
         if self == NodePool {
             subresources["scale"] = json!({"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"});
         }
+        let namespaced = HYPERSHIFT.contains(&self) || NODE_POOL_CONTROLLER.contains(&self);
         json!({
             "metadata": {"name": self.crd_name()},
             "spec": {
                 "group": api.group,
-                "scope": if HYPERSHIFT.contains(&self) { "Namespaced" } else { "Cluster" },
+                "scope": if namespaced { "Namespaced" } else { "Cluster" },
                 "names": {"kind": api.kind, "plural": api.plural, "shortNames": self.short_names()},
                 "versions": [{
                     "name": api.version, "served": true, "storage": true, "subresources": subresources,

@@ -17,6 +17,7 @@ use super::{
     fault::Fault,
     json_ext::JsonExt,
     logs::Logs,
+    operators::hypershift::{self, cluster_api::webhook::Webhook},
     plane::{self, Plane},
     resources::{self, Res},
     settings::Settings,
@@ -83,6 +84,7 @@ impl Site {
         release: &Version,
     ) -> Result<Arc<Self>> {
         let SandboxState { settings, control, folder, .. } = &**sandbox;
+        hypershift::check(settings)?;
         let name = if home.is_empty() { "hub" } else { home };
         let (client, plane) = match settings.outer_hub.as_ref().filter(|_| home.is_empty()) {
             Some(hub) => (plane::connect(&hub.kubeconfig).await?, None),
@@ -113,10 +115,16 @@ impl Site {
             custom.extend(resources::SELF_MANAGED.iter().filter(|_| site.is_hub()));
         }
         custom.extend(resources::HYPERSHIFT.iter().filter(|_| site.is_hub() && settings.hosted));
+        let mut webhook = None;
+        if site.is_hub() && hypershift::real_node_pools(settings) {
+            custom.extend(resources::NODE_POOL_CONTROLLER);
+            webhook = Some(Webhook::start(&site).await?);
+        }
         let crds = custom.iter().map(|res: &Res| {
             let real = settings.crds.iter().find(|crd| crd.name() == res.crd_name());
             let store = &site.store;
-            let crd = real.cloned().unwrap_or_else(|| res.crd());
+            let mut crd = real.cloned().unwrap_or_else(|| res.crd());
+            webhook.iter().for_each(|webhook| webhook.attach(*res, &mut crd));
             retry_transient(move || store.apply(Res::Crd, crd.clone()))
         });
         try_join_all(crds).await?;

@@ -1,21 +1,17 @@
 //! The HyperShift operator's HostedCluster controller.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use crate::sandbox::operators::{
-    bootstrap,
-    workload::{self, Rollout, Workload},
-};
+use super::{control_plane, ignition};
+use crate::sandbox::operators::{bootstrap, workload::Rollout};
 use crate::{
     model::{Version, kinds::control_plane_namespace},
     sandbox::{
         error::Reconciled,
         json_ext::{JsonExt, Status},
-        logs::VERSION_OPERATOR,
         releases::Payload,
         resources::Res,
         site::Site,
@@ -25,8 +21,6 @@ use crate::{
 
 /// The annotation that sends an upgrade through a closed gate.
 const FORCE: &str = "hypershift.openshift.io/force-upgrade-to";
-/// The name of the Deployment that stands for a hosted API server.
-const API_SERVER: &str = "kube-apiserver";
 /// The conditions that no fault disturbs.
 const ALWAYS_TRUE: [&str; 9] = [
     "Available",
@@ -45,14 +39,19 @@ pub fn home(cluster: &Value) -> String {
     control_plane_namespace(cluster.namespace(), cluster.name())
 }
 
-/// The reason and message, if an object's reconciliation is paused.
+/// The message of `ReconciliationActive=True`.
+pub const ACTIVE: &str = "Reconciliation active on resource";
+
+/// The message of `ReconciliationActive=False`, if an object's reconciliation is paused.
 ///
 /// `pausedUntil` is the text `true`, or a time.
-pub fn paused(object: &Value) -> Option<(&'static str, String)> {
-    let until = object.str("/spec/pausedUntil");
-    let paused = until == "true"
-        || crate::model::parse_time(until).is_some_and(|time| time > chrono::Utc::now());
-    paused.then(|| ("ReconciliationPaused", format!("Reconciliation paused until: {until}")))
+pub fn paused(object: &Value) -> Option<String> {
+    match object.str("/spec/pausedUntil") {
+        "true" => Some("Reconciliation paused until field removed".into()),
+        until => crate::model::parse_time(until)
+            .filter(|time| *time > chrono::Utc::now())
+            .map(|_| format!("Reconciliation paused until: {until}")),
+    }
 }
 
 /// One pass over every HostedCluster.
@@ -97,18 +96,19 @@ fn validate(hub: &Site, cluster: &Value) -> Result<Payload, HostedReleaseError> 
 /// Why the upgrade to this release may not begin, if it may not.
 ///
 /// The force annotation counts only at a closed gate, where one left over from another image blocks.
+/// The message never says which gate is closed: only `ClusterVersionUpgradeable` does.
 fn blocked(cluster: &Value, payload: &Payload) -> Option<String> {
     let gate = cluster.condition("ClusterVersionUpgradeable");
     let current: Version = cluster.str("/status/version/desired/version").parse().ok()?;
-    match cluster.annotation(FORCE) {
-        _ if gate.is_null() || gate["status"] == "True" => None,
-        "" if current.minor() == payload.version.minor() => None,
-        "" => Some(format!("cluster version is not upgradeable: {}", gate.str("/message"))),
-        forced if forced == payload.image => None,
-        _ => Some(
-            "force upgrade annotation is present but does not match desired release image".into(),
-        ),
-    }
+    let own = Some(cluster.str("/spec/controlPlaneRelease/image")).filter(|own| !own.is_empty());
+    let why = match cluster.annotation(FORCE) {
+        _ if gate.is_null() || gate["status"] == "True" => return None,
+        "" if own.is_some() || current.minor() == payload.version.minor() => return None,
+        "" => "cluster version is not upgradeable",
+        forced if forced == own.unwrap_or(&payload.image) => return None,
+        _ => "force upgrade annotation is present but does not match desired release image",
+    };
+    Some(format!("ClusterVersionUpgradeable condition is false: {why}"))
 }
 
 /// The hosted cluster itself, which is started on first use.
@@ -119,7 +119,7 @@ async fn guest(hub: &Site, cluster: &Value, payload: &Payload) -> Reconciled<Arc
     };
     let name = format!("{}-admin-kubeconfig", cluster.name());
     if hub.store.get(Res::Secret, cluster.namespace(), &name).is_none() {
-        let data = json!({"kubeconfig": STANDARD.encode(guest.plane()?.admin_kubeconfig()?)});
+        let data = ignition::data([("kubeconfig", &*guest.plane()?.admin_kubeconfig()?)]);
         hub.store
             .apply(
                 Res::Secret,
@@ -127,30 +127,8 @@ async fn guest(hub: &Site, cluster: &Value, payload: &Payload) -> Reconciled<Arc
             )
             .await?;
     }
+    control_plane::publish_node_config(hub, &guest).await?;
     Ok(guest)
-}
-
-/// Moves a hosted control plane to this release.
-///
-/// The API server goes first; the guest's version operator follows it onto the new release.
-async fn roll_control_plane(hub: &Site, guest: &Site, payload: &Payload) -> Reconciled {
-    let manifest = |name, replicas| {
-        let mut manifest = Workload::deployment(&guest.home, name, replicas).manifest(payload);
-        // Real kubelets need an image that exists. The servers themselves run beside uplevel.
-        if let Some(outer) = &hub.settings().outer_hub {
-            let pod = &mut manifest["spec"]["template"]["spec"];
-            pod["containers"][0]["image"] = outer.pause.as_str().into();
-            pod["terminationGracePeriodSeconds"] = 1.into();
-        }
-        manifest
-    };
-    hub.namespace(&guest.home).await?;
-    let servers = hub.store.apply(Res::Deployment, manifest(API_SERVER, 2)).await?;
-    if Rollout::of(&servers).done() {
-        guest.plane()?.move_to(&payload.version, Duration::ZERO).await?;
-        hub.store.apply(Res::Deployment, manifest(VERSION_OPERATOR, 1)).await?;
-    }
-    Ok(())
 }
 
 /// Writes one HostedCluster's status, and starts the upgrade that it asks for.
@@ -161,20 +139,30 @@ async fn reconcile(hub: &Site, cluster: &SharedObject) -> Reconciled {
     let mut status = Status::stamped(cluster);
     let valid = validate(hub, cluster);
     let paused = paused(cluster);
-    status.expect("ReconciliationActive", true, paused.clone());
+    match &paused {
+        Some(why) => status.set("ReconciliationActive", false, "ReconciliationPaused", why),
+        None => status.set("ReconciliationActive", true, "AsExpected", ACTIVE),
+    }
     status.expect(
         "ValidReleaseImage",
         true,
         valid.as_ref().err().map(|why| ("InvalidImage", why.to_string())),
     );
+    let stop = match (&valid, &paused) {
+        // The real controller gives up on an image that it cannot read before it gets this far.
+        (Err(HostedReleaseError::NotFound { .. }), _) | (Ok(_), None) => None,
+        (_, Some(why)) => Some(format!("ReconciliationActive condition is false: {why}")),
+        (Err(why), None) => Some(format!("ValidReleaseImage condition is false: {why}")),
+    };
+    if let Some(why) = stop {
+        status.set("Progressing", false, "Blocked", &why);
+    }
     let mut accepted = None;
     if let Ok(payload) = valid
         && paused.is_none()
     {
         guest(hub, cluster, &payload).await?;
-        let servers = hub.store.get(Res::Deployment, &home(cluster), API_SERVER);
-        let begun =
-            servers.is_some_and(|servers| workload::release(&servers).as_ref() == Some(&payload));
+        let begun = control_plane::release(hub, &home(cluster)).as_ref() == Some(&payload);
         let arrived = cluster.str("/status/version/desired/image") == payload.image;
         match blocked(cluster, &payload).filter(|_| !begun) {
             Some(why) => status.set("Progressing", false, "Blocked", &why),
@@ -202,7 +190,7 @@ async fn reconcile(hub: &Site, cluster: &SharedObject) -> Reconciled {
     }
     hub.store.set_status(Res::HostedCluster, cluster, status.fields).await?;
     match guest.zip(accepted) {
-        Some((guest, payload)) => roll_control_plane(hub, &guest, &payload).await,
+        Some((guest, payload)) => control_plane::roll(hub, &guest, &payload).await,
         None => Ok(()),
     }
 }
@@ -210,6 +198,11 @@ async fn reconcile(hub: &Site, cluster: &SharedObject) -> Reconciled {
 /// Copies the guest's ClusterVersion, and the health of the control plane's pods.
 fn mirror(hub: &Site, guest: &Site, cluster: &Value, status: &mut Status) {
     status.fields["kubeconfig"] = json!({"name": format!("{}-admin-kubeconfig", cluster.name())});
+    status.fields["ignitionEndpoint"] = format!("ignition.{}.invalid", guest.home).into();
+    status.fields["payloadArch"] = "AMD64".into();
+    if let Some(version) = control_plane::version(hub, guest, cluster) {
+        status.fields["controlPlaneVersion"] = version;
+    }
     ALWAYS_TRUE.iter().for_each(|condition| status.expect(condition, true, None));
     status.put(
         "ExternalDNSReachable",

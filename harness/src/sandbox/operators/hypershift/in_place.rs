@@ -3,20 +3,19 @@
 use serde_json::{Value, json};
 
 use super::{
-    annotations::{CURRENT_CONFIG, MAX_UNAVAILABLE, TARGET_CONFIG},
-    machine::node_of,
+    annotations::{
+        CURRENT_CONFIG, MAX_UNAVAILABLE, RELEASE_VERSION, TARGET_CONFIG, UPGRADE_FAILURE,
+        UPGRADE_PROGRESS,
+    },
+    cluster_api::machine::node_of,
+    ignition,
 };
-use crate::sandbox::operators::node_update::{self, annotate, state, unavailable, updating};
+use crate::sandbox::operators::node_update::{self, annotate, state, updating};
 use crate::sandbox::{
-    Fault,
-    error::Reconciled,
-    json_ext::{JsonExt, portion},
-    resources::Res,
-    site::Site,
-    store::SharedObject,
+    Fault, error::Reconciled, json_ext::JsonExt, resources::Res, site::Site, store::SharedObject,
 };
 
-/// One pass over every MachineSet that is not on its target config.
+/// One pass over every MachineSet that is upgraded in place.
 pub async fn reconcile_all(hub: &Site) -> Reconciled {
     let due = |set: &Value| {
         !set.annotation(TARGET_CONFIG).is_empty()
@@ -30,58 +29,70 @@ pub async fn reconcile_all(hub: &Site) -> Reconciled {
     Ok(())
 }
 
-/// The config that a node runs.
+/// Whether a node is between the start of an update and the end of its uncordoning.
+fn busy(node: &Value) -> bool {
+    updating(node) || state(node, "desiredDrain") != state(node, "lastAppliedDrain")
+}
+
+/// Whether a node has finished its update to this config.
 ///
-/// A node has no config annotations before its first update; its Machine says what it booted.
-fn running<'a>(machine: &'a Value, node: &'a Value) -> &'a str {
-    Some(state(node, "currentConfig"))
-        .filter(|config| !config.is_empty())
-        .unwrap_or(machine.annotation(CURRENT_CONFIG))
+/// A node has no config annotations before its first update, so one that joins during a rollout is
+/// updated too, although it booted the new config.
+fn upgraded(node: &Value, target: &str) -> bool {
+    !busy(node) && state(node, "currentConfig") == target && state(node, "state") == "Done"
 }
 
 /// Advances one MachineSet's nodes towards its target config.
 async fn roll(hub: &Site, guest: &Site, set: &SharedObject) -> Reconciled {
     let target = set.annotation(TARGET_CONFIG);
-    let Ok(release) = set.str("/spec/template/spec/version").parse() else { return Ok(()) };
+    let token = format!("{}{}-{target}", ignition::TOKEN, set.name());
+    let token = hub.store.get(Res::Secret, set.namespace(), &token);
+    let token = token.filter(|token| !token["data"]["payload"].is_null());
+    let Some(release) = token.and_then(|token| ignition::release(hub, &token)) else {
+        return Ok(());
+    };
     let machines = hub.store.select(Res::Machine, |machine| machine.owned_by(set));
+    // Only Machines that have a Node count, so a pool with none is done at once.
     let pairs: Vec<_> =
         machines.iter().filter_map(|machine| Some((machine, node_of(hub, machine)?))).collect();
-    // Only Machines that have a Node count, so a pool with none is done at once.
-    if pairs.iter().all(|(machine, node)| running(machine, node) == target) {
-        return hub
-            .store
-            .patch(
-                Res::MachineSet,
-                set,
-                json!({"metadata": {"annotations": {CURRENT_CONFIG: target}}}),
-            )
-            .await
-            .map(drop);
-    }
-    if hub.fault() == Some(Fault::HostsStuckProvisioning)
-        || !guest.after(format_args!("roll/{}/{target}", set.name()), 150..400)
-    {
+    let done: Vec<_> = pairs.iter().filter(|(_, node)| upgraded(node, target)).collect();
+    let degraded = pairs.iter().find(|(_, node)| state(node, "state") == "Degraded");
+    let report = match degraded {
+        _ if done.len() == pairs.len() => {
+            json!({CURRENT_CONFIG: target, UPGRADE_PROGRESS: null, UPGRADE_FAILURE: null})
+        }
+        Some((_, node)) => {
+            let why =
+                format!("Node {} in nodepool degraded: {}", node.name(), state(node, "reason"));
+            json!({UPGRADE_PROGRESS: null, UPGRADE_FAILURE: why})
+        }
+        None => {
+            let progress = format!(
+                "Nodepool update in progress. Target Config version: {target}. Total Nodes: {}. Upgraded: {}",
+                pairs.len(),
+                done.len()
+            );
+            json!({UPGRADE_PROGRESS: progress, UPGRADE_FAILURE: null})
+        }
+    };
+    hub.store.patch(Res::MachineSet, set, json!({"metadata": {"annotations": report}})).await?;
+    // The real upgrader returns once it has seen the last node done, before it marks that Machine.
+    if done.len() == pairs.len() || hub.fault() == Some(Fault::HostsStuckProvisioning) {
         return Ok(());
     }
-    let limit = serde_json::from_str(set.annotation(MAX_UNAVAILABLE)).unwrap_or_default();
-    let limit = portion(&limit, pairs.len(), false).unwrap_or(1).max(1);
-    let mut room =
-        limit.saturating_sub(pairs.iter().filter(|(_, node)| unavailable(guest, node)).count());
-    for (machine, node) in pairs.iter().filter(|(machine, _)| !machine.deleting()) {
-        if updating(node) {
+    for (machine, _) in done {
+        let version = json!({"metadata": {"annotations": {RELEASE_VERSION: release}}});
+        hub.store.patch(Res::Machine, machine, version).await?;
+    }
+    // Unlike the Machine Config Operator, it does not count a node that is down for another reason.
+    let limit = set.annotation(MAX_UNAVAILABLE).parse().unwrap_or(1_usize);
+    let mut room = limit.saturating_sub(pairs.iter().filter(|(_, node)| busy(node)).count());
+    for (_, node) in pairs.iter().filter(|(machine, _)| !machine.deleting()) {
+        if busy(node) {
             node_update::advance(guest, node, &release).await?;
-        } else if room > 0 && running(machine, node) != target && !unavailable(guest, node) {
+        } else if room > 0 && degraded.is_none() && !upgraded(node, target) {
             room -= 1;
-            annotate(
-                guest,
-                node,
-                &[
-                    ("currentConfig", running(machine, node)),
-                    ("desiredConfig", target),
-                    ("state", "Done"),
-                ],
-            )
-            .await?;
+            annotate(guest, node, &[("desiredConfig", target)]).await?;
         }
     }
     Ok(())

@@ -1,18 +1,49 @@
-//! The simulated HyperShift operator, Cluster API and host inventory.
+//! The simulated HyperShift operator, ignition server, Cluster API and host inventory.
+//!
+//! They speak to each other only through the objects that the real ones use, so a real NodePool
+//! controller can take the place of the model.
 
 mod annotations;
+pub mod cluster_api;
+mod control_plane;
 mod hosted_cluster;
 pub mod hosts;
+mod ignition;
 mod in_place;
-mod machine;
-mod machine_set;
 mod node_pool;
 
 use std::sync::Arc;
 
+use anyhow::{Result, ensure};
 use futures::FutureExt;
 
-use crate::sandbox::{resources::Res::*, site::Site};
+use self::cluster_api::{machine, machine_deployment, machine_set};
+use crate::sandbox::{Fault, Settings, resources::Res::*, site::Site, unmodelled::Model};
+
+/// Whether the user runs the NodePool controller.
+pub fn real_node_pools(settings: &Settings) -> bool {
+    settings.unmodelled.contains(Model::NodePool)
+}
+
+/// Refuses the settings with which a real NodePool controller cannot be tested.
+pub fn check(settings: &Settings) -> Result<()> {
+    if !real_node_pools(settings) {
+        return Ok(());
+    }
+    ensure!(
+        settings.hosted,
+        "unmodelled=node-pool needs a hosted cluster; use --profile hypershift"
+    );
+    ensure!(
+        settings.outer_hub.is_none(),
+        "unmodelled=node-pool needs the sandbox's own hub; use --profile hypershift"
+    );
+    ensure!(
+        settings.fault != Some(Fault::NodePoolNeverRolls),
+        "the fault `nodepool-never-rolls` is in the model that unmodelled=node-pool leaves out; drop one of the two"
+    );
+    Ok(())
+}
 
 /// Starts the controllers on the hub.
 pub fn start(site: &Arc<Site>) {
@@ -21,22 +52,30 @@ pub fn start(site: &Arc<Site>) {
         &[HostedCluster, Deployment, ClusterVersion],
         |site| hosted_cluster::reconcile_all(site).boxed(),
     );
-    site.run_controller(
-        "NodePool controller",
-        &[NodePool, HostedCluster, MachineDeployment, MachineSet, Machine, Node],
-        |site| node_pool::reconcile_all(site).boxed(),
-    );
-    site.run_controller("in-place upgrader", &[MachineSet, Machine, Node, Pod], |site| {
+    if !real_node_pools(site.settings()) {
+        site.run_controller(
+            "NodePool controller",
+            &[NodePool, HostedCluster, MachineDeployment, MachineSet, Machine, Secret, ConfigMap],
+            |site| node_pool::reconcile_all(site).boxed(),
+        );
+    }
+    site.run_controller("ignition server", &[Secret], |site| ignition::reconcile_all(site).boxed());
+    site.run_controller("in-place upgrader", &[MachineSet, Machine, Secret, Node, Pod], |site| {
         in_place::reconcile_all(site).boxed()
     });
     site.run_controller(
-        "MachineSet controller",
-        &[MachineDeployment, MachineSet, Machine, Node],
-        |site| machine_set::reconcile_all(site).boxed(),
+        "MachineDeployment controller",
+        &[MachineDeployment, MachineSet, Machine],
+        |site| machine_deployment::reconcile_all(site).boxed(),
     );
-    site.run_controller("Machine controller", &[Machine, AgentMachine, Agent, Node, Pod], |site| {
-        machine::reconcile_all(site).boxed()
+    site.run_controller("MachineSet controller", &[MachineSet, Machine], |site| {
+        machine_set::reconcile_all(site).boxed()
     });
+    site.run_controller(
+        "Machine controller",
+        &[Machine, MachineDeployment, AgentMachine, Agent, Secret, Node, Pod],
+        |site| machine::reconcile_all(site).boxed(),
+    );
     site.run_controller("host inventory", &[Agent, BareMetalHost], |site| {
         hosts::reconcile_all(site).boxed()
     });

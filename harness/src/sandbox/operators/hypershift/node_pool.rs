@@ -1,25 +1,24 @@
-//! The HyperShift operator's NodePool controller: a pool becomes a MachineDeployment (Replace) or
-//! a bare MachineSet (InPlace), and its status follows theirs.
+//! The HyperShift operator's NodePool controller: a pool becomes a token Secret, and a
+//! MachineDeployment (Replace) or a bare MachineSet (InPlace), and its status follows theirs.
+
+mod conditions;
+mod manifests;
+mod validation;
 
 use serde_json::{Value, json};
 
+use self::validation::Target;
 use super::{
-    annotations::{CURRENT_CONFIG, MAX_UNAVAILABLE, POOL, TARGET_CONFIG},
+    annotations::{CURRENT_CONFIG, PAUSED, TARGET_CONFIG},
+    cluster_api::deprecated,
     hosted_cluster::{home, paused},
-    machine::node_of,
 };
-use crate::sandbox::operators::{cluster_operator, node_update::state};
-use crate::{
-    model::Version,
-    sandbox::{
-        Fault,
-        error::Reconciled,
-        json_ext::{JsonExt, Status, hash},
-        releases::Payload,
-        resources::Res,
-        site::Site,
-        store::SharedObject,
-    },
+use crate::sandbox::{
+    error::Reconciled,
+    json_ext::{JsonExt, Status},
+    resources::Res,
+    site::Site,
+    store::SharedObject,
 };
 
 /// One pass over every NodePool.
@@ -29,7 +28,7 @@ pub async fn reconcile_all(hub: &Site) -> Reconciled {
             hub.store.get(Res::HostedCluster, pool.namespace(), pool.str("/spec/clusterName"));
         let cluster = cluster.filter(|cluster| !cluster["status"]["version"].is_null());
         if let Some(cluster) = cluster.filter(|_| {
-            hub.after(format_args!("notice/{}/{}", pool.name(), pool.generation()), 100..400)
+            hub.after(format_args!("notice/{}/{}", pool.name(), pool.generation()), 80..300)
         }) {
             reconcile(hub, &cluster, &pool).await?;
         }
@@ -37,201 +36,96 @@ pub async fn reconcile_all(hub: &Site) -> Reconciled {
     Ok(())
 }
 
-/// Why a NodePool's release is refused, in the real operator's words.
-#[derive(Debug, thiserror::Error)]
-enum PoolReleaseError {
-    #[error("Failed to get release image: {image}")]
-    NotFound { image: String },
-    #[error("Failed to get release image: y-stream downgrade to \"{wanted}\" is not supported")]
-    Downgrade { wanted: Version },
-    #[error(
-        "Failed to get release image: the latest version supported is: \"{plane}\". Attempting to use: \"{wanted}\""
-    )]
-    AheadOfControlPlane { plane: String, wanted: Version },
+/// Whether a pool keeps its nodes through an upgrade.
+fn in_place(pool: &Value) -> bool {
+    pool.str("/spec/management/upgradeType") == "InPlace"
 }
 
-/// The release that a NodePool asks for, if it may have it.
-fn validate(hub: &Site, cluster: &Value, pool: &Value) -> Result<Payload, PoolReleaseError> {
-    let image = pool.str("/spec/release/image");
-    let payload = hub
-        .settings()
-        .releases
-        .pull(image)
-        .ok_or_else(|| PoolReleaseError::NotFound { image: image.to_owned() })?;
-    let history = cluster.all("/status/version/history");
-    let ended = history.iter().find(|entry| !entry["completionTime"].is_null()).or(history.first());
-    let minor = |text: &str| text.parse::<Version>().map(|version| version.minor()).ok();
-    if minor(pool.str("/status/version")) > Some(payload.version.minor()) {
-        return Err(PoolReleaseError::Downgrade { wanted: payload.version });
-    }
-    match ended
-        .map(|entry| entry.str("/version"))
-        .filter(|plane| minor(plane) < Some(payload.version.minor()))
-    {
-        Some(plane) => Err(PoolReleaseError::AheadOfControlPlane {
-            plane: plane.to_owned(),
-            wanted: payload.version,
-        }),
-        None => Ok(payload),
-    }
+/// The kind of the Cluster API object that a pool becomes.
+fn group_kind(pool: &Value) -> Res {
+    if in_place(pool) { Res::MachineSet } else { Res::MachineDeployment }
 }
 
-/// What the pool's nodes should be running. A change to it rolls them.
-fn config_hash(hub: &Site, cluster: &Value, version: &Version) -> String {
-    let disturbed = match hub.fault() {
-        Some(Fault::UpgradeRollsGuests { hosted: true }) => {
-            cluster.all("/status/version/history").len() > 1
-        }
-        Some(Fault::UpgradeRollsGuests { hosted: false }) => {
-            hub.has_updated() && cluster_operator::at_target(hub, "dns")
-        }
-        _ => false,
-    };
-    format!("{:08x}", hash((version, disturbed)) >> 32)
-}
-
-/// How many nodes a pool should have.
+/// Writes one pool's status, and acts on its spec.
 ///
-/// With an autoscaler there is no load to follow, so the size only keeps within its bounds.
-fn size(pool: &Value, present: Option<i64>) -> i64 {
-    let least = pool.int("/spec/autoScaling/min");
-    let most = pool.int("/spec/autoScaling/max");
-    pool["spec"]["replicas"].as_i64().unwrap_or(present.unwrap_or_default().min(most).max(least))
-}
-
-/// A pool's MachineDeployment or MachineSet.
-fn group(cluster: &Value, pool: &Value, version: &Version, config: &str, replicas: i64) -> Value {
-    let name = pool.name();
-    let management = &pool["spec"]["management"];
-    let labels = json!({POOL: name});
-    let owner = format!("{}/{name}", pool.namespace());
-    let mut group = json!({
-        "metadata": {"namespace": home(cluster), "name": name, "annotations": {POOL: owner}},
-        "spec": {
-            "clusterName": cluster.name(),
-            "replicas": replicas,
-            "selector": {"matchLabels": labels},
-            "template": {
-                "metadata": {"labels": labels, "annotations": {POOL: owner, CURRENT_CONFIG: config}},
-                "spec": {
-                    "clusterName": cluster.name(),
-                    "version": version,
-                    "bootstrap": {"dataSecretName": format!("user-data-{name}-{config}")},
-                    "infrastructureRef": {"apiGroup": Res::AgentMachine.api().group, "kind": "AgentMachineTemplate", "name": name},
-                },
-            },
-        },
-    });
-    let or =
-        |field: &Value, default: i64| if field.is_null() { default.into() } else { field.clone() };
-    if management["upgradeType"] == "InPlace" {
-        let limit = or(&management["inPlace"]["maxUnavailable"], 1);
-        group["metadata"]["annotations"][TARGET_CONFIG] = config.into();
-        group["metadata"]["annotations"][MAX_UNAVAILABLE] = limit.to_string().into();
-    } else {
-        let rolling = &management["replace"]["rollingUpdate"];
-        let limits = json!({"maxSurge": or(&rolling["maxSurge"], 1), "maxUnavailable": or(&rolling["maxUnavailable"], 0)});
-        group["spec"]["rollout"] =
-            json!({"strategy": {"type": "RollingUpdate", "rollingUpdate": limits}});
-    }
-    group
-}
-
-/// Applies one pool's MachineDeployment or MachineSet, and writes the pool's status.
+/// The conditions come first, so they are a pass behind: the write that moves `status.version`
+/// still says `UpdatingVersion=True`.
 async fn reconcile(hub: &Site, cluster: &Value, pool: &SharedObject) -> Reconciled {
     let mut status = Status::stamped(pool);
-    let valid = validate(hub, cluster, pool);
-    let paused = paused(pool);
-    status.expect("AutoscalingEnabled", !pool["spec"]["autoScaling"].is_null(), None);
-    status.expect("AutorepairEnabled", false, None);
-    status.expect("ReconciliationActive", true, paused.clone());
-    status.expect(
-        "ValidReleaseImage",
-        true,
-        valid.as_ref().err().map(|why| ("ValidationFailed", why.to_string())),
-    );
-    // An invalid image stops everything, scaling included, and the other conditions go stale.
-    let Some(payload) = valid.ok().filter(|_| paused.is_none()) else {
-        return hub.store.set_status(Res::NodePool, pool, status.fields).await.map(drop);
-    };
-    let frozen = pool
-        .str("/status/version")
-        .parse()
-        .ok()
-        .filter(|_| hub.fault() == Some(Fault::NodePoolNeverRolls));
-    let version = frozen.unwrap_or(payload.version);
-    let config = config_hash(hub, cluster, &version);
-    let in_place = pool.str("/spec/management/upgradeType") == "InPlace";
-    let res = if in_place { Res::MachineSet } else { Res::MachineDeployment };
-    let replicas = size(
-        pool,
-        hub.store.get(res, &home(cluster), pool.name()).map(|group| group.int("/spec/replicas")),
-    );
-    let group = hub.store.apply(res, group(cluster, pool, &version, &config, replicas)).await?;
-
-    let owner = group.annotation(POOL);
-    let machines = hub.store.select(Res::Machine, |machine| machine.annotation(POOL) == owner);
-    let nodes: Vec<_> = machines.iter().filter_map(|machine| node_of(hub, machine)).collect();
-    let available = group.int("/status/availableReplicas");
-    let rolled = if in_place {
-        group.annotation(CURRENT_CONFIG) == config
-    } else {
-        let counts = ["replicas", "upToDateReplicas", "availableReplicas"];
-        group.int("/status/observedGeneration") >= group.generation()
-            && counts.iter().all(|count| group["status"][count] == replicas)
-    };
-    // The version moves only at the very end.
-    if rolled {
-        status.fields["version"] = version.to_string().into();
-    }
-    let current = if rolled { &config } else { pool.annotation(CURRENT_CONFIG) };
-    let failed = nodes.iter().find(|node| state(node, "state") == "Degraded");
-    for (condition, differs, message) in [
-        (
-            "UpdatingVersion",
-            status.fields["version"] != version.to_string(),
-            format!("Updating version in progress. Target version: {version}"),
-        ),
-        (
-            "UpdatingConfig",
-            current != config,
-            format!("Updating config in progress. Target config: {config}"),
-        ),
-    ] {
-        match failed.filter(|_| differs) {
-            Some(node) => status.set(
-                condition,
-                false,
-                "InplaceUpgradeFailed",
-                &format!("Node {} in nodepool degraded: {}", node.name(), state(node, "reason")),
-            ),
-            None => {
-                status.set(condition, differs, "AsExpected", if differs { &message } else { "" })
+    let mut pool = pool.clone();
+    // Whatever is invalid stops everything, scaling included, and the later conditions go stale.
+    if let Some(target) = validation::validate(hub, cluster, &pool, &mut status) {
+        let group = hub.store.get(group_kind(&pool), &home(cluster), pool.name());
+        conditions::rollout(&pool, &target, group.as_deref(), &mut status);
+        conditions::ignition(hub, cluster, &pool, &target, &mut status);
+        conditions::machines(hub, &pool, &mut status);
+        status.set("ValidPlatformConfig", true, "AsExpected", conditions::ALL_WELL);
+        status.expect("ValidTuningConfig", true, None);
+        if paused(&pool).is_some() {
+            if let Some(group) = group {
+                let pause = json!({"metadata": {"annotations": {PAUSED: "true"}}});
+                hub.store.patch(group_kind(&pool), &group, pause).await?;
+            }
+        } else if roll(hub, cluster, &pool, &target, group, &mut status).await? {
+            status.fields["version"] = target.payload.version.to_string().into();
+            let current = json!({"metadata": {"annotations": {CURRENT_CONFIG: target.hash}}});
+            let patched = hub.store.patch(Res::NodePool, &pool, current).await?;
+            // A spec that has changed meanwhile must not take the status of the one before it.
+            if patched.generation() == pool.generation() {
+                pool = patched;
             }
         }
     }
-    status.fields["replicas"] = available.into();
-    let scaling = format!("Scaling up {res:?} to {replicas} replicas (actual {available})");
-    status.expect("Ready", true, (available < replicas).then_some(("ScalingUp", scaling)));
-    let ready = nodes.iter().filter(|node| node.is("Ready")).count();
-    let unready = match machines.len() {
-        0 => Some(("NotFound", "No Machines are created".to_owned())),
-        all => (ready < all).then(|| {
-            ("WaitingForNodeRef", format!("{} of {all} machines are not ready", all - ready))
-        }),
-    };
-    status.expect("AllMachinesReady", true, unready.clone());
-    status.expect("AllNodesHealthy", true, unready);
-    for condition in [
-        "ValidMachineConfig",
-        "ValidGeneratedPayload",
-        "ReachedIgnitionEndpoint",
-        "SupportedVersionSkew",
-    ] {
-        status.expect(condition, true, None);
+    hub.store.set_status(Res::NodePool, &pool, status.fields).await.map(drop)
+}
+
+/// Hands the target to the ignition server and to Cluster API. Returns whether the nodes have it.
+async fn roll(
+    hub: &Site,
+    cluster: &Value,
+    pool: &Value,
+    target: &Target,
+    group: Option<SharedObject>,
+    status: &mut Status,
+) -> Reconciled<bool> {
+    if hub.store.get(Res::Secret, &home(cluster), &target.user_data(pool)).is_none() {
+        for secret in manifests::secrets(cluster, pool, target)? {
+            hub.store.apply(Res::Secret, secret).await?;
+        }
+    }
+    // Nodes are joined by hand there, so there is nothing to roll or to count.
+    if pool.str("/spec/platform/type") == "None" {
+        return Ok(true);
     }
     status.expect("UpdatingPlatformMachineTemplate", false, None);
-    let annotations = json!({"metadata": {"annotations": {CURRENT_CONFIG: current}}});
-    let pool = hub.store.set_status(Res::NodePool, pool, status.fields).await?;
-    hub.store.patch(Res::NodePool, &pool, annotations).await.map(drop)
+    status.expect("AutorepairEnabled", false, None);
+    let kind = group_kind(pool);
+    let mut wanted = manifests::group(cluster, pool, target, group.as_deref());
+    let Some(group) = group else {
+        return hub.store.apply(kind, wanted).await.map(|_| false);
+    };
+    let template = "/spec/template/spec/bootstrap/dataSecretName";
+    let starting = group.str(template) != wanted.str(template);
+    wanted["metadata"]["annotations"][PAUSED] = Value::Null;
+    if !in_place(pool) && wanted.pointer("/spec/rollout/strategy/rollingUpdate").is_none() {
+        wanted["spec"]["rollout"]["strategy"]["rollingUpdate"] = Value::Null;
+    }
+    let group = hub.store.patch(kind, &group, wanted).await?;
+    if starting {
+        return Ok(false);
+    }
+    let reported = deprecated(&group);
+    status.fields["replicas"] = reported.int("/status/availableReplicas").into();
+    let ready = reported.condition("Ready");
+    if !ready.is_null() {
+        let reason = ready["reason"].as_str().unwrap_or("AsExpected");
+        status.put("Ready", ready.str("/status"), reason, ready.str("/message"));
+    }
+    Ok(if in_place(pool) {
+        group.annotation(CURRENT_CONFIG) == group.annotation(TARGET_CONFIG)
+    } else {
+        let counts = ["replicas", "upToDateReplicas", "availableReplicas"];
+        group.int("/status/observedGeneration") >= group.generation()
+            && counts.iter().all(|count| group["status"][count] == group["spec"]["replicas"])
+    })
 }
