@@ -84,7 +84,6 @@ impl Site {
         release: &Version,
     ) -> Result<Arc<Self>> {
         let SandboxState { settings, control, folder, .. } = &**sandbox;
-        hypershift::check(settings)?;
         let name = if home.is_empty() { "hub" } else { home };
         let (client, plane) = match settings.outer_hub.as_ref().filter(|_| home.is_empty()) {
             Some(hub) => (plane::connect(&hub.kubeconfig).await?, None),

@@ -15,7 +15,7 @@ use crate::sandbox::{
     Fault, error::Reconciled, json_ext::JsonExt, resources::Res, site::Site, store::SharedObject,
 };
 
-/// One pass over every MachineSet that is upgraded in place.
+/// One pass over every MachineSet that is not on its target config.
 pub async fn reconcile_all(hub: &Site) -> Reconciled {
     let due = |set: &Value| {
         !set.annotation(TARGET_CONFIG).is_empty()
@@ -39,18 +39,18 @@ fn busy(node: &Value) -> bool {
 /// A node has no config annotations before its first update, so one that joins during a rollout is
 /// updated too, although it booted the new config.
 fn upgraded(node: &Value, target: &str) -> bool {
-    !busy(node) && state(node, "currentConfig") == target && state(node, "state") == "Done"
+    !busy(node) && node_update::done(node) && state(node, "currentConfig") == target
 }
 
 /// Advances one MachineSet's nodes towards its target config.
 async fn roll(hub: &Site, guest: &Site, set: &SharedObject) -> Reconciled {
     let target = set.annotation(TARGET_CONFIG);
-    let token = format!("{}{}-{target}", ignition::TOKEN, set.name());
-    let token = hub.store.get(Res::Secret, set.namespace(), &token);
-    let token = token.filter(|token| !token["data"]["payload"].is_null());
-    let Some(release) = token.and_then(|token| ignition::release(hub, &token)) else {
-        return Ok(());
+    let release_of = |config: &str| {
+        let token = format!("{}{}-{config}", ignition::TOKEN, set.name());
+        let token = hub.store.get(Res::Secret, set.namespace(), &token);
+        ignition::release(hub, &*token.filter(|token| !token["data"]["payload"].is_null())?)
     };
+    let Some(release) = release_of(target) else { return Ok(()) };
     let machines = hub.store.select(Res::Machine, |machine| machine.owned_by(set));
     // Only Machines that have a Node count, so a pool with none is done at once.
     let pairs: Vec<_> =
@@ -89,7 +89,9 @@ async fn roll(hub: &Site, guest: &Site, set: &SharedObject) -> Reconciled {
     let mut room = limit.saturating_sub(pairs.iter().filter(|(_, node)| busy(node)).count());
     for (_, node) in pairs.iter().filter(|(machine, _)| !machine.deleting()) {
         if busy(node) {
-            node_update::advance(guest, node, &release).await?;
+            // The target may have moved since this node was given its config.
+            let own = release_of(state(node, "desiredConfig"));
+            node_update::advance(guest, node, own.as_ref().unwrap_or(&release)).await?;
         } else if room > 0 && degraded.is_none() && !upgraded(node, target) {
             room -= 1;
             annotate(guest, node, &[("desiredConfig", target)]).await?;

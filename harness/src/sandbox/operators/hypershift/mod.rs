@@ -14,35 +14,14 @@ mod node_pool;
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
 use futures::FutureExt;
 
 use self::cluster_api::{machine, machine_deployment, machine_set};
-use crate::sandbox::{Fault, Settings, resources::Res::*, site::Site, unmodelled::Model};
+use crate::sandbox::{Settings, resources::Res::*, site::Site, unmodelled::Model};
 
 /// Whether the user runs the NodePool controller.
 pub fn real_node_pools(settings: &Settings) -> bool {
     settings.unmodelled.contains(Model::NodePool)
-}
-
-/// Refuses the settings with which a real NodePool controller cannot be tested.
-pub fn check(settings: &Settings) -> Result<()> {
-    if !real_node_pools(settings) {
-        return Ok(());
-    }
-    ensure!(
-        settings.hosted,
-        "unmodelled=node-pool needs a hosted cluster; use --profile hypershift"
-    );
-    ensure!(
-        settings.outer_hub.is_none(),
-        "unmodelled=node-pool needs the sandbox's own hub; use --profile hypershift"
-    );
-    ensure!(
-        settings.fault != Some(Fault::NodePoolNeverRolls),
-        "the fault `nodepool-never-rolls` is in the model that unmodelled=node-pool leaves out; drop one of the two"
-    );
-    Ok(())
 }
 
 /// Starts the controllers on the hub.

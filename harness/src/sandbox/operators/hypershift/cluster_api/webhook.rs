@@ -3,7 +3,7 @@
 
 use std::{net::Ipv4Addr, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
@@ -27,7 +27,8 @@ impl Webhook {
     ///
     /// An API server shows a webhook no certificate. This one only rewrites what it is sent.
     pub async fn start(hub: &Site) -> Result<Self> {
-        let authority = &hub.plane()?.authority;
+        let remedy = "unmodelled=node-pool needs the sandbox's own hub; use --profile hypershift";
+        let authority = &hub.plane().context(remedy)?.authority;
         let identity = authority.issue("cluster-api", None)?;
         let config = rustls::ServerConfig::builder_with_provider(crate::model::tls::provider())
             .with_safe_default_protocol_versions()?
