@@ -26,6 +26,10 @@ pub enum Res {
     Infrastructure,
     MachineConfigPool,
     MachineConfig,
+    ControllerConfig,
+    MachineOSConfig,
+    MachineOSBuild,
+    Scheduler,
     HostedCluster,
     NodePool,
     MachineDeployment,
@@ -72,6 +76,10 @@ impl Res {
             Crd => "apiextensions.k8s.io/v1",
             ClusterVersion | ClusterOperator | Infrastructure => "config.openshift.io/v1",
             MachineConfigPool | MachineConfig => "machineconfiguration.openshift.io/v1",
+            ControllerConfig | MachineOSConfig | MachineOSBuild => {
+                "machineconfiguration.openshift.io/v1"
+            }
+            Scheduler => "config.openshift.io/v1",
             HostedCluster | NodePool => "hypershift.openshift.io/v1beta1",
             MachineDeployment | MachineSet | Machine => "cluster.x-k8s.io/v1beta2",
             MachineHealthCheck => "cluster.x-k8s.io/v1beta1",
