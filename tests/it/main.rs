@@ -19,6 +19,7 @@ mod library;
 mod lifecycle;
 mod lint;
 mod main_job;
+mod node_pools;
 mod preflight;
 mod probes;
 #[cfg(target_os = "linux")]

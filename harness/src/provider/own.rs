@@ -55,7 +55,7 @@ impl Own {
     /// The names of the components that the sandbox models.
     pub(super) fn modelled(&self) -> Vec<String> {
         let modelled = |settings: &crate::sandbox::Settings| {
-            crate::sandbox::modelled(settings.hosted, self.kind_settings.is_some())
+            crate::sandbox::modelled(settings, self.kind_settings.is_some())
         };
         self.sandbox_settings.as_ref().map(modelled).unwrap_or_default()
     }

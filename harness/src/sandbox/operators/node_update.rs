@@ -50,11 +50,6 @@ pub fn in_service(node: &Value) -> bool {
         && clear("NetworkUnavailable")
 }
 
-/// Whether a hosted cluster's node counts against its pool's `maxUnavailable`.
-pub fn unavailable(_: &Site, node: &Value) -> bool {
-    updating(node) || !in_service(node)
-}
-
 /// Cordons the node and evicts its pods. Returns whether they are gone; a budget may refuse.
 pub async fn drain(site: &Site, node: &SharedObject) -> Reconciled<bool> {
     // With nowhere for pods to go, a single node is not drained.
