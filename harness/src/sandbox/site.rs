@@ -17,6 +17,7 @@ use super::{
     fault::Fault,
     json_ext::JsonExt,
     logs::Logs,
+    operators::hypershift::{self, cluster_api::webhook::Webhook},
     plane::{self, Plane},
     resources::{self, Res},
     settings::Settings,
@@ -113,10 +114,16 @@ impl Site {
             custom.extend(resources::SELF_MANAGED.iter().filter(|_| site.is_hub()));
         }
         custom.extend(resources::HYPERSHIFT.iter().filter(|_| site.is_hub() && settings.hosted));
+        let mut webhook = None;
+        if site.is_hub() && hypershift::real_node_pools(settings) {
+            custom.extend(resources::NODE_POOL_CONTROLLER);
+            webhook = Some(Webhook::start(&site).await?);
+        }
         let crds = custom.iter().map(|res: &Res| {
             let real = settings.crds.iter().find(|crd| crd.name() == res.crd_name());
             let store = &site.store;
-            let crd = real.cloned().unwrap_or_else(|| res.crd());
+            let mut crd = real.cloned().unwrap_or_else(|| res.crd());
+            webhook.iter().for_each(|webhook| webhook.attach(*res, &mut crd));
             retry_transient(move || store.apply(Res::Crd, crd.clone()))
         });
         try_join_all(crds).await?;
