@@ -82,8 +82,8 @@ steps:
   - name: upgrade the workers
     timeout: 30m
     upgrade: { nodePool: "${nodePool}", to: "${to}", allow: "${allow}" }
-  - { scale: { nodePool: "${nodePool}", by: -1 }, timeout: 15m }
-  - { scale: { nodePool: "${nodePool}", by: 1 }, timeout: 15m }
+  - { name: remove a worker, scale: { nodePool: "${nodePool}", by: -1 }, timeout: 15m }
+  - { name: add a worker, scale: { nodePool: "${nodePool}", by: 1 }, timeout: 15m }
 
   - name: every kubelet runs the server's version
     assert: { for: Node, that: self.status.nodeInfo.kubeletVersion == cluster.to }

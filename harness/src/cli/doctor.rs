@@ -1,4 +1,4 @@
-//! `doctor`: what each provider still needs. It starts and downloads nothing.
+//! `doctor`: what each provider still needs. It downloads nothing, and starts no cluster.
 
 use console::style;
 

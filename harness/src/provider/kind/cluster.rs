@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{settings::KindSettings, shell::Shell};
+use super::{images::Archive, settings::KindSettings, shell::Shell};
 use crate::{
     model::{Image, Version},
     sandbox::Scratch,
@@ -21,6 +21,10 @@ pub const ROLE_LABEL: &str = "io.x-k8s.kind.role";
 pub const CONTROL_PLANE: &str = "control-plane";
 /// The role of a worker.
 pub const WORKER: &str = "worker";
+/// The options with which kind starts every node's container.
+pub const NODE_OPTIONS: &str =
+    "--privileged --security-opt seccomp=unconfined --security-opt apparmor=unconfined
+     --cgroupns private --tmpfs /run --tmpfs /tmp --volume /var";
 /// The start of a command on the images in a node's containerd.
 pub const CTR: &str = "ctr --namespace k8s.io images";
 
@@ -30,6 +34,8 @@ pub struct NodeState {
     pub current: Image,
     pub staged: Option<(Image, Version)>,
     pub added: usize,
+    /// What every node was given from Docker.
+    pub preloaded: Vec<Archive>,
     /// Whether a container may be on its way.
     pub starting: bool,
 }
@@ -48,8 +54,13 @@ impl KindCluster {
     /// Names a cluster, and makes the folder for its files.
     pub fn new(settings: KindSettings) -> Result<Self> {
         let scratch = Scratch::new().context("cannot make a temporary folder; check TMPDIR")?;
-        let state =
-            NodeState { current: settings.first.clone(), staged: None, added: 0, starting: false };
+        let state = NodeState {
+            current: settings.first.clone(),
+            staged: None,
+            added: 0,
+            preloaded: Vec::new(),
+            starting: false,
+        };
         Ok(Self {
             name: format!("uplevel-{:06x}", fastrand::u32(..1 << 24)),
             shell: Shell::new(scratch.path()),
@@ -108,18 +119,6 @@ impl KindCluster {
     pub async fn held(&self, container: &str) -> Result<Vec<String>> {
         let names = self.shell.on(container, CTR).words("list --quiet").run().await?;
         Ok(names.lines().map(str::to_owned).collect())
-    }
-
-    /// Imports an archive of images into a node. They are left packed, as a node image's own are:
-    /// containerd unpacks one when a pod first needs it.
-    pub async fn load(&self, node: &str, archive: &str) -> Result<()> {
-        self.shell
-            .on(node, CTR)
-            .words("import --no-unpack -")
-            .reading(&self.file(archive))
-            .run()
-            .await
-            .map(drop)
     }
 }
 

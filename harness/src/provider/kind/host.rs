@@ -2,67 +2,80 @@
 
 use anyhow::{Result, anyhow, bail};
 
-use super::{
-    settings::KindSettings,
-    shell::{CommandError, Shell},
-};
+use super::{engine::Engine, settings::KindSettings, shell::Shell, trial};
 use crate::{model::Image, provider::Need, report::Console};
 
-/// Finds whether kind and Docker work.
-async fn tools(shell: &Shell) -> Vec<Need> {
-    let kind = match shell.kind("version").run().await {
-        Ok(version) => Need::Met(version),
-        Err(_) => Need::Unmet("kind is not on the PATH: install 0.31 or later (https://kind.sigs.k8s.io, or conda-forge's kubernetes-kind)".into()),
-    };
-    let docker = match shell.docker("version --format {{.Server.Version}}").run().await {
-        Ok(version) => Need::Met(format!("Docker Engine {version}")),
-        Err(error) => Need::Unmet(match error.downcast_ref::<CommandError>() {
-            Some(failed) => format!("the Docker engine does not answer: start it, or get access to it ({})", failed.words),
-            None => "docker is not on the PATH: install Docker Engine (https://docs.docker.com/engine/install)".into(),
-        }),
-    };
-    vec![kind, docker]
+/// Finds kind's version.
+async fn find_kind(shell: &Shell) -> Result<String> {
+    shell.kind("version").run().await.map_err(|_| {
+        anyhow!("kind is not on the PATH: install 0.31 or later (https://kind.sigs.k8s.io, or conda-forge's kubernetes-kind)")
+    })
+}
+
+/// Finds an engine that kind accepts.
+async fn find_engine(shell: &Shell) -> Result<Engine> {
+    let engine = Engine::find(shell).await?;
+    engine.unfit().map_or(Ok(engine), |why| Err(anyhow!(why)))
 }
 
 /// Finds what kind has and lacks on this machine.
 pub async fn examine() -> Vec<Need> {
-    match tempfile::tempdir() {
-        Ok(folder) => tools(&Shell::new(folder.path())).await,
+    let folder = match tempfile::tempdir() {
+        Ok(folder) => folder,
         Err(error) => {
-            vec![Need::Unmet(format!("no temporary folder can be made ({error}): set TMPDIR"))]
+            let lack = format!("no temporary folder can be made ({error}): set TMPDIR");
+            return vec![Need::Unmet(lack)];
         }
+    };
+    let shell = Shell::new(folder.path());
+    let mut found = vec![find_kind(&shell).await];
+    match find_engine(&shell).await {
+        Ok(engine) => found.extend([
+            Ok(engine.describe()),
+            trial::start_container(&shell).await.map(str::to_owned),
+        ]),
+        Err(lack) => found.push(Err(lack)),
     }
+    let unmet = |lack: anyhow::Error| Need::Unmet(format!("{lack:#}"));
+    found.into_iter().map(|found| found.map_or_else(unmet, Need::Met)).collect()
 }
 
 /// Makes sure that the tools work and that Docker holds every image, pulling the node images that
 /// it lacks.
 pub async fn check(shell: &Shell, settings: &KindSettings, console: &Console) -> Result<()> {
-    let lack = |need| if let Need::Unmet(lack) = need { Some(lack) } else { None };
-    let lacks: Vec<_> = tools(shell).await.into_iter().filter_map(lack).collect();
-    if !lacks.is_empty() {
-        bail!(lacks.join("; "));
+    let engine = match (find_kind(shell).await, find_engine(shell).await) {
+        (Err(kind), Err(engine)) => bail!("{kind}; {engine:#}"),
+        (kind, engine) => kind.and(engine)?,
+    };
+    if engine.hides_nodes().is_some() {
+        console.warn(&format!("this is {}", engine.describe()));
+    }
+    if let Ok(other) = std::env::var("KIND_EXPERIMENTAL_PROVIDER")
+        && !["", "docker"].contains(&&*other)
+    {
+        console.warn(&format!(
+            "KIND_EXPERIMENTAL_PROVIDER is {other}, but uplevel supports only Docker, and uses that"
+        ));
     }
     for image in &settings.images {
-        if !holds(shell, image).await {
+        if !shell.holds(image).await {
             bail!("Docker has no image {image}, which `images` names; build or pull it first");
         }
     }
     for image in [&settings.first].into_iter().chain(&settings.later) {
-        if !holds(shell, image.as_str()).await {
+        if !shell.holds(image.as_str()).await {
             pull(shell, image, console).await?;
         }
     }
     Ok(())
 }
 
-async fn holds(shell: &Shell, image: &str) -> bool {
-    shell.docker("image inspect --format {{.Id}}").arg(image).run().await.is_ok()
-}
-
 /// Pulls a node image, or says how to build it.
 async fn pull(shell: &Shell, image: &Image, console: &Console) -> Result<()> {
     let version = image.tagged_version().map_or("VERSION".into(), |version| version.to_string());
-    let build = format!("`cargo xtask node-image {version}` builds local-node:v{version}");
+    let build = format!(
+        "`cargo xtask node-image {version}` in a checkout of uplevel builds local-node:v{version}"
+    );
     // A bare name would be looked for among Docker Hub's own images, which hold no nodes.
     if !image.as_str().contains('/') {
         bail!("Docker has no image {image}; build it first: {build}");

@@ -1,21 +1,26 @@
 //! A kind cluster, on which nothing is modelled.
 
 mod cluster;
+mod engine;
 mod host;
+mod images;
 mod janitor;
 mod settings;
 mod shell;
+mod trial;
 mod upgrade;
 mod workers;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use futures::{FutureExt, future::try_join_all};
+use anyhow::{Context, Result, anyhow};
+use futures::FutureExt;
 
 use self::{
     cluster::{KindCluster, pause},
+    images::Archive,
     janitor::Janitor,
+    shell::CommandError,
     workers::WorkerTemplate,
 };
 pub use self::{
@@ -87,21 +92,19 @@ impl Kind {
             .kind(&create)
             .arg(self.file("kubeconfig"))
             .given(yaml::to_string(&self.cluster.settings.config));
-        self.cluster.starting(create.logged().run()).await?;
-        self.template = Some(WorkerTemplate::read(&self.cluster).await?);
-        if !self.cluster.settings.images.is_empty() {
-            self.cluster
-                .shell
-                .docker("save")
-                .args(&self.cluster.settings.images)
-                .writing(&self.file("own.tar"))
-                .run()
-                .await?;
-            try_join_all(
-                self.cluster.nodes().await?.iter().map(|node| self.cluster.load(node, "own.tar")),
-            )
-            .await?;
-        }
+        self.cluster.starting(create.logged().run()).await.map_err(|error| {
+            let words = CommandError::words_of(&error);
+            anyhow!("kind could not create the cluster: {words}{}", trial::remedy(&words))
+        })?;
+        self.console.say(&format!(
+            "while it is up, its kubeconfig is {}",
+            self.file("kubeconfig").display()
+        ));
+        let template = self.template.insert(WorkerTemplate::read(&self.cluster).await?);
+        let pause = pause(&template.built_in)?.to_owned();
+        self.holds_busybox = template.built_in.iter().any(|name| name == BUILT_IN_BUSYBOX);
+        self.choose_busybox(draft);
+        self.preload(draft).await?;
         // Without a network, nothing becomes ready until the suite has applied one.
         if !self.cluster.settings.config.flag("networking.disableDefaultCNI") {
             self.console.status("waiting for the nodes and for CoreDNS");
@@ -114,12 +117,25 @@ impl Kind {
                 self.cluster.shell.on(&self.cluster.leader(), &wait).logged().run().await?;
             }
         }
-        let held = self.cluster.held(&self.cluster.leader()).await?;
-        self.holds_busybox = held.iter().any(|name| name == BUILT_IN_BUSYBOX);
-        self.choose_busybox(draft);
         let kubeconfig =
             KUBECONFIG_MARK.to_owned() + &std::fs::read_to_string(self.file("kubeconfig"))?;
-        Ok(StartedKind { kubeconfig, pause: pause(&held)?.to_owned() })
+        Ok(StartedKind { kubeconfig, pause })
+    }
+
+    /// Puts the user's images on the nodes, and busybox if a suite runs it and they lack it.
+    async fn preload(&self, draft: &Draft) -> Result<()> {
+        let own = &self.cluster.settings.images;
+        if !own.is_empty() {
+            images::preload(&self.cluster, own, Archive::Own).await?;
+        }
+        if let Some(busybox) = draft.text("busybox")
+            && draft.uses("busybox")
+            && busybox != BUILT_IN_BUSYBOX
+            && !own.contains(&busybox)
+        {
+            images::preload_busybox(&self.cluster, &busybox, &self.console).await;
+        }
+        Ok(())
     }
 
     /// Has the draft use the built-in busybox, where the nodes hold it and no other was chosen.

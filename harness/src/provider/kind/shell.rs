@@ -29,6 +29,11 @@ pub struct CommandError {
 }
 
 impl CommandError {
+    /// What a command complained about, without the command; or else why it could not be run.
+    pub fn words_of(error: &anyhow::Error) -> String {
+        error.downcast_ref::<Self>().map_or_else(|| format!("{error:#}"), |own| own.words.clone())
+    }
+
     /// Whether a command on a node gave up by itself, as opposed to Docker failing to run it.
     pub fn on_the_node(&self) -> bool {
         let docker = ["Error response from daemon", "Docker daemon", "No such container"];
@@ -56,6 +61,15 @@ impl Shell {
 
     pub fn docker(&self, words: &str) -> Call {
         self.call("docker", words)
+    }
+
+    pub fn podman(&self, words: &str) -> Call {
+        self.call("podman", words)
+    }
+
+    /// Whether Docker has an image.
+    pub async fn holds(&self, image: &str) -> bool {
+        self.docker("image inspect --format {{.Id}} --").arg(image).run().await.is_ok()
     }
 
     pub fn kind(&self, words: &str) -> Call {
@@ -174,6 +188,7 @@ fn error_lines(stderr: &str) -> Option<String> {
         line.is_empty()
             || line.starts_with("To see the stack trace")
             || line.ends_with("--help' for more information")
+            || line.starts_with("See 'docker")
     };
     let lines: Vec<_> = stderr.lines().map(str::trim).filter(|line| !noise(line)).collect();
     let telling =

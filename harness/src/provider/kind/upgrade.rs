@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use futures::future::try_join_all;
 
 use super::{
     cluster::{CONTROL_PLANE, CTR, KindCluster, WORKER, pause},
+    images::{self, Archive},
     shell::CommandError,
 };
 use crate::{
@@ -37,11 +37,8 @@ pub async fn stage(cluster: &KindCluster, image: &Image) -> Result<Version> {
     cluster.shell.docker("rm --force --volumes").arg(&donor).run().await?;
     let version = version?;
     // All need them at once: `upgrade apply` runs a Job, and rolls kube-proxy and CoreDNS.
-    for (role, archive) in [(CONTROL_PLANE, "control-plane.tar"), (WORKER, "worker.tar")] {
-        try_join_all(
-            cluster.containers(Some(role)).await?.iter().map(|node| cluster.load(node, archive)),
-        )
-        .await?;
+    for (role, archive) in [(CONTROL_PLANE, Archive::ControlPlane), (WORKER, Archive::Worker)] {
+        images::load(cluster, &cluster.containers(Some(role)).await?, archive).await?;
     }
     cluster.state().staged = Some((image.clone(), version.clone()));
     Ok(version)
@@ -67,13 +64,8 @@ async fn extract_release(cluster: &KindCluster, donor: &str) -> Result<Version> 
     let for_workers = |name: &&String| {
         ["/kube-proxy:", "/coredns:", "/pause:"].iter().any(|part| name.contains(part))
     };
-    // containerd 2 exports through its transfer service, which can cut the archive short and
-    // still succeed. Before 1.7 there is no such service, and no flag.
-    let has_flag = on(CTR).words("export --help").run().await?.contains("--local");
-    let command = if has_flag { "export --local -" } else { "export -" };
-    let export = |archive| on(CTR).words(command).writing(&cluster.file(archive));
-    export("control-plane.tar").args(&wanted).run().await?;
-    export("worker.tar").args(wanted.iter().filter(for_workers)).run().await?;
+    images::export(cluster, donor, &wanted, Archive::ControlPlane).await?;
+    images::export(cluster, donor, wanted.iter().filter(for_workers), Archive::Worker).await?;
     for tool in ["kubeadm", "kubelet", "kubectl"] {
         on(&format!("cat /usr/bin/{tool}")).writing(&cluster.file(tool)).run().await?;
     }

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::{
-    cluster::{CLUSTER_LABEL, KindCluster, ROLE_LABEL, WORKER},
-    upgrade,
+    cluster::{CLUSTER_LABEL, KindCluster, NODE_OPTIONS, ROLE_LABEL, WORKER},
+    images, upgrade,
 };
 use crate::{journal::Fields, model::yaml, run::MachineError};
 
@@ -21,6 +21,8 @@ pub struct WorkerTemplate {
     /// Only where the kind configuration patches it.
     containerd: Option<String>,
     workers: usize,
+    /// The images that its node image holds.
+    pub built_in: Vec<String>,
 }
 
 /// What Docker knows of a container.
@@ -46,7 +48,7 @@ fn identity(container: &Value) -> [&str; 3] {
 }
 
 impl WorkerTemplate {
-    /// Reads the last worker or, with none, the first control-plane node.
+    /// Reads the last worker or, with none, the first control-plane node, before it is given any image.
     pub async fn read(cluster: &KindCluster) -> Result<Self> {
         let workers = cluster.containers(Some(WORKER)).await?;
         let node = workers.last().cloned().unwrap_or_else(|| cluster.leader());
@@ -60,6 +62,7 @@ impl WorkerTemplate {
                 .with_context(|| format!("{JOIN_CONFIG} on {node} holds no JoinConfiguration"))?,
             containerd: if patched { Some(read(CONTAINERD_CONFIG).await?) } else { None },
             workers: workers.len(),
+            built_in: cluster.held(&node).await?,
         })
     }
 
@@ -76,11 +79,16 @@ impl WorkerTemplate {
         let sysctls = host["Sysctls"].as_object().into_iter().flatten();
         let modes = [("network", "NetworkMode"), ("userns", "UsernsMode")]
             .map(|(flag, key)| (flag, host.text(key)));
+        // Rootless Docker gives a privileged container no /dev/fuse unless asked, and its containerd needs that.
+        let devices = self.container.items("HostConfig.Devices").iter();
+        let fuse =
+            devices.map(|device| device.text("PathOnHost")).find(|path| *path == "/dev/fuse");
         (modes
             .into_iter()
             .filter(|(_, mode)| !mode.is_empty())
             .map(|(flag, mode)| format!("--{flag}={mode}")))
         .chain(texts("HostConfig.Binds").map(|bind| format!("--volume={bind}")))
+        .chain(fuse.map(|path| format!("--device={path}")))
         .chain(texts("Config.Env").filter(inherited).map(|pair| format!("--env={pair}")))
         .chain(
             sysctls.map(|(key, value)| {
@@ -130,9 +138,7 @@ pub async fn add(cluster: &KindCluster, template: &WorkerTemplate) -> Result<Str
     // With these labels kind lists the node, saves its logs and deletes it.
     let run = format!(
         "run --detach --tty --pull never --name {node} --hostname {node} --init=false
-         --label {CLUSTER_LABEL}={} --label {ROLE_LABEL}={WORKER}
-         --privileged --security-opt seccomp=unconfined --security-opt apparmor=unconfined --cgroupns private
-         --tmpfs /run --tmpfs /tmp --volume /var",
+         --label {CLUSTER_LABEL}={} --label {ROLE_LABEL}={WORKER} {NODE_OPTIONS}",
         cluster.name
     );
     cluster.starting(shell.docker(&run).args(template.options()).arg(image.as_str()).run()).await?;
@@ -142,9 +148,7 @@ pub async fn add(cluster: &KindCluster, template: &WorkerTemplate) -> Result<Str
         write(CONTAINERD_CONFIG, config.clone()).await?;
         shell.on(&node, "systemctl restart containerd").run().await?;
     }
-    if !cluster.settings.images.is_empty() {
-        cluster.load(&node, "own.tar").await?;
-    }
+    images::supply(cluster, &node, &template.built_in).await?;
     // The token of the cluster's creation lasts only a day.
     let token = shell
         .on(&cluster.leader(), "kubeadm token create --ttl 30m")
@@ -178,7 +182,8 @@ mod tests {
     fn container(name: &str, address: &str) -> Value {
         json!({
             "Config": {"Hostname": name, "Env": ["PATH=/bin", "https_proxy=http://proxy.example"]},
-            "HostConfig": {"NetworkMode": "kind", "UsernsMode": "", "Binds": ["/data:/data:ro"]},
+            "HostConfig": {"NetworkMode": "kind", "UsernsMode": "", "Binds": ["/data:/data:ro"],
+                "Devices": [{"PathOnHost": "/dev/fuse"}]},
             "NetworkSettings": {"Networks": {"kind": {"IPAddress": address, "GlobalIPv6Address": ""}}},
         })
     }
@@ -197,10 +202,16 @@ mod tests {
             join,
             containerd: None,
             workers: 0,
+            built_in: Vec::new(),
         };
         assert_eq!(
             template.options(),
-            ["--network=kind", "--volume=/data:/data:ro", "--env=https_proxy=http://proxy.example"]
+            [
+                "--network=kind",
+                "--volume=/data:/data:ro",
+                "--device=/dev/fuse",
+                "--env=https_proxy=http://proxy.example"
+            ]
         );
         let wanted = json!({
             "discovery": {"bootstrapToken": {"apiServerEndpoint": "c-control-plane:6443", "token": "new"}},
