@@ -30,14 +30,18 @@ fn docker(info: &str, run: &str) -> String {
 const ROOTLESS: &str = r#""SecurityOptions": ["name=seccomp,profile=builtin", "name=rootless"]"#;
 
 #[rstest]
+#[case::alone("podman", "podman version 4.3.1")]
+#[case::behind_a_script("docker", "podman version 4.3.1")]
+#[case::behind_a_link("docker", "docker version 4.3.1")]
 fn podman_is_refused_by_name(
     home: Home,
-    #[values("podman", "docker")] installed_as: &str,
+    #[case] installed_as: &str,
+    #[case] version: &str,
     #[values("doctor kind", "e2e --profile kind")] arguments: &str,
 ) {
-    run_with(&home, &[(installed_as, "echo podman version 4.3.1")], arguments)
+    run_with(&home, &[(installed_as, &format!("echo {version}"))], arguments)
         .exits(3)
-        .says("podman version 4.3.1")
+        .says(version)
         .says("does not support Podman");
     assert!(!home.read("calls").contains("create"));
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::shell::{CommandError, Shell};
 
 /// Why Podman is no use, and what is.
-const NOT_PODMAN: &str = "uplevel works kind's nodes with Docker's commands, and does not support Podman: install Docker Engine (https://docs.docker.com/engine/install), or upgrade the cluster with a `run` step and pass --kubeconfig";
+const NOT_PODMAN: &str = "uplevel works kind's nodes with Docker's commands, and does not support Podman: install Docker Engine (https://docs.docker.com/engine/install), or create and upgrade the cluster yourself, under `uplevel watch --kubeconfig FILE`";
 
 /// The part of `docker info` that matters to kind.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -27,9 +27,10 @@ impl Engine {
     /// Asks the engine. The error says what to install or start.
     pub async fn find(shell: &Shell) -> Result<Self> {
         match shell.docker("--version").run().await {
-            // The package podman-docker. kind cannot list nodes through it.
-            Ok(client) if client.to_lowercase().starts_with("podman") => {
-                bail!("`docker` here is {client}; {NOT_PODMAN}")
+            // kind cannot list nodes through Podman. Run by a link, Podman takes the link's name,
+            // whereas Docker has a capital.
+            Ok(client) if client.starts_with("podman ") || client.starts_with("docker ") => {
+                bail!("`docker` here is Podman (it says `{client}`); {NOT_PODMAN}")
             }
             Err(error) if !error.is::<CommandError>() => {
                 match shell.podman("--version").run().await {
