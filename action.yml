@@ -50,9 +50,11 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        digest() { find "$@" -type f -print0 | sort -z | xargs -0 shasum -a 256 | shasum -a 256 | cut -c-32; }
-        echo "program=$(digest Cargo.toml Cargo.lock harness profiles rules suites)" >>"$GITHUB_OUTPUT"
-        echo "servers=$(digest harness/src/sandbox/plane/binaries.rs)" >>"$GITHUB_OUTPUT"
+        source .github/sha256.sh
+        digest() { find "$@" -type f -print0 | sort -z | xargs -0 "${sha256[@]}" | "${sha256[@]}" | cut -c-32; }
+        program=$(digest Cargo.toml Cargo.lock harness profiles rules suites)
+        servers=$(digest harness/src/sandbox/plane/binaries.rs)
+        printf 'program=%s\nservers=%s\n' "$program" "$servers" >>"$GITHUB_OUTPUT"
 
     # Only a release's own tag is certain to be the source of its binaries.
     - id: release
@@ -60,10 +62,17 @@ runs:
       shell: bash
       env:
         REPOSITORY: ${{ github.action_repository }}
-        REF: ${{ inputs.version || github.action_ref }}
+        REF: ${{ github.action_ref }}
+        VERSION: ${{ inputs.version }}
       run: |
-        if [[ $REF =~ ^v[0-9]+\.[0-9]+\.[0-9]+ ]] &&
-          bash "$GITHUB_ACTION_PATH/.github/fetch-release.sh" "$GITHUB_SERVER_URL/$REPOSITORY/releases/download/$REF" "$RUNNER_TEMP/uplevel/bin"; then
+        tag='^v[0-9]+\.[0-9]+\.[0-9]+'
+        if [ -n "$VERSION" ]; then
+          REF=v${VERSION#v}
+          [[ $REF =~ $tag ]] || { echo '::error::The input version is not a release; write one such as v0.1.0'; exit 2; }
+        fi
+        # An action that is used by its path has no repository of its own.
+        url=$GITHUB_SERVER_URL/${REPOSITORY:-$GITHUB_REPOSITORY}/releases/download/$REF
+        if [[ $REF =~ $tag ]] && bash "$GITHUB_ACTION_PATH/.github/fetch-release.sh" "$url" "$RUNNER_TEMP/uplevel/bin"; then
           echo fetched=true >>"$GITHUB_OUTPUT"
         fi
 
@@ -78,6 +87,10 @@ runs:
       if: steps.release.outputs.fetched != 'true' && steps.program.outputs.cache-hit != 'true'
       shell: bash
       run: |
+        if ! command -v rustup >/dev/null; then
+          echo '::error::uplevel must be built, and this runner has no rustup. Install it, or name a release with the input version'
+          exit 1
+        fi
         rustup toolchain install stable --profile minimal --no-self-update
         cargo +stable install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/uplevel" --target-dir "$RUNNER_TEMP/uplevel-build"
     - if: steps.release.outputs.fetched != 'true' && steps.program.outputs.cache-hit != 'true'

@@ -2,6 +2,8 @@
 # Puts the program that the release at the URL $1 has for this machine into the folder $2.
 # It fails, and leaves nothing, unless the download is whole and runs here.
 set -uo pipefail
+# shellcheck source=.github/sha256.sh
+source "$(dirname "$0")/sha256.sh"
 
 name="uplevel-$(uname -s)-$(uname -m).tar.gz"
 work=$(mktemp -d)
@@ -10,7 +12,7 @@ trap 'rm -rf "$work"' EXIT
 if (
   cd "$work" &&
     curl --fail --silent --show-error --location --retry 3 --remote-name-all "$1/$name" "$1/$name.sha256" &&
-    shasum -a 256 --check "$name.sha256" &&
+    "${sha256[@]}" --check "$name.sha256" &&
     tar -xzf "$name" uplevel &&
     ./uplevel --version
 ); then

@@ -21,6 +21,11 @@ if [ "${1:-}" = --needs ]; then
   exit
 fi
 
+if [ -n "${MERGE:-}" ] && [ ! -d "$MERGE" ]; then
+  echo '::error::The input merge names no folder. Download the shards to it first; if none was uploaded, see their jobs'
+  exit 2
+fi
+
 folder=$(mktemp -d "$RUNNER_TEMP/uplevel-run-XXXXXX")
 echo "artifacts=$folder" >>"$GITHUB_OUTPUT"
 arguments+=("--artifacts=$folder")

@@ -51,7 +51,9 @@ jobs:
       - name: Cache the control-plane binaries
         uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
-          path: ~/.cache/uplevel
+          path: |
+            ~/.cache/uplevel/*
+            !~/.cache/uplevel/redaction.key
           key: uplevel-sweep-${{ matrix.cases }}-${{ runner.os }}-${{ hashFiles('harness/src/sandbox/plane/binaries.rs') }}
       - run: cargo xtask sweep --seeds 1 --${{ matrix.cases }}
 

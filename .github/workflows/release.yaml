@@ -10,9 +10,14 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest Ubuntu, so that the program runs with an old C library too.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
+        # Linux builds in a container, whose C library stays old when the runners move on.
+        include:
+          - { runner: ubuntu-24.04, container: "rust:1-bookworm" }
+          - { runner: ubuntu-24.04-arm, container: "rust:1-bookworm" }
+          - { runner: macos-15, container: "" }
+          - { runner: macos-15-intel, container: "" }
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -24,6 +29,12 @@ jobs:
           test "$(target/dist/uplevel --version)" = "uplevel ${GITHUB_REF_NAME#v}"
           GITHUB_ACTIONS='' target/dist/uplevel check examples/failed-run && code=0 || code=$?
           test "$code" = 1
+      - name: Check that it needs no newer C library than RHEL 9's
+        if: runner.os == 'Linux'
+        shell: bash
+        run: |
+          needed=$(objdump -T target/dist/uplevel | grep -oP 'GLIBC_2\.\K[0-9]+' | sort -n | tail -n 1)
+          test "$needed" -le 34
       - run: .github/pack-release.sh target/dist/uplevel dist
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rstest::rstest;
 
-use crate::support::{Home, Ran, home, repository};
+use crate::support::{Home, Ran, home, items, repository};
 
 fn script(home: &Home, name: &str, arguments: &[&str]) -> Ran {
     let path = repository(".github").join(name);
@@ -21,6 +21,58 @@ fn outputs(home: &Home, program: &Path, inputs: &[(&str, &str)], flag: &str) -> 
     let command = inputs.iter().fold(command, |command, (name, value)| command.env(name, value));
     home.spawn(&home.isolate(command)).finish();
     home.read("outputs")
+}
+
+/// Runs the script of one of action.yml's steps as a runner does, with `server` for GitHub.
+fn step(home: &Home, id: &str, variables: &[(&str, &str)]) -> Ran {
+    let text = std::fs::read_to_string(repository("action.yml")).unwrap();
+    let action: serde_json::Value = serde_yaml::from_str(&text).unwrap();
+    let step = items(&action["runs"]["steps"]).iter().find(|step| step["id"] == id).unwrap();
+    let command = duct::cmd!("bash", "-eo", "pipefail", "-c", step["run"].as_str().unwrap())
+        .env("GITHUB_ACTION_PATH", repository(""))
+        .env("GITHUB_SERVER_URL", format!("file://{}", home.path("server").display()))
+        .env("GITHUB_OUTPUT", home.path("outputs"))
+        .env("RUNNER_TEMP", home.path("tmp"));
+    let command = variables.iter().fold(command, |command, (name, value)| command.env(name, value));
+    home.spawn(&home.isolate(command)).finish()
+}
+
+#[rstest]
+fn the_files_that_key_the_action_s_caches_exist(home: Home) {
+    step(&home, "source", &[]).exits(0);
+    let outputs = home.read("outputs");
+    let keys = outputs.lines().map(|line| line.split_once('=').unwrap());
+    let lengths: Vec<_> = keys.map(|(name, digest)| (name, digest.len())).collect();
+    assert_eq!(lengths, [("program", 32), ("servers", 32)]);
+}
+
+#[rstest]
+#[case::by_tag("owner/uplevel", "v9.9.9", "", 0, true)]
+#[case::by_commit("owner/uplevel", "0123abc", "", 0, false)]
+#[case::by_commit_with_a_version("owner/uplevel", "0123abc", "9.9.9", 0, true)]
+#[case::by_path_with_a_version("", "", "v9.9.9", 0, true)]
+#[case::with_no_such_version("owner/uplevel", "v9.9.9", "latest", 2, false)]
+fn the_action_fetches_the_release_that_is_named(
+    home: Home,
+    #[case] action_repository: &str,
+    #[case] reference: &str,
+    #[case] version: &str,
+    #[case] code: i32,
+    #[case] fetched: bool,
+) {
+    home.write("built/uplevel", "#!/bin/sh\necho uplevel 9.9.9");
+    duct::cmd!("chmod", "+x", home.path("built/uplevel")).run().unwrap();
+    let release = "server/owner/uplevel/releases/download/v9.9.9";
+    script(&home, "pack-release.sh", &["built/uplevel", release]).exits(0);
+    let variables = [
+        ("REPOSITORY", action_repository),
+        ("GITHUB_REPOSITORY", "owner/uplevel"),
+        ("REF", reference),
+        ("VERSION", version),
+    ];
+    step(&home, "release", &variables).exits(code);
+    assert_eq!(home.read("outputs") == "fetched=true\n", fetched);
+    assert_eq!(home.path("tmp/uplevel/bin/uplevel").exists(), fetched);
 }
 
 #[rstest]
@@ -71,6 +123,14 @@ fn the_action_installs_only_what_the_profile_needs(
     let program = Path::new(env!("CARGO_BIN_EXE_uplevel")).parent().unwrap();
     let outputs = outputs(&home, program, &[("PROFILE", profile), ("ARGS", arguments)], "--needs");
     assert!(outputs.starts_with(needs), "{outputs}");
+}
+
+#[rstest]
+fn a_merge_of_no_folder_is_bad_input(home: Home) {
+    let command = duct::cmd!("bash", repository(".github/run-action.sh"))
+        .env("PROFILE", "kind")
+        .env("MERGE", "shards");
+    home.spawn(&home.isolate(command)).finish().exits(2).says("merge names no folder");
 }
 
 #[rstest]
