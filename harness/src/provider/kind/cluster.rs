@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{images::Archive, settings::KindSettings, shell::Shell};
+use super::{archive::Archive, settings::KindSettings, shell::Shell};
 use crate::{
     model::{Image, Version},
     sandbox::Scratch,

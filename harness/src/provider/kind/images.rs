@@ -3,7 +3,10 @@
 use anyhow::Result;
 use futures::future::try_join_all;
 
-use super::cluster::{CTR, KindCluster};
+use super::{
+    archive::Archive,
+    cluster::{CTR, KindCluster},
+};
 use crate::report::Console;
 
 /// The images that `kubeadm upgrade` replaces, so that nothing runs the old ones afterwards.
@@ -15,32 +18,6 @@ const UPGRADED: [&str; 6] = [
     "etcd",
     "coredns",
 ];
-
-/// A file of images, in the cluster's folder.
-#[derive(Clone, Copy)]
-pub enum Archive {
-    /// Those that `images` names.
-    Own,
-    Busybox,
-    /// What a control-plane node needs of the staged release.
-    ControlPlane,
-    /// What a worker needs of it.
-    Worker,
-    /// What the latest added worker lacked.
-    AddOns,
-}
-
-impl Archive {
-    fn file_name(self) -> &'static str {
-        match self {
-            Self::Own => "own.tar",
-            Self::Busybox => "busybox.tar",
-            Self::ControlPlane => "control-plane.tar",
-            Self::Worker => "worker.tar",
-            Self::AddOns => "add-ons.tar",
-        }
-    }
-}
 
 /// Writes images from a container's containerd to an archive.
 pub async fn export(

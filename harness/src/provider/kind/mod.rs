@@ -1,5 +1,6 @@
 //! A kind cluster, on which nothing is modelled.
 
+mod archive;
 mod cluster;
 mod engine;
 mod host;
@@ -17,8 +18,8 @@ use anyhow::{Context, Result, anyhow};
 use futures::FutureExt;
 
 use self::{
+    archive::Archive,
     cluster::{KindCluster, pause},
-    images::Archive,
     janitor::Janitor,
     shell::CommandError,
     workers::WorkerTemplate,

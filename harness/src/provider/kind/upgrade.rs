@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{
+    archive::Archive,
     cluster::{CONTROL_PLANE, CTR, KindCluster, WORKER, pause},
-    images::{self, Archive},
+    images,
     shell::CommandError,
 };
 use crate::{
