@@ -1,12 +1,16 @@
 //! The last state seen of each cluster. docs/reference/formats.md says how each value is computed.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::releases::{self, ObjectRelease, PoolVersions};
 use crate::{
-    journal::{Cluster, Facts, Fields, Object, Phase, World, relations::bad_condition},
-    model::{ClusterName, Json, Version, kinds},
+    journal::{
+        Cluster, Facts, Fields, Object, Phase, World,
+        relations::{bad_condition, config_pool_nodes, node_pool_nodes},
+    },
+    model::{ClusterName, Json, Tree, Version, kinds},
 };
 
 /// A cluster as it was last seen.
@@ -19,10 +23,18 @@ pub struct ClusterSummary {
     /// What the API server reported first and last.
     pub kubernetes: ServerVersions,
     pub operators: OperatorCounts,
-    pub pools: BTreeMap<String, PoolCounts>,
+    pub pools: BTreeMap<String, PoolSummary>,
     /// How many nodes run each version of the kubelet.
     #[serde(default)]
     pub kubelets: BTreeMap<String, usize>,
+    /// The releases of its ClusterVersion and NodePools, and of the HostedClusters on it.
+    #[serde(default)]
+    pub releases: Vec<ObjectRelease>,
+    /// The infrastructure that it runs on, such as `AWS` or `Agent`.
+    pub platform: Option<String>,
+    pub channel: Option<String>,
+    /// The version of the HyperShift operator on it, or else that operator's image.
+    pub hypershift: Option<String>,
     /// Whether it is plain Kubernetes, whose users have `kubectl` and no `oc`.
     #[serde(skip)]
     pub plain: bool,
@@ -51,6 +63,18 @@ pub struct PoolCounts {
     pub updated: i64,
     pub degraded: i64,
     pub paused: bool,
+}
+
+/// A MachineConfigPool or a NodePool, as it was last seen.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PoolSummary {
+    #[serde(flatten)]
+    pub counts: PoolCounts,
+    #[serde(flatten)]
+    pub versions: PoolVersions,
+    /// How many of its nodes run each version of the kubelet.
+    #[serde(default)]
+    pub kubelets: BTreeMap<String, usize>,
 }
 
 /// Counts the machines of a MachineConfigPool.
@@ -106,6 +130,37 @@ pub fn node_pools<'a>(world: &'a World, cluster: &'a Cluster) -> impl Iterator<I
         .map(|(_, pool)| pool)
 }
 
+/// Counts nodes by the version of their kubelets.
+fn kubelets<'a>(nodes: impl Iterator<Item = &'a Arc<Object>>) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    let versions = nodes.map(|node| node.text("status.nodeInfo.kubeletVersion"));
+    for version in versions.filter(|version| !version.is_empty()) {
+        *counts.entry(version.to_owned()).or_default() += 1;
+    }
+    counts
+}
+
+/// The HostedCluster is asked first, since a cluster on the Agent platform calls its own `None`.
+fn platform<'a>(world: &'a World, cluster: &'a Cluster) -> Option<&'a str> {
+    let hosted = cluster.hosted_by.as_ref().and_then(|at| world.get(at));
+    let own = cluster.get(&kinds::INFRASTRUCTURE, "", "cluster");
+    let fields = [
+        (hosted, "spec.platform.type"),
+        (own, "status.platformStatus.type"),
+        (own, "status.platform"),
+    ];
+    let mut stated = fields.into_iter().filter_map(|(object, path)| Some(object?.text(path)));
+    stated.find(|platform| !platform.is_empty())
+}
+
+/// The version that the HyperShift operator publishes, or else its image.
+fn hypershift_operator(hub: &Cluster) -> Option<&str> {
+    let published = hub.get(&kinds::CONFIG_MAP, "hypershift", "supported-versions");
+    let version = published.and_then(|map| map.at("data.server-version").as_str());
+    let operator = hub.get(&kinds::DEPLOYMENT, "hypershift", "operator");
+    version.or(operator.map(|one| one.text("spec.template.spec.containers.0.image")))
+}
+
 /// Sums up a cluster. `first_server` is the version that its API server first reported.
 pub fn summarise(world: &World, cluster: &Cluster, first_server: Option<String>) -> ClusterSummary {
     let facts = Facts::of(cluster);
@@ -113,17 +168,22 @@ pub fn summarise(world: &World, cluster: &Cluster, first_server: Option<String>)
     let lone_pool =
         || node_pools(world, cluster).next().filter(|_| cluster.cluster_version().is_none());
     let operators = || cluster.list(&kinds::OPERATOR);
-    let config_pools =
-        cluster.list(&kinds::CONFIG_POOL).map(|pool| (pool.name().to_owned(), config_pool(pool)));
-    let mut kubelets = BTreeMap::new();
-    for version in cluster
-        .list(&kinds::NODE)
-        .filter_map(|node| known(node.text("status.nodeInfo.kubeletVersion")))
-    {
-        *kubelets.entry(version).or_default() += 1;
-    }
+    let config_pools = cluster.list(&kinds::CONFIG_POOL).map(|pool| {
+        let versions = releases::config_pool_versions(cluster, pool);
+        let kubelets = kubelets(config_pool_nodes(cluster, pool));
+        (pool.name().to_owned(), PoolSummary { counts: config_pool(pool), versions, kubelets })
+    });
+    let hosted_pools = node_pools(world, cluster).map(|pool| {
+        let versions = releases::node_pool_versions(world, pool);
+        let kubelets = kubelets(node_pool_nodes(cluster, pool));
+        (pool.name().to_owned(), PoolSummary { counts: node_pool(pool), versions, kubelets })
+    });
     ClusterSummary {
-        kubelets,
+        kubelets: kubelets(cluster.list(&kinds::NODE)),
+        releases: releases::of(world, cluster, node_pools(world, cluster)),
+        platform: platform(world, cluster).and_then(known),
+        channel: cluster.cluster_version().and_then(|version| known(version.text("spec.channel"))),
+        hypershift: hypershift_operator(cluster).and_then(known),
         plain: cluster.server.is_some() && cluster.cluster_version().is_none(),
         name: facts.name,
         phase: facts.phase,
@@ -142,9 +202,6 @@ pub fn summarise(world: &World, cluster: &Cluster, first_server: Option<String>)
                 .map(|operator| operator.name().to_owned())
                 .collect(),
         },
-        pools: node_pools(world, cluster)
-            .map(|pool| (pool.name().to_owned(), node_pool(pool)))
-            .chain(config_pools)
-            .collect(),
+        pools: hosted_pools.chain(config_pools).collect(),
     }
 }

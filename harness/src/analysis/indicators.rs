@@ -10,7 +10,7 @@ use crate::{
         Condition, Fields, Object, hypershift,
         relations::{machine_config, node_impairment, updating},
     },
-    model::{Json, Time, kinds},
+    model::{GroupKind, Json, Time, kinds},
 };
 
 /// How alarming a state looks, from the calmest to the worst. It is no verdict: healthy upgrades
@@ -32,6 +32,10 @@ pub enum LaneKind {
     Findings,
     Gaps,
     Version,
+    /// An object on a finding's chain, of a kind that is none of these.
+    Chain,
+    /// An object of the suite's own, of such a kind.
+    Suite,
     Probe,
     Pool,
     Node,
@@ -63,7 +67,7 @@ impl<'a> Indicator<'a> {
         Self { label: label.into(), tone, says: "", since: None, condition: None, activity: None }
     }
 
-    fn of(tone: Tone, label: impl Into<Cow<'a, str>>, condition: Condition<'a>) -> Self {
+    pub(super) fn of(tone: Tone, label: impl Into<Cow<'a, str>>, condition: Condition<'a>) -> Self {
         Self {
             says: condition.message(),
             since: condition.since(),
@@ -149,6 +153,14 @@ pub fn node_state(node: &Object) -> Option<Indicator<'_>> {
         _ if node.flag("spec.unschedulable") => Indicator::new(Tone::Warning, "Cordoned"),
         _ => return node_impairment(node).map(|one| Indicator::of(Tone::Warning, one.kind(), one)),
     })
+}
+
+/// Whether every object of this kind has a lane.
+pub fn has_lanes(kind: &GroupKind) -> bool {
+    use kinds::*;
+    const KINDS: &[GroupKind] =
+        &[NODE, OPERATOR, CLUSTER_VERSION, HOSTED_CLUSTER, CONFIG_POOL, NODE_POOL, HOST];
+    KINDS.contains(kind)
 }
 
 /// An object's kind of lane, and the states that it is in. It is `None` for a kind that has no

@@ -1,6 +1,7 @@
 //! Works out what a journal comes to: its verdict, its findings and its timeline, and what many
 //! runs come to together. It is pure, with no I/O and no clock.
 
+pub mod attachments;
 mod backends;
 mod basis;
 mod change;
@@ -8,9 +9,16 @@ pub mod cluster;
 mod digest;
 mod explain;
 mod finding;
+mod followed;
 pub mod indicators;
+mod lane;
 pub mod merge;
+mod object_state;
+mod own_objects;
+pub mod releases;
+mod request;
 mod result;
+pub mod status;
 mod suites;
 pub mod text;
 pub mod timeline;
@@ -22,6 +30,7 @@ pub use change::ObjectChange;
 pub use digest::Digest;
 pub use finding::Reported;
 pub use merge::{Batch, Gathered, Merged};
+pub use request::SentRequest;
 pub use result::{Report, StepResult};
 pub use text::plain;
 pub use verdict::{Verdict, rule_doubt};

@@ -1,23 +1,28 @@
 //! result.json. Its fields are a public contract: add to them, never rename.
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    attachments::Attachments,
     backends::BackendResult,
     basis::Basis,
     cluster::ClusterSummary,
     finding::{self, Reported},
+    request::SentRequest,
+    status::ClusterStatus,
     timeline::{Period, Timeline},
     verdict::Verdict,
 };
 use crate::{
     journal::{ProviderKind, StepVerdict},
     judge::RuleResult,
-    model::{Time, TimeScale},
+    model::{ObjectRef, Time, TimeScale},
     rules::{RuleName, Waiver},
 };
 
-/// What one run came to. When it is read back from result.json, it has no timeline.
+/// What one run came to. When it is read back from result.json, it has no timeline, status
+/// or attachments.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
@@ -53,8 +58,16 @@ pub struct Report {
     /// `None` in a result that version 0.1.0 wrote.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub basis: Option<Basis>,
+    /// The writes that the clusters accepted from the run's steps, in order.
+    #[serde(default)]
+    pub requests: Vec<SentRequest>,
     #[serde(skip)]
     pub timeline: Timeline,
+    #[serde(skip)]
+    pub status: Vec<ClusterStatus>,
+    /// The journal does not tell of these, so whoever knows the run's folder fills them in.
+    #[serde(skip)]
+    pub attachments: Attachments,
 }
 
 impl Report {
@@ -75,6 +88,13 @@ impl Report {
             }
             (None, _) => "Preflight finds nothing in the way.".into(),
         }
+    }
+
+    /// The objects on the chains, each once. Those of findings that fail the run come first.
+    pub fn chained(&self) -> IndexSet<&ObjectRef> {
+        let (failing, others): (Vec<_>, Vec<_>) = self.findings.iter().partition(|one| one.fails());
+        let links = failing.into_iter().chain(others).flat_map(|finding| &finding.chain);
+        links.map(|link| &link.object).collect()
     }
 
     pub fn steps(&self) -> impl Iterator<Item = &StepResult> {

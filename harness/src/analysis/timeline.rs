@@ -2,64 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    indicators::{Activity, Indicator, LaneKind, Tone, indicators},
-    text::plain,
-};
+use super::indicators::{Indicator, LaneKind, Tone, indicators};
+pub use super::lane::{Lane, Period, StateInterval};
 use crate::{
     journal::{Change, Entry, Event, Header, ProviderKind, Task},
-    model::{ClusterName, ObjectRef, Revision, Time},
+    model::{ClusterName, ObjectRef, Time},
 };
-
-/// The most intervals in a lane. Later ones are merged, so that memory grows with objects and not
-/// with events.
-const MOST_INTERVALS: usize = 200;
-/// The most characters that are kept of a cluster's message.
-const LONGEST_TEXT: usize = 500;
-
-/// A stretch of time.
-#[derive(Clone, Copy, Debug)]
-pub struct Period {
-    pub from: Time,
-    /// `None` if it lasted to the end.
-    pub to: Option<Time>,
-}
-
-impl Period {
-    pub fn between(from: Time, to: Time) -> Self {
-        Self { from, to: Some(to) }
-    }
-}
-
-/// The time for which an object was in one state.
-#[derive(Clone, Debug)]
-pub struct StateInterval {
-    pub label: String,
-    pub tone: Tone,
-    pub from: Time,
-    /// `None` if it lasted to the end.
-    pub to: Option<Time>,
-    /// The cluster's own words at its start.
-    pub says: String,
-    pub condition: Option<StatedCondition>,
-    pub activity: Option<Activity>,
-    /// How many intervals were merged into this one.
-    pub times: u32,
-}
-
-impl StateInterval {
-    pub fn period(&self) -> Period {
-        Period { from: self.from, to: self.to }
-    }
-}
-
-/// The condition that a state was read from.
-#[derive(Clone, Debug)]
-pub struct StatedCondition {
-    pub kind: String,
-    pub status: String,
-    pub reason: String,
-}
 
 /// What one lane follows.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -76,66 +24,6 @@ impl LaneSubject {
             Self::Visibility(cluster) | Self::Server(cluster) => cluster,
             Self::Object(at) => &at.cluster,
         }
-    }
-}
-
-/// The states of one subject over time.
-#[derive(Clone, Debug, Default)]
-pub struct Lane {
-    /// In order of their starts. They may overlap.
-    pub intervals: Vec<StateInterval>,
-    open: Vec<usize>,
-    revision: Option<Revision>,
-}
-
-impl Lane {
-    /// Ends the intervals of the states that are over, and begins those of new ones. `dated` says
-    /// that an indicator's own time is to be believed.
-    fn show(&mut self, indicators: &[Indicator], at: Time, dated: bool) {
-        let intervals = &mut self.intervals;
-        self.open.retain(|index| {
-            let lasts =
-                indicators.iter().any(|indicator| indicator.label == intervals[*index].label);
-            intervals[*index].to = (!lasts).then_some(at);
-            lasts
-        });
-        for indicator in indicators {
-            if self.open.iter().all(|index| self.intervals[*index].label != indicator.label) {
-                let index = self.begin(
-                    indicator,
-                    indicator.since.filter(|_| dated).map_or(at, |since| since.min(at)),
-                );
-                self.open.push(index);
-            }
-        }
-    }
-
-    /// Begins an interval or, in a full lane, reopens the last one of that state. Returns its
-    /// index.
-    fn begin(&mut self, indicator: &Indicator, from: Time) -> usize {
-        let full = self.intervals.len() >= MOST_INTERVALS;
-        if let Some(index) =
-            self.intervals.iter().rposition(|interval| full && interval.label == indicator.label)
-        {
-            self.intervals[index].times += 1;
-            self.intervals[index].to = None;
-            return index;
-        }
-        self.intervals.push(StateInterval {
-            label: indicator.label.to_string(),
-            tone: indicator.tone,
-            from,
-            to: None,
-            says: plain(indicator.says, LONGEST_TEXT),
-            condition: indicator.condition.map(|condition| StatedCondition {
-                kind: condition.kind().to_owned(),
-                status: plain(condition.status(), 20),
-                reason: plain(condition.reason(), 200),
-            }),
-            activity: indicator.activity,
-            times: 1,
-        });
-        self.intervals.len() - 1
     }
 }
 
@@ -163,6 +51,12 @@ impl Timeline {
         self.single_look || (self.capture && started == ended)
     }
 
+    /// Adds the lanes of objects whose kinds have none of their own.
+    pub(super) fn add(&mut self, lanes: Vec<(LaneKind, ObjectRef, Lane)>) {
+        let keyed = |(kind, at, lane)| ((kind, LaneSubject::Object(at)), lane);
+        self.lanes.extend(lanes.into_iter().map(keyed));
+    }
+
     fn lane(&mut self, kind: LaneKind, subject: LaneSubject) -> &mut Lane {
         self.lanes.entry((kind, subject)).or_default()
     }
@@ -180,8 +74,7 @@ impl Timeline {
                 let in_order = !self.capture;
                 let lane = self.lane(kind, LaneSubject::Object(object.reference(cluster)));
                 // Only a stream from elsewhere can hold one object's versions out of order.
-                if in_order || lane.revision <= object.revision() {
-                    lane.revision = object.revision();
+                if lane.advance_to(object.revision()) || in_order {
                     indicators.retain(|_| *change != Change::Deleted);
                     lane.show(&indicators, *at, dated);
                 }
@@ -212,11 +105,8 @@ impl Timeline {
                 .show(&[], *at, false),
             Event::Gap { cluster, why, .. } => {
                 let lane = self.lane(LaneKind::Gaps, LaneSubject::Visibility(cluster.clone()));
-                let index = lane.begin(
-                    &Indicator { says: why, ..Indicator::new(Tone::Bad, "Changes lost") },
-                    *at,
-                );
-                lane.intervals[index].to = Some(*at);
+                let lost = Indicator { says: why, ..Indicator::new(Tone::Bad, "Changes lost") };
+                lane.add(&lost, *at, *at);
             }
             Event::Left { cluster } => {
                 let own =
@@ -225,33 +115,5 @@ impl Timeline {
             }
             _ => {}
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use chrono::TimeDelta;
-
-    use super::*;
-
-    #[test]
-    fn a_lane_that_flaps_for_ever_stays_small_and_loses_no_count() {
-        let mut lane = Lane::default();
-        let start = Time::default();
-        for second in 0..2000 {
-            let indicators =
-                [Indicator::new(Tone::Plain, "4.19.5"), Indicator::new(Tone::Warning, "Degraded")];
-            lane.show(
-                &indicators[..1 + second % 2],
-                start + TimeDelta::seconds(second as i64),
-                false,
-            );
-        }
-        assert_eq!(lane.intervals.len(), MOST_INTERVALS);
-        assert_eq!(lane.intervals[1..].iter().map(|interval| interval.times).sum::<u32>(), 1000);
-        assert_eq!(
-            (lane.intervals[0].to, lane.intervals[1].to),
-            (None, Some(start + TimeDelta::seconds(2)))
-        );
     }
 }

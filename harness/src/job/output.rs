@@ -10,8 +10,8 @@ use anyhow::Context;
 
 use super::error::{JobError, JobResult};
 use crate::{
-    analysis::Verdict,
-    report::{Console, Reports},
+    analysis::{Report, Verdict},
+    report::{self, Console, Reports, attachments},
 };
 
 /// Writes every format into the folder, and prints the summary.
@@ -24,6 +24,33 @@ pub fn publish(report: &impl Reports, folder: &Path, console: &Console) -> JobRe
         .with_context(|| format!("cannot write the reports to {}", folder.display()))
         .map_err(JobError::CouldNotRun)?;
     Ok(report.verdict())
+}
+
+/// Publishes the report of the run in the folder `run`, with links to its files. If it went wrong,
+/// the state of its clusters is printed first, unless it is one run of many.
+pub fn publish_run(
+    report: &mut Report,
+    run: &Path,
+    folder: &Path,
+    console: &Console,
+) -> JobResult<Verdict> {
+    report.attachments = attachments::find(report, run, folder);
+    if let Some(state) = report::closing_state(report).filter(|_| console.is_main()) {
+        console.print(&format!("\n{state}"));
+    }
+    publish(report, folder, console)
+}
+
+/// Adds to a run's reports the links to what was saved after them. The verdict is published first,
+/// since a cluster may be slow to give its evidence.
+pub fn link_saved_files(report: &mut Report, folder: &Path, console: &Console) {
+    let found = attachments::find(report, folder, folder);
+    if found != report.attachments {
+        report.attachments = found;
+        if let Err(error) = report::write_linking_reports(report, folder) {
+            console.warn(&format!("the reports have no links to the evidence: {error}"));
+        }
+    }
 }
 
 /// Says where the evidence was saved, or why it was not. `None` is for a saving that was

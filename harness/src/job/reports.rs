@@ -29,8 +29,9 @@ pub fn run(folders: &[PathBuf], artifacts: Option<&Path>, console: &Console) -> 
             .and_then(|folder| refuse_to_overwrite(&folder).map(|()| folder))?,
     };
     if let Some(path) = journal {
-        let report = replay::report_of(&path).map_err(JobError::BadInput)?;
-        return output::publish(&report, &folder, console);
+        let mut report = replay::report_of(&path).map_err(JobError::BadInput)?;
+        let run = path.parent().unwrap_or(&folder);
+        return output::publish_run(&mut report, run, &folder, console);
     }
     let gathered = gather::under(folders, &folder).map_err(JobError::BadInput)?;
     output::publish(&Merged::of(gathered, false), &folder, console)

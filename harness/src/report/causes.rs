@@ -4,7 +4,12 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use crate::{analysis::Reported, model::ObjectRef, rules::RuleName};
+use super::chain::ShownChain;
+use crate::{
+    analysis::{Reported, plain},
+    model::ObjectRef,
+    rules::RuleName,
+};
 
 /// Findings that share a cause. The first is the gravest.
 pub struct Cause<'a> {
@@ -75,12 +80,17 @@ impl<'a> Cause<'a> {
     }
 
     /// The finding with the longest chain.
-    pub fn fullest(&self) -> &'a Reported {
+    fn fullest(&self) -> &'a Reported {
         self.findings
             .iter()
             .rev()
             .max_by_key(|finding| finding.chain.len())
             .unwrap_or(&self.findings[0])
+    }
+
+    /// Its chain, to go beneath these lines of its symptoms.
+    pub fn chain(&self, lines: &[String]) -> ShownChain<'a> {
+        ShownChain::new(self.fullest(), lines).with_remedies_of(self.findings.iter().copied())
     }
 
     /// The first finding of each rule on each object, with how many there were.
@@ -106,11 +116,22 @@ impl<'a> Cause<'a> {
         })
     }
 
-    /// A heading that names what is blamed.
+    /// A heading that names what is blamed. Many objects of a kind are counted, since the chain
+    /// names each.
     pub fn title(&self) -> String {
+        /// This many of one kind, in one namespace, are still named.
+        const FEW: usize = 3;
+        let mut groups = IndexMap::<_, Vec<_>>::new();
+        for object in self.blame {
+            groups.entry((&object.kind, &*object.namespace)).or_default().push(object.to_string());
+        }
+        let names = groups.into_values().map(|names| match names.len() {
+            ..=FEW => names.join(", "),
+            count => format!("{} and {} more of its kind", names[0], count - 1),
+        });
         match self.blame {
             [] => "with no object to blame".into(),
-            blame => format!("caused by {}", super::text::list(blame)),
+            _ => format!("caused by {}", plain(&names.collect::<Vec<_>>().join(", "), 700)),
         }
     }
 }

@@ -10,11 +10,14 @@ use std::{
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::text;
+use super::{
+    requests,
+    text::{self, Outset},
+};
 use crate::{
-    analysis::{Reported, indicators::indicators, plain},
-    journal::{Access, Action, Change, Entry, Event, Outage, Request, StepId, StepVerdict},
-    model::{ObjectRef, kinds},
+    analysis::{Reported, SentRequest, indicators::indicators, plain},
+    journal::{Access, Change, Entry, Event, Outage, StepId, StepVerdict},
+    model::ObjectRef,
     rules::RuleName,
 };
 
@@ -222,7 +225,11 @@ impl Console {
             Event::Clock { cluster, ahead_seconds } => note(format!(
                 "[{cluster}] its clock is {ahead_seconds:+}s from ours; rules go by its own"
             )),
-            Event::Request(request) => note(describe_request(request)),
+            Event::Request(request) => note(requests::describe(&SentRequest::new(
+                request,
+                entry.at,
+                self.name(request.step),
+            ))),
             Event::Outage(Outage { cluster, backend, connection, from, to, error }) => {
                 let seconds = (*to - *from).as_seconds_f64();
                 note(format!(
@@ -289,30 +296,15 @@ impl Console {
             self.say(&format!("{} has more findings, which the summary will count", finding.rule));
         } else if count <= MOST {
             let grade = style(text::grade(finding)).bold();
+            let has_steps = !self.state().names.is_empty();
             self.say(&format!(
                 "{} {}",
                 if finding.fails() { grade.red() } else { grade.yellow() },
-                text::headline(finding)
+                text::headline(
+                    finding,
+                    if has_steps { Outset::FirstStep } else { Outset::Upgrade }
+                )
             ));
         }
-    }
-}
-
-/// Says what uplevel asked of a cluster.
-fn describe_request(request: &Request) -> String {
-    let object = &request.object;
-    let on_node = request.object.kind == kinds::NODE;
-    match (request.action, &request.release) {
-        _ if request.withdrawal => format!("took back the request to {object}"),
-        (_, Some(release)) if on_node => format!("upgrading {object} to {release}"),
-        (_, Some(release)) => format!("asked {object} for {release}"),
-        (Action::Apply, _) => format!("applied {object}"),
-        (Action::Delete, _) => format!("deleted {object}"),
-        (Action::Drain, _) => format!("draining {object}"),
-        (Action::Scale, _) if on_node => format!(
-            "{} {object}",
-            if request.patch["removed"] == true { "removed" } else { "added" }
-        ),
-        _ => format!("patched {object} with {}", request.patch),
     }
 }

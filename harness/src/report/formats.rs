@@ -1,12 +1,23 @@
 //! The formats of one run's report.
 
-use std::{io, path::Path};
+use std::{
+    io::{self, Write},
+    path::Path,
+};
 
 use super::{
     files::{Reports, write_file, write_files},
     github, html, intervals, junit, markdown, summary,
 };
 use crate::analysis::{Report, Verdict};
+
+/// Writes again the reports that link to a run's files, after more of those have been saved.
+pub fn write_linking_reports(report: &Report, folder: &Path) -> io::Result<()> {
+    let texts = [("summary.md", report.markdown()), ("report.html", html::render(report)?)];
+    texts
+        .iter()
+        .try_for_each(|(name, text)| write_file(folder, name, |out| out.write_all(text.as_bytes())))
+}
 
 impl Reports for Report {
     fn verdict(&self) -> Verdict {

@@ -2,7 +2,8 @@
 
 use super::{
     causes::{causes, fold, repeats},
-    text::{self, Grade},
+    chain::ShownChain,
+    text::{self, Grade, Outset},
 };
 use crate::analysis::{Report, Verdict, plain};
 
@@ -29,8 +30,8 @@ pub fn annotations(report: &Report) -> Vec<String> {
     shown.sort_by_key(|(finding, ..)| !finding.fails());
     let findings = shown.into_iter().map(|(finding, count, alike)| {
         let title = format!("{}, caused by {}", finding.rule, text::list(&finding.blame));
-        let headline = text::headline(finding) + &repeats(count);
-        let chain = text::chain(finding, report, "");
+        let headline = text::headline(finding, Outset::of(report)) + &repeats(count);
+        let chain = ShownChain::new(finding, std::slice::from_ref(&headline)).text(report, "");
         command(
             text::grade(finding),
             &title,

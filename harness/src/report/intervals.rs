@@ -235,7 +235,7 @@ pub fn write(report: &Report, out: impl Write) -> serde_json::Result<()> {
         let level = if finding.fails() { Level::Error } else { Level::Warning };
         let words = Message {
             cause: text::list(&finding.blame),
-            ..message(&finding.rule.0, &text::headline(finding))
+            ..message(&finding.rule.0, &text::headline(finding, text::Outset::of(report)))
         };
         file.add(
             level,

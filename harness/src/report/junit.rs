@@ -4,7 +4,10 @@ use std::{collections::BTreeSet, time::Duration};
 
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
-use super::text;
+use super::{
+    chain::ShownChain,
+    text::{self, Outset},
+};
 use crate::{
     analysis::{Report, Reported, Verdict, plain, rule_doubt},
     journal::StepVerdict,
@@ -18,12 +21,13 @@ fn describe<'a>(report: &Report, mut findings: impl Iterator<Item = &'a Reported
     /// The most findings in one case.
     const MOST_FINDINGS: usize = 20;
     let one = |f: &Reported| {
+        let headline = [text::headline(f, Outset::of(report))];
         format!(
             "{}: {}\nblame: {}\n{}",
             text::grade(f),
-            text::headline(f),
+            headline[0],
             text::list(&f.blame),
-            text::chain(f, report, "  ")
+            ShownChain::new(f, &headline).text(report, "  ")
         )
     };
     let mut shown: Vec<_> = findings.by_ref().take(MOST_FINDINGS).map(one).collect();
@@ -126,7 +130,7 @@ pub fn render(report: &Report) -> Result<String, SerializeError> {
         let findings = || report.findings.iter().filter(|finding| finding.rule == rule.name);
         let (status, message) =
             match (findings().find(|finding| finding.fails()), rule_doubt(rule), rule.outcome) {
-                (Some(first), ..) => (failure(), text::headline(first)),
+                (Some(first), ..) => (failure(), text::headline(first, Outset::of(report))),
                 (_, Some(doubt), _) => (error(), doubt),
                 (.., RuleOutcome::Held | RuleOutcome::Violated) => {
                     (TestCaseStatus::success(), String::new())

@@ -6,13 +6,23 @@ use super::{
     basis,
     causes::{Cause, causes, fold, repeats},
     outline::Outline,
+    requests,
+    status::{self, Room},
     summary::{self, Caveat},
-    text,
+    text::{self, Outset},
+    versions,
 };
-use crate::analysis::{Report, plain};
+use crate::{
+    analysis::{Report, attachments::Attachment, plain, status::Table},
+    journal::StepId,
+};
 
 /// The most items in any list, since trackers limit the length of a report.
 const MOST_ITEMS: usize = 10;
+/// The most requests that are listed.
+const MOST_REQUESTS: usize = 30;
+/// The most clusters whose state is shown.
+const MOST_CLUSTERS: usize = 3;
 
 /// A cluster's text in a line or a table's cell, with nothing in it that Markdown or HTML would obey.
 pub(super) fn cell(words: &str) -> String {
@@ -68,27 +78,82 @@ fn rest(count: usize) -> String {
     }
 }
 
+/// A table in a code block, from which a pullspec can be copied as it is.
+fn listing(table: &Table) -> String {
+    block(&status::table(table, Room::FILE))
+}
+
+fn link(file: &Attachment, words: &str) -> String {
+    format!("[{}]({})", cell(words), file.href)
+}
+
+/// A list's item with links to some files.
+fn files_item(label: &str, files: &[Attachment]) -> String {
+    let links: Vec<_> = files.iter().map(|file| link(file, file.file_name())).collect();
+    format!("- {}: {}\n", cell(label), links.join(", "))
+}
+
 /// Writes the section on one cause.
 fn cause(cause: &Cause, report: &Report, out: &mut String) -> std::fmt::Result {
     writeln!(out, "\n### {}: {}", text::grade(cause.gravest()), cell(&cause.title()))?;
     let symptoms = cause.symptoms();
+    let mut lines = Vec::new();
     for (finding, count) in symptoms.iter().take(MOST_ITEMS) {
+        let line = plain(&text::headline(finding, Outset::of(report)), 700);
+        let at = finding.at.format("%FT%TZ");
         writeln!(out, "\n- **Expected:** {}", cell(&report.expected(finding)))?;
-        writeln!(
-            out,
-            "- **Actual**, at {}: {}{}",
-            finding.at.format("%FT%TZ"),
-            cell(&text::headline(finding)),
-            repeats(*count)
-        )?;
+        writeln!(out, "- **Actual**, at {at}: {}{}", cell(&line), repeats(*count))?;
+        lines.push(line);
     }
-    write!(
-        out,
-        "{}\n**Cause:**\n\n{}",
-        rest(symptoms.len()),
-        block(&text::chain(cause.fullest(), report, ""))
-    )?;
+    write!(out, "{}", rest(symptoms.len()))?;
+    let chain = cause.chain(&lines);
+    if let Some(text) = Some(chain.text(report, "")).filter(|text| !text.is_empty()) {
+        write!(out, "\n**Cause:**\n\n{}", block(&text))?;
+    }
+    // Causes are at a chain's end, and their evidence matters most.
+    let saved = chain.links.iter().rev().filter_map(|link| {
+        Some(files_item(&link.object.to_string(), report.attachments.evidence.get(link.object)?))
+    });
+    if let Some(items) = saved.take(MOST_ITEMS).reduce(|items, item| items + &item) {
+        write!(out, "\n**Evidence:**\n\n{items}")?;
+    }
     cause.alike().iter().try_for_each(|alike| writeln!(out, "\n{}", cell(alike)))
+}
+
+/// Writes the clusters' tables, beginning with the clusters that the findings are in.
+fn state(report: &Report, out: &mut String) -> std::fmt::Result {
+    let involved = text::involved_clusters(report);
+    let mut clusters: Vec<_> = report.status.iter().collect();
+    clusters.sort_by_key(|cluster| !involved.contains(&cluster.name));
+    if !clusters.is_empty() {
+        writeln!(out, "\n### State when last seen")?;
+    }
+    for cluster in clusters.iter().take(MOST_CLUSTERS) {
+        let listings = cluster.listings.iter().filter(|_| involved.contains(&cluster.name));
+        let listings: String = listings.map(|one| status::table(one, Room::FILE) + "\n").collect();
+        write!(out, "\n{}", block(&(status::cluster(cluster, Room::FILE) + &listings)))?;
+    }
+    if clusters.len() > MOST_CLUSTERS {
+        writeln!(out, "\n… and {} more clusters, in report.html.", clusters.len() - MOST_CLUSTERS)?;
+    }
+    Ok(())
+}
+
+/// Writes the links to the run's other files, if it has any.
+fn files(report: &Report, out: &mut String) -> std::fmt::Result {
+    let files = &report.attachments;
+    let evidence = files.evidence_folder.iter().map(|folder| {
+        format!("- The objects, events and logs along the chains: {}\n", link(folder, "evidence/"))
+    });
+    let output = report.steps().enumerate().filter_map(|(index, step)| {
+        let label = format!("The output of \"{}\"", step.name);
+        Some(files_item(&label, files.output.get(&StepId(index))?))
+    });
+    let logs = files.logs.iter().map(|log| format!("- A log: {}\n", link(log, &log.name)));
+    let journal =
+        files.journal.iter().map(|one| format!("- Every change: {}\n", link(one, &one.name)));
+    let items: String = evidence.chain(output).chain(logs).chain(journal).collect();
+    if items.is_empty() { Ok(()) } else { write!(out, "\n### Files\n\n{items}") }
 }
 
 /// Writes every section.
@@ -100,6 +165,8 @@ fn body(report: &Report, out: &mut String) -> std::fmt::Result {
         report.verdict,
         table(["Cluster", "Last seen"], clusters)
     )?;
+    let tables = [versions::platforms(report), versions::releases(report), versions::pools(report)];
+    tables.iter().flatten().try_for_each(|one| writeln!(out, "{}", listing(one)))?;
     let started = report.started.format("%FT%TZ");
     let provider = text::word(report.provider);
     writeln!(
@@ -110,8 +177,13 @@ fn body(report: &Report, out: &mut String) -> std::fmt::Result {
     let causes = fold(causes(&report.findings));
     causes.iter().take(MOST_ITEMS).try_for_each(|one| cause(one, report, out))?;
     write!(out, "{}{}", rest(causes.len()), doubts(&report.doubts))?;
-    if let Some(command) = &report.command {
-        write!(out, "\n### Steps to reproduce\n\n{}", block(command))?;
+    let requests = requests::script(report, MOST_REQUESTS);
+    if report.command.is_some() || requests.is_some() {
+        writeln!(out, "\n### Steps to reproduce")?;
+    }
+    report.command.iter().try_for_each(|command| write!(out, "\n{}", block(command)))?;
+    if let Some(script) = requests {
+        write!(out, "\nThe run made these requests:\n\n{}", block(&script))?;
     }
     for suite in &report.suites {
         let rows = suite.steps.iter().map(|step| {
@@ -124,6 +196,8 @@ fn body(report: &Report, out: &mut String) -> std::fmt::Result {
         });
         write!(out, "\n{}", table([&suite.name, "Verdict", "Seconds", "Why"], rows))?;
     }
+    state(report, out)?;
+    files(report, out)?;
     writeln!(out, "\n### Also\n\n- Rules: {}", summary::outcomes(&report.rules))?;
     for (label, text) in basis::lines(report) {
         writeln!(out, "- {}: {}", capitalised(label), cell(&text))?;

@@ -1,7 +1,10 @@
 //! Renders what `analysis` found: on the terminal as it happens, and in a file for each format.
 
+pub mod attachments;
 mod basis;
 mod causes;
+mod chain;
+mod commands;
 mod console;
 mod files;
 mod formats;
@@ -12,11 +15,17 @@ mod junit;
 mod markdown;
 mod merge;
 mod outline;
+mod requests;
 mod status;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod text;
+mod versions;
 
 pub use console::{Console, Verbosity};
 pub use files::{RESULT_FILE, Reports, remove_reports};
+pub use formats::write_linking_reports;
 pub use status::status;
+pub use summary::closing_state;
 pub use text::inert;

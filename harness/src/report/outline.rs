@@ -1,6 +1,6 @@
 //! One-line descriptions of the parts of a report.
 
-use super::text::versions;
+use super::{text::versions, versions::kubelets};
 use crate::{
     analysis::{BackendResult, ObjectChange, cluster::ClusterSummary, plain},
     journal::{Backend, Change, Tally},
@@ -31,9 +31,7 @@ impl Outline for ClusterSummary {
     fn outline(&self) -> String {
         let mut line = format!("{}, {}", versions(&self.from, &self.to), self.phase);
         if self.plain {
-            let kubelets =
-                self.kubelets.iter().map(|(version, nodes)| format!("{nodes} on {version}"));
-            line += &format!("; kubelets: {}", kubelets.collect::<Vec<_>>().join(", "));
+            line += &format!("; kubelets: {}", kubelets(&self.kubelets));
         } else if self.kubernetes.to.is_some() {
             line +=
                 &format!("; API server {}", versions(&self.kubernetes.from, &self.kubernetes.to));

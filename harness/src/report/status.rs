@@ -1,4 +1,4 @@
-//! Where each cluster stands, as `check` shows it first.
+//! Where each cluster stands, as text. `check` shows it first.
 
 use std::fmt::Write;
 
@@ -6,252 +6,61 @@ use console::style;
 
 use crate::{
     analysis::{
-        cluster::{config_pool, node_pools},
-        indicators::node_state,
         plain,
+        status::{self, ClusterStatus, Table},
     },
-    journal::{
-        Cluster, Condition, Facts, Fields, Object, Phase, World,
-        relations::{bad_condition, config_pool_nodes, node_pool_nodes},
-    },
-    model::{HumanDuration, Time, kinds},
+    journal::World,
+    model::Time,
 };
 
-/// The most rows in a table.
-const MOST_ROWS: usize = 12;
+/// How much of a table is shown.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub rows: usize,
+    /// The most characters in a cell.
+    pub cell: usize,
+}
 
-/// The status text, as it is being written.
-struct StatusWriter<'a> {
-    world: &'a World,
-    now: Time,
-    out: String,
+impl Room {
+    pub const TERMINAL: Self = Self { rows: 12, cell: 130 };
+    pub const FILE: Self = Self { rows: 40, cell: 300 };
+}
+
+/// A table with its columns lined up.
+pub fn table(table: &Table, room: Room) -> String {
+    let shorten = |row: &Vec<String>| row.iter().map(|cell| plain(cell, room.cell)).collect();
+    let mut cells: Vec<Vec<String>> =
+        vec![table.headings.iter().map(|one| one.to_string()).collect()];
+    cells.extend(table.rows.iter().take(room.rows).map(shorten));
+    let width = |column: usize| {
+        cells.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
+    };
+    let widths: Vec<_> = (0..table.headings.len()).map(width).collect();
+    let mut out = String::new();
+    for row in &cells {
+        let padded: String =
+            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:<width$}  ")).collect();
+        writeln!(out, "{}", padded.trim_end()).ok();
+    }
+    if table.total > room.rows {
+        writeln!(out, "… and {} more", table.total - room.rows).ok();
+    }
+    out
+}
+
+/// One cluster's lines and tables.
+pub fn cluster(status: &ClusterStatus, room: Room) -> String {
+    let heading = style(format!("= {} =", plain(status.name.as_str(), 253))).bold();
+    let lines =
+        status.lines.iter().map(|(label, text)| format!("{label:<14}{}\n", plain(text, 220)));
+    let tables = status.tables.iter().map(|one| format!("\n{}", table(one, room)));
+    format!("{heading}\n{}\n", lines.chain(tables).collect::<String>())
 }
 
 /// Describes each cluster as of `now`.
 pub fn status(world: &World, now: Time) -> String {
-    let mut writer = StatusWriter { world, now, out: String::new() };
-    for cluster in world.clusters().iter().filter(|cluster| cluster.baselined) {
-        writer.cluster(cluster);
-    }
+    let out: String =
+        status::of(world, now).iter().map(|one| cluster(one, Room::TERMINAL)).collect();
     // A log alone has no time.
-    if now == Time::default() {
-        writer.out
-    } else {
-        format!("{}As of {}.", writer.out, now.format("%FT%TZ"))
-    }
-}
-
-impl StatusWriter<'_> {
-    fn line(&mut self, label: &str, text: &str) {
-        writeln!(self.out, "{label:<14}{}", plain(text, 220)).ok();
-    }
-
-    fn age(&self, since: Option<Time>) -> String {
-        since.map_or("-".into(), |since| HumanDuration::between(since, self.now).to_string())
-    }
-
-    /// Writes a table, unless it has no rows. `headings` are separated by spaces.
-    fn table(&mut self, headings: &str, rows: &[Vec<String>]) {
-        if rows.is_empty() {
-            return;
-        }
-        let mut cells: Vec<Vec<String>> = vec![headings.split(' ').map(str::to_owned).collect()];
-        cells.extend(
-            rows.iter()
-                .take(MOST_ROWS)
-                .map(|row| row.iter().map(|cell| plain(cell, 130)).collect()),
-        );
-        let width = |column: usize| {
-            cells.iter().map(|row| row[column].chars().count()).max().unwrap_or_default()
-        };
-        self.out.push('\n');
-        for row in &cells {
-            let padded: String = row
-                .iter()
-                .enumerate()
-                .map(|(column, cell)| format!("{cell:<0$}  ", width(column)))
-                .collect();
-            writeln!(self.out, "{}", padded.trim_end()).ok();
-        }
-        if rows.len() > MOST_ROWS {
-            writeln!(self.out, "… and {} more", rows.len() - MOST_ROWS).ok();
-        }
-    }
-
-    /// Writes all about one cluster.
-    fn cluster(&mut self, cluster: &Cluster) {
-        let facts = Facts::of(cluster);
-        writeln!(self.out, "{}", style(format!("= {} =", cluster.name)).bold()).ok();
-        match cluster.cluster_version() {
-            Some(version) => self.version(version, &facts),
-            None if !facts.to.is_empty() => self.line("Kubernetes", &facts.to),
-            None => self.line("Version", "not captured"),
-        }
-        let nodes: Vec<_> = cluster.list(&kinds::NODE).collect();
-        if !nodes.is_empty() {
-            let ready = nodes.iter().filter(|node| node.condition("Ready").is_true()).count();
-            self.line("Nodes", &format!("{ready} of {} ready", nodes.len()));
-        }
-        self.operators(cluster, &facts);
-        self.pools(cluster);
-        self.hosted(cluster);
-        let rows: Vec<_> = nodes.iter().filter_map(|node| self.node(node)).collect();
-        self.table("NODE STATE KUBELET MESSAGE", &rows);
-        self.out.push('\n');
-    }
-
-    /// Writes where a ClusterVersion stands, and its conditions that are not healthy.
-    fn version(&mut self, version: &Object, facts: &Facts) {
-        let started = version.time("status.history.0.startedTime");
-        let completed = version.time("status.history.0.completionTime");
-        let from =
-            if facts.from.is_empty() { String::new() } else { format!(" from {}", facts.from) };
-        let timing = match started.zip(completed).filter(|_| facts.phase == Phase::Settled) {
-            Some((start, end)) => format!(
-                "settled {} ago, having taken {}",
-                self.age(Some(end)),
-                HumanDuration::between(start, end)
-            ),
-            None => format!("{} for {}", facts.phase, self.age(started)),
-        };
-        self.line("Version", &format!("{}{from}: {timing}", facts.to));
-        self.line("Progress", version.condition("Progressing").message());
-        for (kind, healthy) in [
-            ("Failing", "False"),
-            ("ReleaseAccepted", "True"),
-            ("Invalid", "False"),
-            ("Upgradeable", "True"),
-        ] {
-            let condition = version.condition(kind);
-            if !condition.is_absent() && condition.status() != healthy {
-                self.line("Note", &format!("for {}, {condition}", self.age(condition.since())));
-            }
-        }
-    }
-
-    /// Writes the operators' counts, and a table of those that are unhealthy or busy.
-    fn operators(&mut self, cluster: &Cluster, facts: &Facts) {
-        let operators: Vec<_> = cluster.list(&kinds::OPERATOR).collect();
-        if operators.is_empty() {
-            return;
-        }
-        let behind = |operator: &Object| operator.version_of("operator") != facts.to;
-        let busy = |operator: &Object| operator.condition("Progressing").is_true();
-        let count = |test: &dyn Fn(&Object) -> bool| {
-            operators.iter().filter(|operator| test(operator)).count()
-        };
-        let total = operators.len();
-        let updated = count(&|o| !behind(o));
-        let updating = count(&|o| behind(o) && busy(o));
-        let share = updated * 100 / total;
-        let waiting = total - updated - updating;
-        let unhealthy = count(&|o| bad_condition(o).is_some());
-        self.line("Operators", &format!("{updated} of {total} updated ({share}%), {updating} updating, {waiting} waiting; {unhealthy} unhealthy"));
-        let row = |operator: &Object, condition: Condition| {
-            vec![
-                operator.name().to_owned(),
-                operator.version_of("operator").to_owned(),
-                self.age(condition.since()),
-                condition.to_string(),
-            ]
-        };
-        let unhealthy =
-            operators.iter().filter_map(|operator| Some(row(operator, bad_condition(operator)?)));
-        let working =
-            operators.iter().filter(|operator| busy(operator) && bad_condition(operator).is_none());
-        let rows: Vec<_> = unhealthy
-            .chain(working.map(|operator| row(operator, operator.condition("Progressing"))))
-            .collect();
-        self.table("OPERATOR VERSION FOR STATE", &rows);
-    }
-
-    /// Writes the table of MachineConfigPools.
-    fn pools(&mut self, cluster: &Cluster) {
-        let rows = cluster.list(&kinds::CONFIG_POOL).map(|pool| {
-            let counts = config_pool(pool);
-            let state = ["Degraded", "Updating", "Updated"]
-                .into_iter()
-                .find(|kind| pool.condition(kind).is_true());
-            let draining = config_pool_nodes(cluster, pool)
-                .filter(|node| node.flag("spec.unschedulable"))
-                .count();
-            vec![
-                pool.name().to_owned(),
-                if counts.paused { "Paused" } else { state.unwrap_or("Pending") }.to_owned(),
-                self.age(pool.condition(state.unwrap_or("Updated")).since()),
-                format!("{}/{}", counts.updated, counts.machines),
-                draining.to_string(),
-                counts.degraded.to_string(),
-            ]
-        });
-        self.table("POOL STATE FOR UPDATED CORDONED DEGRADED", &rows.collect::<Vec<_>>());
-    }
-
-    /// Writes the tables of HostedClusters, NodePools, and hosts that are not at rest.
-    fn hosted(&mut self, cluster: &Cluster) {
-        let rows = cluster.list(&kinds::HOSTED_CLUSTER).map(|hosted| {
-            let [version, state] = ["version", "state"]
-                .map(|key| hosted.at("status.version.history.0").text(key).to_owned());
-            let available = hosted.condition("Available").status();
-            let progress = hosted.condition("ClusterVersionProgressing").message();
-            vec![
-                format!("{}/{}", hosted.namespace(), hosted.name()),
-                version,
-                state,
-                available.to_owned(),
-                progress.to_owned(),
-            ]
-        });
-        self.table("HOSTEDCLUSTER VERSION HISTORY AVAILABLE MESSAGE", &rows.collect::<Vec<_>>());
-        let rows = node_pools(self.world, cluster).map(|pool| {
-            let rollout = ["UpdatingVersion", "UpdatingConfig"]
-                .into_iter()
-                .find(|kind| pool.condition(kind).is_true());
-            let idle = if pool.condition("Ready").is_true() { "Ready" } else { "NotReady" };
-            let wanted = pool.number("spec.replicas").max(pool.number("spec.autoScaling.min"));
-            let ready = node_pool_nodes(cluster, pool)
-                .filter(|node| node.condition("Ready").is_true())
-                .count();
-            let messages =
-                ["Ready", rollout.unwrap_or("Ready")].map(|kind| pool.condition(kind).message());
-            vec![
-                pool.name().to_owned(),
-                pool.text("status.version").to_owned(),
-                pool.text("spec.management.upgradeType").to_owned(),
-                if pool.deleting() { "Deleting" } else { rollout.unwrap_or(idle) }.to_owned(),
-                format!("{}/{wanted}", pool.number("status.replicas").max(ready as i64)),
-                messages
-                    .into_iter()
-                    .find(|message| !message.is_empty())
-                    .unwrap_or_default()
-                    .to_owned(),
-            ]
-        });
-        self.table("NODEPOOL VERSION TYPE STATE NODES MESSAGE", &rows.collect::<Vec<_>>());
-        let unsettled = |host: &&std::sync::Arc<Object>| {
-            !host.text("status.errorType").is_empty()
-                || host.text("status.provisioning.state").ends_with("ing")
-        };
-        let rows = cluster.list(&kinds::HOST).filter(unsettled).map(|host| {
-            let [state, error] = ["status.provisioning.state", "status.errorMessage"]
-                .map(|path| host.text(path).to_owned());
-            vec![format!("{}/{}", host.namespace(), host.name()), state, error]
-        });
-        self.table("HOST STATE ERROR", &rows.collect::<Vec<_>>());
-    }
-
-    /// A row for a node that is not simply in service.
-    fn node(&self, node: &Object) -> Option<Vec<String>> {
-        let indicator = node_state(node)?;
-        let message = match indicator.condition {
-            Some(ready) => format!("for {}, {ready}", self.age(indicator.since)),
-            None => indicator.says.to_owned(),
-        };
-        Some(vec![
-            node.name().to_owned(),
-            indicator.label.into_owned(),
-            node.text("status.nodeInfo.kubeletVersion").to_owned(),
-            message,
-        ])
-    }
+    if now == Time::default() { out } else { format!("{out}As of {}.", now.format("%FT%TZ")) }
 }

@@ -8,14 +8,65 @@ use super::{
     basis,
     causes::{causes, fold, repeats},
     outline::Outline,
-    text,
+    requests,
+    status::{self, Room},
+    text::{self, Outset},
+    versions,
 };
 use crate::{
     analysis::{Report, Verdict, plain},
-    journal::{ProviderKind, StepVerdict},
+    journal::{ProviderKind, StepId, StepVerdict},
     judge::{RuleOutcome, RuleResult},
     model::TimeScale,
 };
+
+/// Whether somebody may want to file a bug about a run.
+fn went_wrong(report: &Report) -> bool {
+    matches!(report.verdict, Verdict::Failed | Verdict::Inconclusive)
+}
+
+/// Where the clusters of a run that went wrong stood at its end.
+pub fn closing_state(report: &Report) -> Option<String> {
+    let each = report.status.iter().map(|one| status::cluster(one, Room::TERMINAL));
+    let text = each.collect::<String>().trim_end().to_owned();
+    (went_wrong(report) && !text.is_empty()).then_some(text)
+}
+
+/// Writes the pullspecs and the requests of a run that went wrong. They go before the causes, which
+/// are to stay in sight at the end of a terminal.
+fn write_background(report: &Report, out: &mut String) -> std::fmt::Result {
+    /// The most requests that are printed.
+    const MOST_REQUESTS: usize = 10;
+    if !went_wrong(report) {
+        return Ok(());
+    }
+    if let Some(releases) = versions::releases(report) {
+        // A pullspec that is cut short is of no use.
+        let table = status::table(&releases, Room { cell: Room::FILE.cell, ..Room::TERMINAL });
+        writeln!(out, "{}\n{table}", style("= releases =").bold())?;
+    }
+    if let Some(script) = requests::script(report, MOST_REQUESTS) {
+        writeln!(out, "{}\n{script}", style("= requests made =").bold())?;
+    }
+    Ok(())
+}
+
+/// Writes where the evidence is, and the output of each command that did not pass.
+fn write_files(report: &Report, out: &mut String) -> std::fmt::Result {
+    let files = &report.attachments;
+    for (index, step) in report.steps().enumerate() {
+        let output =
+            files.output.get(&StepId(index)).filter(|_| step.verdict != StepVerdict::Passed);
+        if let Some(output) = output {
+            let paths: Vec<_> = output.iter().map(|file| file.path.display().to_string()).collect();
+            writeln!(out, "output   of \"{}\": {}", plain(&step.name, 200), paths.join(", "))?;
+        }
+    }
+    files
+        .evidence_folder
+        .iter()
+        .try_for_each(|one| writeln!(out, "evidence {}", one.path.display()))
+}
 
 /// Writes each cause, with its symptoms and its chain.
 fn write_causes(report: &Report, out: &mut String) -> std::fmt::Result {
@@ -26,13 +77,16 @@ fn write_causes(report: &Report, out: &mut String) -> std::fmt::Result {
         let grade = if cause.gravest().fails() { grade.red() } else { grade.yellow() };
         writeln!(out, "{grade}: {}", style(cause.title()).bold())?;
         let symptoms = cause.symptoms();
-        for (finding, count) in symptoms.iter().take(MOST_SYMPTOMS) {
-            writeln!(out, "  - {}{}", text::headline(finding), repeats(*count))?;
-        }
+        let lines = symptoms
+            .iter()
+            .take(MOST_SYMPTOMS)
+            .map(|(finding, count)| text::headline(finding, Outset::of(report)) + &repeats(*count));
+        let lines: Vec<_> = lines.collect();
+        lines.iter().try_for_each(|line| writeln!(out, "  - {line}"))?;
         if symptoms.len() > MOST_SYMPTOMS {
             writeln!(out, "  - … and {} more, in result.json", symptoms.len() - MOST_SYMPTOMS)?;
         }
-        writeln!(out, "{}", text::chain(cause.fullest(), report, "    "))?;
+        writeln!(out, "{}", cause.chain(&lines).text(report, "    "))?;
         cause.alike().iter().try_for_each(|alike| writeln!(out, "{alike}\n"))?;
     }
     Ok(())
@@ -62,6 +116,12 @@ fn write_totals(report: &Report, out: &mut String) -> std::fmt::Result {
     }
     for cluster in &report.clusters {
         writeln!(out, "{:<8} {}", cluster.name.as_str(), cluster.outline())?;
+        if let Some(platform) = versions::platform(cluster).filter(|_| went_wrong(report)) {
+            writeln!(out, "         {platform}")?;
+        }
+        if let Some(pools) = versions::pools_line(cluster) {
+            writeln!(out, "         pools: {pools}")?;
+        }
     }
     for backend in &report.backends {
         writeln!(out, "probe    {}", plain(&backend.outline(), 300))?;
@@ -154,7 +214,8 @@ pub fn banner(verdict: Verdict) -> String {
 pub fn summary(report: &Report) -> String {
     let mut out = String::new();
     // Writing to a string cannot fail.
-    write_causes(report, &mut out).and_then(|()| write_totals(report, &mut out)).ok();
+    let parts = [write_background, write_causes, write_totals, write_files];
+    parts.iter().try_for_each(|write| write(report, &mut out)).ok();
     let verdict = banner(report.verdict);
     let took = if report.suites.is_empty() {
         String::new()

@@ -1,6 +1,6 @@
 //! Findings as plain text, for the terminal and for JUnit.
 
-use std::fmt::{self, Write};
+use std::{collections::BTreeSet, fmt};
 
 use serde::Serialize;
 
@@ -9,7 +9,7 @@ use crate::{
         Report, Reported, plain,
         text::{defuse, is_unsafe},
     },
-    model::{ObjectRef, kinds},
+    model::{ClusterName, ObjectRef},
     rules::Severity,
 };
 
@@ -74,83 +74,46 @@ pub fn grade(finding: &Reported) -> Grade {
     Grade::of(finding.severity, finding.waived.is_some())
 }
 
+/// What a finding that is `preexisting` came before.
+#[derive(Clone, Copy)]
+pub enum Outset {
+    FirstStep,
+    /// A capture or a watch has no steps.
+    Upgrade,
+}
+
+impl Outset {
+    pub fn of(report: &Report) -> Self {
+        if report.suites.is_empty() { Self::Upgrade } else { Self::FirstStep }
+    }
+}
+
 /// A finding on one line: its rule, cluster, subject and message.
-pub fn headline(finding: &Reported) -> String {
+pub fn headline(finding: &Reported, outset: Outset) -> String {
     let subject = finding.chain.first().filter(|_| finding.rule.0 != crate::rules::RuleName::STEP);
     let subject = subject
         .map_or(format!("\"{}\"", finding.step.as_deref().unwrap_or_default()), |link| {
             link.object.to_string()
         });
-    let mut line = format!("{} [{}] {subject}: {}", finding.rule, finding.cluster, finding.message);
-    if finding.preexisting {
-        line += " (already so before the first step)";
-    }
+    let line = format!("{} [{}] {subject}: {}", finding.rule, finding.cluster, finding.message);
+    let already = match outset {
+        _ if !finding.preexisting => "",
+        Outset::FirstStep => " (already so before the first step)",
+        Outset::Upgrade => " (already so before the upgrade)",
+    };
     let waived = finding.waived.as_ref().map(|reason| format!(" (waived: {})", plain(reason, 300)));
-    plain(&line, 700) + &waived.unwrap_or_default()
+    plain(&line, 700) + already + &waived.unwrap_or_default()
 }
 
-/// A word of a command, quoted for a shell. A capture can hold any name at all.
-fn quoted(word: &str) -> String {
-    shlex::try_quote(&plain(word, 253)).map(Into::into).unwrap_or_default()
+/// The clusters that the findings and their chains are in.
+pub fn involved_clusters(report: &Report) -> BTreeSet<&ClusterName> {
+    let chained = report.chained().into_iter().map(|object| &object.cluster);
+    chained.chain(report.findings.iter().map(|finding| &finding.cluster)).collect()
 }
 
-/// The command that shows more of an object. `crashed` is a pod's container that has a previous log.
-fn look_further(object: &ObjectRef, crashed: Option<&str>, tool: &str) -> String {
-    let scope = if object.namespace.is_empty() {
-        String::new()
-    } else {
-        format!(" -n {}", quoted(&object.namespace))
-    };
-    let ambiguous = object.kind == kinds::MACHINE
-        || object.kind == kinds::MACHINE_SET
-        || !kinds::RECORDED.contains(&object.kind);
-    let group = if ambiguous && !object.kind.group.is_empty() {
-        format!(".{}", object.kind.group)
-    } else {
-        String::new()
-    };
-    let resource = quoted(&format!("{}{group}", object.kind.kind.to_lowercase()));
-    let name = quoted(&object.name);
-    match crashed {
-        _ if object.name == "*" => format!("{tool} get {resource}{scope}"),
-        Some(container) => format!("{tool} logs {name}{scope} -c {} --previous", quoted(container)),
-        None => format!("{tool} describe {resource} {name}{scope}"),
-    }
-}
-
-/// The chain, one link a line, and where to look next.
-pub fn chain(finding: &Reported, report: &Report, indent: &str) -> String {
-    /// The most links that are printed.
-    const MOST_LINKS: usize = 16;
-    let mut text = String::new();
-    for link in finding.chain.iter().take(MOST_LINKS) {
-        let arrow = if link.depth == 0 {
-            String::new()
-        } else {
-            format!("{}└ ", "  ".repeat(link.depth - 1))
-        };
-        let line = plain(&format!("[{}] {}: {}", link.object.cluster, link.object, link.says), 400);
-        writeln!(text, "{indent}{arrow}{line}").ok();
-    }
-    if let Some(rest) = finding.chain.len().checked_sub(MOST_LINKS).filter(|rest| *rest > 0) {
-        writeln!(text, "{indent}… and {rest} more, in result.json").ok();
-    }
-    if let Some((cluster, command)) = next_look(finding, report) {
-        writeln!(text, "{indent}look further, on {cluster}: {command}").ok();
-    }
-    text
-}
-
-/// The cluster to look further on, and the command.
-pub fn next_look(finding: &Reported, report: &Report) -> Option<(String, String)> {
-    let cause = finding.blame.first().filter(|cause| cause.kind != kinds::BACKEND)?;
-    let plain_kubernetes = report.clusters.iter().any(|one| one.name == cause.cluster && one.plain);
-    let command = look_further(
-        cause,
-        finding.crashed.as_deref(),
-        if plain_kubernetes { "kubectl" } else { "oc" },
-    );
-    Some((plain(cause.cluster.as_str(), 200), command))
+/// The parts with semicolons between them, if there are any.
+pub fn joined(parts: impl Iterator<Item = String>) -> Option<String> {
+    parts.reduce(|line, part| format!("{line}; {part}"))
 }
 
 /// The objects' names on one line.

@@ -1,6 +1,8 @@
 //! The reports, as people and CI systems read them.
 
 mod chromium;
+mod filing;
+mod timeline;
 
 use std::path::Path;
 
@@ -15,6 +17,11 @@ const NONE: [&Value; 0] = [];
 const AXIS: &str = "document.getElementById('axis').innerHTML";
 const LANES: &str = "#rows .row:not(.group) .name";
 
+/// Puts the journal of one of the recordings into the folder `run`.
+fn recorded(home: &Home, name: &str) {
+    home.copy(&format!("tests/recordings/{name}"), "run");
+}
+
 fn bundled(home: &Home, name: &str) {
     let journal =
         Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/failed-run/journal.jsonl.zst");
@@ -27,7 +34,7 @@ fn a_failed_run_s_page_is_clicked_zoomed_and_filtered(home: Home) {
     let run = home.run("check run").exits(1);
     let Some(mut page) = Page::open(&run.folder.join("report.html")) else { return };
     assert!(page.text("h1").contains("failed"));
-    assert!(page.text("main > :first-child h2").contains("PodDisruptionBudget/shop/ledger"));
+    assert!(page.text("main > nav + .card h2").contains("PodDisruptionBudget/shop/ledger"));
     let whole = page.eval(AXIS);
 
     page.click(".symptoms a");

@@ -9,7 +9,10 @@ use super::{
     basis::Basis,
     cluster,
     finding::Reported,
+    followed::Followed,
+    request::SentRequest,
     result::Report,
+    status,
     suites::suites,
     timeline::Timeline,
     verdict::{Verdict, rule_doubt},
@@ -26,6 +29,8 @@ use crate::{
 pub struct Digest {
     sequencer: Sequencer,
     timeline: Timeline,
+    followed: Followed,
+    requests: Vec<SentRequest>,
     state: DigestState,
     skipped_files: Vec<String>,
 }
@@ -44,15 +49,29 @@ impl Digest {
     /// Compiles the header's rules.
     pub fn new(header: Header) -> Result<Self, InvalidRule> {
         let state = DigestState::new(header)?;
-        let timeline = Timeline::new(&state.header);
-        Ok(Self { sequencer: Sequencer::default(), timeline, state, skipped_files: Vec::new() })
+        Ok(Self {
+            sequencer: Sequencer::default(),
+            timeline: Timeline::new(&state.header),
+            followed: Followed::new(&state.header),
+            requests: Vec::new(),
+            state,
+            skipped_files: Vec::new(),
+        })
     }
 
     /// Takes the journal's next entry, and returns the findings that it made possible.
     pub fn feed(&mut self, entry: Entry) -> &[Reported] {
         let known = self.state.findings.len();
+        let at = entry.at;
         self.timeline.record(&entry);
+        self.followed.record(&entry);
+        if let Event::Request(request) = &entry.event {
+            self.requests.push(SentRequest::of(request, at, &self.state.header));
+        }
         self.sequencer.push(entry, &mut |entry| self.state.admit(entry));
+        for link in self.state.findings[known..].iter().flat_map(|finding| &finding.chain) {
+            self.followed.follow_chained(&link.object, self.state.judge.world(), at);
+        }
         &self.state.findings[known..]
     }
 
@@ -162,7 +181,8 @@ impl Digest {
             let version = header.vars.get(key)?.as_str()?.parse::<Version>().ok()?;
             (!steps.is_empty()).then(|| version.to_string())
         };
-        Report {
+        let skew = world.hub().map(|hub| hub.skew).unwrap_or_default();
+        let mut report = Report {
             journal_lost: false,
             format: Report::FORMAT,
             uplevel: header.uplevel.clone(),
@@ -185,7 +205,13 @@ impl Digest {
             waivers: header.waivers.clone(),
             backends,
             clusters,
+            requests: self.requests.clone(),
             timeline: self.timeline.clone(),
-        }
+            status: status::of(world, self.state.judged_until + skew),
+            attachments: Default::default(),
+        };
+        let lanes = self.followed.lanes(&report.chained(), world, self.state.judged_until);
+        report.timeline.add(lanes);
+        report
     }
 }

@@ -1,6 +1,7 @@
 //! The timeline's frame, and the data that its script draws. Times are in Unix milliseconds.
 
 use chrono::TimeDelta;
+use indexmap::IndexSet;
 use maud::{Markup, PreEscaped, html};
 use serde::Serialize;
 
@@ -39,9 +40,17 @@ struct LaneGroup {
 struct ChartLane {
     sort: LaneKind,
     name: String,
+    /// The object's whole name, by which a chain refers to its lane.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    /// Its place among the lanes of the chains, which are together and go from symptom to cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chained: Option<usize>,
+    /// Whether nothing happened in it, so that it can be folded away.
+    idle: bool,
     #[serde(rename = "spells")]
     bars: Vec<Bar>,
-    /// The findings whose chains pass through it, and findings_where that blame it.
+    /// The findings whose chains pass through it, and those that blame it.
     findings: Vec<usize>,
     blamed: Vec<usize>,
 }
@@ -90,10 +99,16 @@ impl Bar {
     }
 }
 
+/// What a chain and the timeline both call an object.
+pub fn lane_id(at: &ObjectRef) -> String {
+    plain(&format!("[{}] {at}", at.cluster), 700)
+}
+
 /// Makes the chart of a report, for the findings that the page shows.
 struct ChartBuilder<'a> {
     report: &'a Report,
     findings: &'a [&'a Reported],
+    chained: IndexSet<&'a ObjectRef>,
     /// When the clusters were first seen, which is some time after a provider begins to start them.
     seen: Time,
 }
@@ -114,7 +129,10 @@ impl ChartBuilder<'_> {
         let findings =
             self.findings_where(|one| one.chain.iter().any(|link| Some(&link.object) == at));
         let blamed = self.findings_where(|one| at.is_some_and(|at| one.blame.contains(at)));
-        ChartLane { sort, name: plain(name, 200), bars, findings, blamed }
+        let id = at.map(lane_id);
+        let moves = at.filter(|_| sort >= LaneKind::Chain);
+        let chained = moves.and_then(|at| self.chained.get_index_of(at));
+        ChartLane { sort, name: plain(name, 200), id, chained, idle: false, bars, findings, blamed }
     }
 
     /// A lane for each step that began.
@@ -144,13 +162,20 @@ impl ChartBuilder<'_> {
                         (at.kind.to_string(), Some(at))
                     }
                     LaneSubject::Object(at)
+                        if matches!(sort, LaneKind::Chain | LaneKind::Suite) =>
+                    {
+                        (format!("{} {}", at.kind, at.name), Some(at))
+                    }
+                    LaneSubject::Object(at)
                         if at.kind == kinds::HOST || at.namespace.is_empty() =>
                     {
                         (at.name.clone(), Some(at))
                     }
                     LaneSubject::Object(at) => (format!("{} {}", at.kind, at.name), Some(at)),
                 };
-                self.lane(*sort, &name, lane.intervals.iter().map(Bar::of).collect(), at)
+                let row = self.lane(*sort, &name, lane.intervals.iter().map(Bar::of).collect(), at);
+                let folds = !matches!(sort, LaneKind::Version | LaneKind::Chain | LaneKind::Suite);
+                ChartLane { idle: folds && lane.is_idle() && row.findings.is_empty(), ..row }
             })
             .collect();
         for backend in backends.iter().filter(|backend| backend.totals.cluster == *cluster) {
@@ -166,12 +191,12 @@ impl ChartBuilder<'_> {
                     &backend.outline(),
                     Period { from: self.seen, to: None },
                 )]);
-                lanes.push(self.lane(
-                    LaneKind::Probe,
-                    &format!("{}, {connection}", at.name),
-                    bars.collect(),
-                    Some(&at),
-                ));
+                let name = format!("{}, {connection}", at.name);
+                let row = self.lane(LaneKind::Probe, &name, bars.collect(), Some(&at));
+                lanes.push(ChartLane {
+                    idle: row.bars.len() == 1 && row.findings.is_empty(),
+                    ..row
+                });
             }
         }
         let findings = self.findings_where(|one| one.cluster == *cluster);
@@ -181,7 +206,7 @@ impl ChartBuilder<'_> {
                 ..self.lane(LaneKind::Findings, "all", Vec::new(), None)
             });
         }
-        lanes.sort_by_key(|lane| lane.sort);
+        lanes.sort_by_key(|lane| lane.chained.map_or(lane.sort, |_| LaneKind::Chain));
         LaneGroup { name: plain(cluster.as_str(), 200), lanes }
     }
 
@@ -226,10 +251,12 @@ impl ChartBuilder<'_> {
 
 /// The timeline's part of the page: its controls, and its data.
 pub fn section(report: &Report, findings: &[&Reported]) -> serde_json::Result<Markup> {
-    let starts =
-        report.timeline.lanes.values().filter_map(|lane| Some(lane.intervals.first()?.from));
+    // These lanes go back to when their objects were created.
+    let dated = |kind: &LaneKind| matches!(kind, LaneKind::Chain | LaneKind::Suite);
+    let lanes = report.timeline.lanes.iter().filter(|((kind, _), _)| !dated(kind));
+    let starts = lanes.filter_map(|(_, lane)| Some(lane.intervals.first()?.from));
     let seen = starts.min().unwrap_or(report.started).max(report.started);
-    let chart = ChartBuilder { report, findings, seen }.chart();
+    let chart = ChartBuilder { report, findings, chained: report.chained(), seen }.chart();
     // In JSON a `<` can only be inside a string, where it must not end the element.
     let data = serde_json::to_string(&chart)?.replace('<', "\\u003c");
     let legend = [

@@ -2,13 +2,17 @@
 
 use maud::{Markup, html};
 
-use super::parts::{badge, headings};
+use super::{
+    chain,
+    parts::{badge, headings},
+};
 use crate::{
     analysis::{ObjectChange, Report, Reported, plain},
     report::{
         causes::{Cause, causes, repeats},
+        chain::ShownChain,
         outline::Outline,
-        text,
+        text::{self, Outset},
     },
 };
 
@@ -18,8 +22,6 @@ const MOST_FINDINGS: usize = 300;
 const MOST_CAUSES: usize = 4;
 /// The most symptoms under one cause.
 const MOST_SYMPTOMS: usize = 6;
-/// The most links of one chain.
-const MOST_LINKS: usize = 24;
 
 /// The findings that the page has room for.
 pub struct ShownFindings<'a> {
@@ -27,24 +29,6 @@ pub struct ShownFindings<'a> {
     causes: Vec<Cause<'a>>,
     /// In order of time. A finding's place here is its number on the page.
     pub findings: Vec<&'a Reported>,
-}
-
-/// A finding's chain as a list. `most` is the room for what each object says.
-fn chain(finding: &Reported, most: usize) -> Markup {
-    html! {
-        ol.chain {
-            @for link in finding.chain.iter().take(MOST_LINKS) {
-                @let blamed = finding.blame.contains(&link.object);
-                li style={ "--depth:" (link.depth) } .deeper[link.depth > 0] {
-                    span.dim { (plain(link.object.cluster.as_str(), 100)) " " }
-                    code .blamed[blamed] { (plain(&link.object.to_string(), 300)) }
-                    @if blamed { " " span.tag { "cause" } }
-                    " " (plain(&link.says, most))
-                }
-            }
-            @if finding.chain.len() > MOST_LINKS { li { "… and more, in result.json" } }
-        }
-    }
 }
 
 /// A table of the fields that changed as a finding began.
@@ -84,32 +68,35 @@ impl<'a> ShownFindings<'a> {
         Self { report, causes, findings }
     }
 
-    /// A finding's headline, linked to its details if the page has them.
-    fn link(&self, finding: &Reported, count: usize) -> Markup {
-        let words = text::headline(finding) + &repeats(count);
+    fn headline(&self, finding: &Reported) -> String {
+        text::headline(finding, Outset::of(self.report))
+    }
+
+    /// A finding's line, linked to its details if the page has them.
+    fn link(&self, finding: &Reported, line: &str) -> Markup {
         html! {
             @match self.findings.iter().position(|known| std::ptr::eq(*known, finding)) {
-                Some(index) => a href={ "#finding-" (index) } data-finding=(index) title=(words) { (words) },
-                None => (words),
+                Some(index) => a href={ "#finding-" (index) } data-finding=(index) { (line) },
+                None => (line),
             }
         }
     }
 
-    /// A card for one cause, with its chain and its symptoms.
+    /// A card for one cause, with its symptoms and its chain.
     fn cause(&self, cause: &Cause) -> Markup {
         let symptoms = cause.symptoms();
+        let line =
+            |(finding, count): &(&Reported, usize)| self.headline(finding) + &repeats(*count);
+        let lines: Vec<_> = symptoms.iter().take(MOST_SYMPTOMS).map(line).collect();
         let fails = cause.gravest().fails();
         html! {
             section.card .bad[fails] .warn[!fails] {
                 h2 { (badge(text::grade(cause.gravest()))) " " (cause.title()) }
-                (chain(cause.fullest(), 260))
                 ul.symptoms {
-                    @for (finding, count) in symptoms.iter().take(MOST_SYMPTOMS) { li { (self.link(finding, *count)) } }
+                    @for ((finding, _), line) in symptoms.iter().zip(&lines) { li { (self.link(finding, line)) } }
                     @if symptoms.len() > MOST_SYMPTOMS { li { "… and " (symptoms.len() - MOST_SYMPTOMS) " more" } }
                 }
-                @if let Some((cluster, command)) = text::next_look(cause.fullest(), self.report) {
-                    p.dim { "Look further, on " (cluster) ": " code.command { (command) } }
-                }
+                (chain::draw(&cause.chain(&lines), self.report, 600))
             }
         }
     }
@@ -134,10 +121,11 @@ impl<'a> ShownFindings<'a> {
         html! {
             @if !self.findings.is_empty() { h2 { "Findings" } }
             @for (index, finding) in self.findings.iter().enumerate() {
+                @let headline = [self.headline(finding)];
                 details.finding {
                     summary {
                         (badge(text::grade(finding))) " "
-                        span.dim { (finding.at.format("%T")) } " " (text::headline(finding))
+                        span.dim { (finding.at.format("%T")) } " " (headline[0])
                     }
                     div id={ "finding-" (index) } {
                         p { span.dim { "Expected: " } (plain(&self.report.expected(finding), 700)) }
@@ -145,7 +133,7 @@ impl<'a> ShownFindings<'a> {
                             Some(changed) => (change(changed)),
                             None => p.dim { "No change to an object set this off: it was so at first sight, or a step or the passing of time showed it." },
                         }
-                        (chain(finding, 2000))
+                        (chain::draw(&ShownChain::new(finding, &headline), self.report, 2000))
                     }
                 }
             }

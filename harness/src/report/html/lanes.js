@@ -33,14 +33,20 @@ function pieces(spells) {
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 for (const group of data.groups) {
-  const sorts = [...new Set(group.lanes.map((lane) => lane.sort))];
-  group.lanes.sort((a, b) => sorts.indexOf(a.sort) - sorts.indexOf(b.sort) || (a.sort === "step" ? 0 : byName(a.name, b.name)));
+  const section = (lane) => ("chained" in lane ? "chain" : lane.sort);
+  const sections = [...new Set(group.lanes.map(section))];
+  const within = (a, b) => ("chained" in a ? a.chained - b.chained : a.sort === "step" ? 0 : byName(a.name, b.name));
+  group.lanes.sort((a, b) => sections.indexOf(section(a)) - sections.indexOf(section(b)) || within(a, b));
   group.gaps = group.lanes.filter((lane) => lane.sort === "gaps").flatMap((lane) => lane.spells);
+  // The row that stands for the group's idle lanes. One alone would take as much room folded.
+  const idle = group.lanes.filter((lane) => lane.idle);
+  group.idle = { lanes: idle.length > 1 ? idle : [], folded: true };
+  for (const lane of group.idle.lanes) lane.fold = group.idle;
   for (const lane of group.lanes) {
     lane.group = group;
     lane.pieces = pieces(lane.spells);
     lane.trouble = lane.findings.length > 0 || lane.spells.some((spell) => spell.tone in MARKS);
-    lane.words = [group.name, lane.sort, lane.name, ...new Set(lane.spells.map((spell) => spell.label))].join(" ").toLowerCase();
+    lane.words = [group.name, lane.sort, section(lane), lane.name, lane.id ?? "", ...new Set(lane.spells.map((spell) => spell.label))].join(" ").toLowerCase();
   }
 }
 
@@ -66,17 +72,24 @@ function place(className, from, to, view, track) {
   return made;
 }
 
+function idleName(lanes) {
+  const counts = new Map();
+  for (const lane of lanes) counts.set(lane.sort, (counts.get(lane.sort) ?? 0) + 1);
+  return `${lanes.length} idle lanes: ${[...counts].map(([sort, count]) => `${count} ${sort}${count > 1 && !sort.endsWith("s") ? "s" : ""}`).join(", ")}`;
+}
+
 function drawGroup(group, row) {
-  row.classList.add("group");
-  element("div", "name", `${group.folded ? "▸" : "▾"} ${group.name}`, row);
-  row.setAttribute("aria-label", `${group.name}, ${group.folded ? "folded" : "unfolded"}`);
+  const name = group.name ?? idleName(group.lanes);
+  row.classList.add("group", group.name === undefined ? "fold" : "cluster");
+  element("div", "name", `${group.folded ? "▸" : "▾"} ${name}`, row);
+  row.setAttribute("aria-label", `${name}, ${group.folded ? "folded" : "unfolded"}`);
 }
 
 function drawLane(lane, row, view, chosen) {
   const name = element("div", "name", "", row);
-  element("span", "sort", lane.sort, name);
+  element("span", "sort", lane.sort === "chain" ? "object" : lane.sort, name);
   element("span", lane.blamed.length ? "blamed" : "", lane.name, name);
-  name.title = lane.name;
+  name.title = lane.id ?? lane.name;
   const track = element("div", "track", "", row);
   const pixels = view.width / (view.to - view.from);
   for (const piece of lane.pieces) {
@@ -103,7 +116,8 @@ function drawLane(lane, row, view, chosen) {
   }
   if (chosen.finding) place("moment", chosen.finding.since, chosen.finding.at, view, track);
   const last = lane.pieces.findLast((piece) => piece.open);
-  const cell = element("div", `last ${last?.tone ?? ""}`, last?.label ?? "", row);
+  const missing = !["chain", "suite"].includes(lane.sort) ? "" : lane.pieces.length ? "gone" : "not seen";
+  const cell = element("div", `last ${last?.tone ?? ""}`, last?.label ?? missing, row);
   cell.title = cell.textContent;
   row.setAttribute("aria-label", `${lane.group.name}, ${lane.sort} ${lane.name} ${cell.textContent}`);
 }

@@ -1,12 +1,14 @@
 //! report.html: one file that works offline. All but the timeline works without scripts too.
 
+mod chain;
 mod chart;
+mod filing;
 mod findings;
 pub(super) mod parts;
 
 use maud::{Markup, html};
 
-use self::parts::{badge, doubts, headings, page};
+use self::parts::{badge, doubts, file_link, headings, page};
 use super::{
     outline::Outline,
     summary,
@@ -14,6 +16,7 @@ use super::{
 };
 use crate::{
     analysis::{Report, Verdict, plain, timeline::Period},
+    journal::StepId,
     judge::{RuleOutcome, RuleResult},
     model::HumanDuration,
 };
@@ -23,6 +26,8 @@ const TIMELINE: &str = concat!(include_str!("lanes.js"), include_str!("timeline.
 
 /// A table of each suite's steps.
 fn steps(report: &Report) -> Markup {
+    // Steps are numbered through all the suites.
+    let mut outputs = (0..).map(|index| report.attachments.output.get(&StepId(index)));
     html! {
         @for suite in &report.suites {
             h2 { "Steps of " (plain(&suite.name, 200)) }
@@ -33,7 +38,12 @@ fn steps(report: &Report) -> Markup {
                         td { (plain(&step.name, 200)) }
                         td { (badge(step.verdict)) }
                         td.figure { @if let Some(Period { from, to: Some(to) }) = step.during() { (HumanDuration::between(from, to)) } }
-                        td { (plain(&step.message, 700)) }
+                        td {
+                            (plain(&step.message, 700))
+                            @if let Some(files) = outputs.next().flatten() {
+                                div.files { @for file in files { (file_link(file, &file.name)) " " } }
+                            }
+                        }
                     }
                 }
             }
@@ -86,24 +96,19 @@ fn rules(report: &Report) -> Markup {
     }
 }
 
-/// The clusters, the probes, what was modelled, and the command.
+/// The probes, what the verdict rests on, and what was modelled.
 fn environment(report: &Report) -> Markup {
     let caveats = summary::caveats(report);
     html! {
-        h2 { "Clusters and probes" }
-        dl {
-            @for cluster in &report.clusters { dt { (plain(cluster.name.as_str(), 200)) } dd { (cluster.outline()) } }
-            @for backend in &report.backends { dt { "probe" } dd { (plain(&backend.outline(), 300)) } }
+        @if !report.backends.is_empty() {
+            h2 { "Probes" }
+            @for backend in &report.backends { div { (plain(&backend.outline(), 300)) } }
         }
         h2 { "What the verdict rests on" }
         dl { @for (label, text) in super::basis::lines(report) { dt { (label) } dd { (text) } } }
         h2 #modelled { "What was modelled" }
         @if caveats.is_empty() { p { "Nothing." } }
         dl { @for caveat in &caveats { dt { (caveat.label.unwrap_or_default()) } dd { (plain(&caveat.text, 700)) } } }
-        @if let Some(command) = &report.command {
-            h2 { "To reproduce" }
-            pre.command { (text::inert(command)) }
-        }
     }
 }
 
@@ -125,6 +130,7 @@ pub fn render(report: &Report) -> serde_json::Result<String> {
         facts.push("partly modelled: this tests a suite, and certifies no release".into());
     }
     let body = html! {
+        (filing::contents(report))
         (shown.causes())
         (doubts(&report.doubts))
         @if report.findings.is_empty() && report.verdict == Verdict::Passed {
@@ -132,7 +138,10 @@ pub fn render(report: &Report) -> serde_json::Result<String> {
         }
         (chart::section(report, &shown.findings)?)
         (shown.list())
+        (filing::versions(report))
+        (filing::state(report))
         (steps(report))
+        (filing::reproduce(report))
         (rules(report))
         (environment(report))
     };

@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    analysis::{Verdict, plain},
+    analysis::{Verdict, attachments::Attachment, plain},
     journal::StepVerdict,
     judge::RuleOutcome,
     report::text::{Grade, word},
@@ -143,6 +143,10 @@ pub fn doubts(doubts: &[String]) -> Markup {
             }
         }
     }
+}
+
+pub fn file_link(file: &Attachment, words: &str) -> Markup {
+    html! { a href=(file.href) { (words) } }
 }
 
 pub fn headings(names: &[&str]) -> Markup {

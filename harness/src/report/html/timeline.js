@@ -4,6 +4,7 @@ const whole = { from: data.start - margin, to: data.end + margin * (data.moment 
 const view = { ...whole, width: 0 };
 const chosen = { row: null, piece: null, finding: null };
 const [scroller, axis] = [$("lanes"), $("axis").querySelector(".track")];
+const everyLane = data.groups.flatMap((group) => group.lanes);
 let rows = [];
 
 function draw() {
@@ -29,7 +30,10 @@ function list() {
   rows = data.groups.flatMap((group) => {
     const lanes = group.lanes.filter(wanted);
     [shown, all] = [shown + lanes.length, all + group.lanes.length];
-    return lanes.length ? [group, ...(group.folded ? [] : lanes)] : [];
+    if (!lanes.length || group.folded) return lanes.length ? [group] : [];
+    // A search finds idle lanes too.
+    if (words.some(Boolean) || !lanes.some((lane) => lane.fold)) return [group, ...lanes];
+    return [group, ...lanes.filter((lane) => !lane.fold), group.idle, ...(group.idle.folded ? [] : group.idle.lanes)];
   });
   $("count").textContent = shown === all ? `${all} lanes` : `${shown} of ${all} lanes`;
   $("rows").style.height = `${Math.max(rows.length, 1) * ROW}px`;
@@ -61,7 +65,7 @@ function choose(row, piece) {
   scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, top + ROW - scroller.clientHeight), top);
   if (piece) {
     chosen.finding = null;
-    $("panel").replaceChildren(element("h3", "", `${row.group.name}: ${row.sort} ${row.name}`));
+    $("panel").replaceChildren(element("h3", "", row.id ?? `${row.group.name}: ${row.sort} ${row.name}`));
     for (const spell of piece.spells) {
       const line = element("p", "", "", $("panel"));
       const end = spell.to === null ? "the end" : clock(spell.to, true);
@@ -74,17 +78,22 @@ function choose(row, piece) {
   draw();
 }
 
+// Brings a lane to the middle, whatever hides it.
+function reveal(lane) {
+  if (!rows.includes(lane)) {
+    [$("filter").value, $("trouble").checked, lane.group.folded] = ["", false, false];
+    if (lane.fold) lane.fold.folded = false;
+    list();
+  }
+  scroller.scrollTop = (rows.indexOf(lane) + 0.5) * ROW - scroller.clientHeight / 2;
+}
+
 function jump(index) {
   const finding = data.findings[index];
   if (!finding) return;
-  const lanes = data.groups.flatMap((group) => group.lanes);
-  const lane = lanes.find((one) => one.blamed.includes(index)) ?? lanes.findLast((one) => one.findings.includes(index));
+  const lane = everyLane.find((one) => one.blamed.includes(index)) ?? everyLane.findLast((one) => one.findings.includes(index));
   chosen.finding = finding;
-  if (lane && !rows.includes(lane)) {
-    [$("filter").value, $("trouble").checked, lane.group.folded] = ["", false, false];
-    list();
-  }
-  if (lane) scroller.scrollTop = (rows.indexOf(lane) + 0.5) * ROW - scroller.clientHeight / 2;
+  if (lane) reveal(lane);
   const details = $(`finding-${index}`);
   const heading = element("h3", "", "");
   heading.append(...details.previousElementSibling.cloneNode(true).childNodes);
@@ -166,6 +175,23 @@ for (const link of document.querySelectorAll("a[data-finding]")) {
     jump(+link.dataset.finding);
   };
 }
+// An object on a chain leads to its lane. The panel shows copies, so the page itself listens.
+const laneOf = new Map(everyLane.map((lane) => [lane.id, lane]));
+for (const name of document.querySelectorAll("[data-lane]")) {
+  if (!laneOf.has(name.dataset.lane)) continue;
+  const link = Object.assign(document.createElement("a"), { href: "#timeline", title: "Show it on the timeline" });
+  name.replaceWith(link);
+  link.append(name);
+}
+document.addEventListener("click", (event) => {
+  const lane = laneOf.get(event.target.closest("a")?.querySelector("[data-lane]")?.dataset.lane ?? null);
+  if (!lane) return;
+  event.preventDefault();
+  reveal(lane);
+  choose(lane, lane.pieces.findLast((piece) => piece.tone in MARKS) ?? lane.pieces.at(-1));
+  scroller.focus({ preventScroll: true });
+  $("timeline").scrollIntoView();
+});
 $("filter").oninput = $("trouble").onchange = list;
 $("zoom-in").onclick = KEYS["+"];
 $("zoom-out").onclick = KEYS["-"];
