@@ -14,7 +14,7 @@ use indexmap::IndexSet;
 use super::{
     indicators::{Indicator, LaneKind, Tone, has_lanes},
     lane::{Lane, MOST_INTERVALS},
-    object_state::{steady, unsteady},
+    object_state::{is_in_trouble, steady, unsteady},
     own_objects::{OwnObjects, owners},
 };
 use crate::{
@@ -109,21 +109,16 @@ fn can_follow(at: &ObjectRef) -> bool {
     !has_lanes(&at.kind) && !KindRef::from(&at.kind).is_own() && at.name != "*"
 }
 
-/// Shows an object in these states, or its deletion. A lane's first version also gives its past:
-/// when it was created, and when each state began.
-fn show<'a>(
-    lane: &mut Lane,
-    object: &'a Object,
-    mut states: Vec<Indicator<'a>>,
-    change: Change,
-    at: Time,
-) {
+/// Shows an object's states, or its deletion. A lane's first version also gives its past: when it
+/// was created, and when each state began.
+fn show(lane: &mut Lane, object: &Object, change: Change, at: Time) {
     let first = lane.intervals.is_empty();
     if first && let Some(created) = object.time("metadata.creationTimestamp") {
         lane.add(&Indicator::new(Tone::Plain, ""), created.min(at), at);
     }
-    states.push(steady(object));
     if first || change != Change::Deleted {
+        let mut states = unsteady(object);
+        states.push(steady(object));
         lane.show(&states, at, first);
     }
     if change == Change::Deleted {
@@ -135,7 +130,7 @@ fn show<'a>(
 /// Makes a lane end in an object's last state, or in its absence.
 fn catch_up(lane: &mut Lane, last: Option<&Object>, at: Time) {
     match last {
-        Some(object) => show(lane, object, unsteady(object), Change::Modified, at),
+        Some(object) => show(lane, object, Change::Modified, at),
         None => lane.show(&[], at, false),
     }
 }
@@ -217,18 +212,18 @@ impl Followed {
         if has_room && !self.objects.contains_key(&key) && self.is_own(cluster, change, object) {
             self.follow(&object.reference(cluster), Reason::Inferred, at);
         }
-        let states = unsteady(object);
-        let in_trouble = states.iter().any(|state| state.tone >= Tone::Warning);
         let in_order = self.in_order;
         let update = |lane: &mut Lane| {
             if lane.advance_to(object.revision()) || in_order {
-                show(lane, object, states, change, at);
+                show(lane, object, change, at);
             }
         };
         if let Some(followed) = self.objects.get_mut(&key) {
             followed.unchanged_since = None;
             update(&mut followed.lane);
-        } else if let Some(mut lane) = self.troubled.take(key).or(in_trouble.then(Lane::default)) {
+        } else if let Some(mut lane) =
+            self.troubled.take(key).or_else(|| is_in_trouble(object).then(Lane::default))
+        {
             update(&mut lane);
             self.troubled.put(key, lane);
         }

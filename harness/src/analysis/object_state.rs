@@ -4,7 +4,7 @@
 use super::indicators::{Indicator, Tone};
 use crate::{
     journal::{Fields, Object, relations::pod_counts},
-    model::{Json, kinds},
+    model::{GroupKind, Json, Time, kinds},
 };
 
 /// The types of condition that a healthy object has as True.
@@ -17,33 +17,47 @@ fn containers(pod: &Object) -> impl Iterator<Item = &Json> {
     status.items("initContainerStatuses").iter().chain(status.items("containerStatuses"))
 }
 
-/// Why a pod does not serve. Every pod is pending and then not ready, so those are only busy.
+/// When a pod stopped serving, or else when it was created.
+fn unready_since(pod: &Object) -> Option<Time> {
+    pod.condition("Ready").since().or_else(|| pod.time("metadata.creationTimestamp"))
+}
+
+/// What keeps a pod from running. Most of a journal is pods, so a running one costs few lookups.
 fn pod_trouble(pod: &Object) -> Option<Indicator<'_>> {
-    let ready = pod.condition("Ready");
     let status = pod.at("status");
-    let phase = status.text("phase");
-    if ready.is_true() || phase == "Succeeded" {
-        return None;
-    }
-    let stuck = containers(pod).map(|container| container.at("state.waiting")).find(|waiting| {
-        !matches!(waiting.text("reason"), "" | "ContainerCreating" | "PodInitializing")
-    });
-    let scheduled = pod.condition("PodScheduled");
-    let unready = |tone, label| Indicator {
-        since: ready.since().or_else(|| pod.time("metadata.creationTimestamp")),
-        ..Indicator::new(tone, label)
+    let bad = |label, says| Indicator {
+        says,
+        since: unready_since(pod),
+        ..Indicator::new(Tone::Bad, label)
     };
-    Some(match stuck {
-        Some(waiting) => Indicator {
-            says: waiting.text("message"),
-            ..unready(Tone::Bad, waiting.text("reason"))
+    let stuck = |list| {
+        let mut waits = status.items(list).iter().map(|container| container.at("state.waiting"));
+        let waiting = waits.find(|waiting| {
+            !matches!(waiting.text("reason"), "" | "ContainerCreating" | "PodInitializing")
+        })?;
+        Some(bad(waiting.text("reason"), waiting.text("message")))
+    };
+    match status.text("phase") {
+        "Running" => stuck("containerStatuses"),
+        "Failed" => Some(bad("Failed", status.text("message"))),
+        _ => match pod.condition("PodScheduled") {
+            unplaced if unplaced.is_false() => {
+                Some(Indicator::of(Tone::Warning, "Unschedulable", unplaced))
+            }
+            _ => stuck("initContainerStatuses").or_else(|| stuck("containerStatuses")),
         },
-        None if phase == "Failed" => {
-            Indicator { says: status.text("message"), ..unready(Tone::Bad, phase) }
-        }
-        None if scheduled.is_false() => Indicator::of(Tone::Warning, "Unschedulable", scheduled),
-        None => unready(Tone::Busy, if phase == "Running" { "NotReady" } else { "Pending" }),
-    })
+    }
+}
+
+/// Every pod is pending and then not ready, so these are not trouble in themselves.
+fn pod_starting(pod: &Object) -> Option<Indicator<'_>> {
+    let label = match pod.text("status.phase") {
+        _ if pod.condition("Ready").is_true() => return None,
+        "Succeeded" => return None,
+        "Running" => "NotReady",
+        _ => "Pending",
+    };
+    Some(Indicator { since: unready_since(pod), ..Indicator::new(Tone::Busy, label) })
 }
 
 /// How a condition is shown, if it tells of trouble.
@@ -63,17 +77,24 @@ fn condition_trouble<'a>(object: &'a Object, condition: &'a Json) -> Option<Indi
 }
 
 fn is_workload(object: &Object) -> bool {
-    const KINDS: &[crate::model::GroupKind] =
-        &[kinds::DEPLOYMENT, kinds::DAEMON_SET, kinds::STATEFUL_SET];
+    const KINDS: &[GroupKind] = &[kinds::DEPLOYMENT, kinds::DAEMON_SET, kinds::STATEFUL_SET];
     KINDS.contains(object.kind())
 }
 
-/// The states of an object that are not steady. Most objects have none, and that costs no
-/// allocation.
+/// Whether any of its states is worse than busy.
+pub fn is_in_trouble(object: &Object) -> bool {
+    if *object.kind() == kinds::POD {
+        pod_trouble(object).is_some()
+    } else {
+        unsteady(object).iter().any(|state| state.tone > Tone::Busy)
+    }
+}
+
+/// The states of an object that are not steady.
 pub fn unsteady(object: &Object) -> Vec<Indicator<'_>> {
     let mut states = Vec::new();
     if *object.kind() == kinds::POD {
-        states.extend(pod_trouble(object));
+        states.extend(pod_trouble(object).or_else(|| pod_starting(object)));
     } else {
         let conditions = object.items("status.conditions").iter();
         states.extend(conditions.filter_map(|condition| condition_trouble(object, condition)));
@@ -126,4 +147,45 @@ pub fn steady(object: &Object) -> Indicator<'_> {
         parts.push(format!("generation {}", object.generation()));
     }
     Indicator::new(Tone::Plain, parts.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn waiting(reason: &str) -> Value {
+        json!([{"state": {"waiting": {"reason": reason}}, "restartCount": 2}])
+    }
+
+    fn condition(kind: &str, status: &str) -> Value {
+        json!([{"type": kind, "status": status}])
+    }
+
+    #[rstest]
+    #[case("Pod", json!({"phase": "Running", "conditions": condition("Ready", "True")}), "Running", false)]
+    #[case("Pod", json!({"phase": "Succeeded", "conditions": condition("Ready", "False")}), "Succeeded", false)]
+    #[case("Pod", json!({"phase": "Pending", "containerStatuses": waiting("ContainerCreating")}), "Pending|2 restarts", false)]
+    #[case("Pod", json!({"phase": "Pending", "initContainerStatuses": waiting("ErrImagePull")}), "ErrImagePull|2 restarts", true)]
+    #[case("Pod", json!({"phase": "Pending", "conditions": condition("PodScheduled", "False")}), "Unschedulable|", true)]
+    #[case("PersistentVolumeClaim", json!({"phase": "Pending"}), "Pending|", true)]
+    #[case("ReplicaSet", json!({"conditions": condition("ReplicaFailure", "True")}), "ReplicaFailure|", true)]
+    #[case("Widget", json!({"conditions": condition("Ready", "False")}), "NotReady|", true)]
+    #[case("Widget", json!({"conditions": condition("Ready", "True")}), "Ready", false)]
+    #[case("Widget", json!({"conditions": "nonsense", "phase": 7}), "", false)]
+    fn any_kind_is_shown_by_the_conventions(
+        #[case] kind: &str,
+        #[case] status: Value,
+        #[case] labels: &str,
+        #[case] troubled: bool,
+    ) {
+        let json =
+            json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "a"}, "status": status});
+        let object = Object::new(json).unwrap();
+        let states = unsteady(&object).into_iter().chain([steady(&object)]);
+        assert_eq!(states.map(|state| state.label).collect::<Vec<_>>().join("|"), labels);
+        assert_eq!(is_in_trouble(&object), troubled);
+    }
 }

@@ -33,11 +33,16 @@ pub struct ShownChain<'a> {
     adds_nothing: bool,
 }
 
+/// Whether a finding's line has this object as its subject.
+fn is_about(line: &str, object: &ObjectRef) -> bool {
+    line.contains(&format!("[{}] {object}: ", object.cluster))
+}
+
 /// A link's text without the parts that one of the lines holds in full.
 fn unsaid(link: &Link, lines: &[String]) -> String {
     let says = plain(&link.says, usize::MAX);
-    // Below the first object, the same words about another object are still news.
-    let relevant = |line: &&String| link.depth == 0 || line.contains(&link.object.name);
+    // A cause keeps its evidence, even where a long message about another object quotes it.
+    let relevant = |line: &&String| link.depth == 0 || is_about(line, &link.object);
     let said = |part: &str| lines.iter().filter(relevant).any(|line| line.contains(part));
     let is_repeat = |part: &str| part.len() >= SHORTEST_REPEAT && said(part);
     if is_repeat(&says) || said(&format!("{}: {says}", link.object)) {
@@ -60,9 +65,7 @@ impl<'a> ShownChain<'a> {
             says: unsaid(link, lines),
         };
         let links: Vec<_> = finding.chain.iter().map(shown).collect();
-        let is_named = |object: &ObjectRef| {
-            lines.iter().any(|line| line.contains(&format!("[{}] {object}: ", object.cluster)))
-        };
+        let is_named = |object| lines.iter().any(|line| is_about(line, object));
         let adds_nothing =
             matches!(&links[..], [only] if only.says.is_empty() && is_named(only.object));
         Self { finding, links, remedies: IndexMap::new(), adds_nothing }.with_remedies_of([finding])

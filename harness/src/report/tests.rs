@@ -84,6 +84,8 @@ fn several_remedies_name_their_objects() {
 #[case::short_but_whole("web", 0, "is stuck", "")]
 #[case::short_by_chance("web", 0, "available", "available")]
 #[case::of_another_object("db", 1, MESSAGE, MESSAGE)]
+#[case::of_an_object_that_is_only_mentioned("nodes", 1, MESSAGE, MESSAGE)]
+#[case::further_down("web", 1, MESSAGE, "")]
 #[case::only_its_start_was_said("web", 0, &format!("{MESSAGE} or memory"), &format!("{MESSAGE} or memory"))]
 fn a_link_leaves_out_only_what_was_shown_in_full(
     #[case] name: &str,

@@ -10,7 +10,7 @@ use crate::{
         Report, Reported,
         indicators::{LaneKind, Tone},
         plain,
-        timeline::{LaneSubject, Period, StateInterval},
+        timeline::{Lane, LaneSubject, Period, StateInterval},
     },
     journal::{Connection, StepVerdict},
     model::{ClusterName, ObjectRef, Time, kinds},
@@ -111,6 +111,8 @@ struct ChartBuilder<'a> {
     chained: IndexSet<&'a ObjectRef>,
     /// When the clusters were first seen, which is some time after a provider begins to start them.
     seen: Time,
+    /// Whether the record is one look.
+    moment: bool,
 }
 
 impl ChartBuilder<'_> {
@@ -149,6 +151,21 @@ impl ChartBuilder<'_> {
         LaneGroup { name: "steps".into(), lanes: lanes.collect() }
     }
 
+    /// A lane's bars. An interval with no label says only that its object existed, which is no news
+    /// where another covers it, and is not known to have been steady in a record of one moment.
+    fn bars(&self, lane: &Lane) -> Vec<Bar> {
+        let covers = |other: &StateInterval, blank: &StateInterval| {
+            other.from <= blank.from
+                && other.to.is_none_or(|to| blank.to.is_some_and(|end| to >= end))
+        };
+        let is_news = |blank: &StateInterval| {
+            let mut labelled = lane.intervals.iter().filter(|other| !other.label.is_empty());
+            !(self.moment && blank.to.is_some()) && !labelled.any(|other| covers(other, blank))
+        };
+        let shown = lane.intervals.iter().filter(|one| !one.label.is_empty() || is_news(one));
+        shown.map(Bar::of).collect()
+    }
+
     /// The lanes of a cluster's objects, probes and findings.
     fn cluster(&self, cluster: &ClusterName) -> LaneGroup {
         let Report { timeline, backends, .. } = self.report;
@@ -173,7 +190,7 @@ impl ChartBuilder<'_> {
                     }
                     LaneSubject::Object(at) => (format!("{} {}", at.kind, at.name), Some(at)),
                 };
-                let row = self.lane(*sort, &name, lane.intervals.iter().map(Bar::of).collect(), at);
+                let row = self.lane(*sort, &name, self.bars(lane), at);
                 let folds = !matches!(sort, LaneKind::Version | LaneKind::Chain | LaneKind::Suite);
                 ChartLane { idle: folds && lane.is_idle() && row.findings.is_empty(), ..row }
             })
@@ -225,9 +242,9 @@ impl ChartBuilder<'_> {
 
     /// Puts the groups and the marks together.
     fn chart(&self) -> Chart {
-        let Report { timeline, started, .. } = self.report;
+        let timeline = &self.report.timeline;
         let end = self.report.ended();
-        let moment = timeline.is_one_moment(*started, end);
+        let moment = self.moment;
         let clusters = timeline.clusters.iter().map(|cluster| self.cluster(cluster));
         let mark = |one: &&Reported| FindingMark {
             rule: plain(&one.rule.0, 100),
@@ -256,7 +273,8 @@ pub fn section(report: &Report, findings: &[&Reported]) -> serde_json::Result<Ma
     let lanes = report.timeline.lanes.iter().filter(|((kind, _), _)| !dated(kind));
     let starts = lanes.filter_map(|(_, lane)| Some(lane.intervals.first()?.from));
     let seen = starts.min().unwrap_or(report.started).max(report.started);
-    let chart = ChartBuilder { report, findings, chained: report.chained(), seen }.chart();
+    let moment = report.timeline.is_one_moment(report.started, report.ended());
+    let chart = ChartBuilder { report, findings, chained: report.chained(), seen, moment }.chart();
     // In JSON a `<` can only be inside a string, where it must not end the element.
     let data = serde_json::to_string(&chart)?.replace('<', "\\u003c");
     let legend = [

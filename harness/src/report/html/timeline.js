@@ -66,7 +66,7 @@ function choose(row, piece) {
   if (piece) {
     chosen.finding = null;
     $("panel").replaceChildren(element("h3", "", row.id ?? `${row.group.name}: ${row.sort} ${row.name}`));
-    for (const spell of piece.spells) {
+    for (const spell of piece.spells.filter((one, index) => one.label || index === 0)) {
       const line = element("p", "", "", $("panel"));
       const end = spell.to === null ? "the end" : clock(spell.to, true);
       element("strong", "", spell.label, line);
