@@ -39,8 +39,9 @@ pub fn run(spec: &CheckSpec, console: &Console) -> JobResult<Verdict> {
     let folder = folder::choose(spec.judging.artifacts.as_deref(), "check")?;
     // An earlier verdict must not be taken for this one, should the input be refused.
     report::remove_reports(&folder);
-    let judged = match spec.paths.iter().find_map(|path| journal::find(path)) {
-        Some(journal) => judge_run(&journal, spec),
+    let journal = spec.paths.iter().find_map(|path| journal::find(path));
+    let judged = match &journal {
+        Some(journal) => judge_run(journal, spec),
         None => judge_capture(spec),
     };
     let JudgedInput { digest, source } = judged.map_err(JobError::BadInput)?;
@@ -48,7 +49,11 @@ pub fn run(spec: &CheckSpec, console: &Console) -> JobResult<Verdict> {
         "{}\n{source}",
         report::status(digest.judge().world(), digest.judged_until())
     ));
-    output::publish(&digest.report(), &folder, console)
+    let mut report = digest.report();
+    if let Some(run) = journal.as_deref().and_then(Path::parent) {
+        report.attachments = report::attachments::find(&report, run, &folder);
+    }
+    output::publish(&report, &folder, console)
 }
 
 /// Replays an earlier run's journal, with any rules and variables that were given.

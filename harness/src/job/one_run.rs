@@ -176,12 +176,13 @@ impl<'a> Job<'a> {
         };
         let world = session.recorder.world();
         let resumable = session.resumable();
-        let report = session
+        let mut report = session
             .close(ending.clone(), self.interrupts.reach(2))
             .await
             .map_err(JobError::could_not_run)?;
-        let written = output::publish(&report, folder, self.console);
+        let written = output::publish_run(&mut report, folder, folder, self.console);
         self.save_diagnostics(&report, &world, &apis, provider, folder).await;
+        output::link_saved_files(&mut report, folder, self.console);
         self.interrupts.unless_twice(self.clean_up(&created, &apis, lease_guard)).await;
         if resumable && ending == Ending::Interrupted {
             let folder = folder.display();

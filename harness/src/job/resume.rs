@@ -33,7 +33,7 @@ pub async fn run(spec: &ResumeSpec, console: &Console) -> JobResult<Verdict> {
     let invocation = past.record.header.invocation.clone();
     if past.finished {
         console.print("This run had ended, so there is nothing to carry on.");
-        let verdict = output::publish(&past.report(), &past.folder, console);
+        let verdict = output::publish_run(&mut past.report(), &past.folder, &past.folder, console);
         if let Some(invocation) = invocation.filter(|run| matches!(run.task, Task::E2e(_))) {
             finish_cleanup(spec, &invocation, past, console).await;
         }

@@ -65,7 +65,7 @@ pub(super) async fn follow(
     let world = session.recorder.world();
     let now = session.recorder.now();
     drop(watch);
-    let report =
+    let mut report =
         session.close(ending, interrupts.reach(2)).await.map_err(JobError::could_not_run)?;
     if let Some(hub) = world.hub().filter(|hub| hub.baselined) {
         console.print(&report::status(&world, now + hub.skew));
@@ -73,5 +73,6 @@ pub(super) async fn follow(
     let verdict = output::publish(&report, &folder, &console);
     let saved = interrupts.unless_twice(save_evidence(&report, &world, &apis, &folder)).await;
     output::mention_evidence(saved, &console);
+    output::link_saved_files(&mut report, &folder, &console);
     verdict
 }

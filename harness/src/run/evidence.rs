@@ -14,6 +14,7 @@ use crate::{
     journal::{Fields, Object, World},
     model::{ClusterName, ObjectRef, kinds, yaml},
     observe::{Api, scrub_output},
+    report::attachments::{EVIDENCE, evidence_folder, file_name},
 };
 
 const MOST_OBJECTS: usize = 200;
@@ -29,13 +30,11 @@ pub async fn save_evidence(
     let links =
         report.findings.iter().filter(|finding| finding.fails()).flat_map(|finding| &finding.chain);
     let objects: BTreeSet<_> = links.map(|link| &link.object).collect();
-    let root = folder.join("evidence");
+    let root = folder.join(EVIDENCE);
     let saves =
         objects.into_iter().take(MOST_OBJECTS).filter_map(|at| Some((at, world.get(at)?))).map(
             |(at, object)| {
-                let folder = [at.cluster.as_str(), &at.kind.kind, &at.namespace, &at.name]
-                    .iter()
-                    .fold(root.clone(), |path, part| path.join(safe(part)));
+                let folder = folder.join(evidence_folder(at));
                 async move {
                     std::fs::create_dir_all(&folder)?;
                     std::fs::write(folder.join("object.yaml"), yaml::to_string(object.json()))?;
@@ -49,11 +48,6 @@ pub async fn save_evidence(
         );
     futures::stream::iter(saves).buffer_unordered(8).try_collect::<()>().await?;
     Ok(root.exists().then_some(root))
-}
-
-fn safe(name: &str) -> String {
-    name.trim_start_matches('.')
-        .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.', "_")
 }
 
 async fn fetch(api: &Api, at: &ObjectRef, object: &Object, folder: &Path) -> io::Result<()> {
@@ -85,7 +79,10 @@ async fn fetch(api: &Api, at: &ObjectRef, object: &Object, folder: &Path) -> io:
                 )
                 .await;
             let text = log.unwrap_or_else(|error| format!("The log could not be read: {error}\n"));
-            std::fs::write(folder.join(format!("{}.{suffix}", safe(name))), scrub_output(&text))?;
+            std::fs::write(
+                folder.join(format!("{}.{suffix}", file_name(name))),
+                scrub_output(&text),
+            )?;
         }
     }
     Ok(())
