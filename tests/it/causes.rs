@@ -29,11 +29,18 @@ fn error_about(place: &str) -> &'static Value {
 }
 
 fn words(finding: &Value) -> String {
-    items(&finding["chain"]).iter().map(|link| format!("{}\n", link["says"].as_str().unwrap())).collect()
+    items(&finding["chain"])
+        .iter()
+        .map(|link| format!("{}\n", link["says"].as_str().unwrap()))
+        .collect()
 }
 
 #[rstest]
-#[case::webhook("hooked", "Service/policy/policy ValidatingWebhookConfiguration/policy", "failed calling webhook")]
+#[case::webhook(
+    "hooked",
+    "Service/policy/policy ValidatingWebhookConfiguration/policy",
+    "failed calling webhook"
+)]
 #[case::quota("rationed", "ResourceQuota/rationed/none", "exceeded quota")]
 #[case::service_account("nameless", "ServiceAccount/nameless/robot", "does not exist")]
 #[case::priority_class("ranked", "PriorityClass/urgent", "no PriorityClass with name")]
@@ -41,7 +48,11 @@ fn words(finding: &Value) -> String {
 #[case::pod_security("restricted", "Namespace/restricted", "violates PodSecurity")]
 #[case::unbound_claim("stateful", "PersistentVolumeClaim/stateful/data", "FailedBinding")]
 #[case::finalizer("leaving", "Widget/leaving/held", "example.com/keep")]
-#[case::aggregated_api("v1.absent.example.com", "Service/policy/absent APIService/v1.absent.example.com", "ServiceNotFound")]
+#[case::aggregated_api(
+    "v1.absent.example.com",
+    "Service/policy/absent APIService/v1.absent.example.com",
+    "ServiceNotFound"
+)]
 #[case::custom_kind("custom", "Widget/custom/part", "NoQuorum")]
 fn the_cause_is_named(#[case] place: &str, #[case] blame: &str, #[case] quoted: &str) {
     let finding = error_about(place);
@@ -77,19 +88,31 @@ rules:
 fn a_user_s_own_links_are_followed(home: Home) {
     home.write("links.yaml", LINKS);
     let object = |kind, name, rest| {
-        format!("---\n{{apiVersion: example.com/v1, kind: {kind}, metadata: {{namespace: a, name: {name}}}, {rest}}}\n")
+        format!(
+            "---\n{{apiVersion: example.com/v1, kind: {kind}, metadata: {{namespace: a, name: {name}}}, {rest}}}\n"
+        )
     };
     let certificate = object("Certificate", "web", "spec: {issuer: gone}, status: {verdict: bad}");
     home.write("capture.yaml", certificate + &object("Issuer", "other", "spec: {}"));
-    let ran = home.run("check capture.yaml --rules links.yaml").exits(1).says("was refused by gone");
+    let ran =
+        home.run("check capture.yaml --rules links.yaml").exits(1).says("was refused by gone");
     assert_eq!(ran.findings(), ["issued: Issuer/a/gone"]);
 }
 
 #[rstest]
-#[case("self.spec.issuer }\n    missing", "slef.spec.issuer }\n    missing", "did you mean `self`?")]
+#[case(
+    "self.spec.issuer }\n    missing",
+    "slef.spec.issuer }\n    missing",
+    "did you mean `self`?"
+)]
 #[case("    missing: true", "    mising: true", "missing")]
 #[case(", name: self.spec.issuer }", " }", "`missing` needs a `name`")]
-fn a_slip_in_a_link_is_refused(home: Home, #[case] right: &str, #[case] wrong: &str, #[case] why: &str) {
+fn a_slip_in_a_link_is_refused(
+    home: Home,
+    #[case] right: &str,
+    #[case] wrong: &str,
+    #[case] why: &str,
+) {
     home.write("links.yaml", LINKS.split("---").next().unwrap().replace(right, wrong));
     home.run("lint links.yaml").exits(2).says("links.yaml:").says(why);
 }

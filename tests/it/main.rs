@@ -2,6 +2,7 @@
 
 mod action;
 mod captures;
+mod causes;
 mod docs;
 #[cfg(target_os = "linux")]
 mod egress;

@@ -29,6 +29,8 @@ pub enum Res {
     ControllerConfig,
     MachineOSConfig,
     MachineOSBuild,
+    MachineConfigNode,
+    MachineConfiguration,
     Scheduler,
     HostedCluster,
     NodePool,
@@ -76,9 +78,10 @@ impl Res {
             Crd => "apiextensions.k8s.io/v1",
             ClusterVersion | ClusterOperator | Infrastructure => "config.openshift.io/v1",
             MachineConfigPool | MachineConfig => "machineconfiguration.openshift.io/v1",
-            ControllerConfig | MachineOSConfig | MachineOSBuild => {
+            ControllerConfig | MachineOSConfig | MachineOSBuild | MachineConfigNode => {
                 "machineconfiguration.openshift.io/v1"
             }
+            MachineConfiguration => "operator.openshift.io/v1",
             Scheduler => "config.openshift.io/v1",
             HostedCluster | NodePool => "hypershift.openshift.io/v1beta1",
             MachineDeployment | MachineSet | Machine => "cluster.x-k8s.io/v1beta2",

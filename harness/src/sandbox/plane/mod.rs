@@ -31,7 +31,8 @@ use crate::model::Version;
 const MASTERS: Option<&str> = Some("system:masters");
 /// The controllers that the controller manager runs.
 const CONTROLLERS: &str = "deployment,replicaset,daemonset,statefulset,job,disruption,nodelifecycle,\
-                           taint-eviction-controller,garbagecollector,podgc,serviceaccount,namespace";
+                           taint-eviction-controller,garbagecollector,podgc,serviceaccount,namespace,\
+                           resourcequota,persistentvolume-binder";
 
 /// One cluster's servers. Dropping it ends them.
 pub struct Plane {

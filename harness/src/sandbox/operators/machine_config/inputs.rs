@@ -10,7 +10,14 @@ use crate::sandbox::{
 };
 
 /// The controller does not start until it can list each of these.
-const WATCHED: [Res; 4] = [ControllerConfig, MachineOSConfig, MachineOSBuild, Scheduler];
+const WATCHED: [Res; 6] = [
+    ControllerConfig,
+    MachineOSConfig,
+    MachineOSBuild,
+    MachineConfigNode,
+    MachineConfiguration,
+    Scheduler,
+];
 
 /// Creates the CRDs, the ControllerConfig and the Scheduler.
 pub async fn create(site: &Site) -> Reconciled {
