@@ -146,12 +146,16 @@ links:
     to: { kind: LimitRange, namespace: "self.metadata.?namespace.orValue('')" }
     evenIfWell: true
 
-  - from: "*"
+  - &confined
+    from: "*"
     description: A message says that the namespace's Pod Security level refused.
-    if: text.contains('violates PodSecurity')
+    if: text.contains('violates PodSecurity') && !has(self.metadata.ownerReferences)
     to: { kind: Namespace, name: "self.metadata.?namespace.orValue('')" }
     evenIfWell: true
     sharesBlame: always
+    rank: 9
+  # Its owner wrote the pod's template.
+  - { <<: *confined, if: "text.contains('violates PodSecurity') && has(self.metadata.ownerReferences)", sharesBlame: never }
 
   - from: "*"
     description: A message says that a priority class does not exist.
@@ -192,7 +196,6 @@ links:
     if: health == 'deleting'
     to: "*"
     where: target.metadata.?namespace.orValue('') == self.metadata.name && has(target.metadata.deletionTimestamp)
-    rank: 11
     evenIfWell: true
 
   - from: Backend

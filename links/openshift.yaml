@@ -30,7 +30,7 @@ health:
       wrong: self.conditionsWith('Available=False Degraded=True Progressing=True')
       reports: "'reports version \"' + self.versionOf('operator') + '\"'"
     unwell: available.status != 'True' || degraded.status == 'True'
-    since: "(available.status != 'True' ? available : degraded).lastTransitionTime"
+    since: "(available.status in ['True', ''] ? degraded : available).lastTransitionTime"
   - for: ClusterOperator
     let: *operator
     says: "{{ size(wrong) > 0 ? describe([wrong[0], reports]) : reports + ', and no trouble' }}"

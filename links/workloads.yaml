@@ -158,6 +158,7 @@ links:
     description: A revision whose pods cannot be created.
     to: { kind: ReplicaSet.apps, namespace: self.metadata.namespace, selector: "self.?spec.selector" }
     where: target.condition('ReplicaFailure').status == 'True'
+    rank: 9
 
   - from: Job.batch
     description: Its pods, while it runs.

@@ -1,6 +1,6 @@
 apiVersion: apps/v1
 kind: Deployment
-metadata: { namespace: commanded, name: app }
+metadata: { name: app }
 spec:
   selector: { matchLabels: { app: app } }
   template:

@@ -18,8 +18,6 @@
 ---
 { apiVersion: v1, kind: Namespace, metadata: { name: custom } }
 ---
-{ apiVersion: v1, kind: Namespace, metadata: { name: commanded } }
----
 { apiVersion: v1, kind: Namespace, metadata: { name: restricted, labels: { pod-security.kubernetes.io/enforce: restricted } } }
 ---
 { apiVersion: v1, kind: ResourceQuota, metadata: { namespace: rationed, name: none }, spec: { hard: { pods: "0" } } }

@@ -1,7 +1,7 @@
 apiVersion: uplevel/v1
 kind: Suite
 name: causes
-description: Each namespace breaks in a way of its own. Then a command fails, while one more breaks.
+description: Each namespace breaks in a way of its own.
 steps:
   - apply: { files: [obstacles.yaml], cleanup: false }
   - wait: { for: ResourceQuota/rationed/none, that: has(self.status.hard) }
@@ -27,10 +27,3 @@ steps:
             service: { namespace: policy, name: absent }
   - wait: { for: APIService/v1.absent.example.com, that: "self.condition('Available').reason == 'ServiceNotFound'" }
   - wait: { for: Deployment, that: "self.metadata.name != 'app' || self.metadata.namespace == 'stateful' || self.condition('ReplicaFailure').status == 'True'" }
-  - parallel:
-      - run: [sh, -c, "touch begun; until [ -e broken ]; do sleep 0.1; done; exit 1"]
-      - steps:
-          - run: [sh, -c, "until [ -e begun ]; do sleep 0.1; done"]
-          - apply: { files: [commanded.yaml], cleanup: false }
-          - wait: { for: Deployment/commanded/app, that: "self.condition('ReplicaFailure').status == 'True'" }
-          - run: [touch, broken]

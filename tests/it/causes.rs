@@ -7,13 +7,18 @@ use serde_json::Value;
 
 use crate::support::{Home, SMALL, UNHURRIED, home, items, shared_turn};
 
-/// The result of one run, in which each namespace breaks in a way of its own.
-static RESULT: LazyLock<Value> = LazyLock::new(|| {
+/// Runs a suite of `tests/causes`, which must fail.
+fn failed(suite: &str) -> Value {
     let (home, _turn) = (home(), shared_turn());
     home.copy("tests/causes", "causes");
-    let arguments = "e2e --profile openshift --suite causes/suite.yaml --set recoveryTolerance=1s";
-    home.run(&format!("{arguments} {SMALL} {UNHURRIED}")).exits(1).result
-});
+    let arguments = "e2e --profile openshift --set recoveryTolerance=1s";
+    home.run(&format!("{arguments} --suite causes/{suite}.yaml {SMALL} {UNHURRIED}"))
+        .exits(1)
+        .result
+}
+
+/// The result of one run, in which each namespace breaks in a way of its own.
+static RESULT: LazyLock<Value> = LazyLock::new(|| failed("suite"));
 
 /// The error whose chain starts at an object in this namespace, or of this name.
 #[track_caller]
@@ -21,9 +26,10 @@ fn error_about(place: &str) -> &'static Value {
     let findings = items(&RESULT["findings"]);
     let about = |finding: &&Value| {
         let symptom = &finding["chain"][0];
-        finding["rule"] != "step" && (symptom["namespace"] == place || symptom["name"] == place)
+        symptom["namespace"] == place || symptom["name"] == place
     };
-    let found = findings.iter().find(about).unwrap_or_else(|| panic!("{findings:#?}"));
+    let found =
+        findings.iter().find(about).unwrap_or_else(|| panic!("none in {}", RESULT["findings"]));
     assert_eq!(found["severity"], "error");
     found
 }
@@ -45,9 +51,21 @@ fn words(finding: &Value) -> String {
 #[case::service_account("nameless", "ServiceAccount/nameless/robot", "does not exist")]
 #[case::priority_class("ranked", "PriorityClass/urgent", "no PriorityClass with name")]
 #[case::limit_range("limited", "LimitRange/limited/small", "maximum cpu usage")]
-#[case::pod_security("restricted", "Namespace/restricted", "violates PodSecurity")]
-#[case::unbound_claim("stateful", "PersistentVolumeClaim/stateful/data", "FailedBinding")]
-#[case::finalizer("leaving", "Widget/leaving/held", "example.com/keep")]
+#[case::pod_security(
+    "restricted",
+    "Namespace/restricted Deployment/restricted/app",
+    "violates PodSecurity"
+)]
+#[case::unbound_claim(
+    "stateful",
+    "PersistentVolumeClaim/stateful/data",
+    "unbound immediate PersistentVolumeClaims"
+)]
+#[case::finalizer(
+    "leaving",
+    "Service/policy/absent APIService/v1.absent.example.com Widget/leaving/held",
+    "example.com/keep"
+)]
 #[case::aggregated_api(
     "v1.absent.example.com",
     "Service/policy/absent APIService/v1.absent.example.com",
@@ -63,7 +81,8 @@ fn the_cause_is_named(#[case] place: &str, #[case] blame: &str, #[case] quoted: 
 
 #[test]
 fn a_failed_command_is_diagnosed_from_what_broke_while_it_ran() {
-    let step = items(&RESULT["findings"]).iter().find(|finding| finding["rule"] == "step").unwrap();
+    let result = failed("command");
+    let step = items(&result["findings"]).iter().find(|finding| finding["rule"] == "step").unwrap();
     assert_eq!(step["blame"], serde_json::json!(["ServiceAccount/commanded/robot"]), "{step:#}");
 }
 

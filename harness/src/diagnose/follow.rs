@@ -119,6 +119,8 @@ impl<'a> Following<'a> {
     fn run(&self) -> Result<Followed, Undecided> {
         let mut followed = Followed::default();
         let Some((scope, cx)) = self.scope()?.zip(self.destination()) else { return Ok(followed) };
+        let here = self.link.query.bindings.iter().filter(|binding| binding.cluster.is_none());
+        followed.notes.extend(here.filter_map(|binding| self.from.unseen(&binding.kind)));
         let to = self.link.to.as_ref();
         let namespace = to.and_then(|to| to.namespace.as_ref()).map(|given| given.text(&scope));
         let namespace = namespace.transpose()?;

@@ -46,6 +46,7 @@ fn blocked_drain(kind: &GroupKind, access: Option<Access>) -> World {
         let object = Arc::new(Object::new(json).unwrap());
         world.apply(&Event::Object { cluster: cluster(), change: Change::Added, object });
     }
+    world.apply(&Event::Baseline { cluster: cluster() });
     world
 }
 
@@ -59,7 +60,7 @@ fn denied() -> Option<Access> {
 
 #[rstest]
 #[case::all_seen(kinds::BUDGET, Some(Access::Watched), &["Ready but cordoned", "allows 0 disruptions: 1 pods are healthy, and it needs 1"])]
-#[case::not_followed(kinds::HOST, denied(), &["Ready but cordoned", "allows 0 disruptions: 1 pods are healthy, and it needs 1"])]
+#[case::not_followed(kinds::DAEMON_SET, denied(), &["Ready but cordoned", "allows 0 disruptions: 1 pods are healthy, and it needs 1"])]
 #[case::denied(kinds::BUDGET, denied(), &["Ready but cordoned; PodDisruptionBudget cannot be read on hub"])]
 #[case::not_recorded(kinds::POD, None, &["Ready but cordoned; Pod was not recorded on hub"])]
 #[case::the_symptom_itself(kinds::NODE, denied(), &["is stuck; Node cannot be read on hub"])]

@@ -62,7 +62,7 @@ pub fn walk(symptoms: &[Suspect], inspect: &dyn Fn(&Suspect) -> Inspection) -> D
     let mut quoted = HashSet::new();
     let link = |(place, (object, visit)): (usize, (ObjectRef, Visit))| {
         let Inspection { mut says, event, remedy, .. } = visit.inspection;
-        if let Some((heading, message)) = event.filter(|(_, message)| !says.contains(message))
+        if let Some((heading, message)) = event.filter(|(_, message)| !repeats(message, &says))
             && quoted.insert(message.clone())
         {
             says +=
@@ -79,6 +79,12 @@ pub fn walk(symptoms: &[Suspect], inspect: &dyn Fn(&Suspect) -> Inspection) -> D
         }
     };
     Diagnosis { chain: walk.visits.into_iter().enumerate().map(link).collect(), blame }
+}
+
+/// Whether an Event only repeats an object's words. It may begin differently, with a lead such as
+/// `Error creating: ` and another pod's name, so its latter half decides.
+fn repeats(event: &str, says: &str) -> bool {
+    says.contains(&event[event.floor_char_boundary(event.len() / 2)..])
 }
 
 impl Walk {

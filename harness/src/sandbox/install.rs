@@ -6,10 +6,7 @@ use serde_json::{Value, json};
 use super::{
     error::Reconciled,
     json_ext::{JsonExt, hash},
-    operators::{
-        bootstrap::config_map,
-        hypershift::{hosts, real_node_pools},
-    },
+    operators::{bootstrap::config_map, hypershift::hosts},
     resources::Res,
     settings::{GuestNames, UpgradeType},
     site::Site,
@@ -107,7 +104,7 @@ async fn guest(hub: &Site, names: &GuestNames) -> Reconciled {
 ///
 /// Until the user starts their own NodePool controller, a hosted cluster has no nodes to install on.
 pub fn finished(site: &Site) -> bool {
-    let nodeless = real_node_pools(site.settings());
+    let nodeless = site.settings().real_node_pools();
     if nodeless && !site.is_hub() {
         return true;
     }

@@ -3,6 +3,8 @@
 #[cfg(feature = "bench")]
 mod bare;
 mod control;
+mod conversion;
+mod conversion_webhook;
 mod error;
 mod fault;
 mod install;

@@ -4,7 +4,12 @@ use std::{str::FromStr, time::Duration};
 
 use serde_json::Value;
 
-use super::{fault::Fault, plane::Binaries, releases::Releases, unmodelled::Unmodelled};
+use super::{
+    fault::Fault,
+    plane::Binaries,
+    releases::Releases,
+    unmodelled::{Model, Unmodelled},
+};
 use crate::model::Version;
 
 /// The clusters, releases and fault of one sandbox.
@@ -54,6 +59,11 @@ pub(super) struct GuestNames {
 }
 
 impl Settings {
+    /// Whether the user runs the NodePool controller.
+    pub fn real_node_pools(&self) -> bool {
+        self.unmodelled.contains(Model::NodePool)
+    }
+
     /// The names of each HostedCluster and of its NodePool.
     pub(super) fn guests(&self) -> impl Iterator<Item = GuestNames> {
         let names = |number| {

@@ -13,11 +13,11 @@ use serde_json::json;
 
 use super::{
     control::Control,
+    conversion_webhook::Webhook,
     error::{ReconcileError, Reconciled},
     fault::Fault,
     json_ext::JsonExt,
     logs::Logs,
-    operators::hypershift::{self, cluster_api::webhook::Webhook},
     plane::{self, Plane},
     resources::{self, Res},
     settings::Settings,
@@ -115,9 +115,9 @@ impl Site {
         }
         custom.extend(resources::HYPERSHIFT.iter().filter(|_| site.is_hub() && settings.hosted));
         let mut webhook = None;
-        if site.is_hub() && hypershift::real_node_pools(settings) {
+        if site.is_hub() && settings.real_node_pools() {
             custom.extend(resources::NODE_POOL_CONTROLLER);
-            webhook = Some(Webhook::start(&site).await?);
+            webhook = Some(Webhook::start(site.plane().ok(), site.control()).await?);
         }
         let crds = custom.iter().map(|res: &Res| {
             let real = settings.crds.iter().find(|crd| crd.name() == res.crd_name());

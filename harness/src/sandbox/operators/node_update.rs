@@ -4,12 +4,8 @@
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::machine_config::{daemon, drain_controller};
-use crate::{
-    model::Version,
-    sandbox::{
-        error::Reconciled, json_ext::JsonExt, resources::Res, site::Site, store::SharedObject,
-    },
+use crate::sandbox::{
+    error::Reconciled, json_ext::JsonExt, resources::Res, site::Site, store::SharedObject,
 };
 
 /// One of the node's `machineconfiguration.openshift.io/` annotations.
@@ -66,10 +62,4 @@ pub async fn drain(site: &Site, node: &SharedObject) -> Reconciled<bool> {
         site.control().retry_soon();
     }
     Ok(pods.is_empty())
-}
-
-/// Takes a hosted cluster's node a step towards its `desiredConfig`, which is of this release.
-pub async fn advance(site: &Site, node: &SharedObject, release: &Version) -> Reconciled {
-    daemon::advance(site, node, release).await?;
-    drain_controller::reconcile(site, node).await
 }

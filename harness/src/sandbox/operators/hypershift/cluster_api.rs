@@ -2,12 +2,10 @@
 //! conditions of `v1beta1`, which HyperShift reads, under `status.deprecated`.
 
 mod agent_machine;
-pub mod conversion;
 pub mod machine;
 pub mod machine_deployment;
 pub mod machine_set;
 mod machine_status;
-pub mod webhook;
 
 use serde_json::{Value, json};
 

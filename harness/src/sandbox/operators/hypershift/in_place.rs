@@ -10,7 +10,10 @@ use super::{
     cluster_api::machine::node_of,
     ignition,
 };
-use crate::sandbox::operators::node_update::{self, annotate, state, updating};
+use crate::sandbox::operators::{
+    machine_config::{daemon, drain_controller},
+    node_update::{self, annotate, state, updating},
+};
 use crate::sandbox::{
     Fault, error::Reconciled, json_ext::JsonExt, resources::Res, site::Site, store::SharedObject,
 };
@@ -91,7 +94,8 @@ async fn roll(hub: &Site, guest: &Site, set: &SharedObject) -> Reconciled {
         if busy(node) {
             // The target may have moved since this node was given its config.
             let own = release_of(state(node, "desiredConfig"));
-            node_update::advance(guest, node, own.as_ref().unwrap_or(&release)).await?;
+            daemon::advance(guest, node, own.as_ref().unwrap_or(&release)).await?;
+            drain_controller::reconcile(guest, node).await?;
         } else if room > 0 && degraded.is_none() && !upgraded(node, target) {
             room -= 1;
             annotate(guest, node, &[("desiredConfig", target)]).await?;

@@ -17,12 +17,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 
 use self::cluster_api::{machine, machine_deployment, machine_set};
-use crate::sandbox::{Settings, resources::Res::*, site::Site, unmodelled::Model};
-
-/// Whether the user runs the NodePool controller.
-pub fn real_node_pools(settings: &Settings) -> bool {
-    settings.unmodelled.contains(Model::NodePool)
-}
+use crate::sandbox::{resources::Res::*, site::Site};
 
 /// Starts the controllers on the hub.
 pub fn start(site: &Arc<Site>) {
@@ -31,7 +26,7 @@ pub fn start(site: &Arc<Site>) {
         &[HostedCluster, Deployment, ClusterVersion],
         |site| hosted_cluster::reconcile_all(site).boxed(),
     );
-    if !real_node_pools(site.settings()) {
+    if !site.settings().real_node_pools() {
         site.run_controller(
             "NodePool controller",
             &[NodePool, HostedCluster, MachineDeployment, MachineSet, Machine, Secret, ConfigMap],

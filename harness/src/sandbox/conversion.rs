@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use crate::sandbox::json_ext::JsonExt;
+use super::json_ext::JsonExt;
 
 /// The version that HyperShift's NodePool controller speaks.
 pub const OLD: &str = "v1beta1";

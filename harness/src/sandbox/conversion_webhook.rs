@@ -13,8 +13,13 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
-use super::conversion::{OLD, convert};
-use crate::sandbox::{json_ext::JsonExt, resources::Res, site::Site};
+use super::{
+    control::Control,
+    conversion::{OLD, convert},
+    json_ext::JsonExt,
+    plane::Plane,
+    resources::Res,
+};
 
 /// The most bytes that one request may have.
 const LARGEST_REVIEW: usize = 16 << 20;
@@ -26,9 +31,9 @@ impl Webhook {
     /// Serves until the sandbox stops.
     ///
     /// An API server shows a webhook no certificate. This one only rewrites what it is sent.
-    pub async fn start(hub: &Site) -> Result<Self> {
+    pub async fn start(hub: Option<&Plane>, control: &Arc<Control>) -> Result<Self> {
         let remedy = "unmodelled=node-pool needs the sandbox's own hub; use --profile hypershift";
-        let authority = &hub.plane().context(remedy)?.authority;
+        let authority = &hub.context(remedy)?.authority;
         let identity = authority.issue("cluster-api", None)?;
         let config = rustls::ServerConfig::builder_with_provider(crate::model::tls::provider())
             .with_safe_default_protocol_versions()?
@@ -40,8 +45,8 @@ impl Webhook {
         let tls = TlsAcceptor::from(Arc::new(config));
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("https://{}/convert", listener.local_addr()?);
-        let control = hub.control().clone();
-        hub.control().spawn(async move {
+        let control = control.clone();
+        control.clone().spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
                 socket.set_nodelay(true).ok();
                 let handshake = tls.accept(socket);
