@@ -77,7 +77,15 @@ impl Basis {
             skipped_count: skipped.len(),
             ..Self::default()
         };
-        for kind in read.filter(|kind| !kind.is_own()).collect::<BTreeSet<_>>() {
+        let read: BTreeSet<_> = read.filter(|kind| !kind.is_own()).collect();
+        let is_repeated =
+            |kind: &KindRef| read.iter().any(|wider| *wider != kind && wider.covers(kind));
+        // Nobody need be told of a permission that uplevel did not ask for.
+        let is_unasked = |kind: &KindRef| {
+            kinds::WATCHED_ON_REQUEST.iter().any(|rare| kind.matches(rare))
+                && clusters().all(|one| one.access(kind).is_none())
+        };
+        for kind in read.iter().filter(|kind| !is_repeated(kind) && !is_unasked(kind)) {
             let count = |one: &Cluster| one.kinds(kind).flat_map(|kind| one.list(kind)).count();
             let is_unreadable =
                 |one: &Cluster| matches!(one.access(kind), None | Some(Access::Denied(_)));

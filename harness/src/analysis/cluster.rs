@@ -23,7 +23,10 @@ pub struct ClusterSummary {
     /// What the API server reported first and last.
     pub kubernetes: ServerVersions,
     pub operators: OperatorCounts,
-    pub pools: BTreeMap<String, PoolSummary>,
+    pub pools: BTreeMap<String, PoolCounts>,
+    /// Apart from `pools`, whose entries scripts compare whole.
+    #[serde(default, rename = "poolVersions")]
+    pub pool_versions: BTreeMap<String, PoolSummary>,
     /// How many nodes run each version of the kubelet.
     #[serde(default)]
     pub kubelets: BTreeMap<String, usize>,
@@ -65,11 +68,9 @@ pub struct PoolCounts {
     pub paused: bool,
 }
 
-/// A MachineConfigPool or a NodePool, as it was last seen.
+/// What a MachineConfigPool or a NodePool runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PoolSummary {
-    #[serde(flatten)]
-    pub counts: PoolCounts,
     #[serde(flatten)]
     pub versions: PoolVersions,
     /// How many of its nodes run each version of the kubelet.
@@ -171,13 +172,16 @@ pub fn summarise(world: &World, cluster: &Cluster, first_server: Option<String>)
     let config_pools = cluster.list(&kinds::CONFIG_POOL).map(|pool| {
         let versions = releases::config_pool_versions(cluster, pool);
         let kubelets = kubelets(config_pool_nodes(cluster, pool));
-        (pool.name().to_owned(), PoolSummary { counts: config_pool(pool), versions, kubelets })
+        let name = || pool.name().to_owned();
+        ((name(), config_pool(pool)), (name(), PoolSummary { versions, kubelets }))
     });
     let hosted_pools = node_pools(world, cluster).map(|pool| {
         let versions = releases::node_pool_versions(world, pool);
         let kubelets = kubelets(node_pool_nodes(cluster, pool));
-        (pool.name().to_owned(), PoolSummary { counts: node_pool(pool), versions, kubelets })
+        let name = || pool.name().to_owned();
+        ((name(), node_pool(pool)), (name(), PoolSummary { versions, kubelets }))
     });
+    let (pools, pool_versions) = hosted_pools.chain(config_pools).unzip();
     ClusterSummary {
         kubelets: kubelets(cluster.list(&kinds::NODE)),
         releases: releases::of(world, cluster, node_pools(world, cluster)),
@@ -202,6 +206,7 @@ pub fn summarise(world: &World, cluster: &Cluster, first_server: Option<String>)
                 .map(|operator| operator.name().to_owned())
                 .collect(),
         },
-        pools: hosted_pools.chain(config_pools).collect(),
+        pools,
+        pool_versions,
     }
 }

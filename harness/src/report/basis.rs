@@ -30,6 +30,10 @@ pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
         first_of(&names, MOST_RULES, names.len())
     };
     let seen: Vec<_> = basis.seen.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
+    // They are many, and result.json has their API groups.
+    let absent = basis.absent.iter().filter_map(|kind| kind.split('.').next());
+    let mut absent: Vec<_> = absent.collect();
+    absent.dedup();
     let files: Vec<_> = basis.skipped_files.iter().map(String::as_str).collect();
     let upgrade = match basis.upgrade {
         UpgradeState::NotSeen => "none was seen",
@@ -47,7 +51,7 @@ pub fn lines(report: &Report) -> Vec<(&'static str, String)> {
         ),
         ("unjudged", rules(|outcome| outcome == RuleOutcome::Inconclusive)),
         ("seen", seen.join(", ")),
-        ("absent", basis.absent.join(", ")),
+        ("absent", absent.join(", ")),
         ("unread", basis.unreadable.join(", ")),
         ("skipped", first_of(&files, MOST_FILES, basis.skipped_count)),
         ("upgrade", upgrade.to_owned()),

@@ -55,7 +55,7 @@ fn pool_version(pool: &PoolSummary) -> Option<String> {
 /// Every pool, with its version and those of its kubelets.
 pub fn pools(report: &Report) -> Option<Table> {
     let rows = report.clusters.iter().flat_map(|cluster| {
-        cluster.pools.iter().map(|(name, pool)| {
+        cluster.pool_versions.iter().map(|(name, pool)| {
             let kubelets = Some(kubelets(&pool.kubelets)).filter(|text| !text.is_empty());
             let [version, kubelets] =
                 [pool_version(pool), kubelets].map(|known| known.unwrap_or(UNKNOWN.into()));
@@ -67,7 +67,7 @@ pub fn pools(report: &Report) -> Option<Table> {
 
 /// A cluster's pools on one line. Where a pool's version is not known, its kubelets' are given.
 pub fn pools_line(cluster: &ClusterSummary) -> Option<String> {
-    let each = cluster.pools.iter().filter_map(|(name, pool)| {
+    let each = cluster.pool_versions.iter().filter_map(|(name, pool)| {
         let by_kubelets = (!pool.kubelets.is_empty()).then(|| kubelets(&pool.kubelets));
         Some(format!("{name} {}", pool_version(pool).or(by_kubelets)?))
     });

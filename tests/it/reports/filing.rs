@@ -28,7 +28,7 @@ fn a_pool_that_stays_behind_is_reported_with_all_that_a_bug_needs(home: Home) {
     recorded(&home, "fault-hosts-stuck-provisioning");
     let run = home.run("report run").exits(1);
     let hosted = &run.result["clusters"][1];
-    let pool = &hosted["pools"]["workers"];
+    let pool = &hosted["poolVersions"]["workers"];
     assert_eq!([&pool["version"], &pool["targetVersion"]], ["4.18.0", "4.19.5"]);
     assert_eq!(hosted["platform"], "Agent");
     let of_pool = items(&hosted["releases"]).iter().filter(|one| one["kind"] == "NodePool");
