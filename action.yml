@@ -52,7 +52,7 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         source .github/sha256.sh
         digest() { find "$@" -type f -print0 | sort -z | xargs -0 "${sha256[@]}" | "${sha256[@]}" | cut -c-32; }
-        program=$(digest Cargo.toml Cargo.lock harness profiles rules suites)
+        program=$(digest Cargo.toml Cargo.lock harness links profiles rules suites targets)
         servers=$(digest harness/src/sandbox/plane/binaries.rs)
         printf 'program=%s\nservers=%s\n' "$program" "$servers" >>"$GITHUB_OUTPUT"
 

@@ -90,12 +90,19 @@ scenarios:
     case: replace-pool
     from: upgrade node pool
     views: [pool-conditions, pool-order, pool-version, pool-size, machine-phases, machine-conditions]
+    accept:
+      - view: pool-conditions
+        difference: only modelled.*reason=(Deleted|Deleting)
+        why: These last for a moment. The real controller missed them here, and wrote them in d-replace-z-stream.
 
   - real: b-inplace-healthy
     case: hypershift
     from: upgrade node pool
     until: scale node pool by -1
     views: [pool-conditions, pool-order, pool-version, pool-size, machine-phases, machine-conditions, node-config]
+    accept:
+      - { view: machine-conditions, difference: only modelled.*reason=(NodeNotHealthy|NodeNotReady|NotReady), why: &reboot The trace's scripted nodes stay Ready through their reboots. Other traces have these states. }
+      - { view: pool-conditions, difference: only modelled.*reason=NodeConditionsFailed, why: *reboot }
 
   - real: c-scale-down-up
     case: hosted-only
@@ -110,3 +117,8 @@ scenarios:
   - real: n-no-spare-host
     case: fault-hosts-stuck-provisioning
     views: [machine-without-host]
+
+accept:
+  - view: machine-conditions
+    difference: only modelled.*reason=DrainingNode
+    why: Cluster API writes this only while pods are left, and in the traces a drain ends within one pass.

@@ -119,11 +119,12 @@ fn unquoted_log(result: &Value) -> Option<String> {
     (!quoted).then(|| format!("no chain quotes `{line}`"))
 }
 
-const HEALTHY: [&str; 15] = [
+const HEALTHY: [&str; 16] = [
     "--profile hypershift",
     "--profile hypershift --suite hosted-only --set upgradeType=Replace",
     "--profile hypershift --suite scale-mid-rollout",
     "--profile openshift",
+    "--profile kubernetes",
     "--profile installing",
     "--profile installing --suite install-retarget",
     "--profile z-stream",

@@ -63,6 +63,13 @@ impl ObjectChange {
     }
 }
 
+/// Each field that differs between two versions of an object.
+pub fn differences(old: &Json, new: &Json) -> Vec<ChangedField> {
+    let mut found = Vec::new();
+    compare("", old, new, &mut found);
+    found
+}
+
 /// The field that tells the items of these lists apart, so that a new first item shifts no other.
 fn key_of(lists: [&[Json]; 2]) -> Option<&'static str> {
     let distinct = |key: &str, list: &[Json]| {

@@ -26,7 +26,7 @@ mod verdict;
 
 pub use backends::BackendResult;
 pub use basis::UpgradeState;
-pub use change::ObjectChange;
+pub use change::{ChangedField, ObjectChange, differences};
 pub use digest::Digest;
 pub use finding::Reported;
 pub use merge::{Batch, Gathered, Merged};

@@ -60,7 +60,10 @@ impl OwnObjects {
     /// Keeps track of the steps.
     pub fn note(&mut self, event: &Event) {
         match event {
-            Event::StepStart(start) if start.action == Action::Run => {
+            Event::StepStart(start)
+                if start.action == Action::Run
+                    || start.object.as_ref().is_some_and(|at| at.kind == kinds::HELM_RELEASE) =>
+            {
                 self.commands.insert(start.step);
             }
             Event::StepEnd(end) => {
@@ -70,9 +73,10 @@ impl OwnObjects {
         }
     }
 
-    /// Whether one of the user's rules is about an object, or a command seems to have created it.
+    /// Whether one of the user's rules is about an object, or a command seems to have created or upgraded it.
     pub fn includes(&self, cluster: &ClusterName, change: Change, object: &Object) -> bool {
-        let by_a_command = change == Change::Added
+        let by_a_command = (change == Change::Added
+            || !object.annotation("meta.helm.sh/release-name").is_empty())
             && !self.commands.is_empty()
             && object.items("metadata.ownerReferences").is_empty();
         by_a_command || self.rules.iter().any(|rule| singles_out(rule, cluster, object))

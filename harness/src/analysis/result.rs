@@ -43,6 +43,9 @@ pub struct Report {
     pub to: Option<String>,
     pub command: Option<String>,
     pub modelled: Vec<String>,
+    /// What the steps rely on, and the sandbox did not run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_run: Vec<String>,
     pub seed: Option<u64>,
     pub time_scale: TimeScale,
     pub started: Time,

@@ -65,8 +65,11 @@ pub enum CliCommand {
     New {
         /// The suite's name
         name: String,
+        /// Test the upgrade of the Helm chart in this folder, and write a workflow that does so too
+        #[arg(long, value_name = "CHART")]
+        helm: Option<PathBuf>,
     },
-    /// Print the JSON Schema of one kind of file, or of all three
+    /// Print the JSON Schema of one kind of file, or of them all
     Schema {
         /// The kind of file
         of: Option<SchemaOf>,
@@ -117,6 +120,7 @@ pub enum SchemaOf {
     Profile,
     Rules,
     Links,
+    Targets,
 }
 
 impl From<SchemaOf> for FileKind {
@@ -126,13 +130,14 @@ impl From<SchemaOf> for FileKind {
             SchemaOf::Profile => Self::Profile,
             SchemaOf::Rules => Self::Rules,
             SchemaOf::Links => Self::Links,
+            SchemaOf::Targets => Self::Targets,
         }
     }
 }
 
 #[derive(Args)]
 pub struct LintArgs {
-    /// Files, folders and names [default: suites/, profiles/ and rules/]
+    /// Files, folders and names [default: suites/, profiles/, rules/, links/ and targets/]
     #[arg(value_name = "PATH|NAME")]
     pub paths: Vec<PathBuf>,
     /// The profile to check them under [default: one that names them, or else the best fit]
@@ -148,6 +153,7 @@ pub enum ListArg {
     Profiles,
     Rules,
     Links,
+    Targets,
     Faults,
 }
 

@@ -1,5 +1,7 @@
 //! `lint`: prints what is wrong with suites, profiles and rules.
 
+use std::collections::BTreeSet;
+
 use anyhow::anyhow;
 
 use crate::{
@@ -9,7 +11,9 @@ use crate::{
 
 /// Lints the files. Any problem in them is bad input.
 pub fn run(spec: &LintSpec, console: &Console) -> JobResult<()> {
-    let Linted { files, problems } = job::lint::run(spec)?;
+    let Linted { files, problems, warnings } = job::lint::run(spec)?;
+    let warnings: BTreeSet<_> = warnings.iter().map(|one| format!("warning: {one}")).collect();
+    warnings.iter().for_each(|warning| console.print(warning));
     let counted =
         |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
     let files = counted(files, "file");

@@ -4,9 +4,9 @@ use super::args::ListArg;
 use crate::{
     diagnose::built_in_links,
     job::{JobError, JobResult, plan_view},
-    plan::{FileKind, RuleFiles, RuleSet},
+    plan::{FileKind, RuleFiles, RuleSet, built_in_targets},
     report::Console,
-    rules::{LinkSpec, Rule},
+    rules::{LinkSpec, Rule, TargetSpec},
     sandbox::{CATALOGUE, Known},
 };
 
@@ -38,6 +38,7 @@ pub fn run(what: Option<ListArg>, console: &Console) -> JobResult<()> {
         (ListArg::Suites, "suites"),
         (ListArg::Rules, "rules"),
         (ListArg::Links, "links"),
+        (ListArg::Targets, "targets"),
         (ListArg::Faults, "faults"),
     ];
     for (listing, title) in
@@ -48,6 +49,11 @@ pub fn run(what: Option<ListArg>, console: &Console) -> JobResult<()> {
             ListArg::Suites => files(FileKind::Suite),
             ListArg::Faults => CATALOGUE.iter().map(fault).collect(),
             ListArg::Links => built_in_links().links.iter().map(link).collect(),
+            ListArg::Targets => {
+                let row =
+                    |one: TargetSpec| (one.kind.to_string(), one.description.unwrap_or_default());
+                built_in_targets().map_err(JobError::bad_input)?.into_iter().map(row).collect()
+            }
             ListArg::Rules => {
                 let set = RuleSet::load(&RuleFiles::default(), &[]).map_err(JobError::bad_input)?;
                 let rules = set

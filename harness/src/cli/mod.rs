@@ -122,7 +122,7 @@ async fn dispatch(command: CliCommand, console: &Console) -> JobResult<Verdict> 
             Ok(Verdict::Passed)
         }
         CliCommand::Lint(args) => lint::run(&args.spec(), console).map(passed),
-        CliCommand::New { name } => new::run(&name, console).map(passed),
+        CliCommand::New { name, helm } => new::run(&name, helm.as_deref(), console).map(passed),
         CliCommand::Schema { of } => {
             console.print(&crate::plan::schema(of.map(Into::into), STEPS));
             Ok(Verdict::Passed)

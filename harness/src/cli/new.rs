@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Writes suites/NAME.yaml and, if it is missing, the schema that the suite refers to.
-pub fn run(name: &str, console: &Console) -> JobResult<()> {
+pub fn run(name: &str, _chart: Option<&Path>, console: &Console) -> JobResult<()> {
     if name.is_empty()
         || name.starts_with('-')
         || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')

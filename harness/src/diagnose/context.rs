@@ -28,14 +28,16 @@ pub enum Patience {
     Spent,
 }
 
+/// Objects by their owner's kind and name.
+type ByOwner = HashMap<(String, String), Vec<Arc<Object>>>;
+
 /// The lookups over one cluster's objects, each made on first use.
 #[derive(Default)]
 pub struct Indexes {
     facts: OnceLock<CelValue>,
     warnings: OnceLock<Warnings>,
     names: OnceLock<Names>,
-    /// By the owner's kind and name.
-    owned: OnceLock<HashMap<(String, String), Vec<Arc<Object>>>>,
+    owned: OnceLock<ByOwner>,
 }
 
 /// What has been worked out about one moment. A capture's findings all share one.

@@ -1,7 +1,7 @@
 //! A kubeadm cluster. No operator upgrades it, so the run does, on the machines that a provider
 //! offers and in the order that kubeadm's manual gives.
 
-mod nodes;
+pub mod nodes;
 
 use std::time::Duration;
 
@@ -259,7 +259,7 @@ impl Kubeadm {
                 drain(cx, node).await?;
             }
             work(cx, node, "its new kubelet", machines.replace_kubelet(&node.name)).await?;
-            if group == NodeGroup::ControlPlane {
+            if group == NodeGroup::ControlPlane && machines.has_static_pods() {
                 work(cx, node, "a steady control plane", steady(cx).map(Ok)).await?;
             }
             self.until(cx, |hub| arrived(hub, &node.name, version)).await?;

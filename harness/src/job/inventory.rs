@@ -9,10 +9,11 @@ use std::{
 use crate::{
     drivers,
     journal::{Event, Fields, Object, World},
+    judge::step_scope,
     model::{ClusterName, ObjectRef, Release, Role, Version, kinds},
     observe::Api,
     plan::{Draft, Plan},
-    run::{Inventory, InventoryError, Precheck, Subject, retry_briefly},
+    run::{Inventory, InventoryError, Precheck, StepFacts, Subject, retry_briefly},
 };
 
 fn unfit<T>(why: String) -> Result<T, InventoryError> {
@@ -41,12 +42,48 @@ pub async fn take(api: Api, draft: &mut Draft, plan: &Plan) -> Result<Inventory,
     }
     hosted.extend(inventory.hosted_cluster.clone());
     inventory.guests = name_clusters(&hosted);
-    if let Some(version) =
-        starting_version(&inventory, draft, plan).filter(|_| !draft.explicit_from)
-    {
+    for step in &plan.steps {
+        if let Some(secret) = kubeconfig_secret(&inventory, &step.facts, plan).await {
+            let name =
+                format!("{}.{}", secret.namespace, secret.name.trim_end_matches("-kubeconfig"));
+            inventory.guests.insert(secret, name.as_str().into());
+        }
+    }
+    let mut from = starting_version(&inventory, draft, plan);
+    if from.is_none() && draft.is_plain() && draft.provider.is_none() {
+        from = retry_briefly(|| inventory.api.version())
+            .await
+            .ok()
+            .and_then(|server| server.parse().ok());
+    }
+    if let Some(version) = from.filter(|_| !draft.explicit_from) {
         draft.vars.insert("from".into(), version.to_string().into());
     }
     Ok(inventory)
+}
+
+/// The Secret with the kubeconfig of the cluster that a step's object stands for, if both exist by now.
+async fn kubeconfig_secret(
+    inventory: &Inventory,
+    facts: &StepFacts,
+    plan: &Plan,
+) -> Option<ObjectRef> {
+    let name = facts.target.as_ref()?.kubeconfig_secret.as_ref()?;
+    let at = inventory.object_of(facts).filter(|at| at.cluster == inventory.hub)?;
+    let object = retry_briefly(|| inventory.api.get(&at)).await.ok()?;
+    let mut scope = step_scope(inventory.world.hub()?, &plan.rules.vars, inventory.api.now());
+    scope.set("self", object.cel_value());
+    let secret = ObjectRef::new(
+        &at.cluster,
+        &kinds::SECRET,
+        &at.namespace,
+        name.evaluate(&scope).ok()?.as_str()?,
+    );
+    // One that may not be read is kept, so that the run says which cluster it could not see.
+    let absent = retry_briefly(|| inventory.api.get(&secret))
+        .await
+        .is_err_and(|error| error.code() == Some(404));
+    (!absent).then_some(secret)
 }
 
 /// Refuses a plan that cannot be carried out on these clusters. Returns, for each step, the release

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     model::TimeScale,
-    plan::{self, Draft, FileKind, Options, Problem, Problems, RuleFiles},
+    plan::{self, Draft, FileKind, Options, Problem, Problems, ProviderName, RuleFiles},
     provider,
     steps::STEPS,
 };
@@ -23,10 +23,12 @@ pub struct Linted {
     /// How many files it read.
     pub files: usize,
     pub problems: Problems,
+    /// Where a suite relies on a container that its sandbox will not run.
+    pub warnings: Vec<Problem>,
 }
 
 /// The profiles to try a suite under, where no profile names it.
-const USUAL_PROFILES: [&str; 3] = ["openshift", "hypershift", "kind"];
+const USUAL_PROFILES: [&str; 4] = ["openshift", "hypershift", "kind", "kubernetes"];
 
 /// The suites, profiles and rules in a folder, leaving out manifests and whatever else lies beside
 /// them.
@@ -64,7 +66,7 @@ fn targets(spec: &LintSpec) -> JobResult<Vec<(PathBuf, FileKind)>> {
     if spec.paths.is_empty() {
         found.extend(spec.profile.as_ref().map(|profile| (profile.into(), FileKind::Profile)));
         found.extend(
-            ["suites", "profiles", "rules", "links"]
+            ["suites", "profiles", "rules", "links", "targets"]
                 .into_iter()
                 .filter(|_| spec.profile.is_none())
                 .flat_map(|folder| files_in(folder.as_ref())),
@@ -84,7 +86,7 @@ fn check(
     profile: &str,
     suites: Vec<String>,
     rules: RuleFiles,
-) -> Result<(), Problems> {
+) -> Result<Vec<Problem>, Problems> {
     let profile = profile.to_owned();
     let settings = spec.settings.clone();
     let options = Options {
@@ -99,20 +101,24 @@ fn check(
         custom: None,
     };
     let mut problems = Problems::default();
+    let mut warnings = Vec::new();
     for cell in plan::cells(&options)? {
-        problems.note(check_cell(&cell));
+        warnings.extend(problems.note(check_cell(&cell)).unwrap_or_default());
     }
-    problems.or(())
+    problems.or(warnings)
 }
 
-/// Checks one run's plan, and its provider's settings.
-fn check_cell(options: &Options) -> Result<(), Problems> {
+/// Checks one run's plan, and its provider's settings. Returns the warnings.
+fn check_cell(options: &Options) -> Result<Vec<Problem>, Problems> {
     let mut draft = Draft::load(options)?;
     // Whoever runs it may say where to start and to go, as they must on a cluster of their own.
     draft.leave_versions_open();
     let plan = draft.plan(TimeScale::REAL)?;
     provider::lint(&draft, &plan)
-        .map_err(|why| Problem::new(format!("profile {}: {why:#}", plan.profile)).into())
+        .map_err(|why| Problem::new(format!("profile {}: {why:#}", plan.profile)))?;
+    let not_run =
+        plan.not_run().into_iter().filter(|_| draft.provider == Some(ProviderName::Sandbox));
+    Ok(not_run.map(|(step, what)| step.problem(&[], format!("this relies on {what}"))).collect())
 }
 
 /// Checks one file. A suite is tried under several profiles, and the one that fits best counts.
@@ -121,12 +127,12 @@ fn check_file(
     path: &Path,
     kind: FileKind,
     profiles: &BTreeSet<String>,
-) -> Result<(), Problems> {
+) -> Result<Vec<Problem>, Problems> {
     let name = path.to_string_lossy().into_owned();
     match kind {
         FileKind::Profile => check(spec, &name, Vec::new(), RuleFiles::default()),
-        FileKind::Rules | FileKind::Links if kind.ships(path) => Ok(()),
-        FileKind::Rules | FileKind::Links => {
+        FileKind::Rules | FileKind::Links | FileKind::Targets if kind.ships(path) => Ok(Vec::new()),
+        FileKind::Rules | FileKind::Links | FileKind::Targets => {
             let rules = RuleFiles { added: vec![path.to_owned()], only: Vec::new() };
             check(spec, spec.profile.as_deref().unwrap_or("hypershift"), Vec::new(), rules)
         }
@@ -142,8 +148,8 @@ fn check_file(
                 .into_iter()
                 .map(|profile| check(spec, profile, vec![name.clone()], RuleFiles::default()));
             outcomes
-                .min_by_key(|outcome| outcome.as_ref().map_or_else(Problems::count, |()| 0))
-                .unwrap_or(Ok(()))
+                .min_by_key(|outcome| outcome.as_ref().map_or_else(Problems::count, |_| 0))
+                .unwrap_or(Ok(Vec::new()))
         }
     }
 }
@@ -157,8 +163,10 @@ pub fn run(spec: &LintSpec) -> JobResult<Linted> {
         .filter(|(_, kind)| *kind == FileKind::Profile)
         .map(|(path, _)| path.to_string_lossy().into_owned());
     let profiles = given.chain(FileKind::Profile.names()).collect();
+    let mut warnings = Vec::new();
     for (path, kind) in &files {
-        problems.note(check_file(spec, path, *kind, &profiles));
+        warnings
+            .extend(problems.note(check_file(spec, path, *kind, &profiles)).unwrap_or_default());
     }
-    Ok(Linted { files: files.len(), problems })
+    Ok(Linted { files: files.len(), problems, warnings })
 }

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     analysis::{Report, Verdict},
     drivers,
-    journal::{Ending, Header, Invocation, View, World},
+    journal::{Ending, Header, Invocation, ProviderKind, View, World},
     model::{ClusterName, Time},
     observe::{Api, redact_vars, scrub_output},
     plan::{Draft, Plan},
@@ -87,6 +87,9 @@ impl<'a> Job<'a> {
     pub(super) fn header(&self, provider: &Provider) -> Header {
         let mut header = self.plan.header(provider.kind(), self.started);
         provider.describe(&mut header);
+        if provider.kind() == ProviderKind::Sandbox {
+            header.not_run = self.plan.not_run().into_iter().map(|(_, what)| what).collect();
+        }
         redact_vars(&mut header.vars, &header.rules);
         header.steps.iter_mut().for_each(|step| step.name = scrub_output(&step.name));
         Header { invocation: self.invocation.clone(), command: self.command.clone(), ..header }

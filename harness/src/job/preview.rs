@@ -37,7 +37,7 @@ impl Preview {
     /// Observes the clusters as the run would, into a journal that is thrown away.
     pub async fn take(job: &Job<'_>, header: Header, inventory: &Inventory) -> Result<Self> {
         let steps = &job.plan.steps;
-        if steps.iter().all(|step| step.facts.upgrade.is_none()) {
+        if steps.iter().all(|step| step.facts.action != Action::Upgrade) {
             return Ok(Self(Vec::new()));
         }
         let folder = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
@@ -54,10 +54,9 @@ impl Preview {
         let mut upgraded = BTreeSet::new();
         let mut changed = false;
         for (index, step) in steps.iter().enumerate() {
-            let subject = step.facts.upgrade.as_ref().and(step.facts.subject.as_ref());
-            if subject.is_some_and(|one| upgraded.insert(inventory.reference(one)))
-                && !step.is_late()
-            {
+            let object =
+                inventory.object_of(&step.facts).filter(|_| step.facts.action == Action::Upgrade);
+            if object.is_some_and(|one| upgraded.insert(one)) && !step.is_late() {
                 let mut found = step.body.preflight(reader).await.map_err(|why| why.to_string());
                 if let Ok(found) = &mut found {
                     found.retain(|one| {
@@ -73,7 +72,8 @@ impl Preview {
                 });
             }
             changed |=
-                !matches!(step.facts.action, Action::Upgrade | Action::Assert | Action::Probe);
+                !matches!(step.facts.action, Action::Upgrade | Action::Assert | Action::Probe)
+                    || step.facts.object.is_some();
         }
         Ok(Self(previews))
     }

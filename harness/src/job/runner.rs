@@ -80,6 +80,7 @@ impl<'a> Runner<'a> {
     /// Stops the signals, forces the last marks, and ends any step that was cut short.
     pub async fn finish(self, ending: &Ending) {
         let observers = &self.cx.observers;
+        self.cx.processes.catch_up();
         if *ending == Ending::Finished {
             observers.finish_signals().await;
             observers.finish(CATCH_UP_TIMEOUT).await;

@@ -125,8 +125,8 @@ fn journal_start(cx: &RunCx, id: StepId, PlanStep { name, facts, .. }: &PlanStep
         name,
         action: facts.action,
         cluster: cx.inventory.name(facts.cluster),
-        object: facts.subject.as_ref().map(|subject| cx.inventory.reference(subject)),
-        allow: upgrade.map(|request| request.allow.clone()).unwrap_or_default(),
+        object: cx.inventory.object_of(facts),
+        allow: facts.allow.clone(),
         expects_refusal: upgrade.is_some_and(|request| request.expects_refusal),
     }));
 }

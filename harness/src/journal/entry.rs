@@ -33,6 +33,8 @@ pub enum Event {
     Clock { cluster: ClusterName, ahead_seconds: i32 },
     /// The version that the API server reports.
     Server { cluster: ClusterName, version: String },
+    /// A command is upgrading a cluster of plain Kubernetes to this version, or has ceased to.
+    Upgrading { cluster: ClusterName, to: Option<String> },
     /// The journal's access to a kind is known, or has changed.
     Kind {
         cluster: ClusterName,
@@ -160,6 +162,8 @@ pub enum Action {
     Drain,
     /// Runs a program.
     Run,
+    /// Restarts an API server, a node or a started process.
+    Restart,
     /// Starts or stops measuring a backend.
     Probe,
     /// Waits for a condition, or for a length of time.
@@ -191,6 +195,16 @@ pub enum PreflightCheck {
     NotRecommended,
     OnDelete,
     DefaultTarget,
+    StaleCrds,
+    ServerWarning,
+}
+
+impl PreflightCheck {
+    /// The name under which what it finds is reported. Two are made only after a write.
+    pub fn rule_name(self) -> RuleName {
+        let afterwards = matches!(self, Self::StaleCrds | Self::ServerWarning);
+        RuleName(if afterwards { self.to_string() } else { format!("preflight-{self}") })
+    }
 }
 
 impl std::fmt::Display for PreflightCheck {

@@ -6,7 +6,7 @@ use super::{
     Cluster, Fields, Object,
     relations::{UPGRADING_TO, is_control_plane},
 };
-use crate::model::{ClusterName, ObjectRef, Role, kinds};
+use crate::model::{ClusterName, ObjectRef, Role, Version, kinds};
 
 /// Where the control plane stands. Settled does not mean healthy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,7 +65,14 @@ impl LatestUpdate {
     fn of_kubernetes(cluster: &Cluster, server: &str) -> Self {
         let earlier = cluster.earlier_server.clone().unwrap_or_default();
         let planes = cluster.list(&kinds::NODE).filter(|node| is_control_plane(node));
-        match planes.map(|node| node.annotation(UPGRADING_TO)).find(|to| !to.is_empty()) {
+        let marked = planes.map(|node| node.annotation(UPGRADING_TO)).find(|to| !to.is_empty());
+        let reached = |to: &str| {
+            let [to, server] = [to, server].map(|text| text.parse::<Version>().ok());
+            to.zip(server).is_some_and(|(to, server)| to.stands_for(&server))
+        };
+        let commanded =
+            cluster.upgrading_to.as_deref().map(|to| if reached(to) { server } else { to });
+        match marked.or(commanded) {
             Some(to) if to != server => {
                 Self { phase: Phase::Updating, from: server.into(), to: to.into() }
             }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::{Invocation, Vars};
 use crate::{
     model::{KindRef, Time, TimeScale},
-    rules::{Links, RuleSpec, Waiver},
+    rules::{Links, RuleSpec, TargetSpec, Waiver},
 };
 
 /// The journal format that this release writes.
@@ -50,6 +50,12 @@ pub struct Header {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub links: Option<Links>,
     pub steps: Vec<PlannedStep>,
+    /// The targets by which its steps upgrade objects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub targets: Vec<TargetSpec>,
+    /// What its steps rely on, and the sandbox does not run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_run: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<String>,
     /// The shell command that makes such a run again.

@@ -85,6 +85,9 @@ pub struct Memory {
     pub unawaited: Vec<ObjectRef>,
     /// The objects that the run created, each with its UID.
     pub created: Vec<(ObjectRef, String)>,
+    /// The step that started each process that is running.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub processes: BTreeMap<String, StepId>,
     pub saved: Vars,
     /// The saved values that look like credentials, by name alone.
     pub withheld: Vec<String>,

@@ -23,6 +23,8 @@ pub struct Cluster {
     pub server: Option<String>,
     /// What the API server reported before its latest change of version.
     pub earlier_server: Option<String>,
+    /// The version to which a command is upgrading it.
+    pub upgrading_to: Option<String>,
     pub baselined: bool,
     /// Why the cluster cannot be seen just now.
     pub blind: Option<String>,
@@ -53,6 +55,7 @@ impl Cluster {
             id: None,
             server: None,
             earlier_server: None,
+            upgrading_to: None,
             baselined: false,
             blind: None,
             given_up: false,
@@ -184,6 +187,9 @@ impl World {
                 if cluster.server.as_ref() != Some(version) {
                     cluster.earlier_server = cluster.server.replace(version.clone());
                 }
+            }
+            Event::Upgrading { cluster, to } => {
+                self.cluster_mut(cluster)?.upgrading_to.clone_from(to)
             }
             Event::Kind { cluster, kind, access } => {
                 self.cluster_mut(cluster)?.access.insert(kind.clone(), access.clone());

@@ -101,7 +101,9 @@ impl EvalContext {
                 let plane = *object.kind() == kinds::NODE && is_control_plane(object);
                 (plane || informative.contains(object.kind())).then_some(cluster)
             }
-            Event::Cluster { cluster, .. } | Event::Server { cluster, .. } => Some(cluster),
+            Event::Cluster { cluster, .. }
+            | Event::Server { cluster, .. }
+            | Event::Upgrading { cluster, .. } => Some(cluster),
             _ => None,
         };
         let server = matches!(event, Event::Server { .. }).then(|| self.world.clone());

@@ -115,6 +115,10 @@ const OWN: &str = "uplevel";
 pub const LOG: GroupKind = GroupKind::known("Log", OWN);
 /// What a disruption probe has measured.
 pub const BACKEND: GroupKind = GroupKind::known("Backend", OWN);
+pub const PROCESS: GroupKind = GroupKind::known("Process", OWN);
+pub const SCHEMA_CHANGE: GroupKind = GroupKind::known("SchemaChange", OWN);
+/// Helm keeps no such object, but reports need a name for a release.
+pub const HELM_RELEASE: GroupKind = GroupKind::known("Release", "helm.sh");
 
 /// The kinds that every journal keeps, so that new rules can be judged on old runs.
 pub const RECORDED: &[GroupKind] = &[

@@ -10,6 +10,7 @@ mod reference;
 mod release;
 mod selector;
 mod shard;
+pub mod stand_in;
 mod suggest;
 mod time;
 pub mod tls;

@@ -62,19 +62,47 @@ impl Child {
         self.0.try_wait().ok().flatten().map(|output| output.status)
     }
 
+    pub fn signal(&self, signal: Signal) {
+        self.0.pids().into_iter().for_each(|leader| signal_group(leader, signal));
+    }
+
     pub async fn wait(&self) -> io::Result<ExitStatus> {
         let handle = self.0.clone();
         tokio::task::spawn_blocking(move || handle.wait().map(|output| output.status)).await?
     }
 }
 
+/// How a process group is ended.
+#[derive(Clone, Copy)]
+pub enum Signal {
+    Terminate,
+    Kill,
+}
+
+/// Signals a process and all that it has started.
+pub fn signal_group(leader: u32, signal: Signal) {
+    #[cfg(unix)]
+    {
+        use nix::sys::signal::{Signal::*, killpg};
+        let signal = if let Signal::Kill = signal { SIGKILL } else { SIGTERM };
+        killpg(nix::unistd::Pid::from_raw(leader.cast_signed()), signal).ok();
+    }
+}
+
+/// Starts the one sort of command that does outlive the run: a request for an upgrade, which would
+/// do harm if it were cut short.
+pub fn start_detached(command: &duct::Expression) -> io::Result<()> {
+    let own_group = |_command: &mut std::process::Command| {
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(_command, 0);
+        Ok(())
+    };
+    command.unchecked().before_spawn(own_group).start().map(drop)
+}
+
 impl Drop for Child {
     fn drop(&mut self) {
-        #[cfg(unix)]
-        for leader in self.0.pids() {
-            let group = nix::unistd::Pid::from_raw(leader.cast_signed());
-            nix::sys::signal::killpg(group, nix::sys::signal::Signal::SIGKILL).ok();
-        }
+        self.signal(Signal::Kill);
         self.0.kill().ok();
         self.0.wait().ok();
     }

@@ -26,6 +26,18 @@ impl Version {
         self.0.patch
     }
 
+    /// Whether it is Kubernetes' own version, and not OpenShift's.
+    pub fn is_kubernetes(&self) -> bool {
+        self.0.major == 1
+    }
+
+    /// Whether `running` is this version, whatever a vendor has appended. One with no patch number,
+    /// such as `1.34`, stands for every patch.
+    pub fn stands_for(&self, running: &Self) -> bool {
+        (self.major(), self.minor()) == (running.major(), running.minor())
+            && [0, running.patch()].contains(&self.patch())
+    }
+
     pub fn is_prerelease(&self) -> bool {
         !self.0.pre.is_empty()
     }

@@ -22,6 +22,7 @@ pub use self::{
     error::ApiError,
     list::{Listing, WATCH_SECONDS},
     source::KubeconfigError,
+    write::Applied,
 };
 use self::{
     request_log::{Purpose, RequestLog},
@@ -183,12 +184,21 @@ impl Api {
 
     /// Sends a request when its turn comes, and returns the answer's text.
     async fn send(&self, request: Request<Vec<u8>>) -> Result<String, ApiError> {
+        Ok(self.exchange(request).await?.into_body())
+    }
+
+    /// The same, with the answer's headers.
+    async fn exchange(
+        &self,
+        request: Request<Vec<u8>>,
+    ) -> Result<http::Response<String>, ApiError> {
         self.transport.await_turn(request.uri().path()).await;
         let mut log = self.log(&request, Purpose::Ordinary);
         let text = self
             .in_time(async {
-                let (body, hung_up) = self.transport.ask(request, &mut log).await?;
-                transport::read(body, &hung_up).await
+                let (answer, hung_up) = self.transport.ask(request, &mut log).await?;
+                let (head, body) = answer.into_parts();
+                Ok(http::Response::from_parts(head, transport::read(body, &hung_up).await?))
             })
             .await;
         log.finish(text)

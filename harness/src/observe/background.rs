@@ -138,15 +138,27 @@ fn key(object: &Object) -> (String, String) {
     (object.namespace().to_owned(), object.name().to_owned())
 }
 
-/// Makes an object of what the server sent. A CRD loses its schemas, which are most of its size.
+/// Makes an object of what the server sent. A CRD loses its descriptions, which are most of its size.
 fn object(resource: &Resource, mut json: Json) -> Option<Arc<Object>> {
     if resource.kind == kinds::CRD
         && let Some(Json::List(versions)) =
             json.get_mut("spec").and_then(|spec| spec.get_mut("versions"))
     {
-        versions.iter_mut().for_each(|version| version.remove("schema"));
+        versions.iter_mut().for_each(drop_descriptions);
     }
     resource.object(json)
+}
+
+fn drop_descriptions(json: &mut Json) {
+    // A map of that name is the schema of a field that is called so.
+    if matches!(json["description"], Json::Text(_)) {
+        json.remove("description");
+    }
+    match json {
+        Json::Map(fields) => fields.values_mut().for_each(drop_descriptions),
+        Json::List(items) => items.iter_mut().for_each(drop_descriptions),
+        _ => {}
+    }
 }
 
 impl Follower {

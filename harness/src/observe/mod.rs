@@ -15,7 +15,7 @@ mod recover;
 mod redact;
 mod scrub;
 
-pub use api::{Api, ApiError, KubeconfigError};
+pub use api::{Api, ApiError, Applied, KubeconfigError};
 pub use focus::Focus;
 pub use logs::LogSource;
 pub use observer::Observer;

@@ -20,6 +20,7 @@ use crate::{
 static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
 static PROFILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/profiles");
 static RULES: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
+static TARGETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/targets");
 
 const MAX_BYTES: u64 = 1 << 20;
 const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
@@ -31,6 +32,7 @@ pub enum FileKind {
     Profile,
     Rules,
     Links,
+    Targets,
 }
 
 impl FileKind {
@@ -40,6 +42,7 @@ impl FileKind {
             Self::Profile => ("Profile", "profiles", &PROFILES),
             Self::Rules => ("Rules", "rules", &RULES),
             Self::Links => ("Links", "links", &diagnose::BUILT_IN),
+            Self::Targets => ("Targets", "targets", &TARGETS),
         }
     }
 
@@ -72,7 +75,7 @@ impl FileKind {
             let pattern = format!(r#"(?im)(^|[{{,] *)"?kind"?: *["']?{}\b"#, kind.kind());
             regex::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(&text))
         };
-        let all = [Self::Suite, Self::Profile, Self::Rules, Self::Links];
+        let all = [Self::Suite, Self::Profile, Self::Rules, Self::Links, Self::Targets];
         let in_its_folder =
             |kind: &Self| path.parent().is_some_and(|folder| folder.ends_with(kind.parts().1));
         let ours = text.to_lowercase().contains("uplevel/v");
@@ -129,7 +132,7 @@ impl FileKind {
         let as_path = base.join(wanted);
         let named = !wanted.contains(['/', '\\'])
             && !EXTENSIONS.iter().any(|e| wanted.ends_with(&format!(".{e}")));
-        if !named || matches!(self, Self::Rules | Self::Links) {
+        if !named || matches!(self, Self::Rules | Self::Links | Self::Targets) {
             return if as_path.exists() {
                 self.read(&as_path)
             } else {
@@ -181,11 +184,11 @@ impl FileKind {
             );
             return Err(Problem::in_file(&label, why));
         }
-        // A suite's rules and links may follow it as documents of their own, and `--rules` takes both.
+        // A suite's rules, links and targets may follow it as documents of their own, and `--rules` takes all three.
         let beside = self == Self::Rules
             || (self == Self::Suite && documents.iter().any(|document| self.is_kind_of(document)));
         let expected = |document: &Document| {
-            let others = [Self::Rules, Self::Links].into_iter();
+            let others = [Self::Rules, Self::Links, Self::Targets].into_iter();
             others
                 .filter(|_| beside)
                 .find(|other| other.is_kind_of(document))

@@ -1,14 +1,14 @@
 //! What a step is read against.
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Checked, Probing, decode, fields, refuse};
+use super::{Checked, Probing, ProviderName, SpecError, decode, fields, refuse, vars::parse_var};
 use crate::{
     journal::Vars,
-    model::{ClusterName, KindRef, Role, Selector, TimeScale, kinds},
-    rules::{Expr, Query, Selection, Target},
+    model::{ClusterName, HumanDuration, KindRef, Role, Selector, TimeScale, kinds},
+    rules::{Expr, Query, Selection, Target, TargetSpec},
     run::{NodeGroup, Subject},
 };
 
@@ -20,8 +20,12 @@ pub struct Context {
     pub late: BTreeSet<String>,
     pub scale: TimeScale,
     pub hosted: bool,
-    /// Whether the hub is a kind cluster, which uplevel upgrades itself.
-    pub kubeadm: bool,
+    /// Where the clusters come from. `None` says that they exist already.
+    pub provider: Option<ProviderName>,
+    /// Whether the run is of plain Kubernetes.
+    pub plain: bool,
+    /// The user's own targets, which come before the built-in ones.
+    pub targets: Arc<[TargetSpec]>,
     pub probing: Probing,
     pub checks_fields: bool,
     /// The names of the steps that a Rust test supplies. `None` allows any.
@@ -31,6 +35,18 @@ pub struct Context {
 }
 
 impl Context {
+    /// Whether uplevel upgrades the hub itself, on its machines.
+    pub fn works_machines(&self) -> bool {
+        self.provider == Some(ProviderName::Kind) || (self.provider.is_some() && self.plain)
+    }
+
+    /// How long an upgrade of something other than a cluster may make no progress.
+    pub fn stall(&self) -> Checked<HumanDuration> {
+        let written = parse_var(&self.vars, "upgradeStall")
+            .map_err(|why| SpecError::at(&[], why.message()))?;
+        Ok(self.scale.apply(written))
+    }
+
     /// Refuses a misspelt field in part of an object, unless that check is switched off.
     pub fn check_object(&self, kind: &KindRef, object: &Value) -> Checked<()> {
         if self.checks_fields { Ok(fields::check_object(kind, object)?) } else { Ok(()) }
@@ -103,10 +119,12 @@ impl Context {
     pub fn subject(&self, cluster: Option<Role>, pool: Option<String>) -> Checked<Subject> {
         match (cluster, pool) {
             (Some(_), Some(_)) => refuse(&["nodePool"], "give `cluster` or `nodePool`, not both"),
-            (_, Some(pool)) if self.kubeadm && !self.hosted => match &self.vars["nodePool"] {
-                own if *own == pool => Ok(Subject::Nodes(NodeGroup::Workers)),
-                own => refuse(&["nodePool"], &format!("a kind cluster's one node pool is {own}")),
-            },
+            (_, Some(pool)) if self.works_machines() && !self.hosted => {
+                match &self.vars["nodePool"] {
+                    own if *own == pool => Ok(Subject::Nodes(NodeGroup::Workers)),
+                    own => refuse(&["nodePool"], &format!("this cluster's one node pool is {own}")),
+                }
+            }
             (_, Some(_)) if !self.hosted => refuse(
                 &["nodePool"],
                 "only a hosted cluster, or a kind cluster that uplevel creates, has a node pool; \
@@ -114,7 +132,7 @@ impl Context {
             ),
             (_, Some(pool)) => Ok(Subject::NodePool(pool)),
             (cluster, None) => Ok(match self.role(cluster)? {
-                Role::Hub if self.kubeadm => Subject::Nodes(NodeGroup::All),
+                Role::Hub if self.works_machines() || self.plain => Subject::Nodes(NodeGroup::All),
                 role => Subject::Cluster(role),
             }),
         }

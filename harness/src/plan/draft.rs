@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     journal::Vars,
-    model::{Image, Role, Version},
+    model::{Image, KindRef, Role, Version, kinds},
     run::{Goal, Hops},
 };
 
@@ -206,6 +206,11 @@ impl Draft {
         self.parse("from")
     }
 
+    /// Whether the run is of plain Kubernetes, which its versions show.
+    pub fn is_plain(&self) -> bool {
+        !self.hosted && self.from().is_ok_and(|from| from.is_kubernetes())
+    }
+
     /// The last of the releases in `to`.
     pub fn to(&self) -> Result<Goal, Problem> {
         Ok(self.parse::<Hops>("to")?.last)
@@ -229,10 +234,16 @@ fn to_is_default(options: &Options, lineage: &[(Document, profile::ProfileSpec)]
 
 /// Whether any step is about a hosted cluster. A kind cluster has a node pool of its own.
 fn needs_hosted(suite: &Document, provider: ProviderName) -> bool {
+    let is_hypershift_s = |kind: &str| {
+        kind.parse().is_ok_and(|kind: KindRef| {
+            kind.matches(&kinds::HOSTED_CLUSTER) || kind.matches(&kinds::NODE_POOL)
+        })
+    };
     let bodies = suite::written_steps(&suite.root).into_iter().flat_map(Node::entries);
     bodies.into_iter().any(|(key, body)| {
         (body.get("nodePool").is_some() && provider != ProviderName::Kind)
             || body.get("cluster").and_then(Node::text) == Some("hosted")
-            || (key.text() == Some("upgrade") && body.get("for").is_some())
+            || (key.text() == Some("upgrade")
+                && body.get("for").and_then(Node::text).is_some_and(is_hypershift_s))
     })
 }

@@ -27,7 +27,9 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Words<T> {
             .as_array()
             .map_or(std::slice::from_ref(&written), Vec::as_slice)
             .iter()
-            .map(Value::as_str);
+            .map(|one| {
+                if one.is_i64() { Some(one.to_string()) } else { one.as_str().map(str::to_owned) }
+            });
         let texts = texts.collect::<Option<Vec<_>>>().ok_or_else(|| {
             D::Error::custom("expected a name or a version here, or a list of them")
         })?;

@@ -26,6 +26,7 @@ mod step;
 mod step_kind;
 mod step_spec;
 mod suite;
+mod targets;
 mod variables;
 mod vars;
 
@@ -45,3 +46,4 @@ pub use ruleset::{RuleFiles, RuleSet};
 pub use schema::schema;
 pub use step::PlanStep;
 pub use step_kind::{NewStep, StepEntry, StepKind, UPGRADE_TIMEOUT, WAIT_TIMEOUT};
+pub use targets::built_in_targets;

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Flow, PlanStep, Problems};
+use super::{Flow, PlanStep, Problem, Problems};
 use crate::{
     journal::{Action, PreflightCheck, StepId},
     model::{Role, Version, kinds},
-    run::{Goal, NodeGroup, Pause, Subject, UpgradeRequest},
+    run::{Goal, Handle, NodeGroup, Pause, Subject, UpgradeRequest},
 };
 
 /// An upgrade that is meant to go through.
@@ -106,6 +106,9 @@ pub fn check(steps: &[PlanStep], flow: &Flow, start: Option<&Version>, problems:
             so_far.paused.clear();
         }
         let facts = &step.facts;
+        if let Some(handle) = facts.uses.as_ref().filter(|_| !step.is_late()) {
+            problems.note(made_earlier(handle, step, &steps[..index]));
+        }
         if facts.may_upgrade {
             start = None;
             so_far.latest.values_mut().for_each(|latest| latest.to = None);
@@ -143,6 +146,24 @@ pub fn check(steps: &[PlanStep], flow: &Flow, start: Option<&Version>, problems:
     races(steps, flow, problems);
 }
 
+/// Refuses a name that no earlier step has given to a snapshot or a process.
+fn made_earlier(handle: &Handle, step: &PlanStep, earlier: &[PlanStep]) -> Result<(), Problem> {
+    if earlier
+        .iter()
+        .any(|one| one.facts.makes.as_ref().is_some_and(|made| made == handle || one.is_late()))
+    {
+        return Ok(());
+    }
+    let (key, name) = match handle {
+        Handle::Snapshot(name) => ("snapshot", name),
+        Handle::Process(name) => ("start", name),
+    };
+    Err(step.problem(
+        &[step.key],
+        format!("no `{key}` step before this one has the name `{name}`; correct it, or add one"),
+    ))
+}
+
 /// Two branches of one `parallel` cannot both tell one thing what to be.
 fn races(steps: &[PlanStep], flow: &Flow, problems: &mut Problems) {
     let parts = flow.parts();
@@ -154,7 +175,9 @@ fn races(steps: &[PlanStep], flow: &Flow, problems: &mut Problems) {
             let claim = match (step.facts.action, &step.facts.subject) {
                 // These all work the same machines.
                 (Action::Upgrade | Action::Scale, Some(Subject::Nodes(_))) => None,
-                (action @ (Action::Upgrade | Action::Scale), subject) => Some((action, subject)),
+                (action @ (Action::Upgrade | Action::Scale), subject) => {
+                    Some((action, subject, &step.facts.object))
+                }
                 _ => continue,
             };
             let (first, rival) = *taken.entry(claim).or_insert((branch, step));

@@ -1,6 +1,6 @@
 //! The plan of a run.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Context, Flow, NewStep, PlanStep, Probing, Problem, RuleSet,
@@ -10,6 +10,8 @@ use super::{
 use crate::{
     journal::{Header, PlannedStep, ProviderKind, StepId, Vars},
     model::{HumanDuration, Image, Role, Time, Version},
+    rules::UpgradeTarget,
+    run::Containers,
 };
 
 /// Everything that a run will do, with variables filled in and lengths of time scaled.
@@ -33,6 +35,36 @@ impl Plan {
         let subjects = upgrades.filter_map(|step| step.facts.subject.as_ref());
         let upgrades = subjects.filter(|subject| subject.control_plane() == Some(role));
         self.probing.budget_for(single_node, upgrades.count())
+    }
+
+    /// What the steps rely on that a sandbox will not run, each with the first step that does.
+    pub fn not_run(&self) -> Vec<(&PlanStep, String)> {
+        let all = || {
+            self.steps
+                .iter()
+                .flat_map(|step| step.facts.containers.iter().map(move |one| (step, one)))
+        };
+        let mut found = Vec::new();
+        for (step, need) in all() {
+            let what = match need {
+                Containers::Run(what) => {
+                    format!("{what}: the sandbox runs no container, and reports success for each")
+                }
+                Containers::Serve(service)
+                    if all()
+                        .all(|(_, other)| *other != Containers::StoodInFor(service.clone())) =>
+                {
+                    format!(
+                        "the pods behind the Service {service}: nothing will answer, unless you `start` a process for it"
+                    )
+                }
+                _ => continue,
+            };
+            if found.iter().all(|(_, known)| *known != what) {
+                found.push((step, what));
+            }
+        }
+        found
     }
 
     /// Whether any step changes a cluster.
@@ -77,6 +109,12 @@ impl Plan {
                 tidies: in_finally.contains(&StepId(index)),
             });
             header.scope.extend(step.facts.reads.iter().cloned());
+            let is_new = |target: &&Arc<UpgradeTarget>| {
+                header.targets.iter().all(|known| known.kind != target.spec.kind)
+            };
+            header.targets.extend(
+                step.facts.target.as_ref().filter(is_new).map(|target| target.spec.clone()),
+            );
         }
         header.scope.sort();
         header.scope.dedup();

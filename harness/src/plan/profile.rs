@@ -11,7 +11,7 @@ use super::{
 use crate::{
     journal::Vars,
     model::{Image, Role, Version},
-    rules::{HealthSpec, LinkSpec, RuleSpec, Source, Waiver},
+    rules::{HealthSpec, LinkSpec, RuleSpec, Source, TargetSpec, Waiver},
 };
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -80,6 +80,9 @@ pub struct ProfileSpec {
     #[serde(rename = "links")]
     #[schemars(with = "Option<Vec<LinkSpec>>")]
     _links: Option<Vec<IgnoredAny>>,
+    #[serde(rename = "targets")]
+    #[schemars(with = "Option<Vec<TargetSpec>>")]
+    _targets: Option<Vec<IgnoredAny>>,
     #[serde(rename = "tune")]
     #[schemars(with = "Option<BTreeMap<String, Tuning>>")]
     _tune: Option<BTreeMap<String, IgnoredAny>>,

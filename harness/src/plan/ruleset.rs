@@ -237,7 +237,8 @@ impl RuleSet {
         let event = KindRef::from(&kinds::EVENT);
         let background =
             of_rules(true).chain(self.links.kinds()).chain([&event]).filter(is_watched);
-        let background: BTreeSet<_> = background.flat_map(KindRef::meanings).collect();
+        let background: BTreeSet<_> =
+            background.filter(|kind| !kind.is_own()).flat_map(KindRef::meanings).collect();
         Header {
             format: FORMAT,
             uplevel: env!("CARGO_PKG_VERSION").to_owned(),
@@ -253,6 +254,8 @@ impl RuleSet {
             waivers: self.waivers.clone(),
             links: Some(self.links.clone()),
             steps: Vec::new(),
+            targets: Vec::new(),
+            not_run: Vec::new(),
             profile: None,
             command: None,
             invocation: None,

@@ -8,6 +8,7 @@ use super::{
     profile::ProfileSpec,
     ruleset::{LinksSpec, RulesSpec},
     suite::SuiteSpec,
+    targets::TargetsSpec,
 };
 
 #[derive(schemars::JsonSchema)]
@@ -18,6 +19,7 @@ enum AnyFile {
     Profile(Box<ProfileSpec>),
     Rules(RulesSpec),
     Links(LinksSpec),
+    Targets(TargetsSpec),
 }
 
 /// Makes a schema agree with the loader, which is more lenient than its types: text need not be quoted, and a variable can stand
@@ -64,6 +66,7 @@ pub fn schema(kind: Option<FileKind>, steps: &[StepEntry]) -> String {
         Some(FileKind::Profile) => generator.into_root_schema_for::<ProfileSpec>(),
         Some(FileKind::Rules) => generator.into_root_schema_for::<RulesSpec>(),
         Some(FileKind::Links) => generator.into_root_schema_for::<LinksSpec>(),
+        Some(FileKind::Targets) => generator.into_root_schema_for::<TargetsSpec>(),
         None => generator.into_root_schema_for::<AnyFile>(),
     };
     if let Some(Value::Object(common)) = schema.pointer_mut("/definitions/Step/properties") {

@@ -24,7 +24,7 @@ use super::{
 use crate::{
     journal::{StepId, Vars},
     model::{Role, numbered},
-    rules::{HealthSpec, LinkSpec, RuleSpec, Waiver},
+    rules::{HealthSpec, LinkSpec, RuleSpec, TargetSpec, Waiver},
 };
 
 /// What to do.
@@ -62,6 +62,9 @@ pub(super) struct SuiteSpec {
     #[serde(rename = "links")]
     #[schemars(with = "Option<Vec<LinkSpec>>")]
     _links: Option<Vec<IgnoredAny>>,
+    #[serde(rename = "targets")]
+    #[schemars(with = "Option<Vec<TargetSpec>>")]
+    _targets: Option<Vec<IgnoredAny>>,
     #[serde(rename = "tune")]
     #[schemars(with = "Option<BTreeMap<String, Tuning>>")]
     _tune: Option<BTreeMap<String, IgnoredAny>>,

@@ -1,10 +1,11 @@
-//! Starts and stops clusters. A run gets a connection to its hub from here and, on kind, the
-//! nodes' machines.
+//! Starts and stops clusters. A run gets a connection to its hub from here and, if that is
+//! uplevel's own, its machines.
 
 mod kind;
 mod need;
 mod own;
 mod sandbox;
+mod sandbox_machines;
 mod scripted;
 mod vars;
 
@@ -103,6 +104,7 @@ impl Provider {
             sandbox_settings,
             kind_settings,
             sandbox: None,
+            machines: None,
             kind: None,
             kubeconfig: None,
         })))
@@ -195,9 +197,13 @@ impl Provider {
         }
     }
 
-    /// The nodes' machines, where uplevel itself must upgrade them.
+    /// The hub's machines, where they are uplevel's own.
     pub fn machines(&self) -> Option<&dyn Machines> {
-        Some(self.owned()?.kind.as_ref()?)
+        let own = self.owned()?;
+        match &own.kind {
+            Some(kind) => Some(kind),
+            None => Some(own.machines.as_ref()?),
+        }
     }
 
     /// Writes the kubeconfig of the clusters that this provider started, by default beside their

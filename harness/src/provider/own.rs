@@ -2,7 +2,10 @@
 
 use anyhow::{Result, anyhow};
 
-use super::kind::{self, Kind};
+use super::{
+    kind::{self, Kind},
+    sandbox_machines::SandboxMachines,
+};
 use crate::{
     model::TimeScale,
     observe::Api,
@@ -19,6 +22,7 @@ pub struct Own {
     pub(super) sandbox_settings: Option<crate::sandbox::Settings>,
     pub(super) kind_settings: Option<kind::KindSettings>,
     pub(super) sandbox: Option<Sandbox>,
+    pub(super) machines: Option<SandboxMachines>,
     pub(super) kind: Option<Kind>,
     pub(super) kubeconfig: Option<String>,
 }
@@ -46,7 +50,9 @@ impl Own {
                 ));
                 self.console.status("starting the control planes");
                 let settings = crate::sandbox::Settings { outer_hub, ..settings };
-                self.sandbox.insert(Sandbox::new(settings)?).start().await?
+                let sandbox = self.sandbox.insert(Sandbox::new(settings)?);
+                self.machines = Some(SandboxMachines::new(sandbox.machines()));
+                sandbox.start().await?
             }
         };
         Api::from_text(self.kubeconfig.insert(kubeconfig)).await.map_err(|why| anyhow!(why))

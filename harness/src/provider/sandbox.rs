@@ -5,13 +5,13 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::{need::Need, vars};
+use super::{need::Need, sandbox_machines, vars};
 use crate::{
     model::{HumanDuration, Role, TimeScale, Version},
     plan::{Draft, ProviderName},
     report::Console,
     run::Goal,
-    sandbox::{self, Binaries, Chosen, Model, Releases, Settings},
+    sandbox::{self, Binaries, BrokenImages, Chosen, Fate, Model, Releases, Settings},
 };
 
 /// The least that a time limit is shortened to. Shorter limits would be missed on a busy machine.
@@ -33,7 +33,7 @@ pub fn defaults() -> Value {
         "hostedCluster": "", "hostedClusters": 1, "crds": "", "binaries": "", "mirror": "",
         "masters": 3, "workers": 3, "replicas": 2, "spareHosts": 4, "upgradeType": "InPlace",
         "installing": false, "newestHosted": "4.21", "speedup": 180, "apiServerFlags": "",
-        "unmodelled": "",
+        "unmodelled": "", "missingImages": "", "crashingImages": "", "failingImages": "",
     })
 }
 
@@ -96,6 +96,17 @@ pub fn configure(
     let hosted_cluster = name(draft, "hostedCluster", "hosted")?;
     let node_pool = name(draft, "nodePool", "workers")?;
 
+    let plain = draft.is_plain();
+    let runnable =
+        |version| if plain { sandbox_machines::runnable(&version) } else { runnable(version) };
+    let unmodelled = draft.text("unmodelled").unwrap_or_default();
+    ensure!(
+        !plain
+            || (options.fault.is_none()
+                && unmodelled.is_empty()
+                && !draft.parse::<bool>("installing")?),
+        "faults, `unmodelled` and `installing` are about OpenShift's operators, and plain Kubernetes has none; use --profile openshift"
+    );
     let from = runnable(draft.from()?)?;
     let mut releases = Releases { named: draft.releases.clone(), offered: Vec::new() };
     let plan = draft.plan(scale)?;
@@ -109,13 +120,21 @@ pub fn configure(
                 None => continue,
             },
         };
-        if let Ok(image) = releases.of(&version).image.parse() {
+        if let Some(image) = releases.of(&version).image.parse().ok().filter(|_| !plain) {
             draft.releases.entry(version.clone()).or_insert(image);
         }
         releases.offered.push(version);
     }
     let count = |key, least| vars::count(draft, key, least..=MOST_NODES);
 
+    let mut images = BrokenImages::default();
+    for (key, fate) in [
+        ("missingImages", Fate::Missing),
+        ("crashingImages", Fate::Crashes),
+        ("failingImages", Fate::Fails),
+    ] {
+        images.add(fate, &draft.text(key).unwrap_or_default());
+    }
     let usual = Binaries::of_environment();
     let settings = Settings {
         from,
@@ -150,7 +169,8 @@ pub fn configure(
         spare_hosts: count("spareHosts", 0)?,
         upgrade_type: draft.parse("upgradeType")?,
         newest_hosted: draft.parse("newestHosted")?,
-        unmodelled: draft.text("unmodelled").unwrap_or_default().parse()?,
+        unmodelled: unmodelled.parse()?,
+        images,
     };
     ensure!(
         !settings.hosted || settings.newest_hosted.minor() >= settings.from.minor(),

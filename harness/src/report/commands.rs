@@ -55,6 +55,7 @@ pub fn repeat(request: &SentRequest, report: &Report) -> Option<String> {
     let tool = tool(report, &request.object.cluster);
     let [resource, name, scope] = words(&request.object);
     match request.action {
+        Action::Run | Action::Restart => None,
         Action::Delete => Some(format!("{tool} delete {resource} {name}{scope}")),
         // What these do to a node is done on its machine, or by evictions.
         Action::Upgrade | Action::Scale | Action::Drain if request.object.kind == kinds::NODE => {

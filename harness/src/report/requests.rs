@@ -3,7 +3,7 @@
 use super::{commands, text};
 use crate::{
     analysis::{Report, SentRequest, plain},
-    journal::Action,
+    journal::{Action, Fields},
     model::kinds,
 };
 
@@ -16,6 +16,8 @@ pub fn describe(request: &SentRequest) -> String {
         (_, Some(release)) if on_node => format!("upgrading {object} to {release}"),
         (_, Some(release)) => format!("asked {object} for {release}"),
         (Action::Apply, _) => format!("applied {object}"),
+        (Action::Run, _) => format!("ran {} to upgrade {object}", request.patch.text("command")),
+        (Action::Restart, _) => format!("restarted {object}"),
         (Action::Delete, _) => format!("deleted {object}"),
         (Action::Drain, _) => format!("draining {object}"),
         (Action::Scale, _) if on_node => format!(

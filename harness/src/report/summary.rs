@@ -190,6 +190,7 @@ pub fn caveats(report: &Report) -> Vec<Caveat> {
                 text: "This run tests a suite, and certifies no release.".into(),
             },
         ]);
+        lines.extend(report.not_run.iter().map(|what| labelled("not run", plain(what, 300))));
     }
     if report.time_scale != TimeScale::REAL {
         let TimeScale { factor, floor } = report.time_scale;

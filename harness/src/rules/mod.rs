@@ -14,6 +14,7 @@ mod opaque;
 mod query;
 mod rule;
 mod spec;
+mod targets;
 mod template;
 mod version_value;
 
@@ -34,6 +35,7 @@ pub use rule::{Check, Rule};
 pub use spec::{
     BindingSpec, LogSpec, RuleName, RuleSpec, Selection, Severity, Source, Target, Waiver,
 };
+pub use targets::{Criterion, TargetRequest, TargetSpec, UpgradeTarget};
 pub use template::Template;
 
 /// The stack that a thread needs in order to judge, since expressions are evaluated by recursion.

@@ -1,18 +1,18 @@
 //! What the steps of a run share, and each step's view of it.
 
-use std::{io::Write, ops::Deref};
-
-use tempfile::NamedTempFile;
+use std::ops::Deref;
 
 use super::{
-    Deadline, Inventory, Observers, ReadCx, ResumeState, Session, StepError, Supplied,
+    Deadline, Inventory, Observers, ReadCx, ResumeState, Session, Supplied,
+    processes::Processes,
+    snapshots::Snapshots,
     upgrades::Upgrades,
     vars::SavedVars,
     writer::{ClusterWriter, StepWriter},
 };
 use crate::{
     journal::{Memory, StepId, Vars},
-    model::{HumanDuration, Role},
+    model::HumanDuration,
 };
 
 /// The state of a run. Each part has one owner, whose methods are the only way to change it.
@@ -24,6 +24,8 @@ pub struct RunCx<'a> {
     pub writer: ClusterWriter<'a>,
     pub upgrades: Upgrades,
     pub saved: SavedVars,
+    pub processes: Processes,
+    snapshots: Snapshots,
     supplied: Supplied<'a>,
 }
 
@@ -42,6 +44,8 @@ impl<'a> RunCx<'a> {
             writer: ClusterWriter::new(past),
             upgrades: Upgrades::recall(&past.memory),
             saved: SavedVars::recall(&past.memory),
+            processes: Processes::default(),
+            snapshots: Snapshots::default(),
             supplied,
         }
     }
@@ -66,7 +70,8 @@ impl<'a> RunCx<'a> {
     pub fn step(&self, id: StepId, vars: Vars, deadline: Deadline) -> StepCx<'_> {
         let reader = self.reader(deadline);
         let writer = self.writer.for_step(id, reader);
-        StepCx { id, vars, writer, past: self.past, reader }
+        let Self { past, processes, snapshots, .. } = self;
+        StepCx { id, vars, writer, past, processes, snapshots, reader }
     }
 
     /// What the steps so far have left for later ones, in a run that can be resumed.
@@ -75,6 +80,7 @@ impl<'a> RunCx<'a> {
             let mut memory = Memory { created: self.writer.created().0, ..Memory::default() };
             self.upgrades.remember(&mut memory);
             self.saved.remember(&mut memory);
+            memory.processes = self.processes.started_by();
             memory.into()
         })
     }
@@ -88,6 +94,8 @@ pub struct StepCx<'a> {
     pub writer: StepWriter<'a>,
     /// What was done before the run was resumed.
     pub past: &'a ResumeState,
+    pub processes: &'a Processes,
+    pub snapshots: &'a Snapshots,
     reader: ReadCx<'a>,
 }
 
@@ -96,19 +104,5 @@ impl<'a> Deref for StepCx<'a> {
 
     fn deref(&self) -> &ReadCx<'a> {
         &self.reader
-    }
-}
-
-impl StepCx<'_> {
-    /// A kubeconfig for the user's own code, in a file that only its owner can read.
-    pub async fn kubeconfig(&self, role: Role) -> Result<NamedTempFile, StepError> {
-        let text = self.api(role)?.kubeconfig().await;
-        let written = NamedTempFile::with_prefix("uplevel-kubeconfig-")
-            .and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
-        written.map_err(|error| {
-            StepError::inconclusive(format!(
-                "cannot write the step's kubeconfig: {error}; check TMPDIR"
-            ))
-        })
     }
 }

@@ -1,9 +1,12 @@
 //! What the rest of uplevel may know of a step without knowing which step it is.
 
+use std::sync::Arc;
+
 use super::{Goal, Size, Subject};
 use crate::{
     journal::{Action, PreflightCheck},
-    model::{KindRef, Role},
+    model::{KindRef, ObjectRef, Role},
+    rules::UpgradeTarget,
 };
 
 /// What a step does, for the linter, the inventory and the journal.
@@ -18,6 +21,18 @@ pub struct StepFacts {
     pub subject: Option<Subject>,
     /// What it asks of its subject, if it is an upgrade.
     pub upgrade: Option<UpgradeRequest>,
+    /// The object that it upgrades, where that is no subject. The cluster's name is left empty.
+    pub object: Option<ObjectRef>,
+    /// The target by which it upgrades that object.
+    pub target: Option<Arc<UpgradeTarget>>,
+    /// The preflight checks that do not stop it.
+    pub allow: Vec<PreflightCheck>,
+    /// What it leaves for later steps to name.
+    pub makes: Option<Handle>,
+    /// What it names, and an earlier step must have made.
+    pub uses: Option<Handle>,
+    /// How it depends on containers that really run.
+    pub containers: Vec<Containers>,
     /// The size that it gives its subject.
     pub resize: Option<Size>,
     /// What it pauses or unpauses.
@@ -45,6 +60,12 @@ impl StepFacts {
             reads: Vec::new(),
             subject: None,
             upgrade: None,
+            object: None,
+            target: None,
+            allow: Vec::new(),
+            makes: None,
+            uses: None,
+            containers: Vec::new(),
             resize: None,
             pause: None,
             may_upgrade: writes(action),
@@ -73,6 +94,24 @@ impl StepFacts {
 
 fn writes(action: Action) -> bool {
     !matches!(action, Action::Wait | Action::Assert | Action::Probe)
+}
+
+/// Something that one step makes, and others name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Handle {
+    Snapshot(String),
+    Process(String),
+}
+
+/// What a step has to do with containers, of which the sandbox runs none. A Service is `NAMESPACE/NAME`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Containers {
+    /// It relies on what these do, such as "the Job shop/migrate".
+    Run(String),
+    /// It needs this Service to answer.
+    Serve(String),
+    /// It has a process answer for this Service.
+    StoodInFor(String),
 }
 
 /// A request for one release.

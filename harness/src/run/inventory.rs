@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Fleet, Goal, Subject};
+use super::{Fleet, Goal, StepFacts, Subject};
 use crate::{
     journal::{Fields, Object, View, World},
     model::{ClusterName, GroupKind, Image, ObjectRef, Role, Version, kinds},
@@ -99,12 +99,19 @@ impl Inventory {
         ObjectRef::new(&self.hub, &kind, &namespace, name)
     }
 
+    /// The object that a step upgrades, resizes or waits for.
+    pub fn object_of(&self, facts: &StepFacts) -> Option<ObjectRef> {
+        let own =
+            facts.object.clone().map(|at| ObjectRef { cluster: self.name(facts.cluster), ..at });
+        own.or_else(|| Some(self.reference(facts.subject.as_ref()?)))
+    }
+
     /// The object as it was at the start, which must exist and be the run's own. `None` says that its
     /// kind was not listed, so that there is nothing to check ahead of the step.
     pub fn object(&self, at: &ObjectRef) -> Result<Option<&Arc<Object>>, InventoryError> {
         let Ok(found) = self.view().get(at) else { return Ok(None) };
         let hint = if at.kind == kinds::CLUSTER_VERSION {
-            "; uplevel upgrades plain Kubernetes only in the kind clusters that it creates"
+            "; for plain Kubernetes, use --profile kubernetes and give the `upgrade` step a `run` command"
         } else {
             ""
         };

@@ -1,4 +1,4 @@
-//! What a provider offers where no operator looks after the nodes, as on kind.
+//! What a provider offers whose machines are uplevel's own, as kind's and the sandbox's are.
 
 use futures::future::BoxFuture;
 
@@ -43,8 +43,17 @@ pub trait Machines: Send + Sync {
     /// Restarts a node's kubelet as the staged one.
     fn replace_kubelet<'a>(&'a self, node: &'a str) -> MachineFuture<'a>;
 
+    /// Whether a new kubelet restarts the control plane too.
+    fn has_static_pods(&self) -> bool;
+
     /// Starts a worker on the control plane's version, and joins it. Returns its name.
     fn add_worker(&self) -> MachineFuture<'_, String>;
 
     fn remove_worker<'a>(&'a self, node: &'a str) -> MachineFuture<'a>;
+
+    /// Kills the API servers. They come back even if this call is dropped.
+    fn restart_api_server(&self) -> MachineFuture<'_>;
+
+    /// Cuts a node's power. It comes back even if this call is dropped.
+    fn reboot<'a>(&'a self, node: &'a str) -> MachineFuture<'a>;
 }

@@ -1,7 +1,8 @@
 //! Reading the clusters, within a time limit.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, io::Write, sync::Arc, time::Duration};
 
+use tempfile::NamedTempFile;
 use tokio::time::Instant;
 
 use super::{
@@ -83,6 +84,18 @@ impl<'a> ReadCx<'a> {
         };
         let tell = |error: &ApiError| self.session.console.status(&format!("retrying: {error}"));
         repeat(attempt, deadline, Duration::from_secs(5), tell).await
+    }
+
+    /// A kubeconfig for the user's own code, in a file that only its owner can read.
+    pub async fn kubeconfig(&self, role: Role) -> Result<NamedTempFile, StepError> {
+        let text = self.api(role)?.kubeconfig().await;
+        let written = NamedTempFile::with_prefix("uplevel-kubeconfig-")
+            .and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
+        written.map_err(|error| {
+            StepError::inconclusive(format!(
+                "cannot write the step's kubeconfig: {error}; check TMPDIR"
+            ))
+        })
     }
 
     /// Fails while another run may have taken the cluster.

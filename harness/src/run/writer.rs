@@ -11,9 +11,11 @@ use serde_json::Value;
 
 use super::{ReadCx, ResumeState, StepError, retry_briefly};
 use crate::{
-    journal::{Action, Asked, Event, Fields, Intent, Object, PreflightCheck, Request, StepId},
+    journal::{
+        Action, Asked, Event, Fields, Intent, Missing, Object, PreflightCheck, Request, StepId,
+    },
     model::{ClusterName, ObjectRef, Release},
-    observe::{Api, ApiError, redact_patch},
+    observe::{Api, ApiError, Applied, redact_patch, scrub_output},
 };
 
 /// What a run created, oldest first, each with its UID.
@@ -220,7 +222,16 @@ impl StepWriter<'_> {
         at: &ObjectRef,
         manifest: &Value,
     ) -> Result<Arc<Object>, ApiError> {
-        self.cx.retry(|| api.apply(at, manifest)).await
+        let Applied { object, warnings } = self.cx.retry(|| api.apply(at, manifest)).await?;
+        warnings.iter().for_each(|warning| self.record_warning(at, warning));
+        Ok(object)
+    }
+
+    /// Journals a warning that the API server gave about a write.
+    pub fn record_warning(&self, at: &ObjectRef, warning: &str) {
+        let missing = Missing { object: at.clone(), what: scrub_output(warning) };
+        let (step, check) = (self.step, PreflightCheck::ServerWarning);
+        self.cx.session.recorder.append(Event::Concern { step, check, allowed: false, missing });
     }
 
     /// Deletes the object that has this UID.

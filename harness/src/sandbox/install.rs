@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{
     error::Reconciled,
     json_ext::{JsonExt, hash},
-    operators::{bootstrap::config_map, hypershift::hosts},
+    operators::{bootstrap::config_map, hypershift::hosts, plain},
     resources::Res,
     settings::{GuestNames, UpgradeType},
     site::Site,
@@ -104,6 +104,9 @@ async fn guest(hub: &Site, names: &GuestNames) -> Reconciled {
 ///
 /// Until the user starts their own NodePool controller, a hosted cluster has no nodes to install on.
 pub fn finished(site: &Site) -> bool {
+    if site.settings().is_plain() {
+        return plain::is_ready(site);
+    }
     let nodeless = site.settings().real_node_pools();
     if nodeless && !site.is_hub() {
         return true;

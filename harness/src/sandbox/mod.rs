@@ -7,14 +7,17 @@ mod conversion;
 mod conversion_webhook;
 mod error;
 mod fault;
+mod images;
 mod install;
 mod json_ext;
 mod log_server;
 mod logs;
+mod machines;
 mod operators;
 mod plane;
 mod releases;
 mod resources;
+mod services;
 mod settings;
 mod site;
 mod store;
@@ -29,8 +32,10 @@ use futures::future::try_join_all;
 pub use self::bare::BarePlane;
 pub use self::{
     fault::{CATALOGUE, Chosen, Fault, Known, Trigger},
+    images::{BrokenImages, Fate},
+    machines::Machines,
     plane::{Binaries, KUBECONFIG_MARK, Scratch, write_private},
-    releases::{Releases, supported},
+    releases::{Releases, kubernetes, supported},
     resources::read_crds,
     settings::{OuterHub, Settings},
     unmodelled::Model,
@@ -45,7 +50,9 @@ use crate::model::kinds::control_plane_namespace;
 pub fn modelled(settings: &Settings, outer_hub: bool) -> Vec<String> {
     let runs = |model| !settings.unmodelled.contains(model);
     let mut parts = Vec::new();
-    if outer_hub {
+    if settings.is_plain() {
+        parts.push("kubelets");
+    } else if outer_hub {
         parts.extend([
             "hosted kubelets",
             "hosted Cluster Version Operator",
@@ -157,6 +164,11 @@ impl Sandbox {
             }
             why = control.failure() => Err(anyhow!(why)),
         }
+    }
+
+    /// The machines that its hub runs on.
+    pub fn machines(&self) -> Machines {
+        Machines(self.state.clone())
     }
 
     /// Waits until the sandbox itself breaks, after which a verdict would mean nothing.

@@ -21,9 +21,15 @@ impl Payload {
     }
 }
 
-/// Whether the sandbox has servers for this release.
+/// Whether the sandbox has servers for this OpenShift release.
 pub fn supported(version: &Version) -> bool {
-    Package::for_release(version).is_some()
+    !version.is_kubernetes() && Package::for_release(version).is_some()
+}
+
+/// The sandbox's own version of Kubernetes that this one stands for, if it has one.
+pub fn kubernetes(wanted: &Version) -> Option<Version> {
+    let own = Package::for_release(wanted)?.version().parse().ok();
+    own.filter(|own| wanted.stands_for(own))
 }
 
 /// A release's kubelet version, such as `v1.32.3`. Z-streams leave it unchanged.

@@ -16,6 +16,7 @@ pub enum Res {
     Pod,
     Secret,
     ConfigMap,
+    Service,
     Lease,
     Deployment,
     DaemonSet,
@@ -71,7 +72,7 @@ impl Res {
     /// The kind's group and version.
     fn api_version(self) -> &'static str {
         match self {
-            Namespace | Node | Pod | Secret | ConfigMap => "v1",
+            Namespace | Node | Pod | Secret | ConfigMap | Service => "v1",
             Lease => "coordination.k8s.io/v1",
             Deployment | DaemonSet => "apps/v1",
             Budget => "policy/v1",

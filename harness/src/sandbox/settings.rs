@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     fault::Fault,
+    images::BrokenImages,
     plane::Binaries,
     releases::Releases,
     unmodelled::{Model, Unmodelled},
@@ -42,6 +43,7 @@ pub struct Settings {
     /// The newest minor that the HyperShift operator supports.
     pub newest_hosted: Version,
     pub unmodelled: Unmodelled,
+    pub images: BrokenImages,
 }
 
 /// A real cluster to use as the hub. It gets the HyperShift operator's model, and no other.
@@ -59,6 +61,11 @@ pub(super) struct GuestNames {
 }
 
 impl Settings {
+    /// Whether it is plain Kubernetes, with no OpenShift in it.
+    pub fn is_plain(&self) -> bool {
+        self.from.is_kubernetes()
+    }
+
     /// Whether the user runs the NodePool controller.
     pub fn real_node_pools(&self) -> bool {
         self.unmodelled.contains(Model::NodePool)

@@ -109,7 +109,7 @@ impl Site {
             plane,
         });
         let mut custom = Vec::new();
-        if !site.is_outer() {
+        if !site.is_outer() && !settings.is_plain() {
             custom.extend(resources::GUEST);
             custom.extend(resources::SELF_MANAGED.iter().filter(|_| site.is_hub()));
         }
@@ -127,7 +127,8 @@ impl Site {
             retry_transient(move || store.apply(Res::Crd, crd.clone()))
         });
         try_join_all(crds).await?;
-        let mut kinds = vec![Res::Namespace, Res::Node, Res::Pod, Res::Secret, Res::ConfigMap];
+        let mut kinds =
+            vec![Res::Namespace, Res::Node, Res::Pod, Res::Secret, Res::ConfigMap, Res::Service];
         kinds.extend([Res::Deployment, Res::DaemonSet, Res::Budget].into_iter().chain(custom));
         for &res in &kinds {
             let site = site.clone();

@@ -5,6 +5,7 @@ mod crash_log;
 mod judged;
 mod logs;
 mod probe;
+mod schemas;
 mod signal;
 
 pub use judged::{Judged, OpenTimer};
@@ -17,4 +18,5 @@ pub use signal::{Signal, SignalCx, StartSignal};
 pub const SIGNALS: &[StartSignal] = &[
     logs::start,      // The lines that rules about logs look for.
     crash_log::start, // The last lines of a crashing container, for diagnosis.
+    schemas::start,   // What a change to a CRD does to the objects that are stored.
 ];

@@ -13,6 +13,7 @@ mod run;
 mod scale;
 mod upgrade;
 mod wait;
+mod words;
 
 use crate::plan::StepEntry;
 

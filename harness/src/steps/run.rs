@@ -1,28 +1,18 @@
 //! `run`: runs one of the user's commands, with the cluster in `$KUBECONFIG`.
 
-mod transcript;
-mod words;
-
-use std::{
-    collections::BTreeMap,
-    io,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
 
 use futures::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::transcript::Transcript;
+use super::words;
 use crate::{
     journal::Action,
-    model::{
-        HumanDuration, Json, Release, Role,
-        process::{self, Child},
-    },
-    plan::{Checked, Context, Either, NewStep, StepKind, refuse},
+    model::{HumanDuration, Json, Release, Role, process::Child},
+    plan::{Checked, Context, Either, NewStep, StepKind},
     rules::{CelValue, Source},
-    run::{Outputs, Step, StepCx, StepError, StepFacts, StepFuture},
+    run::{Outputs, Program, Step, StepCx, StepError, StepFacts, StepFuture, Transcript},
 };
 
 /// The default limit of the user's own code.
@@ -45,11 +35,7 @@ pub struct RunSpec {
 /// A command, with its variables filled in.
 #[derive(Debug)]
 pub struct Command {
-    cluster: Role,
-    /// The program, and then its arguments.
-    words: Vec<String>,
-    env: BTreeMap<String, String>,
-    dir: PathBuf,
+    program: Program,
     exit_code: i32,
 }
 
@@ -66,39 +52,13 @@ impl StepKind for Command {
             Either::Short(command) => (RunSpec { command, ..RunSpec::default() }, &[]),
             Either::Long(spec) => (spec, &["command"]),
         };
-        let words = words::fill(&spec.command, &spec.env, cx).map_err(|error| error.under(key))?;
-        let Some(program) = words.first().filter(|program| !program.is_empty()) else {
-            return refuse(key, "there is no command; write a list such as [oc, get, nodes]");
-        };
-        // After an option, or as a first argument, one of these is more likely a separator or a pattern.
-        let syntax = |pair: &[String]| {
-            ["&&", "||", "|", ">", ">>", "2>&1"].contains(&&*pair[1])
-                && (pair[1].len() > 1 || !pair[0].starts_with('-'))
-        };
-        if (program.contains(' ') && !program.contains('/')) || words[1..].windows(2).any(syntax) {
-            return refuse(
-                key,
-                "no shell reads this; make each argument an item of the list, or write [sh, -c, SCRIPT]",
-            );
-        }
-        if let Some(name) = spec
-            .env
-            .keys()
-            .find(|name| *name == "KUBECONFIG" || name.is_empty() || name.contains('='))
-        {
-            return refuse(
-                &["env", name],
-                "this cannot be set; KUBECONFIG comes from `cluster`, and a name holds no `=`",
-            );
-        }
-        let name = format!("run {}", Path::new(program).file_name().unwrap_or_default().display());
-        let command = Command {
+        let program = Program {
             cluster: if spec.cluster.is_some() { cx.role(spec.cluster)? } else { Role::Hub },
             dir: cx.folder.join(spec.dir.unwrap_or(".".into())),
-            exit_code: spec.exit_code.unwrap_or(0),
-            env: spec.env,
-            words,
+            ..words::program(&spec.command, key, spec.env, cx)?
         };
+        let name = format!("run {}", program.short_name());
+        let command = Command { program, exit_code: spec.exit_code.unwrap_or(0) };
         let step = NewStep::new(command, name, RUN_TIMEOUT);
         Ok(vec![NewStep { outputs: &["stdout", "stderr"], ..step }])
     }
@@ -106,11 +66,11 @@ impl StepKind for Command {
 
 impl Step for Command {
     fn facts(&self) -> StepFacts {
-        StepFacts::new(Action::Run, self.cluster)
+        StepFacts::new(Action::Run, self.program.cluster)
     }
 
     fn describe(&self, _: Option<&Release>) -> String {
-        format!("{:?}, with {}", self.words, self.cluster)
+        format!("{:?}, with {}", self.program.words, self.program.cluster)
     }
 
     fn run<'a>(&'a self, cx: &'a StepCx<'a>) -> StepFuture<'a, Outputs> {
@@ -118,37 +78,22 @@ impl Step for Command {
     }
 
     fn missing_program(&self) -> Option<&str> {
-        self.find_program().is_none().then(|| self.words[0].as_str())
+        self.program.missing()
     }
 }
 
 impl Command {
-    fn find_program(&self) -> Option<PathBuf> {
-        process::find_program(&self.words[0], &self.dir, self.env.get("PATH").map(String::as_str))
-    }
-
     async fn execute(&self, cx: &StepCx<'_>) -> Result<Outputs, StepError> {
-        let program = &self.words[0];
-        let kubeconfig = cx.kubeconfig(self.cluster).await?;
-        let cannot = |error: io::Error| {
-            let dir = self.dir.display();
-            StepError::inconclusive(format!("cannot run `{program}` in {dir}: {error}"))
-        };
-        let path = self
-            .find_program()
-            .ok_or_else(|| cannot(io::Error::other("there is no such program")))?;
-        let stem = format!("steps/{:02}", cx.id.0 + 1);
+        let program = self.program.name();
+        let kubeconfig = cx.kubeconfig(self.program.cluster).await?;
+        let cannot = |error| self.program.cannot(error);
+        let expression = self.program.expression(&[], kubeconfig.path()).map_err(cannot)?;
+        let stem = Program::stem(cx.id);
         let transcript = |stream: &str| {
             Transcript::new(cx.session.folder.join(format!("{stem}.{stream}"))).map_err(cannot)
         };
         let out = transcript("stdout")?;
         let err = transcript("stderr")?;
-        let expression =
-            duct::cmd(path, &self.words[1..]).dir(&self.dir).env("KUBECONFIG", kubeconfig.path());
-        let expression = self
-            .env
-            .iter()
-            .fold(expression, |expression, (name, value)| expression.env(name, value));
         let expression =
             expression.stdin_null().stdout_path(out.raw.path()).stderr_path(err.raw.path());
         let child = Child::start(&expression).map_err(cannot)?;

@@ -13,7 +13,7 @@ use crate::{
     drivers::{self, Driver},
     journal::{Action, Asked, Missing, StepVerdict, View},
     model::{ObjectRef, Release},
-    plan::{Checked, Context, NewStep, StepKind, UPGRADE_TIMEOUT},
+    plan::{Checked, Context, NewStep, ProviderName, StepKind, UPGRADE_TIMEOUT},
     run::{
         Cause, InventoryError, NodeGroup, Outputs, Precheck, PreflightFinding, Progress, ReadCx,
         Step, StepCx, StepError, StepFacts, StepFuture, Subject, UpgradeRequest,
@@ -27,6 +27,7 @@ pub struct Upgrade {
     request: UpgradeRequest,
     /// How many of a fleet are upgraded at a time.
     concurrency: usize,
+    on_kind: bool,
 }
 
 impl StepKind for Upgrade {
@@ -39,7 +40,12 @@ impl StepKind for Upgrade {
         let subject = spec.subject(cx)?;
         let concurrency = spec.concurrency.map_or(1, |count| count.get() as usize);
         let step = |request| {
-            let upgrade = Self { subject: subject.clone(), request, concurrency };
+            let upgrade = Self {
+                subject: subject.clone(),
+                request,
+                concurrency,
+                on_kind: cx.provider == Some(ProviderName::Kind),
+            };
             NewStep::new(upgrade, spec.name(&subject, cx), UPGRADE_TIMEOUT)
         };
         Ok(spec.requests(&subject, cx)?.into_iter().map(step).collect())
@@ -61,6 +67,7 @@ impl Step for Upgrade {
     fn facts(&self) -> StepFacts {
         StepFacts {
             upgrade: Some(self.request.clone()),
+            allow: self.request.allow.clone(),
             ..facts_of(Action::Upgrade, &self.subject)
         }
     }
@@ -70,7 +77,8 @@ impl Step for Upgrade {
         let label = self.subject.label();
         let forced = if *force { ", forced" } else { "" };
         if let Subject::Nodes(_) = self.subject {
-            return format!("{label}to {goal} with kubeadm{forced}");
+            let how = if self.on_kind { " with kubeadm" } else { "" };
+            return format!("{label}to {goal}{how}{forced}");
         }
         let release = release.map_or(goal.to_string(), Release::to_string);
         let channel = channel.as_ref().map(|channel| format!(", on {channel}")).unwrap_or_default();

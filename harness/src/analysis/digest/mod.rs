@@ -195,6 +195,7 @@ impl Digest {
             doubts,
             provider: header.provider,
             modelled: header.modelled.clone(),
+            not_run: header.not_run.clone(),
             seed: header.seed,
             time_scale: header.time_scale,
             started: header.started,

@@ -143,7 +143,7 @@ impl DigestState {
         at: Time,
     ) {
         let finding = Finding {
-            rule: RuleName(format!("preflight-{check}")),
+            rule: check.rule_name(),
             severity: if allowed { Severity::Error } else { Severity::Warning },
             cluster: missing.object.cluster.clone(),
             step: self.running.get(&step).map(|running| running.start.name.clone()),

@@ -16,7 +16,8 @@ use crate::{
 };
 
 impl Api {
-    /// The guest of one of this cluster's HostedClusters, which may have no kubeconfig yet.
+    /// The guest of one of this cluster's HostedClusters, which may have no kubeconfig yet, or the
+    /// cluster whose kubeconfig a Secret holds.
     pub fn guest(&self, cluster: &ObjectRef) -> Self {
         let hub = self.clone();
         let owner = cluster.clone();
@@ -25,19 +26,24 @@ impl Api {
     }
 }
 
-/// Loads the kubeconfig in the Secret that a HostedCluster names.
-async fn read_secret(hub: Api, cluster: ObjectRef) -> Result<LoadedKubeconfig, KubeconfigError> {
-    let object = hub.get(&cluster).await?;
-    let name = object.text("status.kubeconfig.name");
-    if name.is_empty() {
-        return Err(KubeconfigError::NotPublished(Box::new(cluster)));
+/// The Secret that a HostedCluster names.
+async fn secret_of(hub: &Api, cluster: ObjectRef) -> Result<ObjectRef, KubeconfigError> {
+    match hub.get(&cluster).await?.text("status.kubeconfig.name") {
+        "" => Err(KubeconfigError::NotPublished(Box::new(cluster))),
+        name => Ok(ObjectRef::new(&cluster.cluster, &kinds::SECRET, &cluster.namespace, name)),
     }
-    let secret = ObjectRef::new(&cluster.cluster, &kinds::SECRET, &cluster.namespace, name);
+}
+
+/// Loads the kubeconfig in a Secret, or in that of a HostedCluster.
+async fn read_secret(hub: Api, at: ObjectRef) -> Result<LoadedKubeconfig, KubeconfigError> {
+    let secret = if at.kind == kinds::SECRET { at } else { secret_of(&hub, at).await? };
     let stored = match hub.get_raw(&secret).await {
         Ok(stored) => stored,
         Err(why) => return Err(KubeconfigError::SecretUnreadable { secret: secret.into(), why }),
     };
-    let bytes = STANDARD.decode(stored.text("data.kubeconfig")).unwrap_or_default();
+    // HyperShift's key, and Cluster API's.
+    let held = stored.text("data.kubeconfig").max(stored.text("data.value"));
+    let bytes = STANDARD.decode(held).unwrap_or_default();
     load_untrusted(&String::from_utf8_lossy(&bytes)).map_err(|why| why.within(&secret))
 }
 

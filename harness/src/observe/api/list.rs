@@ -76,8 +76,9 @@ impl Api {
         self.transport.await_turn(request.uri().path()).await;
         let mut log = self.log(&request, Purpose::Ordinary);
         let answer = self.in_time(self.transport.ask(request, &mut log)).await;
-        let (body, hung_up) = log.finish(answer)?;
-        let bytes = body.into_data_stream().map_err(std::io::Error::other).into_async_read();
+        let (answer, hung_up) = log.finish(answer)?;
+        let bytes =
+            answer.into_body().into_data_stream().map_err(std::io::Error::other).into_async_read();
         let lines = bytes.lines().map(|line| line.map_err(|error| ApiError::unreachable(&error)));
         let ended = hung_up.clone();
         let cut =
@@ -110,6 +111,20 @@ impl Api {
     pub async fn try_watching(&self, kind: &GroupKind) -> Result<(), ApiError> {
         let Some(resource) = self.lasting_resource(&kind.into()).await? else { return Ok(()) };
         self.watch(&resource, self.revision(&resource).await?).await.map(drop)
+    }
+
+    /// The objects of the same kind as one, in its version if that is still served.
+    pub async fn list_like(
+        &self,
+        like: &Object,
+        namespace: &str,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        self.forget_discovery();
+        let Some(resource) = self.resource_of(&like.json().into()).await? else {
+            return self.list(&like.kind().into(), namespace, &[]).await;
+        };
+        let listing = self.pages(&resource, namespace, &[], false).await?;
+        Ok(listing.items.into_iter().filter_map(|item| resource.object(item)).collect())
     }
 
     /// The objects of a kind, of which one that is not served has none. An empty namespace means

@@ -229,14 +229,14 @@ impl Transport {
         &self,
         request: Request<Vec<u8>>,
         log: &mut RequestLog,
-    ) -> Result<(Body, CancellationToken), ApiError> {
+    ) -> Result<(Response<Body>, CancellationToken), ApiError> {
         let method = request.method().clone();
         let path = request.uri().path().to_owned();
         let (answer, hung_up) = self.send(request, log).await?;
-        let (head, body) = answer.into_parts();
-        if head.status.as_u16() < 400 {
-            return Ok((body, hung_up));
+        if answer.status().as_u16() < 400 {
+            return Ok((answer, hung_up));
         }
+        let (head, body) = answer.into_parts();
         let text = read(body, &hung_up).await.unwrap_or_default();
         let wait = head.headers.get(header::RETRY_AFTER);
         if let Some(seconds) = wait.and_then(|wait| wait.to_str().ok()?.parse::<u64>().ok()) {

@@ -15,6 +15,13 @@ use crate::{
 const WRITE_OPTIONS: [(&str, &str); 2] =
     [("fieldManager", "uplevel"), ("fieldValidation", "Strict")];
 
+/// What the server answered to an apply.
+pub struct Applied {
+    pub object: Arc<Object>,
+    /// Such as that the manifest's API is deprecated.
+    pub warnings: Vec<String>,
+}
+
 impl Api {
     /// Sends a body of the given media type, and parses the answer.
     async fn write(
@@ -64,15 +71,25 @@ impl Api {
     }
 
     /// Server-side apply. It takes over any field that another manager has set differently.
-    pub async fn apply(&self, at: &ObjectRef, manifest: &Value) -> Result<Arc<Object>, ApiError> {
+    pub async fn apply(&self, at: &ObjectRef, manifest: &Value) -> Result<Applied, ApiError> {
         let resource = self.resource_of(manifest).await?.ok_or_else(|| Self::unserved(at))?;
         let url = resource.url(
             &at.namespace,
             &at.name,
             &[WRITE_OPTIONS[0], WRITE_OPTIONS[1], ("force", "true")],
         );
-        let applied = self.write(Method::PATCH, &url, "application/apply-patch+yaml", manifest);
-        Self::expect_object(&resource, applied.await?)
+        let (media, body) = ("application/apply-patch+yaml", manifest.to_string().into());
+        let answer = self
+            .exchange(Self::request(Method::PATCH, &url, header::CONTENT_TYPE, media, body)?)
+            .await?;
+        // Each is `299 - "TEXT"`.
+        let warnings = answer.headers().get_all(header::WARNING).iter().filter_map(|warning| {
+            let quoted = String::from_utf8_lossy(warning.as_bytes());
+            serde_json::from_str(&quoted[quoted.find('"')?..]).ok()
+        });
+        let json =
+            serde_json::from_str(answer.body()).map_err(|error| ApiError::unreachable(&error))?;
+        Ok(Applied { warnings: warnings.collect(), object: Self::expect_object(&resource, json)? })
     }
 
     /// Deletes the object with this UID, and never a successor of the same name. It is no error

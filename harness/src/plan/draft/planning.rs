@@ -8,9 +8,9 @@ use super::Draft;
 use crate::{
     model::TimeScale,
     plan::{
-        Context, Flow, Plan, Probing, Problem, Problems, ProviderName, RuleSet,
+        Context, Flow, Plan, Probing, Problem, Problems, RuleSet,
         document::{Document, File},
-        fields, order, suite,
+        fields, order, suite, targets,
     },
     run::{Goal, Hops},
 };
@@ -28,7 +28,15 @@ impl Draft {
             );
             problems.push(Problem::new(why));
         }
-        let Some(context) = problems.note(self.context(scale)) else { return Err(problems) };
+        let Some(mut context) = problems.note(self.context(scale)) else { return Err(problems) };
+        // An included suite's rules need its defaults, which otherwise only its own steps see.
+        let defaults = self.attached.iter().flat_map(|suite| suite.vars().unwrap_or_default());
+        let vars = defaults.chain(context.vars.clone()).collect();
+        let others: Vec<_> =
+            self.attached.iter().chain(&self.suites).chain(&self.profiles).collect();
+        let last_word_first = others.iter().copied().chain(&self.rules.given).rev();
+        context.targets =
+            last_word_first.flat_map(|one| targets::read(one, &vars, &mut problems)).collect();
         let mut builder = suite::Builder::new(self.steps, &mut problems);
         let mut flows: Vec<_> =
             self.suites.iter().map(|suite| builder.suite(suite, &context)).collect();
@@ -49,11 +57,6 @@ impl Draft {
             let start = self.from().ok().filter(|_| !self.starts_anywhere);
             order::check(&steps, &flow, start.as_ref(), &mut problems);
         }
-        // An included suite's rules need its defaults, which otherwise only its own steps see.
-        let defaults = self.attached.iter().flat_map(|suite| suite.vars().unwrap_or_default());
-        let vars = defaults.chain(context.vars).collect();
-        let others: Vec<_> =
-            self.attached.iter().chain(&self.suites).chain(&self.profiles).collect();
         let rules = RuleSet::gather(&self.rules, &others, vars, scale, &mut problems);
         let written: Vec<_> =
             others.iter().flat_map(|suite| suite::written_steps(&suite.root)).collect();
@@ -98,7 +101,9 @@ impl Draft {
             late: Default::default(),
             scale,
             hosted: self.hosted,
-            kubeadm: self.provider == Some(ProviderName::Kind),
+            provider: self.provider,
+            plain: self.is_plain(),
+            targets: Default::default(),
             probing: Probing::of(&self.vars, scale)?,
             checks_fields: self.parse(fields::SWITCH)?,
             custom: self.custom.clone(),

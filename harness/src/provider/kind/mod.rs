@@ -6,6 +6,7 @@ mod engine;
 mod host;
 mod images;
 mod janitor;
+mod restart;
 mod settings;
 mod shell;
 mod trial;
@@ -211,6 +212,18 @@ impl Machines for Kind {
 
     fn replace_kubelet<'a>(&'a self, node: &'a str) -> MachineFuture<'a> {
         async { Ok(upgrade::replace_kubelet(&self.cluster, node).await?) }.boxed()
+    }
+
+    fn has_static_pods(&self) -> bool {
+        true
+    }
+
+    fn restart_api_server(&self) -> MachineFuture<'_> {
+        async { Ok(restart::api_servers(&self.cluster).await?) }.boxed()
+    }
+
+    fn reboot<'a>(&'a self, node: &'a str) -> MachineFuture<'a> {
+        async { Ok(restart::node(&self.cluster, node).await?) }.boxed()
     }
 
     fn add_worker(&self) -> MachineFuture<'_, String> {

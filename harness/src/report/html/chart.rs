@@ -160,7 +160,7 @@ impl ChartBuilder<'_> {
         };
         let is_news = |blank: &StateInterval| {
             let mut labelled = lane.intervals.iter().filter(|other| !other.label.is_empty());
-            !(self.moment && blank.to.is_some()) && !labelled.any(|other| covers(other, blank))
+            !((self.moment && blank.to.is_some()) || labelled.any(|other| covers(other, blank)))
         };
         let shown = lane.intervals.iter().filter(|one| !one.label.is_empty() || is_news(one));
         shown.map(Bar::of).collect()

@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::FutureExt;
 use serde_json::{Value, json};
 
-use super::{cluster_operator, config_pool, kubelet, version_operator};
+use super::{cluster_operator, config_pool, kubelet, plain, version_operator};
 use crate::{
     model::Version,
     sandbox::{
@@ -15,6 +15,7 @@ use crate::{
         json_ext::uuid,
         log_server,
         resources::Res,
+        services,
         site::{SandboxState, Site, retry_transient},
     },
 };
@@ -31,12 +32,21 @@ pub async fn start(
         return Ok(site);
     }
     log_server::serve(&site)?;
-    retry_transient(|| identity(&site)).await?;
-    if site.is_hub() {
-        retry_transient(|| machines(&site)).await?;
+    services::route(&site)?;
+    let is_plain = site.settings().is_plain();
+    if is_plain {
+        retry_transient(|| plain::register_nodes(&site)).await?;
+    } else {
+        retry_transient(|| identity(&site)).await?;
+        if site.is_hub() {
+            retry_transient(|| machines(&site)).await?;
+        }
     }
     site.control().spawn(kubelet::heartbeats(site.clone()));
     site.run_controller("kubelet", &[Pod, Node], |site| kubelet::reconcile_all(site).boxed());
+    if is_plain {
+        return Ok(site);
+    }
     site.run_controller(
         "Cluster Version Operator",
         &[ClusterVersion, ClusterOperator, Deployment, ConfigMap],

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{payload, workload};
+use super::{payload, pod_status, workload};
 use crate::{
-    model::Version,
+    model::{Version, stand_in::NO_RUNTIME},
     sandbox::{
         Fault,
         error::Reconciled,
-        json_ext::{JsonExt, Status, now, uuid},
+        json_ext::{JsonExt, Status, uuid},
         releases::kubelet_version,
         resources::Res,
         site::Site,
@@ -52,9 +52,12 @@ pub async fn boot(
     status.fields["addresses"] = json!([{"type": "InternalIP", "address": "127.0.0.1"}]);
     status.fields["daemonEndpoints"] = json!({"kubeletEndpoint": {"Port": site.logs.port}});
     status.fields["nodeInfo"]["bootID"] = boot_id.into();
+    status.fields["nodeInfo"]["containerRuntimeVersion"] = NO_RUNTIME.into();
     if let Some(release) = release {
+        let system =
+            if release.is_kubernetes() { "Linux".into() } else { format!("CoreOS {release}") };
         status.fields["nodeInfo"]["kubeletVersion"] = kubelet_version(release).into();
-        status.fields["nodeInfo"]["osImage"] = format!("Modelled CoreOS {release}").into();
+        status.fields["nodeInfo"]["osImage"] = format!("Modelled {system}").into();
     }
     status.set("Ready", true, "KubeletReady", "kubelet is posting ready status");
     // The node controller adds these as Unknown when a node misses its heartbeats.
@@ -105,7 +108,8 @@ pub async fn heartbeats(site: Arc<Site>) {
 
 /// Whether a pod needs nothing more from its kubelet.
 fn settled(pod: &Value) -> bool {
-    pod.is("Ready") || pod.str("/status/phase") == "Succeeded"
+    (pod.is("Ready") && pod.all("/spec/readinessGates").is_empty())
+        || matches!(pod.str("/status/phase"), "Succeeded" | "Failed")
 }
 
 /// One pass over every node and its pods.
@@ -154,41 +158,10 @@ async fn run(site: &Site, pod: &SharedObject) -> Reconciled {
     if pod.deleting() {
         return site.store.delete(Res::Pod, pod).await;
     }
-    let crash = crash(site, pod);
-    if crash.is_some() && pod.str("/status/phase") == "Running" {
-        return Ok(());
-    }
-    // A Job's pod has nothing to do, so it is done at once.
-    let finite = matches!(pod.str("/spec/restartPolicy"), "Never" | "OnFailure")
-        && !pod.all("/metadata/ownerReferences").is_empty();
-    let containers = pod.all("/spec/containers").iter().enumerate().map(|(index, container)| {
-        let mut status = json!({"name": container["name"], "image": container["image"], "imageID": "", "restartCount": 0, "ready": false});
-        match crash.filter(|_| index == 0) {
-            Some(last_line) => {
-                let message = format!("back-off 5m0s restarting failed container={} pod={}", container.str("/name"), pod.name());
-                status["state"] = json!({"waiting": {"reason": "CrashLoopBackOff", "message": message}});
-                status["lastState"] = json!({"terminated": {"exitCode": 1, "reason": "Error", "message": last_line, "finishedAt": now()}});
-                status["restartCount"] = 21.into();
-            }
-            None if finite => status["state"] = json!({"terminated": {"exitCode": 0, "reason": "Completed"}}),
-            None => {
-                status["state"] = json!({"running": {"startedAt": now()}});
-                status["ready"] = true.into();
-            }
-        }
-        status
-    });
-    let mut status = Status::of(pod);
-    status.fields["containerStatuses"] = containers.collect();
-    status.fields["phase"] = if finite { "Succeeded" } else { "Running" }.into();
-    status.set("Initialized", true, "", "");
-    for condition in ["ContainersReady", "Ready"] {
-        status.set(
-            condition,
-            crash.is_none() && !finite,
-            crash.map_or("", |_| "ContainersNotReady"),
-            "",
-        );
-    }
-    site.store.set_status(Res::Pod, pod, status.fields).await.map(drop)
+    let status = if pod.all("/status/containerStatuses").is_empty() {
+        pod_status::started(pod, &site.settings().images, crash(site, pod))
+    } else {
+        pod_status::with_readiness(pod)
+    };
+    site.store.set_status(Res::Pod, pod, status).await.map(drop)
 }

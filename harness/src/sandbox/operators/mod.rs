@@ -5,10 +5,12 @@ pub mod bootstrap;
 mod cluster_operator;
 mod config_pool;
 pub mod hypershift;
-mod kubelet;
+pub mod kubelet;
 mod machine_config;
 mod node_update;
 mod payload;
+pub mod plain;
+mod pod_status;
 mod third_party;
 mod version_gates;
 mod version_operator;
@@ -32,7 +34,7 @@ pub async fn start_cluster(
     release: &Version,
 ) -> Result<Arc<Site>> {
     let site = bootstrap::start(sandbox, home, release).await?;
-    if site.is_hub() && !site.is_outer() {
+    if site.is_hub() && !site.is_outer() && !site.settings().is_plain() {
         machine_config::start(&site).await?;
         site.run_controller("bystander", &[ClusterVersion], |site| {
             third_party::reconcile_all(site).boxed()

@@ -62,7 +62,7 @@ const KUBERNETES: [Package; 4] = [
 ];
 
 impl Package {
-    /// The servers that an OpenShift release runs, if the sandbox has them.
+    /// The servers of an OpenShift release or a Kubernetes minor, if the sandbox has them.
     pub fn for_release(release: &Version) -> Option<Self> {
         let ships = |package: &Self| {
             package
@@ -70,7 +70,7 @@ impl Package {
                 .parse::<Version>()
                 .is_ok_and(|v| v.minor() == release.kubernetes_minor())
         };
-        KUBERNETES.into_iter().find(ships).filter(|_| release.major() == 4)
+        KUBERNETES.into_iter().find(ships).filter(|_| matches!(release.major(), 1 | 4))
     }
 
     /// The file's name without its extension, which also names its folder in the cache.

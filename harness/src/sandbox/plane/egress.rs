@@ -3,7 +3,11 @@
 //! An API server dials whatever address a webhook, an aggregated API or a node names. A ClusterIP
 //! means nothing here, and on the real network it may be somebody else's host.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::{
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use anyhow::Result;
 use http::{Method, Request, Response, StatusCode, Uri};
@@ -16,13 +20,38 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-/// The API server quotes this in the error of the request that needed the call.
-const NOT_LOOPBACK: &[u8] =
-    b"the sandbox calls only 127.0.0.1, and runs no pod behind a Service; use a loopback url";
+/// Why a call is not made. The API server quotes it in the error of the request that needed the call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    NotLoopback,
+    NoEndpoints,
+    NotListening,
+}
+
+impl Refusal {
+    fn response(self) -> http::Result<Response<String>> {
+        let (status, why): (_, &[u8]) = match self {
+            Self::NotLoopback => (
+                StatusCode::FORBIDDEN,
+                b"the sandbox calls only 127.0.0.1, and runs no pod behind a Service; use a loopback url, or `start` a process for the Service",
+            ),
+            Self::NoEndpoints => (StatusCode::BAD_GATEWAY, b"no endpoints available for the service"),
+            Self::NotListening => (StatusCode::BAD_GATEWAY, b"connection refused"),
+        };
+        Response::builder()
+            .status(status)
+            .extension(ReasonPhrase::from_static(why))
+            .body(String::new())
+    }
+}
+
+/// Gives the loopback port that answers for an address inside the cluster.
+type Router = Arc<OnceLock<Box<dyn Fn(SocketAddr) -> Result<u16, Refusal> + Send + Sync>>>;
 
 /// A running proxy. Dropping it stops it.
 pub struct Egress {
     port: u16,
+    router: Router,
     _task: JoinSet<()>,
 }
 
@@ -32,18 +61,30 @@ impl Egress {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let port = listener.local_addr()?.port();
         let mut task = JoinSet::new();
+        let router = Router::default();
+        let shared = router.clone();
         task.spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
                 let handshake = tls.accept(socket);
+                let router = shared.clone();
                 tokio::spawn(async move {
                     let stream = TokioIo::new(handshake.await.ok()?);
                     let server = hyper::server::conn::http1::Builder::new();
-                    let service = hyper::service::service_fn(tunnel);
+                    let service =
+                        hyper::service::service_fn(|request| tunnel(request, router.clone()));
                     server.serve_connection(stream, service).with_upgrades().await.ok()
                 });
             }
         });
-        Ok(Self { port, _task: task })
+        Ok(Self { port, router, _task: task })
+    }
+
+    /// Has calls to Services and pods go to the ports that `router` gives.
+    pub fn route(
+        &self,
+        router: impl Fn(SocketAddr) -> Result<u16, Refusal> + Send + Sync + 'static,
+    ) {
+        self.router.set(Box::new(router)).ok();
     }
 
     /// The API server's EgressSelectorConfiguration. It signs in as it does to etcd.
@@ -73,16 +114,30 @@ fn loopback_address(target: &Uri) -> Option<SocketAddr> {
     address.is_loopback().then_some(SocketAddr::new(address, target.port_u16()?))
 }
 
-/// Answers a CONNECT request, and relays its connection.
-async fn tunnel(request: Request<Incoming>) -> http::Result<Response<String>> {
-    let refuse = |status, why| {
-        let response = Response::builder().status(status);
-        response.extension(ReasonPhrase::from_static(why)).body(String::new())
+/// Connects to the loopback address that a target is, or that answers for it.
+async fn dial(target: &Uri, router: &Router) -> Result<TcpStream, Refusal> {
+    let route = || {
+        let (address, router) =
+            target.to_string().parse().ok().zip(router.get()).ok_or(Refusal::NotLoopback)?;
+        Ok(SocketAddr::from((Ipv4Addr::LOCALHOST, router(address)?)))
     };
-    let address = loopback_address(request.uri()).filter(|_| request.method() == Method::CONNECT);
-    let Some(address) = address else { return refuse(StatusCode::FORBIDDEN, NOT_LOOPBACK) };
-    let Ok(mut server) = TcpStream::connect(address).await else {
-        return refuse(StatusCode::BAD_GATEWAY, b"connection refused");
+    let mut address = loopback_address(target).map_or_else(route, Ok);
+    if address.is_err() {
+        // The router reads caches, which can be a moment behind the API server that is calling.
+        tokio::time::sleep(Duration::from_millis(250)).await;
+        address = route();
+    }
+    TcpStream::connect(address?).await.map_err(|_| Refusal::NotListening)
+}
+
+/// Answers a CONNECT request, and relays its connection.
+async fn tunnel(request: Request<Incoming>, router: Router) -> http::Result<Response<String>> {
+    if request.method() != Method::CONNECT {
+        return Refusal::NotLoopback.response();
+    }
+    let mut server = match dial(request.uri(), &router).await {
+        Ok(server) => server,
+        Err(refusal) => return refusal.response(),
     };
     tokio::spawn(async move {
         let mut client = TokioIo::new(hyper::upgrade::on(request).await.ok()?);

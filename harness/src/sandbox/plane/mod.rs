@@ -18,6 +18,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 
 pub use self::{
     binaries::{Binaries, ETCD, Package},
+    egress::Refusal,
     pki::{Authority, KUBECONFIG_MARK},
     scratch::{Scratch, write_private},
 };
@@ -32,7 +33,8 @@ const MASTERS: Option<&str> = Some("system:masters");
 /// The controllers that the controller manager runs.
 const CONTROLLERS: &str = "deployment,replicaset,daemonset,statefulset,job,disruption,nodelifecycle,\
                            taint-eviction-controller,garbagecollector,podgc,serviceaccount,namespace,\
-                           resourcequota,persistentvolume-binder";
+                           resourcequota,persistentvolume-binder,pvc-protection,pv-protection,endpoint,\
+                           endpointslice,cronjob,ttl-after-finished,clusterrole-aggregation";
 
 /// One cluster's servers. Dropping it ends them.
 pub struct Plane {
@@ -47,7 +49,9 @@ pub struct Plane {
     api_port: Port,
     etcd_ports: [Port; 2],
     running: Mutex<Running>,
-    _egress: Egress,
+    /// It is held while the servers are being stopped and started again.
+    restarting: tokio::sync::Mutex<()>,
+    pub egress: Egress,
 }
 
 /// The processes of a control plane, and the package that they come from.
@@ -114,7 +118,8 @@ impl Plane {
             api_port,
             etcd_ports: [Port::reserve()?, Port::reserve()?],
             running: Mutex::default(),
-            _egress: egress,
+            restarting: Default::default(),
+            egress,
         };
         let servers = plane.servers_for(release).await?;
         plane.running().servers = Some(servers);
@@ -244,7 +249,17 @@ impl Plane {
             return Ok(());
         }
         self.running().servers = Some(servers);
+        self.restart(away).await
+    }
 
+    /// The Kubernetes version of the servers.
+    pub fn version(&self) -> Option<Version> {
+        self.running().servers.as_ref()?.0.version().parse().ok()
+    }
+
+    /// Stops all but etcd, and starts them again after a time `away`.
+    pub async fn restart(&self, away: Duration) -> Result<()> {
+        let _alone = self.restarting.lock().await;
         // The controller manager goes first and comes back last: left running without an API
         // server, it takes healthy nodes for dead.
         self.stop_down_to(1);

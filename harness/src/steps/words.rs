@@ -1,22 +1,53 @@
-//! Fills variables into a command's arguments, and never into a shell's script.
+//! Checks a command, and fills variables into its arguments but never into a shell's script.
 
 use std::{collections::BTreeMap, path::Path};
 
 use regex::Regex;
 
 use crate::{
+    model::Role,
     plan::{Checked, Context, refuse},
     rules::Source,
+    run::Program,
 };
 
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ash", "ksh", "zsh"];
 
-/// The program and its arguments, as they will be run.
-pub fn fill(
+/// Checks a command that is written under `key`, beside `env`. It runs in the suite's folder, on the hub.
+pub fn program(
     command: &[Source],
-    env: &BTreeMap<String, String>,
+    key: &[&str],
+    env: BTreeMap<String, String>,
     cx: &Context,
-) -> Checked<Vec<String>> {
+) -> Checked<Program> {
+    let words = fill(command, &env, cx).map_err(|error| error.under(key))?;
+    let Some(program) = words.first().filter(|program| !program.is_empty()) else {
+        return refuse(key, "there is no command; write a list such as [oc, get, nodes]");
+    };
+    // After an option, or as a first argument, one of these is more likely a separator or a pattern.
+    let syntax = |pair: &[String]| {
+        ["&&", "||", "|", ">", ">>", "2>&1"].contains(&&*pair[1])
+            && (pair[1].len() > 1 || !pair[0].starts_with('-'))
+    };
+    if (program.contains(' ') && !program.contains('/')) || words[1..].windows(2).any(syntax) {
+        return refuse(
+            key,
+            "no shell reads this; make each argument an item of the list, or write [sh, -c, SCRIPT]",
+        );
+    }
+    if let Some(name) =
+        env.keys().find(|name| *name == "KUBECONFIG" || name.is_empty() || name.contains('='))
+    {
+        return refuse(
+            &["env", name],
+            "this cannot be set; KUBECONFIG comes from `cluster`, and a name holds no `=`",
+        );
+    }
+    Ok(Program { words, env, dir: cx.folder.join("."), cluster: Role::Hub })
+}
+
+/// The program and its arguments, as they will be run.
+fn fill(command: &[Source], env: &BTreeMap<String, String>, cx: &Context) -> Checked<Vec<String>> {
     // A shell behind `oc exec` or `sudo` does not get this one's environment.
     let direct = command.first().is_some_and(|Source(program)| is_shell(program));
     let mut words = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, BufRead, BufReader, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use tempfile::NamedTempFile;
@@ -37,11 +37,16 @@ impl Transcript {
 
     /// Writes it into the run's folder. Returns the last line that says anything.
     pub fn keep(&self) -> io::Result<String> {
-        self.kept.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-        let mut file = io::BufWriter::new(std::fs::File::create(&self.kept)?);
+        Self::copy(self.raw.path(), &self.kept)
+    }
+
+    /// The same for any file of output.
+    pub fn copy(raw: &Path, kept: &Path) -> io::Result<String> {
+        kept.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        let mut file = io::BufWriter::new(std::fs::File::create(kept)?);
         let mut last = String::new();
         let mut scrubber = Scrubber::default();
-        for line in BufReader::new(self.raw.reopen()?).split(b'\n') {
+        for line in BufReader::new(std::fs::File::open(raw)?).split(b'\n') {
             let line = scrubber.line(&String::from_utf8_lossy(&line?));
             writeln!(file, "{line}")?;
             if !line.trim().is_empty() {
