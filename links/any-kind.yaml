@@ -34,6 +34,11 @@ health:
       errors: "[self.?status.new.error.orValue(''), self.?status.reused.error.orValue('')].filter(e, e != '')"
     says: "{{ self.spec.target }}: {{ (errors + ['no request failed'])[0] }}"
 
+  - for: Process.uplevel
+    unwell: has(self.status.ended)
+    says: "{{ has(self.status.ended) ? describe(['ended with ' + self.status.ended, self.status.said]) : 'is running' }}"
+    remedy: Read its output, which is under steps/ in the run's folder.
+
   - &webhook
     for: ValidatingWebhookConfiguration.admissionregistration.k8s.io
     let:
@@ -123,6 +128,13 @@ links:
     to: CustomResourceDefinition.apiextensions.k8s.io
     where: >-
       text.matches('conversion webhook for ' + target.spec.group + '/[a-z0-9]+, Kind=' + target.spec.names.kind + '\\b')
+    evenIfWell: true
+
+  - from: "*"
+    description: A message says that a change to this CRD was refused.
+    if: text.contains('CustomResourceDefinition') && text.contains('is invalid')
+    to: CustomResourceDefinition.apiextensions.k8s.io
+    where: text.replace('\\', '').contains('"' + target.metadata.name + '" is invalid')
     evenIfWell: true
 
   - from: "*"

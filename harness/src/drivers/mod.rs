@@ -6,15 +6,20 @@
 
 mod checks;
 mod cluster_version;
+pub mod command;
 mod concerns;
 mod driver;
 mod gates;
+pub mod helm;
 mod hosted_cluster;
 mod kubeadm;
 mod node_pool;
 mod releases;
+pub mod rollout;
 pub mod settled;
 mod spec_driver;
+mod stall;
+pub mod target;
 #[cfg(test)]
 mod tests;
 mod unmet;

@@ -195,6 +195,7 @@ pub enum PreflightCheck {
     NotRecommended,
     OnDelete,
     DefaultTarget,
+    Requires,
     StaleCrds,
     ServerWarning,
 }

@@ -35,7 +35,7 @@ pub use rule::{Check, Rule};
 pub use spec::{
     BindingSpec, LogSpec, RuleName, RuleSpec, Selection, Severity, Source, Target, Waiver,
 };
-pub use targets::{Criterion, TargetRequest, TargetSpec, UpgradeTarget};
+pub use targets::{Criterion, TargetSpec, UpgradeTarget};
 pub use template::Template;
 
 /// The stack that a thread needs in order to judge, since expressions are evaluated by recursion.

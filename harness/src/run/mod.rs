@@ -40,7 +40,7 @@ mod writer;
 pub use context::{RunCx, StepCx};
 pub use custom::{CustomStep, StepContext};
 pub use deadline::Deadline;
-pub use detached::{Detached, Exit};
+pub use detached::Detached;
 pub use drain::drain;
 pub use error::{Cause, StepError, outline};
 pub use evidence::save_evidence;

@@ -58,10 +58,15 @@ impl Upgrades {
 
     /// Notes a patch that changed the object's release, which replaces what the run had asked of it.
     pub fn note_retarget(&self, at: &ObjectRef, earlier: Arc<Object>) {
+        self.forget_request(at);
+        self.0.borrow_mut().retargeted.insert(at.clone(), earlier);
+    }
+
+    /// Notes that what the run had asked of the object has been replaced.
+    pub fn forget_request(&self, at: &ObjectRef) {
         let mut requests = self.0.borrow_mut();
         requests.asked.remove(at);
         requests.unawaited.remove(at);
-        requests.retargeted.insert(at.clone(), earlier);
     }
 
     pub fn note_paused(&self, at: &ObjectRef) {

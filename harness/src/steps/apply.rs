@@ -8,11 +8,16 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
+    drivers::rollout::await_rollouts,
     journal::{Action, Fields, Object},
     model::{GroupKind, HumanDuration, ObjectRef, Release, Role},
     observe::{Api, ApiError},
-    plan::{Checked, Context, Manifest, NewStep, SpecError, StepKind, manifests, refuse},
-    run::{Deadline, Outputs, Step, StepCx, StepError, StepFacts, StepFuture, poll_until},
+    plan::{
+        Checked, Context, Manifest, NewStep, SpecError, StepKind, WAIT_TIMEOUT, manifests, refuse,
+    },
+    run::{
+        Containers, Deadline, Outputs, Step, StepCx, StepError, StepFacts, StepFuture, poll_until,
+    },
 };
 
 const APPLY_TIMEOUT: HumanDuration = HumanDuration::minutes(10);
@@ -33,6 +38,9 @@ pub struct ApplySpec {
     #[serde(default)]
     template: bool,
     cleanup: Option<bool>,
+    /// Whether to wait until its workloads have rolled out.
+    #[serde(default)]
+    wait: bool,
 }
 
 /// The objects to apply, with their variables filled in.
@@ -44,6 +52,8 @@ pub struct Apply {
     objects: Vec<Value>,
     /// Whether what it creates is deleted after the run.
     cleanup: bool,
+    /// If it waits for its workloads, how long they may make no progress.
+    stall: Option<HumanDuration>,
 }
 
 fn known_fields(object: &Value, cx: &Context) -> Checked<()> {
@@ -94,8 +104,9 @@ impl StepKind for Apply {
             namespace: spec.namespace.unwrap_or_else(|| "default".into()),
             objects,
             cleanup: spec.cleanup.unwrap_or(true),
+            stall: spec.wait.then(|| cx.stall()).transpose()?,
         };
-        Ok(vec![NewStep::new(apply, name, APPLY_TIMEOUT)])
+        Ok(vec![NewStep::new(apply, name, if spec.wait { WAIT_TIMEOUT } else { APPLY_TIMEOUT })])
     }
 }
 
@@ -106,20 +117,32 @@ impl Step for Apply {
         };
         StepFacts {
             may_upgrade: self.objects.iter().any(takes_a_release),
-            brief: true,
+            brief: self.stall.is_none(),
+            containers: self.objects.iter().flat_map(|object| self.containers_of(object)).collect(),
             ..StepFacts::new(Action::Apply, self.cluster)
         }
     }
 
     fn describe(&self, _: Option<&Release>) -> String {
         let kept = if self.cleanup { "" } else { ", kept afterwards" };
-        format!("{} object(s) in {}{kept}", self.objects.len(), self.cluster)
+        let waiting = if self.stall.is_some() { ", until they have rolled out" } else { "" };
+        format!("{} object(s) in {}{kept}{waiting}", self.objects.len(), self.cluster)
     }
 
     fn run<'a>(&'a self, cx: &'a StepCx<'a>) -> StepFuture<'a, Outputs> {
         async move {
+            let mut applied = Vec::new();
             for manifest in &self.objects {
-                self.apply(&self.place(manifest, cx).await?, manifest, cx).await?;
+                let at = self.place(manifest, cx).await?;
+                self.apply(&at, manifest, cx).await?;
+                applied.push(at);
+            }
+            if let Some(stall) = self.stall {
+                let cluster = cx.inventory.name(self.cluster);
+                await_rollouts(**cx, self.cluster, stall, |one| {
+                    applied.contains(&one.reference(&cluster))
+                })
+                .await?;
             }
             Ok(Outputs::default())
         }
@@ -146,6 +169,20 @@ impl Step for Apply {
 }
 
 impl Apply {
+    /// How a manifest depends on containers: to run to their end, to roll out, or to answer a webhook.
+    fn containers_of(&self, object: &Value) -> Vec<Containers> {
+        let clients = object.items("webhooks").iter().chain([object.at("spec.conversion.webhook")]);
+        let services =
+            clients.map(|one| one.at("clientConfig.service")).filter(|one| one.is_object());
+        let served = services.map(|one| {
+            Containers::Serve(format!("{}/{}", one.text("namespace"), one.text("name")))
+        });
+        let is_awaited = self.stall.is_some() && object.at("spec.template.spec").is_object();
+        let run = (is_awaited || object["kind"] == "Job")
+            .then(|| Containers::Run(format!("the pods of {}", manifests::label(object))));
+        served.chain(run).collect()
+    }
+
     /// Where a manifest's object goes, once its kind is served.
     async fn place(&self, manifest: &Value, cx: &StepCx<'_>) -> Result<ObjectRef, StepError> {
         let api = cx.api(self.cluster)?;

@@ -33,6 +33,10 @@ impl StepKind for Assert {
     const LEAVES_ORDER_ALONE: bool = true;
 
     fn check(spec: LookSpec, cx: &Context) -> Checked<Vec<NewStep>> {
+        if let Some(unchanged) = spec.unchanged()? {
+            let name = format!("assert {} unchanged", unchanged.snapshot);
+            return Ok(vec![NewStep::new(unchanged, name, HumanDuration::ZERO)]);
+        }
         Ok(vec![Self::step(spec.assertion(cx)?, Action::Assert, "assert", HumanDuration::ZERO)])
     }
 }

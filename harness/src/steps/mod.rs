@@ -9,8 +9,11 @@ mod drain;
 mod patch;
 mod pause;
 mod probe;
+mod restart;
 mod run;
 mod scale;
+mod snapshot;
+mod start;
 mod upgrade;
 mod wait;
 mod words;
@@ -30,6 +33,10 @@ pub const STEPS: &[StepEntry] = &[
     StepEntry::of::<drain::Uncordon>(),
     StepEntry::of::<probe::Probe>(),
     StepEntry::of::<run::Command>(),
+    StepEntry::of::<start::Start>(),
+    StepEntry::of::<start::Stop>(),
+    StepEntry::of::<restart::Restart>(),
+    StepEntry::of::<snapshot::TakeSnapshot>(),
     StepEntry::of::<custom::Custom>(),
     StepEntry::of::<wait::Wait>(),
     StepEntry::of::<assert::Assert>(),

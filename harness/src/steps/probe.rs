@@ -11,7 +11,7 @@ use crate::{
     model::{HumanDuration, ObjectRef, Release, Role, kinds},
     observe::ApiError,
     plan::{Checked, Context, NewStep, Probing, SpecError, StepKind, refuse},
-    run::{Outputs, Step, StepCx, StepError, StepFacts, StepFuture, poll_until},
+    run::{Containers, Outputs, Step, StepCx, StepError, StepFacts, StepFuture, poll_until},
     signals::{Answer, ProbeSettings, ServicePort, Target, TargetError},
 };
 
@@ -168,7 +168,13 @@ impl StepKind for Probe {
 impl Step for Probe {
     fn facts(&self) -> StepFacts {
         let starts = Some(self.settings.name.clone());
-        StepFacts { brief: true, starts, ..StepFacts::new(Action::Probe, self.cluster) }
+        let containers = match &self.reach {
+            Reach::Service(ServicePort { namespace, name, .. }) => {
+                vec![Containers::Serve(format!("{namespace}/{name}"))]
+            }
+            Reach::Url(_) => Vec::new(),
+        };
+        StepFacts { brief: true, starts, containers, ..StepFacts::new(Action::Probe, self.cluster) }
     }
 
     fn describe(&self, _: Option<&Release>) -> String {

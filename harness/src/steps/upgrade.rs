@@ -1,5 +1,8 @@
 //! `upgrade`: asks a driver for a release, and waits until that is done.
 
+mod command;
+mod helm;
+mod object;
 mod precheck;
 mod preflight;
 mod spec;
@@ -8,12 +11,12 @@ use std::cell::RefCell;
 
 use futures::{FutureExt, StreamExt, stream};
 
-use self::spec::UpgradeSpec;
+use self::spec::{Form, UpgradeSpec};
 use crate::{
     drivers::{self, Driver},
     journal::{Action, Asked, Missing, StepVerdict, View},
     model::{ObjectRef, Release},
-    plan::{Checked, Context, NewStep, ProviderName, StepKind, UPGRADE_TIMEOUT},
+    plan::{Checked, Context, NewStep, ProviderName, StepKind, UPGRADE_TIMEOUT, refuse},
     run::{
         Cause, InventoryError, NodeGroup, Outputs, Precheck, PreflightFinding, Progress, ReadCx,
         Step, StepCx, StepError, StepFacts, StepFuture, Subject, UpgradeRequest,
@@ -34,10 +37,24 @@ impl StepKind for Upgrade {
     type Spec = UpgradeSpec;
 
     const KEY: &'static str = "upgrade";
-    const ABOUT: Option<&'static str> = Some("Ask for a release, and wait until it is done.");
+    const ABOUT: Option<&'static str> = Some(
+        "Upgrade a cluster, a node pool, a Helm release or an object, and wait until it is done.",
+    );
 
     fn check(spec: UpgradeSpec, cx: &Context) -> Checked<Vec<NewStep>> {
+        match spec.form(cx)? {
+            Form::Release => {}
+            Form::Helm => return Ok(vec![helm::check(spec, cx)?]),
+            Form::Command => return Ok(vec![command::check(spec, cx)?]),
+            Form::Object(target) => return object::check(&spec, &target, cx),
+        }
         let subject = spec.subject(cx)?;
+        if matches!(subject, Subject::Nodes(_)) && !cx.works_machines() {
+            return refuse(
+                &[],
+                "uplevel does not run this cluster's machines; add `run`, with the command that upgrades it",
+            );
+        }
         let concurrency = spec.concurrency.map_or(1, |count| count.get() as usize);
         let step = |request| {
             let upgrade = Self {

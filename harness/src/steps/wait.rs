@@ -10,7 +10,7 @@ use crate::{
     drivers,
     journal::Action,
     model::Release,
-    plan::{Checked, Context, NewStep, StepKind, UPGRADE_TIMEOUT, WAIT_TIMEOUT},
+    plan::{Checked, Context, NewStep, StepKind, UPGRADE_TIMEOUT, WAIT_TIMEOUT, refuse},
     run::{InventoryError, Outputs, Precheck, Step, StepCx, StepFacts, StepFuture, Subject},
 };
 
@@ -26,6 +26,12 @@ impl StepKind for Wait {
         Some("Wait until an upgrade is done, or until objects are as described.");
 
     fn check(spec: LookSpec, cx: &Context) -> Checked<Vec<NewStep>> {
+        if spec.unchanged()?.is_some() {
+            return refuse(
+                &["unchanged"],
+                "write `assert` in place of `wait`, with a `timeout` if it is to wait",
+            );
+        }
         if spec.is_about_objects() {
             return Ok(vec![Assert::step(
                 spec.assertion(cx)?,

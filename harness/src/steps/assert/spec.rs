@@ -8,8 +8,9 @@ use serde_json::{Map, Value};
 use crate::{
     journal::Fields,
     model::{GroupKind, Role, Selector, kinds},
-    plan::{Checked, Context, Either, Manifest, SpecError, refuse},
+    plan::{Checked, Context, Either, Manifest, SpecError, Words, refuse},
     rules::{Assertion, BindingSpec, Count, Query, Source, Target},
+    steps::snapshot::Unchanged,
 };
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -35,6 +36,11 @@ pub struct LookSpec {
     count: Option<Either<usize, Bounds>>,
     /// No object may be as described.
     absent: Option<bool>,
+    /// The name of a snapshot, whose objects must be as they were.
+    unchanged: Option<String>,
+    /// The fields in which they may differ, such as `status`.
+    #[serde(default)]
+    ignore: Words<String>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -64,6 +70,21 @@ fn is_hollow(partial: &Value) -> bool {
 }
 
 impl LookSpec {
+    /// The comparison with a snapshot, if that is what it asks for.
+    pub fn unchanged(&self) -> Checked<Option<Unchanged>> {
+        match &self.unchanged {
+            None if self.ignore.0.is_empty() => Ok(None),
+            None => refuse(&["ignore"], "`ignore` needs `unchanged`, with the name of a snapshot"),
+            Some(_) if self.is_about_objects() || self.node_pool.is_some() => refuse(
+                &["unchanged"],
+                "the snapshot says which objects these are; keep only `ignore` beside this",
+            ),
+            Some(name) => {
+                Ok(Some(Unchanged { snapshot: name.clone(), ignore: self.ignore.0.clone() }))
+            }
+        }
+    }
+
     /// Whether it is about objects, and not about an upgrade.
     pub fn is_about_objects(&self) -> bool {
         let tests = self.that.is_some()

@@ -23,25 +23,36 @@ pub async fn check(
     request: &UpgradeRequest,
     cx: &StepCx<'_>,
 ) -> Result<(), StepError> {
-    let stops = |concern: &Concern| {
-        concern.weight != Weight::Warns && !request.allow.contains(&concern.check)
-    };
+    let reads = Readable::find(driver, outlook, **cx).await.reads;
+    let default = default_target(driver, request, **cx);
+    let blockers =
+        |view: View| driver.blockers(view, outlook).into_iter().chain(default.clone()).collect();
+    decide(&reads, blockers, &request.allow, cx).await
+}
+
+/// The same for any checks, which read these kinds.
+pub async fn decide(
+    reads: &Reads,
+    blockers: impl Fn(View) -> Vec<Concern>,
+    allow: &[PreflightCheck],
+    cx: &StepCx<'_>,
+) -> Result<(), StepError> {
+    let stops =
+        |concern: &Concern| concern.weight != Weight::Warns && !allow.contains(&concern.check);
     let found = RefCell::new(Vec::new());
     // The end of the last step brought the latest state up to date, so no fresh read is needed.
     let test = |view: View| {
-        found.replace(driver.blockers(view, outlook));
+        found.replace(blockers(view));
         Ok(progress(found.borrow().iter().filter(|one| stops(one))))
     };
-    let reads = Readable::find(driver, outlook, **cx).await.reads;
-    match cx.within(cx.scaled(BLOCKER_TIMEOUT)).wait(&reads, test).await {
+    match cx.within(cx.scaled(BLOCKER_TIMEOUT)).wait(reads, test).await {
         Err(error) if error.verdict != StepVerdict::Failed || error.halted_by().is_some() => {
             return Err(error);
         }
         _ => {}
     }
     let (blockers, others): (Vec<_>, Vec<_>) = found.take().into_iter().partition(stops);
-    let default = default_target(driver, request, **cx);
-    for Concern { check, weight, missing } in others.into_iter().chain(default) {
+    for Concern { check, weight, missing } in others {
         let allowed = weight != Weight::Warns;
         cx.session.recorder.append(Event::Concern { step: cx.id, check, allowed, missing });
     }
@@ -57,17 +68,25 @@ pub async fn preview(
     let release = resolve(driver, &request.goal, cx.inventory, View::of(&cx.world())).ok();
     let outlook = driver.outlook_for(request, release, cx).await?;
     let world = Readable::find(driver, &outlook, cx).await.world;
+    let concerns = driver.blockers(View::of(&world), &outlook).into_iter();
+    Ok(effects(concerns.chain(default_target(driver, request, cx)), &request.allow))
+}
+
+/// What each concern would do to a step that allows these checks.
+pub fn effects(
+    concerns: impl IntoIterator<Item = Concern>,
+    allow: &[PreflightCheck],
+) -> Vec<PreflightFinding> {
     let finding = |Concern { check, weight, missing }| {
         let effect = match weight {
             Weight::Warns => PreflightEffect::Warns,
-            _ if request.allow.contains(&check) => PreflightEffect::Allowed,
+            _ if allow.contains(&check) => PreflightEffect::Allowed,
             Weight::Unseen(_) => PreflightEffect::Unseen,
             Weight::Blocks | Weight::BlocksForNow => PreflightEffect::Blocks,
         };
         PreflightFinding { check, effect, missing }
     };
-    let concerns = driver.blockers(View::of(&world), &outlook).into_iter();
-    Ok(concerns.chain(default_target(driver, request, cx)).map(finding).collect())
+    concerns.into_iter().map(finding).collect()
 }
 
 /// Warns, at a run's first upgrade, of a target that the user did not choose.
