@@ -61,7 +61,7 @@ health:
       {{ describe([self.trouble().says, service.hasValue()
         ? 'converts its objects through the Service ' + service.value().namespace + '/' + service.value().name : '']) }}
     sharesBlame: true
-    remedy: "{{ service.hasValue() ? 'Check spec.conversion: its Service must exist and be served, and its caBundle must be current.' : '' }}"
+    remedy: "{{ service.hasValue() ? 'If it is the conversion that fails, check that its Service is served and its caBundle is current.' : '' }}"
 
   - for: APIService.apiregistration.k8s.io
     unwell: self.condition('Available').status == 'False'

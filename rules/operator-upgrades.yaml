@@ -11,14 +11,12 @@ rules:
     description: A change to a CRD prunes no field that a stored object has.
     for: SchemaChange.uplevel
     optional: true
-    with:
-      crd: { kind: CustomResourceDefinition.apiextensions.k8s.io, name: self.crd }
     let:
       problems: self.problems.filter(p, p.effect == 'pruned')
-    always: size(problems) == 0
+    onCreate: size(problems) == 0
     # A controller writes its status again, and OpenShift migrates its own kinds.
     warnIf: problems.all(p, p.field.matches('^status\\b')) || self.crd.endsWith('.openshift.io') || cluster.phase != 'settled'
-    blame: crd
+    blame: "{'apiVersion': 'apiextensions.k8s.io/v1', 'kind': 'CustomResourceDefinition', 'metadata': {'name': self.crd}}"
     message: "{{ problems.map(p, p.field + ' ' + p.what + ', in ' + p.objects).join('; ') }}"
 
   - <<: *schema

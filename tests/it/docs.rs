@@ -74,7 +74,7 @@ fn a_newcomer_can_follow_the_first_page(home: Home, _turn: Turn) {
 
 #[rstest]
 fn the_shipped_files_lint_and_point_at_current_schemas(home: Home) {
-    let folders = ["suites", "profiles", "rules", "examples/kind"];
+    let folders = ["suites", "profiles", "rules", "links", "targets", "examples/kind"];
     let lint =
         duct::cmd(env!("CARGO_BIN_EXE_uplevel"), ["lint"].iter().chain(&folders)).dir(root());
     let all = folders.map(files).concat();
@@ -100,7 +100,7 @@ fn the_shipped_files_lint_and_point_at_current_schemas(home: Home) {
             .map(|path| file.with_file_name(path));
         assert!(schema.is_some_and(|schema| schema.exists()), "{} names no schema", file.display());
     }
-    for kind in ["suite", "profile", "rules"] {
+    for kind in ["suite", "profile", "rules", "links", "targets"] {
         let printed = home.run(&format!("schema {kind}")).exits(0).output;
         assert!(
             printed == read(format!("schemas/{kind}.json")),

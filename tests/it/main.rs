@@ -9,6 +9,7 @@ mod egress;
 mod evidence;
 mod existing;
 mod faults;
+mod helm;
 mod input;
 #[cfg(target_os = "linux")]
 mod install;
@@ -21,6 +22,7 @@ mod lifecycle;
 mod lint;
 mod main_job;
 mod node_pools;
+mod plain;
 mod preflight;
 mod probes;
 #[cfg(target_os = "linux")]
@@ -32,4 +34,5 @@ mod shared;
 mod slips;
 mod steps;
 mod support;
+mod targets;
 mod unmodelled;

@@ -26,6 +26,11 @@ pub fn not_run(why: &str) {
     eprintln!("NOT RUN: {why}");
 }
 
+/// A loopback port on which nothing listens.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 /// A path in this checkout.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -143,6 +148,20 @@ impl Home {
             .start()
             .unwrap();
         Running { handle, log, home: self.0.path().to_owned() }
+    }
+
+    /// Starts uplevel with the programs that these variables name on its `PATH`, or says that one is missing.
+    pub fn start_with(&self, tools: &[&str], arguments: &str) -> Option<Running> {
+        let mut folders = Vec::new();
+        for tool in tools {
+            let Some(program) = std::env::var_os(tool) else {
+                not_run(&format!("{tool} names no program"));
+                return None;
+            };
+            folders.push(Path::new(&program).parent()?.to_owned());
+        }
+        folders.extend(std::env::split_paths(&std::env::var_os("PATH")?));
+        Some(self.spawn(&self.command(arguments).env("PATH", std::env::join_paths(folders).ok()?)))
     }
 
     pub fn start(&self, arguments: &str) -> Running {

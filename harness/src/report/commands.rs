@@ -37,10 +37,14 @@ fn words(object: &ObjectRef) -> [String; 3] {
 
 /// The cluster to look further on, and the command that shows more of a finding's cause.
 pub fn next_look(finding: &Reported, report: &Report) -> Option<(String, String)> {
-    let cause = finding.blame.first().filter(|cause| cause.kind != kinds::BACKEND)?;
+    let cause = finding
+        .blame
+        .first()
+        .filter(|cause| ![kinds::BACKEND, kinds::PROCESS].contains(&cause.kind))?;
     let tool = tool(report, &cause.cluster);
     let [resource, name, scope] = words(cause);
     let command = match &finding.crashed {
+        _ if cause.kind == kinds::HELM_RELEASE => format!("helm history {name}{scope}"),
         _ if cause.name == "*" => format!("{tool} get {resource}{scope}"),
         Some(container) => format!("{tool} logs {name}{scope} -c {} --previous", quoted(container)),
         None => format!("{tool} describe {resource} {name}{scope}"),

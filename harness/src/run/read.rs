@@ -15,6 +15,9 @@ use crate::{
     observe::{Api, ApiError},
 };
 
+/// How long a conversion webhook may be down, as it is while its pod is replaced.
+const UNCONVERTED_GRACE: HumanDuration = HumanDuration::minutes(2);
+
 /// The kinds that a wait reads, each with the clusters that it is read in.
 pub type Reads = Vec<(Role, KindRef)>;
 
@@ -84,6 +87,31 @@ impl<'a> ReadCx<'a> {
         };
         let tell = |error: &ApiError| self.session.console.status(&format!("retrying: {error}"));
         repeat(attempt, deadline, Duration::from_secs(5), tell).await
+    }
+
+    /// Repeats a read as [`Self::retry`] does. If the server is there and keeps failing to serve the
+    /// objects, as it does without their conversion webhook, the step fails.
+    pub async fn retry_read<T, F>(&self, read: impl Fn() -> F) -> Result<T, StepError>
+    where
+        F: Future<Output = Result<T, ApiError>>,
+    {
+        let grace = Instant::now() + self.scaled(UNCONVERTED_GRACE).duration();
+        let attempt = || async {
+            match read().await {
+                Err(error) if error.is_failed_conversion() && grace <= Instant::now() => {
+                    Ok(Err(error))
+                }
+                outcome => outcome.map(Ok),
+            }
+        };
+        let outcome = self.retry(attempt).await.flatten();
+        outcome.map_err(|error| {
+            if error.is_failed_conversion() {
+                StepError::failed(format!("the objects cannot be read: {error}"), Vec::new())
+            } else {
+                StepError::inconclusive(error)
+            }
+        })
     }
 
     /// A kubeconfig for the user's own code, in a file that only its owner can read.

@@ -190,7 +190,7 @@ impl Assert {
         if that.as_ref().is_some_and(|that| that.reads("cluster")) {
             reads.push((role, (&kinds::CLUSTER_VERSION).into()));
         }
-        let world = cx.retry(|| cx.poll(&reads)).await.map_err(StepError::inconclusive)?;
+        let world = cx.retry_read(|| cx.poll(&reads)).await?;
         let latest = RefCell::new(self.test(&world, cx));
         let mut waited = Ok(Sighting::Poll);
         if matches!(*latest.borrow(), Asserted::Fails(_))

@@ -5,13 +5,11 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use futures::FutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::time::Instant;
 
 use crate::{
     analysis::{ChangedField, differences},
     journal::{Action, Missing, Object},
     model::{ClusterName, HumanDuration, Release, Role, Selector},
-    observe::ApiError,
     plan::{Checked, Context, NewStep, StepKind},
     rules::{Selection, Target},
     run::{
@@ -24,8 +22,6 @@ use crate::{
 const DERIVED: [&str; 2] = ["apiVersion", "metadata.generation"];
 /// The most fields that are named for one object.
 const MOST_FIELDS: usize = 5;
-/// How long the server may fail to serve a kind, as it does while its conversion webhook restarts.
-const UNSERVED_GRACE: HumanDuration = HumanDuration::minutes(2);
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -80,31 +76,12 @@ async fn read(
     let cluster = cluster_of(selection, cx);
     let (api, namespace) = (cx.api_of(&cluster)?, target.namespace.as_deref().unwrap_or_default());
     let list = || async {
-        let listed = match like {
+        match like {
             Some(like) => api.list_like(like, namespace).await,
             None => api.list(&target.kind, namespace, &[]).await,
-        };
-        // The server is there, and cannot serve these objects.
-        if listed.as_ref().is_err_and(|error| matches!(error.code(), Some(429 | 500))) {
-            Ok(listed)
-        } else {
-            listed.map(Ok)
         }
     };
-    let grace = Instant::now() + cx.scaled(UNSERVED_GRACE).duration();
-    let listed = poll_until(Duration::from_secs(1), async || {
-        Some(cx.retry(list).await)
-            .filter(|listed| !matches!(listed, Ok(Err(_))) || grace <= Instant::now())
-    });
-    let unserved = |error: ApiError| {
-        let what = format!("{} cannot be listed: {error}", target.kind);
-        if what.contains("webhook") || error.code() == Some(500) {
-            StepError::failed(what, Vec::new())
-        } else {
-            StepError::inconclusive(what)
-        }
-    };
-    let mut objects = listed.await.map_err(StepError::inconclusive)?.map_err(unserved)?;
+    let mut objects = cx.retry_read(list).await?;
     let focus = cx.inventory.focus();
     objects.retain(|one| {
         target.matches(&one.reference(&cluster))

@@ -72,7 +72,8 @@ fn read(name: &str) -> Value {
 }
 
 /// The files that hold stories.
-const FILES: [&str; 8] = [
+const FILES: [&str; 9] = [
+    "operator-upgrades.yaml",
     "versions.yaml",
     "operators.yaml",
     "nodes.yaml",
@@ -129,7 +130,7 @@ fn check_ending(
 }
 
 #[rstest::rstest]
-fn stories_come_true(#[values(0, 1, 2, 3, 4, 5, 6, 7)] file: usize) {
+fn stories_come_true(#[values(0, 1, 2, 3, 4, 5, 6, 7, 8)] file: usize) {
     let rules = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
     let mut wrong = Vec::new();
     for story in stories(FILES[file]) {

@@ -15,7 +15,7 @@ use crate::{
         StepVerdict, View, World,
     },
     judge::{Finding, FreshnessBuffer, InvalidRule, Judge},
-    model::{ClusterName, Time},
+    model::{ClusterName, ObjectRef, Time, kinds},
     rules::{RuleName, Severity},
 };
 
@@ -199,7 +199,15 @@ impl DigestState {
             early: false,
         };
         let world = self.judge.world();
-        let diagnosis = self.diagnoser.diagnose_step(&finding, View::of(world), View::of(&before));
+        let mut diagnose =
+            |finding| self.diagnoser.diagnose_step(finding, View::of(world), View::of(&before));
+        // A Helm release, or every node, is no object to start from. It is blamed if nothing else is.
+        let is_abstract = |at: &ObjectRef| at.kind == kinds::HELM_RELEASE || at.name == "*";
+        let bare = Finding { objects: Vec::new(), ..finding.clone() };
+        let elsewhere = (end.missing.is_empty() && finding.objects.iter().any(is_abstract))
+            .then(|| diagnose(&bare));
+        let diagnosis =
+            elsewhere.filter(|found| !found.chain.is_empty()).unwrap_or_else(|| diagnose(&finding));
         let mut reported = explain(finding, diagnosis, world, &self.header);
         for link in reported.chain.iter_mut().filter(|link| link.depth == 0) {
             let unrecorded = self.judge.world().get(&link.object).is_none();

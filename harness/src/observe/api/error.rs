@@ -37,6 +37,11 @@ impl ApiError {
         matches!(self, Self::Refused { code: 403, message } if message.contains(" cannot "))
     }
 
+    /// Whether the server could not convert custom resources, for want of their webhook.
+    pub fn is_failed_conversion(&self) -> bool {
+        matches!(self, Self::Refused { message, .. } if message.contains("conversion webhook for"))
+    }
+
     /// Whether a write may have been carried out all the same.
     pub fn ambiguous(&self) -> bool {
         self.code().is_none_or(|code| matches!(code, 408 | 500..))

@@ -38,7 +38,10 @@ pub fn check(spec: UpgradeSpec, cx: &Context) -> Checked<NewStep> {
         (true, Role::Hub, false) => Subject::Nodes(NodeGroup::All),
         (true, Role::Hub, true) => Subject::Nodes(NodeGroup::ControlPlane),
         (true, Role::Hosted, _) => {
-            return refuse(&["to"], "a hosted cluster has OpenShift's versions; write one of those");
+            return refuse(
+                &["to"],
+                "a hosted cluster has OpenShift's versions; write one of those",
+            );
         }
         (false, _, true) => {
             return refuse(
