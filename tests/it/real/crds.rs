@@ -40,7 +40,15 @@ fn pruning_and_defaulting_are_seen_and_a_new_crd_is_no_gap() {
     watch.signal(Signal::SIGHUP);
     let ran = watch.finish().exits(1);
     site.api.send("DELETE", &crd, Value::Null);
-    assert_eq!(ran.findings(), ["coloured: Gadget/default/g", "shapeless: Gadget/default/g"]);
+    let mut findings = ran.findings();
+    findings.sort();
+    let expected = [
+        "coloured: Gadget/default/g",
+        "crd-keeps-defaults: CustomResourceDefinition/gadgets.pruned.example.com",
+        "crd-keeps-fields: CustomResourceDefinition/gadgets.pruned.example.com",
+        "shapeless: Gadget/default/g",
+    ];
+    assert_eq!(findings, expected);
     assert_eq!(ran.outcome("sized"), "held");
     assert_eq!((site.entries("blind"), site.entries("gap")), (vec![], vec![]));
 }
@@ -51,7 +59,8 @@ fn a_step_that_tested_nothing_is_inconclusive_and_its_look_alike_passes() {
     let crd = site.define("Machine", "machine.openshift.io", &["v1beta1"]);
     site.create(json!({
         "apiVersion": "machine.openshift.io/v1beta1", "kind": "Machine",
-        "metadata": {"name": "m", "namespace": "default"}, "status": {"phase": "Failed"},
+        "metadata": {"name": "m", "namespace": "default"},
+        "status": {"phase": "Running", "nodeRef": {"name": "master-0"}},
     }));
     let steps = [
         (
@@ -81,7 +90,7 @@ fn a_step_that_tested_nothing_is_inconclusive_and_its_look_alike_passes() {
             "assert: {for: Node, with: {p: {kind: Pod, selector: a=b}}, that: 'p.all(x, false)'}",
         ),
         ("inconclusive", "assert: {for: Node, with: {w: Wigdet}, that: size(w) == 0}"),
-        ("failed", "assert: {for: Machine, absent: true, matches: {status: {phase: Failed}}}"),
+        ("failed", "assert: {for: Machine, absent: true, matches: {status: {phase: Running}}}"),
     ];
     // Every step of a `finally` runs, however the one before it ended.
     let all: String = steps.iter().map(|(_, step)| format!("  - {step}\n")).collect();
