@@ -119,7 +119,7 @@ rules:
       answered: (owner == 'ReplicaSet' && size(deployments) > 0) || daemonSet != null || statefulSet != null
       containers: self.status.?initContainerStatuses.orValue([]) + self.status.?containerStatuses.orValue([])
       # A task's pod is unready for as long as any part of it runs on, or it waits its turn.
-      task: owner == 'Job' || self.spec.?restartPolicy.orValue('Always') != 'Always'
+      task: owner == 'Job' || self.?spec.restartPolicy.orValue('Always') != 'Always'
       cannotStart: >-
         containers.exists(c, !(c.?state.waiting.reason.orValue('') in ['', 'PodInitializing']))
         || self.condition('PodScheduled').reason == 'Unschedulable'
@@ -133,7 +133,7 @@ rules:
     warnIf: >-
       onset == 'before' || (onset != 'during' && tenant) || (cluster.topology == 'External' && size(nodes) < 2)
       || self.metadata.namespace.matches(vars.restartingNamespaces)
-      || (owner == '' && self.spec.?restartPolicy.orValue('') == 'Never')
+      || (owner == '' && self.?spec.restartPolicy.orValue('') == 'Never')
     diagnose: true
     message: is {{ self.status.phase }}, and not ready
 

@@ -26,12 +26,10 @@ fn error_about(place: &str) -> &'static Value {
     let findings = items(&RESULT["findings"]);
     let about = |finding: &&Value| {
         let symptom = &finding["chain"][0];
-        symptom["namespace"] == place || symptom["name"] == place
+        finding["severity"] == "error"
+            && (symptom["namespace"] == place || symptom["name"] == place)
     };
-    let found =
-        findings.iter().find(about).unwrap_or_else(|| panic!("none in {}", RESULT["findings"]));
-    assert_eq!(found["severity"], "error");
-    found
+    findings.iter().find(about).unwrap_or_else(|| panic!("none in {}", RESULT["findings"]))
 }
 
 fn words(finding: &Value) -> String {

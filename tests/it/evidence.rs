@@ -145,7 +145,7 @@ fn a_pass_says_what_it_rests_on(home: Home) {
     let mut tenant = crashing_pod("a");
     tenant["metadata"]["namespace"] = "shop".into();
     home.write("tenant.yaml", yaml(&[tenant]));
-    let ran = home.run("check tenant.yaml").exits(3).says("no rule applied");
+    let ran = home.run("check tenant.yaml").exits(3).says("no rule about the cluster applied");
     assert!(
         ran.file("junit.xml").contains(r#"<failure message="inconclusive" type="inconclusive""#)
     );

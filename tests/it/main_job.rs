@@ -73,8 +73,8 @@ fn hypershift_passes_and_replays(home: Home, _turn: Turn) {
     let again = home.run("check run --rules new.yaml").exits(1);
     assert_eq!(again.findings(), ["never-shrinks: NodePool/clusters/workers"]);
     assert_eq!(again.result["findings"][0]["step"], "scale node pool by -1");
-    home.write("unseen.yaml", "apiVersion: uplevel/v1\nkind: Rules\nrules: [{name: unseen, for: Service, always: 'true'}]");
-    home.run("check run --only-rules unseen.yaml").exits(3).says("Service was not recorded");
+    home.write("unseen.yaml", "apiVersion: uplevel/v1\nkind: Rules\nrules: [{name: unseen, for: RoleBinding, always: 'true'}]");
+    home.run("check run --only-rules unseen.yaml").exits(3).says("RoleBinding was not recorded");
 
     home.write("torn/journal.jsonl", &text[..text.len() / 2]);
     home.run("check torn").exits(3).says("the journal stops before the end of its run");

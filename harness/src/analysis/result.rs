@@ -95,9 +95,10 @@ impl Report {
 
     /// The objects on the chains, each once. Those of findings that fail the run come first.
     pub fn chained(&self) -> IndexSet<&ObjectRef> {
-        let (failing, others): (Vec<_>, Vec<_>) = self.findings.iter().partition(|one| one.fails());
-        let links = failing.into_iter().chain(others).flat_map(|finding| &finding.chain);
-        links.map(|link| &link.object).collect()
+        let mut findings = Vec::from_iter(&self.findings);
+        // A short chain is often the end of a longer one, whose order is then the one to keep.
+        findings.sort_by_key(|one| std::cmp::Reverse((one.fails(), one.chain.len())));
+        findings.into_iter().flat_map(|finding| &finding.chain).map(|link| &link.object).collect()
     }
 
     pub fn steps(&self) -> impl Iterator<Item = &StepResult> {
