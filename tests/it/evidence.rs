@@ -234,9 +234,10 @@ fn findings_that_are_alike_are_folded(home: Home) {
     let ran = ran.finish().exits(1).says("… and 198 more like this");
     let ran = ran.says("oc logs 'p0; ls' -n kube-system -c main --previous");
     assert!(ran.output.lines().count() < 40, "{}", ran.output);
-    assert_eq!(ran.output.matches("::error").count(), 2);
+    // Each pod breaks two rules, since no workload answers for it.
+    assert_eq!(ran.output.matches("::error").count(), 2 * 2);
     assert!(ran.file("junit.xml").contains("… and 180 more"));
-    assert_eq!(ran.findings().len(), 200);
+    assert_eq!(ran.findings().len(), 200 * 2);
 }
 
 /// The ways to lose evidence from one file of a capture.

@@ -118,6 +118,21 @@ fn a_slip_is_refused(home: Home, #[case] step: &str, #[case] why: &str) {
 }
 
 #[rstest]
+#[case(true, false, 0)]
+#[case(true, true, 2)]
+#[case(false, false, 2)]
+fn only_the_nodes_may_follow_a_command_to_the_same_version(
+    home: Home,
+    #[case] first: bool,
+    #[case] second: bool,
+    #[case] code: i32,
+) {
+    let step = |only| format!("  - upgrade: {{ to: 1.32, run: [sh], controlPlaneOnly: {only} }}\n");
+    home.suite("parts", &format!("steps:\n{}{}", step(first), step(second)));
+    home.run("lint --profile kubernetes parts").exits(code);
+}
+
+#[rstest]
 fn lint_warns_of_a_service_that_nothing_will_answer_for(home: Home) {
     let probe = "  - probe: { service: shop/web }";
     home.suite("alone", &format!("steps:\n{probe}"));

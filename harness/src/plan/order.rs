@@ -61,7 +61,9 @@ impl SoFar<'_> {
         if let Some((last, from)) = last.and_then(|last| Some((last, last.to.as_ref()?))) {
             let old = from.kubernetes_minor();
             let new = to.kubernetes_minor();
-            if last.step.goal() == next.step.goal() {
+            let is_of = |one: &Move, group| one.step.facts.subject == Some(Subject::Nodes(group));
+            let nodes_follow = is_of(last, NodeGroup::ControlPlane) && is_of(next, NodeGroup::All);
+            if last.step.goal() == next.step.goal() && !nodes_follow {
                 return Some(format!(
                     "the step \"{}\" has already gone to {to}; remove this one, or `wait` for that",
                     last.step.name

@@ -15,7 +15,7 @@ use self::misfits::Misfit;
 use super::{Signal, SignalCx};
 use crate::{
     journal::{Access, Change, Cluster, Event, Fields, Header, Object},
-    model::{GroupKind, kinds},
+    model::{ClusterName, GroupKind, kinds},
 };
 
 /// The most objects that are named for one field.
@@ -23,8 +23,29 @@ const MOST_NAMED: usize = 5;
 
 struct Schemas {
     cx: SignalCx,
-    /// Each CRD as it was last seen, by UID.
-    known: Mutex<BTreeMap<String, Arc<Object>>>,
+    /// By UID.
+    known: Mutex<BTreeMap<String, KnownCrd>>,
+}
+
+/// A CRD as it was last seen, and its objects.
+struct KnownCrd {
+    crd: Arc<Object>,
+    /// Each as it read after its last write, by UID. The observer may read one again, pruned or
+    /// defaulted, before the change to the CRD is compared.
+    stored: BTreeMap<String, Arc<Object>>,
+}
+
+impl KnownCrd {
+    fn update_stored(&mut self, cluster: &Cluster) {
+        let kind = GroupKind::new(self.crd.text("spec.group"), self.crd.text("spec.names.kind"));
+        let mut earlier = std::mem::take(&mut self.stored);
+        let as_written = |now: &Arc<Object>| {
+            let same = earlier.remove_entry(now.uid());
+            same.filter(|(_, then)| then.revision() == now.revision())
+                .unwrap_or_else(|| (now.uid().to_owned(), now.clone()))
+        };
+        self.stored = cluster.list(&kind).map(as_written).collect();
+    }
 }
 
 pub fn start(cx: SignalCx, _: &Header) -> Box<dyn Signal> {
@@ -37,7 +58,7 @@ impl Signal for Schemas {
             let mut changes = self.cx.recorder.changes();
             while changes.changed().await.is_ok() {
                 self.compare();
-                // The server takes a second to serve the objects by the new schema.
+                // A busy cluster would otherwise have every CRD compared for each change.
                 tokio::time::sleep(std::time::Duration::from_millis(100)).await;
             }
         }
@@ -57,12 +78,14 @@ impl Schemas {
         let world = recorder.world();
         let Some(here) = world.cluster(cluster) else { return };
         for crd in here.list(&kinds::CRD) {
-            let old = known.get(crd.uid());
-            if old.is_some_and(|old| old.generation() == crd.generation()) {
+            let first = || KnownCrd { crd: crd.clone(), stored: BTreeMap::new() };
+            let known = known.entry(crd.uid().to_owned()).or_insert_with(first);
+            known.update_stored(here);
+            if known.crd.generation() == crd.generation() {
                 continue;
             }
-            let change = old.and_then(|old| Object::new(describe(here, old, crd)?).ok());
-            known.insert(crd.uid().to_owned(), crd.clone());
+            let change = describe(cluster, known, crd).and_then(|change| Object::new(change).ok());
+            known.crd = crd.clone();
             if let Some(object) = change.map(Arc::new) {
                 let (kind, access) = ((&kinds::SCHEMA_CHANGE).into(), Access::Unordered);
                 recorder.append(Event::Kind { cluster: cluster.clone(), kind, access });
@@ -77,15 +100,15 @@ impl Schemas {
 }
 
 /// The `SchemaChange` for a CRD, if the journal holds objects of its kind.
-fn describe(cluster: &Cluster, old: &Object, new: &Object) -> Option<Value> {
-    let kind = GroupKind::new(new.text("spec.group"), new.text("spec.names.kind"));
+fn describe(cluster: &ClusterName, old: &KnownCrd, new: &Object) -> Option<Value> {
     let mut found = BTreeMap::<Misfit, Vec<String>>::new();
-    cluster.list(&kind).next()?;
-    for object in cluster.list(&kind) {
-        for misfit in misfits::caused(old, new, object) {
-            found.entry(misfit).or_default().push(object.reference(&cluster.name).to_string());
+    old.stored.values().next()?;
+    for object in old.stored.values() {
+        for misfit in misfits::caused(&old.crd, new, object) {
+            found.entry(misfit).or_default().push(object.reference(cluster).to_string());
         }
     }
+    found.values_mut().for_each(|objects| objects.sort());
     let problem = |(Misfit { effect, field, what }, objects): (Misfit, Vec<String>)| {
         let mut named = objects[..objects.len().min(MOST_NAMED)].join(", ");
         if objects.len() > MOST_NAMED {
