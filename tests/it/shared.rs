@@ -12,7 +12,11 @@ use crate::support::{Home, SMALL, home};
 static IDLE: Mutex<Vec<Cluster>> = Mutex::new(Vec::new());
 
 /// What an earlier borrower may have left.
-const LEFTOVERS: [&str; 5] = [
+const LEFTOVERS: [&str; 8] = [
+    // A run waits to see whether a pod that is not ready recovers.
+    "/apis/batch/v1/namespaces/default/jobs?propagationPolicy=Background",
+    "/api/v1/namespaces/default/pods",
+    "/api/v1/namespaces/default/persistentvolumeclaims",
     "/api/v1/namespaces/default/configmaps",
     "/api/v1/namespaces/default/secrets",
     "/api/v1/namespaces/default/serviceaccounts/first",
