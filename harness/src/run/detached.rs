@@ -125,8 +125,7 @@ impl Detached {
             fs::remove_dir_all(&self.folder).ok();
         }
         let exit = exit?;
-        let said = Some(&exit.said).filter(|said| !said.is_empty());
-        let said = said.map_or(String::new(), |said| format!("; it last said: {said}"));
+        let said = exit.last_words();
         waited.map_err(|error| StepError { message: format!("{error}{said}"), ..error })?;
         Ok(exit)
     }
@@ -146,14 +145,15 @@ impl Detached {
 }
 
 impl Exit {
+    /// What to put at the end of a message about it.
+    fn last_words(&self) -> String {
+        if self.said.is_empty() { String::new() } else { format!("; it last said: {}", self.said) }
+    }
+
     /// Fails unless the command succeeded. One that was killed has to be judged by its effects.
     pub fn passes(&self, program: &Program) -> Result<(), StepError> {
         let Some(code) = self.code.filter(|code| *code != 0) else { return Ok(()) };
-        let said = if self.said.is_empty() {
-            String::new()
-        } else {
-            format!("; it last said: {}", self.said)
-        };
+        let said = self.last_words();
         Err(StepError::failed(format!("`{}` exited with {code}{said}", program.name()), Vec::new()))
     }
 }
