@@ -12,8 +12,7 @@ rules:
   - { apiGroups: [config.openshift.io], resources: [clusterversions], resourceNames: [version], verbs: [get, patch] }
   - { apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [get, patch] }
   - { apiGroups: [hypershift.openshift.io], resources: [hostedclusters, nodepools], verbs: [get, patch] }
-  # Preflight, and `acknowledge`.
-  - { apiGroups: [""], resources: [configmaps], resourceNames: [admin-gates, admin-acks, supported-versions], verbs: [get] }
+  # `acknowledge`.
   - { apiGroups: [""], resources: [configmaps], resourceNames: [admin-acks], verbs: [patch] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,4 +1,4 @@
-# All that `uplevel watch` and `check --kubeconfig` need with the built-in rules. It allows no write.
+# All that `uplevel watch`, `check --kubeconfig` and, with helm.yaml, `preflight` need with the built-in rules. It allows no write.
 # Add `list` and `watch` for any other kind that your rules name.
 apiVersion: v1
 kind: ServiceAccount
@@ -42,6 +42,18 @@ rules:
   - { apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [list, watch] }
   - { apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [list, watch] }
   - { apiGroups: [controlplane.cluster.x-k8s.io], resources: [kubeadmcontrolplanes], verbs: [list, watch] }
+  - { apiGroups: [config.openshift.io], resources: [featuregates], verbs: [list, watch] }
+  # Preflight: gates, and the uses of removed APIs.
+  - { apiGroups: [""], resources: [configmaps], resourceNames: [admin-gates, admin-acks, supported-versions], verbs: [get] }
+  - { nonResourceURLs: [/metrics], verbs: [get] }
+  - { apiGroups: [flowcontrol.apiserver.k8s.io], resources: [flowschemas, prioritylevelconfigurations], verbs: [list] }
+  - { apiGroups: [batch], resources: [cronjobs], verbs: [list] }
+  - { apiGroups: [storage.k8s.io], resources: [csistoragecapacities], verbs: [list] }
+  # Prometheus: OpenShift's by its Route, and kube-prometheus's through the API server. Routes are probed too.
+  - { apiGroups: [route.openshift.io], resources: [routes], verbs: [get] }
+  - { apiGroups: [""], resources: [configmaps], resourceNames: [default-ingress-cert], verbs: [get] }
+  - { apiGroups: [monitoring.coreos.com], resources: [prometheuses/api], resourceNames: [k8s], verbs: [get] }
+  - { apiGroups: [""], resources: [services/proxy], resourceNames: ["prometheus-k8s:9090", "kube-prometheus-stack-prometheus:9090"], verbs: [get] }
   # The API's probe, and what tells this cluster from another.
   - { apiGroups: [""], resources: [namespaces], resourceNames: [default], verbs: [get] }
   # The name of a guest's kubeconfig.

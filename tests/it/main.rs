@@ -25,6 +25,7 @@ mod node_pools;
 mod plain;
 mod preflight;
 mod probes;
+mod prometheus;
 #[cfg(target_os = "linux")]
 mod real;
 mod released;

@@ -179,3 +179,156 @@
   given: [NodePool/clusters/pool: { spec.release.image: "r/ocp:4.20.0", ValidReleaseImage: False }]
   ask: *pool
   finds: [update-running Blocks NodePool/clusters/pool]
+
+- about: a hosted release that the operator does not know
+  ask: { <<: *hosted, supported: [4.18.0, 4.17.0] }
+  finds: [unsupported-version Blocks HostedCluster/clusters/guest]
+- about: a pool that would surge onto a host that is not there
+  given: [&surging { NodePool/clusters/pool: { spec.platform.type: Agent, spec.management.upgradeType: Replace } }]
+  ask: *pool
+  finds: [spare-hosts BlocksForNow NodePool/clusters/pool]
+- about: one that has such a host
+  given: [*surging, Agent/hosts/idle: { spec.approved: true, Connected: True, Validated: True, Bound: False Unbound }]
+  ask: *pool
+  finds: []
+
+- about: a budget that allows no eviction
+  given: &budget
+    - Pod/openshift-shop/ledger: { metadata.labels.app: ledger, spec.nodeName: w0, status.phase: Running, Ready: True }
+    - PodDisruptionBudget/openshift-shop/ledger: { spec.selector.matchLabels.app: ledger, status.disruptionsAllowed: 0 }
+  ask: *minor
+  finds: [budgets BlocksForNow PodDisruptionBudget/openshift-shop/ledger]
+- about: one whose pod is on a paused pool
+  given: &paused
+    - Pod/openshift-shop/ledger: &ledger { metadata.labels.app: ledger, spec.nodeName: w0, status.phase: Running, Ready: False }
+    - PodDisruptionBudget/openshift-shop/ledger: &none { spec.selector.matchLabels.app: ledger, status.disruptionsAllowed: 0 }
+    - MachineConfigPool/worker: { spec.paused: true }
+  ask: *minor
+  finds: [paused-pools Blocks MachineConfigPool/worker, budgets Warns PodDisruptionBudget/openshift-shop/ledger]
+- about: the same, asked ahead
+  given: *paused
+  ask: &ahead { <<: *minor, command: true }
+  finds: [paused-pools Blocks MachineConfigPool/worker, budgets BlocksForNow PodDisruptionBudget/openshift-shop/ledger]
+  says: once its pool is unpaused
+- about: one that lets its unready pod go
+  given: [Pod/openshift-shop/ledger: *ledger, PodDisruptionBudget/openshift-shop/ledger: { <<: *none, spec.unhealthyPodEvictionPolicy: AlwaysAllow }]
+  ask: *ahead
+  finds: []
+
+- about: a critical alert
+  given: [Alert/1/Full: &alert { state: firing, labels.severity: critical, annotations: {}, summary: full }]
+  ask: *ahead
+  finds: [firing-alerts Blocks Alert/Full]
+- about: the same before a step
+  given: [Alert/1/Full: *alert]
+  ask: *minor
+  finds: [firing-alerts Warns Alert/Full]
+- about: one that is pending, and one that is a warning
+  given: [Alert/1/Full: { <<: *alert, state: pending }, Alert/1/Slow: { <<: *alert, labels.severity: warning }]
+  ask: *ahead
+  finds: []
+
+- about: a call to an API that the release removes
+  given:
+    - DeprecatedAPI.uplevel/flows: &call
+        { source: metric, api: flow/v1beta3, resource: flows, removedIn: "1.32", onlyVersion: false, watched: false, sinceRunBegan: false }
+    - DeprecatedAPI.uplevel/field: { <<: *call, source: managedFields, by: shop-operator }
+  ask: *ahead
+  finds: [removed-apis Fails DeprecatedAPI/flows]
+  says: it was written to by shop-operator
+- about: the same before a z-stream
+  given: [DeprecatedAPI.uplevel/flows: *call]
+  ask: { <<: *z-stream, command: true }
+  finds: [deprecated-apis Warns DeprecatedAPI/flows]
+- about: the same before a step, as by a chart that has been replaced since
+  given: [DeprecatedAPI.uplevel/flows: { <<: *call, sinceRunBegan: true }]
+  ask: *minor
+  finds: [removed-apis Warns DeprecatedAPI/flows]
+- about: an operator that the run started, and that still watches it
+  given: [DeprecatedAPI.uplevel/flows: { <<: *call, sinceRunBegan: true, watched: true }]
+  ask: *minor
+  finds: [removed-apis Fails DeprecatedAPI/flows]
+- about: an API with no successor, which the garbage collector watches
+  given: [DeprecatedAPI.uplevel/flows: { <<: *call, onlyVersion: true, watched: true }]
+  ask: *ahead
+  finds: [removed-apis Warns DeprecatedAPI/flows]
+- about: OpenShift's count, which knows the caller
+  given:
+    - DeprecatedAPI.uplevel/flows: *call
+    - APIRequestCount.apiserver.openshift.io/flows:
+        status: &count { removedInRelease: "1.32", requestCount: 7, last24h: [{}, byNode: [byUser: [{ username: deployer, userAgent: argocd }]]] }
+  ask: *ahead
+  finds: [removed-apis Fails APIRequestCount/flows]
+  says: from deployer (argocd)
+- about: one of the garbage collector alone
+  given:
+    - APIRequestCount.apiserver.openshift.io/flows:
+        status: { <<: *count, last24h: [byNode: [byUser: [{ username: "system:serviceaccount:kube-system:generic-garbage-collector" }]]] }
+  ask: *ahead
+  finds: []
+
+- about: a webhook that is down, and would refuse every pod
+  given:
+    - &all-pods
+      ValidatingWebhookConfiguration.admissionregistration.k8s.io/policy:
+        webhooks:
+          - &hook
+            name: policy.example.com
+            clientConfig: { service: { namespace: policy, name: web } }
+            rules: [{ apiGroups: [""], resources: [pods], operations: [CREATE] }]
+  ask: *minor
+  finds: [webhooks BlocksForNow ValidatingWebhookConfiguration/policy, unsafe-webhooks Warns ValidatingWebhookConfiguration/policy]
+- about: the same while it is up
+  given:
+    - *all-pods
+    - Service/policy/web: { spec.selector.app: web }
+    - Pod/policy/web: { metadata.labels.app: web, Ready: True }
+  ask: *minor
+  finds: [unsafe-webhooks Warns ValidatingWebhookConfiguration/policy]
+  says: covers pods in kube-system
+- about: one that is down, and covers only some namespaces
+  given:
+    - Namespace/kube-system: {}
+    - MutatingWebhookConfiguration.admissionregistration.k8s.io/mesh: { webhooks: [{ <<: *hook, namespaceSelector: { matchLabels: { mesh: "on" } } }] }
+  ask: *minor
+  finds: [webhooks Warns MutatingWebhookConfiguration/mesh]
+- about: one that fails open
+  given: [MutatingWebhookConfiguration.admissionregistration.k8s.io/mesh: { webhooks: [{ <<: *hook, failurePolicy: Ignore }] }]
+  ask: *ahead
+  finds: []
+
+- about: a kubelet and a kube-proxy that would fall too far behind
+  given:
+    - Node/w0: { status.nodeInfo.kubeletVersion: v1.28.9 }
+    - Node/w1: { status.nodeInfo.kubeletVersion: v1.29.9 }
+    - DaemonSet/kube-system/kube-proxy: { spec.template.spec.containers: [image: "r/kube-proxy:v1.28.2-eksbuild.1"] }
+  ask: &plain { of: Node/*, to: 1.32.3, command: true }
+  finds: [version-skew Blocks Node/w0, version-skew Blocks DaemonSet/kube-system/kube-proxy]
+- about: an operator that ends at this minor, and its copy
+  given:
+    - ClusterServiceVersion.operators.coreos.com/a/shop.v1: &csv
+        metadata.annotations: { operatorframework.io/properties: '{"properties":[{"type":"olm.package","value":{"version":"9.9"}},{"type":"olm.maxOpenShiftVersion","value":"4.18"}]}' }
+    - ClusterServiceVersion.operators.coreos.com/b/shop.v1: { <<: *csv, metadata.labels: { olm.copiedFrom: a } }
+  ask: *ahead
+  finds: [add-ons Blocks ClusterServiceVersion/a/shop.v1]
+- about: the same before a z-stream
+  given: [ClusterServiceVersion.operators.coreos.com/a/shop.v1: *csv]
+  ask: { <<: *z-stream, command: true }
+  finds: []
+
+- about: a workload that a drain would interrupt
+  given:
+    - Deployment/shop/web: &web { spec.replicas: 2, spec.selector.matchLabels.app: web }
+    - Pod/shop/web-1: &replica { metadata.labels.app: web, spec: { nodeName: w0, containers: [readinessProbe: {}] }, status.phase: Running }
+    - Pod/shop/web-2: *replica
+  ask: *plain
+  finds: [interrupted-workloads Warns Deployment/shop/web]
+  says: has all its pods on w0, and has no disruption budget
+- about: one that is spread, and has a budget
+  given:
+    - Deployment/shop/web: *web
+    - Pod/shop/web-1: *replica
+    - Pod/shop/web-2: { <<: *replica, spec.nodeName: w1 }
+    - PodDisruptionBudget/shop/web: { spec.selector.matchLabels.app: web, status.disruptionsAllowed: 1 }
+  ask: *plain
+  finds: []

@@ -119,8 +119,9 @@ fn unquoted_log(result: &Value) -> Option<String> {
     (!quoted).then(|| format!("no chain quotes `{line}`"))
 }
 
-const HEALTHY: [&str; 16] = [
+const HEALTHY: [&str; 17] = [
     "--profile hypershift",
+    "--profile kubernetes --suite workloads",
     "--profile hypershift --suite hosted-only --set upgradeType=Replace",
     "--profile hypershift --suite scale-mid-rollout",
     "--profile openshift",

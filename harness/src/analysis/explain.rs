@@ -57,6 +57,7 @@ pub fn explain(finding: Finding, diagnosis: Diagnosis, world: &World, header: &H
         blame: diagnosis.blame,
         chain: diagnosis.chain,
         preexisting: finding.preexisting,
+        remedy: None,
         waived,
         change,
         early: finding.early,

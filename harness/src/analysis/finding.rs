@@ -22,6 +22,9 @@ pub struct Reported {
     #[serde(serialize_with = "as_text", deserialize_with = "from_text")]
     pub blame: Vec<ObjectRef>,
     pub chain: Vec<Link>,
+    /// What to do about something that preflight found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
     pub preexisting: bool,
     /// The waiver's reason.
     pub waived: Option<String>,

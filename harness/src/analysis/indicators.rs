@@ -37,6 +37,7 @@ pub enum LaneKind {
     /// An object of the suite's own, of such a kind.
     Suite,
     Probe,
+    Alert,
     Pool,
     Node,
     Host,
@@ -159,7 +160,7 @@ pub fn node_state(node: &Object) -> Option<Indicator<'_>> {
 pub fn has_lanes(kind: &GroupKind) -> bool {
     use kinds::*;
     const KINDS: &[GroupKind] =
-        &[NODE, OPERATOR, CLUSTER_VERSION, HOSTED_CLUSTER, CONFIG_POOL, NODE_POOL, HOST];
+        &[NODE, OPERATOR, CLUSTER_VERSION, HOSTED_CLUSTER, CONFIG_POOL, NODE_POOL, HOST, ALERT];
     KINDS.contains(kind)
 }
 
@@ -235,6 +236,19 @@ pub fn indicators(object: &Object) -> Option<(LaneKind, Vec<Indicator<'_>>)> {
             LaneKind::Host,
             Some(Indicator::new(tone, state)),
             Vec::from_iter((!error.is_empty()).then_some(failure)),
+        )
+    } else if *kind == kinds::ALERT {
+        let (tone, label) = match (object.text("state"), object.text("labels.severity")) {
+            ("pending", _) => (Tone::Plain, "Pending"),
+            (_, "critical") => (Tone::Bad, "Firing"),
+            (_, "info" | "none") => (Tone::Plain, "Firing"),
+            _ => (Tone::Warning, "Firing"),
+        };
+        let (says, since) = (object.text("summary"), object.time("activeAt"));
+        (
+            LaneKind::Alert,
+            Some(Indicator { says, since, ..Indicator::new(tone, label) }),
+            Vec::new(),
         )
     } else {
         return None;

@@ -15,6 +15,7 @@ mod lane;
 pub mod merge;
 mod object_state;
 mod own_objects;
+mod readiness;
 pub mod releases;
 mod request;
 mod result;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::indicators::{Indicator, LaneKind, Tone, indicators};
 pub use super::lane::{Lane, Period, StateInterval};
 use crate::{
-    journal::{Change, Entry, Event, Header, ProviderKind, Task},
+    journal::{Change, Entry, Event, Fields, Header, ProviderKind},
     model::{ClusterName, ObjectRef, Time},
 };
 
@@ -41,8 +41,7 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(header: &Header) -> Self {
-        let single_look =
-            header.invocation.as_ref().is_some_and(|run| matches!(run.task, Task::Check));
+        let single_look = header.is_one_look();
         Self { single_look, capture: header.provider == ProviderKind::Capture, ..Self::default() }
     }
 
@@ -71,12 +70,15 @@ impl Timeline {
             Event::Object { cluster, change, object } => {
                 let Some((kind, mut indicators)) = indicators(object) else { return };
                 let dated = (self.single_look || self.capture) && !self.baselined.contains(cluster);
+                // An alert is seen some time after it begins, or only from the history.
+                let dated = dated || (kind == LaneKind::Alert && *change == Change::Added);
+                let ended = object.time("endedAt").filter(|_| kind == LaneKind::Alert);
                 let in_order = !self.capture;
                 let lane = self.lane(kind, LaneSubject::Object(object.reference(cluster)));
                 // Only a stream from elsewhere can hold one object's versions out of order.
                 if lane.advance_to(object.revision()) || in_order {
                     indicators.retain(|_| *change != Change::Deleted);
-                    lane.show(&indicators, *at, dated);
+                    lane.show(&indicators, ended.unwrap_or(*at), dated);
                 }
             }
             Event::Baseline { cluster } => self.baselined.push(cluster.clone()),

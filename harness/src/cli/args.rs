@@ -13,10 +13,11 @@ pub use self::e2e::{E2eArgs, UpArgs};
 use self::shared::{AccessArgs, JudgingArgs, ValueError, VariableArgs, setting};
 use super::help;
 use crate::{
-    job::{CheckSpec, LintSpec, ResumeSpec, WatchSpec},
+    job::{CheckSpec, LintSpec, LookAt, Question, ResumeSpec, WatchSpec},
     journal::Task,
-    model::{HumanDuration, Time, parse_time},
+    model::{HumanDuration, Time, Version, parse_time},
     plan::FileKind,
+    rules::Target,
 };
 
 /// End-to-end upgrade tests for OpenShift, HyperShift and Kubernetes.
@@ -50,6 +51,9 @@ pub enum CliCommand {
     /// Judge a capture, an event stream, an earlier run or a live cluster's present state
     #[command(after_help = help::CHECK)]
     Check(CheckArgs),
+    /// Say whether a cluster or a capture is ready for a version, and what will break. It only reads
+    #[command(after_help = help::PREFLIGHT)]
+    Preflight(PreflightArgs),
     /// Rebuild the reports of one run, or merge those of several
     #[command(after_help = help::REPORT)]
     Report(ReportArgs),
@@ -222,6 +226,31 @@ pub struct CheckArgs {
     pub judging: JudgingArgs,
 }
 
+#[derive(Args)]
+pub struct PreflightArgs {
+    /// The version to upgrade to, of OpenShift or of Kubernetes
+    #[arg(long, value_name = "VERSION")]
+    pub to: Version,
+    /// A capture: files, folders and archives
+    #[arg(value_name = "PATH", required_unless_present = "kubeconfig")]
+    pub paths: Vec<PathBuf>,
+    /// Look at this cluster as it is now. $KUBECONFIG is never used
+    #[arg(long, value_name = "FILE", conflicts_with = "paths")]
+    pub kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    pub access: AccessArgs,
+    /// The HostedCluster or NodePool to upgrade, as Kind/namespace/name [default: the cluster itself]
+    #[arg(long = "for", value_name = "OBJECT")]
+    pub subject: Option<Target>,
+    /// Go past this check, whose findings are then waived
+    #[arg(long, value_name = "CHECK", value_delimiter = ',')]
+    pub allow: Vec<String>,
+    #[command(flatten)]
+    pub settings: VariableArgs,
+    #[command(flatten)]
+    pub judging: JudgingArgs,
+}
+
 fn time(text: &str) -> Result<Time, ValueError> {
     parse_time(text).ok_or(ValueError::Time)
 }
@@ -255,24 +284,36 @@ impl ResumeArgs {
     }
 }
 
-/// What `check` is to judge.
-pub enum CheckTarget {
-    Files(CheckSpec),
-    Cluster(WatchSpec),
+impl CheckArgs {
+    pub fn target(self) -> LookAt {
+        let logs = self.log.into_iter().map(|(name, file)| (name, file.into())).collect();
+        let judging = self.judging.spec(self.settings);
+        look_at(
+            CheckSpec { paths: self.paths, at: self.at, logs, judging },
+            self.kubeconfig,
+            self.access,
+        )
+    }
 }
 
-impl CheckArgs {
-    pub fn target(self) -> CheckTarget {
+impl PreflightArgs {
+    pub fn spec(self) -> (Question, LookAt) {
+        let allow = self.allow.iter().map(|name| name.as_str().into()).collect();
         let judging = self.judging.spec(self.settings);
-        match self.kubeconfig {
-            Some(kubeconfig) => {
-                let cluster = self.access.spec(kubeconfig);
-                CheckTarget::Cluster(WatchSpec { task: Task::Check, cluster, judging })
-            }
-            None => {
-                let logs = self.log.into_iter().map(|(name, file)| (name, file.into())).collect();
-                CheckTarget::Files(CheckSpec { paths: self.paths, at: self.at, logs, judging })
-            }
+        let files = CheckSpec { paths: self.paths, at: None, logs: Vec::new(), judging };
+        (
+            Question { to: self.to, subject: self.subject, allow },
+            look_at(files, self.kubeconfig, self.access),
+        )
+    }
+}
+
+/// The cluster if there is a kubeconfig, and otherwise the files.
+fn look_at(files: CheckSpec, kubeconfig: Option<PathBuf>, access: AccessArgs) -> LookAt {
+    match kubeconfig.map(|kubeconfig| access.spec(kubeconfig)) {
+        Some(cluster) => {
+            LookAt::Cluster(WatchSpec { task: Task::Check, cluster, judging: files.judging })
         }
+        None => LookAt::Files(files),
     }
 }

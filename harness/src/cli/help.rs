@@ -70,3 +70,11 @@ pub const COMPLETIONS: &str = "Examples:
   uplevel completions bash >~/.local/share/bash-completion/completions/uplevel
   uplevel completions zsh >~/.zfunc/_uplevel
   uplevel completions fish >~/.config/fish/completions/uplevel.fish";
+
+/// The end of `uplevel preflight --help`.
+pub const PREFLIGHT: &str = "Examples:
+  uplevel preflight --to 4.19.5 --kubeconfig prod.kubeconfig
+  uplevel preflight --to 4.19.5 must-gather.tar.gz
+  uplevel preflight --to 4.19.5 --kubeconfig hub.kubeconfig --for HostedCluster/clusters/shop
+
+Exit codes: 0 ready, 1 blocked, 2 bad usage or input, 3 could not tell.";

@@ -4,7 +4,8 @@ use super::args::ListArg;
 use crate::{
     diagnose::built_in_links,
     job::{JobError, JobResult, plan_view},
-    plan::{FileKind, RuleFiles, RuleSet, built_in_targets},
+    journal::PreflightCheck,
+    plan::{FileKind, RuleFiles, RuleSet, STRICT, built_in_targets},
     report::Console,
     rules::{LinkSpec, Rule, TargetSpec},
     sandbox::{CATALOGUE, Known},
@@ -55,7 +56,8 @@ pub fn run(what: Option<ListArg>, console: &Console) -> JobResult<()> {
                 built_in_targets().map_err(JobError::bad_input)?.into_iter().map(row).collect()
             }
             ListArg::Rules => {
-                let set = RuleSet::load(&RuleFiles::default(), &[]).map_err(JobError::bad_input)?;
+                let files = RuleFiles { added: vec![STRICT.into()], only: Vec::new() };
+                let set = RuleSet::load(&files, &[]).map_err(JobError::bad_input)?;
                 let rules = set
                     .rules
                     .iter()
@@ -70,10 +72,17 @@ pub fn run(what: Option<ListArg>, console: &Console) -> JobResult<()> {
                         ),
                     )
                 };
-                rules
+                let checks = set.preflight.iter().filter_map(|spec| {
+                    let name = PreflightCheck::from(&*spec.name.0).rule_name().0;
+                    Some((name, format!("{} [before an upgrade]", spec.description.as_ref()?)))
+                });
+                let mut rows: Vec<_> = rules
                     .map(|rule| rule.map(row))
+                    .chain(checks.map(Ok))
                     .collect::<Result<_, _>>()
-                    .map_err(JobError::bad_input)?
+                    .map_err(JobError::bad_input)?;
+                rows.dedup();
+                rows
             }
         };
         let width = rows.iter().map(|(name, _)| name.chars().count()).max().unwrap_or_default();

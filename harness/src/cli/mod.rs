@@ -14,10 +14,10 @@ use std::{ffi::OsString, io::Write, process::ExitCode};
 use clap::{CommandFactory, Parser};
 use console::style;
 
-use self::args::{CheckTarget, Cli, CliCommand};
+use self::args::{Cli, CliCommand};
 use crate::{
     analysis::Verdict,
-    job::{self, JobError, JobResult},
+    job::{self, JobError, JobResult, LookAt},
     report::{Console, Verbosity, inert},
     steps::STEPS,
 };
@@ -108,9 +108,13 @@ async fn dispatch(command: CliCommand, console: &Console) -> JobResult<Verdict> 
         CliCommand::Watch(args) => job::watch::run(&args.spec(), console).await,
         CliCommand::Resume(args) => job::resume::run(&args.spec(), console).await,
         CliCommand::Check(args) => match args.target() {
-            CheckTarget::Files(spec) => job::check::run(&spec, console),
-            CheckTarget::Cluster(spec) => job::watch::run(&spec, console).await,
+            LookAt::Files(spec) => job::check::run(&spec, console),
+            LookAt::Cluster(spec) => job::watch::run(&spec, console).await,
         },
+        CliCommand::Preflight(args) => {
+            let (question, at) = args.spec();
+            job::preflight::run(&question, &at, console).await
+        }
         CliCommand::Report(args) => {
             job::reports::run(&args.folders, args.artifacts.as_deref(), console)
         }

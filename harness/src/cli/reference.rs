@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use super::args::Cli;
 use crate::{
     job::plan_view,
-    plan::{FileKind, RuleFiles, RuleSet},
+    plan::{FileKind, RuleFiles, RuleSet, STRICT},
     rules::Rule,
     sandbox::CATALOGUE,
 };
@@ -81,7 +81,8 @@ fn commands() -> String {
 fn rules(file: &str) -> String {
     let source = std::fs::read_to_string(root().join(format!("rules/{file}.yaml"))).unwrap();
     let written = crate::model::yaml::documents(&source).unwrap().remove(0);
-    let set = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
+    let added = Vec::from_iter(file.starts_with(STRICT).then(|| STRICT.into()));
+    let set = RuleSet::load(&RuleFiles { added, only: Vec::new() }, &[]).unwrap();
     let row = |written: &serde_json::Value| {
         let spec = &set.rules.iter().find(|one| written["name"] == one.rule.name.0).unwrap().rule;
         let rule = Rule::compile(spec, &set.vars, set.scale).unwrap();
@@ -138,6 +139,15 @@ fn made(name: &str) -> String {
     };
     match name.split_once(' ') {
         Some(("rules", file)) => rules(file),
+        _ if name == "checks" => table(
+            ["Check", "What must hold"],
+            RuleSet::load(&RuleFiles::default(), &[])
+                .unwrap()
+                .preflight
+                .iter()
+                .filter_map(|spec| Some([format!("`{}`", spec.name), spec.description.clone()?]))
+                .collect::<indexmap::IndexSet<_>>(),
+        ),
         _ if name == "commands" => commands(),
         _ if name == "suites" => shelf("Suite", FileKind::Suite),
         _ if name == "profiles" => shelf("Profile", FileKind::Profile),

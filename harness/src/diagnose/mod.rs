@@ -2,7 +2,6 @@
 //! It knows by itself only what holds for every kind: owners, Events, names in messages, and time.
 //! Like the judge, it is pure.
 
-mod budgets;
 mod catalog;
 mod containers;
 mod context;
@@ -18,7 +17,6 @@ mod tests;
 mod walk;
 
 pub use self::{
-    budgets::budgets_blocking,
     catalog::{BUILT_IN, built_in_links},
     containers::crashing,
     diagnoser::Diagnoser,

@@ -90,21 +90,6 @@ fn a_link_says_what_it_could_not_see(
     assert_eq!(chain.iter().map(|link| &*link.says).collect::<Vec<_>>(), expected);
 }
 
-#[rstest]
-#[case::all_seen(kinds::BUDGET, Some(Access::Watched), Some(1))]
-#[case::budgets_denied(kinds::BUDGET, denied(), None)]
-#[case::pods_denied(kinds::POD, denied(), None)]
-fn unseen_budgets_are_not_taken_for_none(
-    #[case] kind: GroupKind,
-    #[case] access: Option<Access>,
-    #[case] expected: Option<usize>,
-) {
-    let world = blocked_drain(&kind, access);
-    let view = View::of(&world);
-    let blocking = budgets_blocking(view.hub().unwrap(), view.get(&node()).unwrap().unwrap());
-    assert_eq!(blocking.ok().map(Iterator::count), expected);
-}
-
 fn built_in() -> Diagnoser {
     Diagnoser::with(built_in_links(), Default::default(), TimeScale::REAL, false)
 }

@@ -1,18 +1,18 @@
 //! A self-managed cluster: its ClusterVersion, then its pools, nodes and operators.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::{
-    Concern, DriverKind, Outlook, Weight,
-    checks::Checks,
-    releases::{offered, release},
+    Drained, DriverKind, Outlook, Standing,
+    releases::{offered, previous, release},
     spec_driver::{Found, ReleaseSpec, SpecDriver},
     unmet::Unmet,
 };
 use crate::{
     journal::{
-        Asked, ClusterView, Condition, Fields, Missing, Object, Phase, PreflightCheck as Check,
-        Seen, View,
+        Asked, ClusterView, Condition, Fields, Missing, Object, Seen, View,
         relations::{
             UPDATE_IN_PROGRESS, behind, machine_config, overridden, pending_update,
             pool_degradation, updating,
@@ -63,30 +63,21 @@ impl ReleaseSpec for ClusterVersion {
         Some(&inventory.hub)
     }
 
-    fn blockers(&self, Found { hub, object, .. }: Found, outlook: &Outlook) -> Vec<Concern> {
-        let mut checks = Checks::new(&self.0, outlook);
-        let mut settled = false;
-        checks.look(Check::UpdateRunning, |checks| {
-            let facts = hub.facts()?;
-            settled = facts.phase == Phase::Settled;
-            if !settled {
-                let what = format!("is still {} {}", facts.phase, facts.to);
-                checks.note(Check::UpdateRunning, Weight::Blocks, &self.0, what);
-            }
-            Ok(())
-        });
-        if let Some(wanted) = pending_update(object) {
-            checks.pending_request(wanted);
+    fn standing(&self, Found { object, .. }: Found, outlook: &Outlook) -> Standing {
+        Standing {
+            pending: pending_update(object).unwrap_or_default().to_owned(),
+            previous: previous(object.at("status"), outlook.from.as_ref()),
+            ..Standing::default()
         }
-        checks.release(object.at("status"));
-        checks.unforced_tag(object.at("status"));
-        checks.gates(object, "Upgradeable", Some(hub));
-        checks.operators(hub);
-        if settled {
-            self.failing(object, outlook, &mut checks);
+    }
+
+    fn drained(&self, Found { hub, .. }: Found) -> Seen<BTreeMap<String, Drained>> {
+        let mut drained = BTreeMap::new();
+        for pool in hub.list(&kinds::CONFIG_POOL)? {
+            let place = || Drained { pool: pool.name().into(), paused: pool.flag("spec.paused") };
+            drained.extend(hub.config_pool_nodes(pool)?.map(|node| (node.name().into(), place())));
         }
-        checks.config_pools(hub, settled);
-        checks.found
+        Ok(drained)
     }
 
     fn under_way(&self, version: &Object) -> bool {
@@ -138,22 +129,6 @@ impl ReleaseSpec for ClusterVersion {
             unmet.condition(&self.0, version, "Failing", false);
         }
         Ok(unmet.into())
-    }
-}
-
-impl ClusterVersion {
-    /// It must be neither Invalid nor Failing, as `oc adm upgrade` demands.
-    fn failing(&self, version: &Object, outlook: &Outlook, checks: &mut Checks) {
-        let invalid = version.condition("Invalid");
-        if invalid.is_true() && !outlook.own_request {
-            checks.note(Check::Failing, Weight::Blocks, &self.0, format!("has {invalid}"));
-        }
-        let failing = version.condition("Failing");
-        let by_operator = failing.reason().starts_with("ClusterOperator");
-        let check = if by_operator { Check::UnhealthyOperators } else { Check::Failing };
-        if failing.is_true() && checks.found.iter().all(|concern| concern.check != check) {
-            checks.note(check, Weight::BlocksForNow, &self.0, format!("has {failing}"));
-        }
     }
 }
 

@@ -1,7 +1,9 @@
 //! What stands in the way of an upgrade, and what preflight knows when it looks for that.
 
+use serde::Serialize;
+
 use crate::{
-    journal::{Missing, PreflightCheck as Check, Unseen},
+    journal::{Missing, PreflightCheck as Check, PreflightEffect, PreflightFinding, Unseen},
     model::{ObjectRef, Release, Version},
     run::Goal,
 };
@@ -12,40 +14,82 @@ pub struct Concern {
     pub check: Check,
     pub weight: Weight,
     pub missing: Missing,
+    pub remedy: Option<String>,
 }
 
 /// What a concern means for the step, unless the step allows its check.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Weight {
     Warns,
+    /// It fails the run, and lets the step go on.
+    Fails,
     /// It stops the step unless it clears within minutes, as such things often do.
     BlocksForNow,
     Blocks,
-    /// The check could not look, so the step is inconclusive.
-    Unseen(Unseen),
-}
-
-impl Weight {
-    pub fn blocks_if(blocks: bool) -> Self {
-        if blocks { Self::Blocks } else { Self::Warns }
-    }
+    /// The check could not look, so the step is inconclusive. It has the kind, if one was unreadable.
+    Unseen(Option<Unseen>),
 }
 
 impl Concern {
+    pub fn new(check: Check, weight: Weight, missing: Missing) -> Self {
+        Self { check, weight, missing, remedy: None }
+    }
+
     /// The concern of a check on `at` that could not look.
     pub fn unseen(check: Check, at: &ObjectRef, unseen: Unseen) -> Self {
         let what = format!("could not be checked for `{check}`, since {unseen}");
-        Self {
-            check,
-            weight: Weight::Unseen(unseen),
-            missing: Missing { object: at.clone(), what },
-        }
+        Self::new(check, Weight::Unseen(Some(unseen)), Missing { object: at.clone(), what })
     }
+
+    /// What it means for an upgrade that allows these checks.
+    pub fn finding(self, allow: &[Check]) -> PreflightFinding {
+        let Self { check, weight, missing, remedy } = self;
+        let effect = match weight {
+            Weight::Warns => PreflightEffect::Warns,
+            _ if allow.contains(&check) => PreflightEffect::Allowed,
+            Weight::Unseen(_) => PreflightEffect::Unseen,
+            Weight::Blocks | Weight::BlocksForNow | Weight::Fails => PreflightEffect::Blocks,
+        };
+        PreflightFinding { check, effect, missing, remedy }
+    }
+}
+
+/// Why the checks are made.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Purpose {
+    /// A step is about to ask for the upgrade.
+    #[default]
+    Step,
+    /// `uplevel preflight` was asked about a live cluster.
+    Cluster,
+    /// It was asked about a capture.
+    Capture,
+}
+
+/// What a driver makes of the object that is to take the request.
+#[derive(Default, Serialize)]
+pub struct Standing {
+    /// The pullspec or the version of a request in its spec that it has not started on.
+    pub pending: String,
+    /// The version that it ran before this one.
+    pub previous: String,
+    /// The condition that keeps it from rolling out anything.
+    pub stopped: String,
+}
+
+/// A node that an upgrade would drain.
+#[derive(Default, Serialize)]
+pub struct Drained {
+    /// Its MachineConfigPool, if it has one.
+    pub pool: String,
+    /// Whether that is paused, so that the drain is put off.
+    pub paused: bool,
 }
 
 /// What preflight knows besides the view.
 #[derive(Default)]
 pub struct Outlook {
+    pub purpose: Purpose,
     pub from: Option<Version>,
     pub to: Option<Version>,
     /// The release that will be asked for, if that is known yet.
@@ -80,13 +124,8 @@ impl Outlook {
     }
 
     /// By how many minors the upgrade moves.
-    pub(super) fn minors(&self) -> Option<u64> {
+    pub fn minors(&self) -> Option<u64> {
         let to = self.to.as_ref()?.kubernetes_minor();
         Some(to.saturating_sub(self.from.as_ref()?.kubernetes_minor()))
-    }
-
-    /// Whether neither uplevel nor the cluster will check how far the upgrade goes.
-    pub(super) fn unchecked(&self) -> bool {
-        self.forced && self.to.is_none()
     }
 }

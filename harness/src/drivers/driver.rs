@@ -1,10 +1,10 @@
 //! The trait that every driver implements. docs/background/extending.md has an example.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
 
 use futures::FutureExt;
 
-use super::{Concern, Outlook, releases::NotRecommended};
+use super::{Drained, Outlook, Standing, releases::NotRecommended};
 use crate::{
     journal::{Asked, Fields, Missing, Object, Seen, Unseen, View},
     model::{GroupKind, HumanDuration, ObjectRef, Release, Version},
@@ -65,8 +65,8 @@ pub enum Answer {
     Moot,
 }
 
-/// Something that can be upgraded. The `upgrade` step calls [`Self::outlook`], [`Self::blockers`],
-/// [`Self::request`] and [`Self::settle`], in that order.
+/// Something that can be upgraded. The `upgrade` step calls [`Self::outlook`], applies the preflight
+/// rules, and then calls [`Self::request`] and [`Self::settle`].
 pub trait Driver {
     /// The object that takes the request.
     fn object(&self) -> &ObjectRef;
@@ -76,9 +76,6 @@ pub trait Driver {
 
     /// What it runs, or is on its way to.
     fn current(&self, view: View) -> Seen<Option<Release>>;
-
-    /// What stands in the way of the upgrade. A check that cannot look says so.
-    fn blockers(&self, view: View, outlook: &Outlook) -> Vec<Concern>;
 
     /// Asks for the release, through [`StepCx::writer`].
     fn request<'a>(
@@ -90,6 +87,21 @@ pub trait Driver {
 
     /// How far it has come with a request.
     fn progress(&self, view: View, asked: &Asked) -> Seen<Progress>;
+
+    /// The object that preflight rules know as `target`.
+    fn target(&self, view: View) -> Seen<Option<Arc<Object>>> {
+        Ok(view.get(self.object())?.cloned())
+    }
+
+    /// What preflight rules are told of that object.
+    fn standing(&self, _view: View, _outlook: &Outlook) -> Seen<Standing> {
+        Ok(Standing::default())
+    }
+
+    /// The nodes that the upgrade would drain, by name.
+    fn drained(&self, _view: View) -> Seen<BTreeMap<String, Drained>> {
+        Ok(BTreeMap::new())
+    }
 
     /// The releases whose pullspecs the cluster itself knows.
     fn offers(&self, _view: View) -> Seen<Vec<Release>> {

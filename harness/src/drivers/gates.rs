@@ -19,30 +19,34 @@ fn acknowledgements(cluster: &ClusterName) -> ObjectRef {
     ObjectRef::new(cluster, &kinds::CONFIG_MAP, "openshift-config", "admin-acks")
 }
 
-/// The gates that are due on leaving this minor, less those acknowledged before or by the step.
+fn gate_list(cluster: &ClusterName) -> ObjectRef {
+    ObjectRef::new(cluster, &kinds::CONFIG_MAP, "openshift-config-managed", "admin-gates")
+}
+
+/// The gates that are due on leaving the minor `from`, less those that were acknowledged or that are
+/// about to be. `read` gives a ConfigMap's data.
 pub async fn due(
     cluster: &ClusterName,
-    request: &UpgradeRequest,
+    acknowledging: &[String],
     from: Option<&Version>,
-    cx: ReadCx<'_>,
+    read: impl AsyncFn(&ObjectRef) -> Option<Value>,
 ) -> Result<Option<Gates>, StepError> {
-    let list =
-        ObjectRef::new(cluster, &kinds::CONFIG_MAP, "openshift-config-managed", "admin-gates");
-    let gates = config_data(&list, cx).await;
+    let list = gate_list(cluster);
+    let gates = read(&list).await;
     let mut due: Vec<_> =
         gates.iter().flat_map(Value::as_object).flat_map(|data| data.keys().cloned()).collect();
-    if let Some(stray) = request.acknowledge.iter().find(|gate| !due.contains(gate)) {
+    if let Some(stray) = acknowledging.iter().find(|gate| !due.contains(gate)) {
         return Err(StepError::inconclusive(unknown(
             "gate",
             stray,
             due.iter().map(String::as_str),
         )));
     }
-    let Some(acks) = config_data(&acknowledgements(cluster), cx).await else { return Ok(None) };
+    let Some(acks) = read(&acknowledgements(cluster)).await else { return Ok(None) };
     let Some(from) = from else { return Ok(None) };
     let prefix = format!("ack-{}.{}-", from.major(), from.minor());
     due.retain(|gate| {
-        gate.starts_with(&prefix) && acks[gate] != "true" && !request.acknowledge.contains(gate)
+        gate.starts_with(&prefix) && acks[gate] != "true" && !acknowledging.contains(gate)
     });
     Ok(gates.as_ref().and_then(Value::as_object).map(|gates| {
         let others = gates.iter().filter(|(gate, _)| !due.contains(gate));
@@ -66,7 +70,7 @@ pub async fn acknowledge(
     let data: Map<_, _> =
         request.acknowledge.iter().map(|gate| (gate.clone(), "true".into())).collect();
     cx.writer.request(Action::Patch, &acknowledgements(cluster), &json!({"data": data})).await?;
-    if request.allow.contains(&PreflightCheck::Gates) {
+    if request.allow.contains(&PreflightCheck::GATES) {
         return Ok(());
     }
     let noticed = |view: View| {

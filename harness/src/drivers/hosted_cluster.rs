@@ -3,18 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{
-    Concern, DriverKind, Outlook, Selectable, Weight,
-    checks::Checks,
+    DriverKind, Outlook, Selectable, Standing,
     gates::config_data,
-    releases::{offered, release},
+    releases::{offered, previous, release},
     spec_driver::{Found, ReleaseSpec, SpecDriver},
     unmet::Unmet,
 };
 use crate::{
-    journal::{
-        Asked, ClusterView, Condition, Fields, Missing, Object, PreflightCheck as Check, Seen,
-        View, hypershift,
-    },
+    journal::{Asked, ClusterView, Condition, Fields, Missing, Object, Seen, View, hypershift},
     model::{ClusterName, GroupKind, Image, Json, ObjectRef, Release, Role, Version, kinds},
     run::{Inventory, Progress, ReadCx},
 };
@@ -52,36 +48,17 @@ impl ReleaseSpec for HostedCluster {
     }
 
     async fn look_ahead(&self, outlook: &mut Outlook, cx: ReadCx<'_>) {
-        outlook.supported = supported_minors(cx).await;
+        outlook.supported =
+            config_data(&support_list(&cx.inventory.hub), cx).await.and_then(supported_minors);
     }
 
-    fn blockers(&self, found: Found, outlook: &Outlook) -> Vec<Concern> {
-        let mut checks = Checks::new(&self.0, outlook);
-        if self.under_way(found.object) {
-            let version = found.object.text("status.version.history.0.version");
-            let what = format!("is still on its way to {version}");
-            checks.note(Check::UpdateRunning, Weight::Blocks, &self.0, what);
-        } else if let Some(wanted) = pending_release(found.object) {
-            checks.pending_request(wanted.as_str());
+    fn standing(&self, Found { object, .. }: Found, outlook: &Outlook) -> Standing {
+        let pending = pending_release(object).filter(|_| !self.under_way(object));
+        Standing {
+            pending: pending.map(|image| image.to_string()).unwrap_or_default(),
+            previous: previous(object.at("status.version"), outlook.from.as_ref()),
+            ..Standing::default()
         }
-        checks.release(found.object.at("status.version"));
-        checks.gates(found.object, "ClusterVersionUpgradeable", found.hosted_last_seen());
-        checks.reconciliation_active(found.object);
-        if let Some(hosted) = found.hosted_last_seen() {
-            checks.operators(hosted);
-        }
-        if let Some((to, supported)) = outlook.to.as_ref().zip(outlook.supported.as_ref())
-            && supported.iter().all(|minor| minor.kubernetes_minor() != to.kubernetes_minor())
-        {
-            let list: Vec<_> =
-                supported.iter().map(|one| format!("{}.{}", one.major(), one.minor())).collect();
-            let what = format!(
-                "cannot run {to}: the HyperShift operator supports {}; upgrade that first",
-                list.join(", ")
-            );
-            checks.note(Check::UnsupportedVersion, Weight::Blocks, &self.0, what);
-        }
-        checks.found
     }
 
     fn under_way(&self, cluster: &Object) -> bool {
@@ -156,11 +133,13 @@ impl ReleaseSpec for HostedCluster {
     }
 }
 
-/// The minors that the HyperShift operator says it supports.
-async fn supported_minors(cx: ReadCx<'_>) -> Option<Vec<Version>> {
-    let at =
-        ObjectRef::new(&cx.inventory.hub, &kinds::CONFIG_MAP, "hypershift", "supported-versions");
-    let data = config_data(&at, cx).await?;
+/// The ConfigMap in which the HyperShift operator says what it supports.
+pub fn support_list(hub: &ClusterName) -> ObjectRef {
+    ObjectRef::new(hub, &kinds::CONFIG_MAP, "hypershift", "supported-versions")
+}
+
+/// The minors in that ConfigMap's data.
+pub fn supported_minors(data: Value) -> Option<Vec<Version>> {
     let listed: Value = serde_json::from_str(data.text("supported-versions")).ok()?;
     Some(listed.items("versions").iter().filter_map(|one| one.as_str()?.parse().ok()).collect())
 }

@@ -3,17 +3,17 @@
 
 pub mod nodes;
 
-use std::time::Duration;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use self::nodes::{arrived, evictable_pods, in_order, settled};
-use super::{Concern, Driver, DriverKind, Outlook, Unsupported, checks::Checks, driver::Pool};
+use super::{Drained, Driver, DriverKind, Outlook, Unsupported, driver::Pool};
 use crate::{
     journal::{
-        Action, Asked, ClusterView, Fields, Missing, PreflightCheck, Seen, View,
+        Action, Asked, ClusterView, Fields, Missing, Object, Seen, View,
         relations::{UPGRADING_TO, is_control_plane},
     },
     model::{ObjectRef, Release, Role, Version, kinds},
@@ -94,20 +94,17 @@ impl Driver for Kubeadm {
         .boxed_local()
     }
 
-    /// kubeadm moves a control plane by one minor at most, and every node of the group is drained.
-    fn blockers(&self, view: View, outlook: &Outlook) -> Vec<Concern> {
-        let mut checks = Checks::new(&self.at, outlook);
-        let hub = view.cluster(&self.at.cluster);
-        let nodes = hub.clone().and_then(|hub| in_order(hub, self.group));
-        if self.group != NodeGroup::Workers {
-            let first = nodes.iter().flatten().next().map(|node| node.reference(&self.at.cluster));
-            checks.skipped_minor(first.as_ref().unwrap_or(&self.at));
-        }
-        checks.look(PreflightCheck::Budgets, |checks| {
-            checks.budgets(hub?, nodes.map(Vec::into_iter));
-            Ok(())
-        });
-        checks.found
+    /// The first node in turn, or a stand-in where none can be seen.
+    fn target(&self, view: View) -> Seen<Option<Arc<Object>>> {
+        let nodes = in_order(view.cluster(&self.at.cluster)?, self.group).unwrap_or_default();
+        let any =
+            || Object::new(json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "*"}}));
+        Ok(nodes.first().copied().cloned().or_else(|| any().ok().map(Arc::new)))
+    }
+
+    fn drained(&self, view: View) -> Seen<BTreeMap<String, Drained>> {
+        let nodes = in_order(view.cluster(&self.at.cluster)?, self.group)?;
+        Ok(nodes.iter().map(|node| (node.name().into(), Drained::default())).collect())
     }
 
     /// Carries out the whole upgrade, since nothing else would.

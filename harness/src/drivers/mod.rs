@@ -4,7 +4,7 @@
 //! Status lags a request, so the obvious sign of "done" is usually the previous upgrade's. Each
 //! test here is written to be false until the status speaks of this request.
 
-mod checks;
+pub mod ahead;
 mod cluster_version;
 pub mod command;
 mod concerns;
@@ -14,6 +14,7 @@ pub mod helm;
 mod hosted_cluster;
 mod kubeadm;
 mod node_pool;
+mod preflight;
 mod releases;
 pub mod rollout;
 pub mod settled;
@@ -27,8 +28,9 @@ mod withdrawal;
 
 #[cfg(test)]
 pub use concerns::Gates;
-pub use concerns::{Concern, Outlook, Weight};
+pub use concerns::{Concern, Drained, Outlook, Purpose, Standing, Weight};
 pub use driver::{Driver, DriverKind, Selectable, Unsupported, resolve};
+pub use preflight::{Checked, Preflight};
 pub use withdrawal::{forget_finished, left_standing, withdraw_if_refused};
 
 use crate::{

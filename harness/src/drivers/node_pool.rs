@@ -1,13 +1,12 @@
 //! A hosted cluster's node pool: its release and its size.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use futures::FutureExt;
 use serde_json::{Value, json};
 
 use super::{
-    Concern, DriverKind, Outlook, Selectable, Unsupported, Weight,
-    checks::Checks,
+    Drained, DriverKind, Outlook, Selectable, Standing, Unsupported,
     driver::{Pool, SizeError},
     hosted_cluster::{HostedCluster, has_arrived, refusal, refused},
     spec_driver::{Found, ReleaseSpec, SpecDriver, reads},
@@ -15,11 +14,11 @@ use super::{
 };
 use crate::{
     journal::{
-        Action, Asked, ClusterView, Fields, Missing, Object, PreflightCheck as Check, Seen, View,
+        Action, Asked, Fields, Missing, Object, Seen, View,
         hypershift::{self, rolling},
-        relations::{agent_namespace, machine_config},
+        relations::machine_config,
     },
-    model::{GroupKind, ObjectRef, Release, Role, Selector, Version, kinds},
+    model::{GroupKind, ObjectRef, Release, Role, Version, kinds},
     run::{Progress, Size, StepCx, StepError, StepFuture},
 };
 
@@ -67,10 +66,8 @@ impl ReleaseSpec for NodePool {
         Ok(own.into_iter().chain(plane.offers(view)?).collect())
     }
 
-    fn blockers(&self, found: Found, outlook: &Outlook) -> Vec<Concern> {
+    fn standing(&self, found: Found, outlook: &Outlook) -> Standing {
         let pool = found.object;
-        let mut checks = Checks::new(&self.0, outlook);
-        let updating = pool.condition("UpdatingVersion");
         let offers = self.offers(found.view).unwrap_or_default();
         // The release that it runs can turn invalid too, and an upgrade is then the remedy.
         let runs_it = self.wanted(pool).is_some_and(|wanted| {
@@ -78,44 +75,23 @@ impl ReleaseSpec for NodePool {
             offer.map_or(wanted.image.tagged_version(), |offer| offer.version.clone())
                 == outlook.from
         });
-        // A paused pool says that it is updating as soon as it is asked to.
-        let held = outlook.own_request && outlook.paused.contains(&self.0);
-        if updating.is_true() && !held {
-            checks.note(Check::UpdateRunning, Weight::Blocks, &self.0, format!("has {updating}"));
-        } else if pool.condition("ValidReleaseImage").is_false() && !runs_it {
-            checks.pending_request(pool.text("spec.release.image"));
-        }
-        if let Some(failure) = hypershift::pool_failure(pool) {
-            checks.note(
-                Check::DegradedPools,
-                Weight::BlocksForNow,
-                &self.0,
-                format!("has {failure}"),
-            );
-        }
-        if hypershift::on_delete(pool) {
-            let what = "has the strategy OnDelete, so it finishes only when somebody has deleted each of its Machines";
-            checks.note(Check::OnDelete, Weight::Warns, &self.0, what.into());
-        }
+        let refuses = pool.condition("ValidReleaseImage").is_false()
+            && !pool.condition("UpdatingVersion").is_true()
+            && !runs_it;
         // A pool keeps no history, so its control plane's says what came before.
-        let offers = offers.into_iter();
-        checks.downgrade(
-            offers.map(|offer| offer.version).filter(|one| *one < outlook.from).max().flatten(),
-        );
-        checks.reconciliation_active(pool);
-        if let Some(hosted) = found.hosted_last_seen() {
-            checks.budgets(hosted, hosted.node_pool_nodes(pool));
+        let earlier =
+            offers.into_iter().map(|offer| offer.version).filter(|one| *one < outlook.from);
+        Standing {
+            pending: if refuses { pool.text("spec.release.image").into() } else { String::new() },
+            previous: earlier.max().flatten().map(|one| one.to_string()).unwrap_or_default(),
+            stopped: hypershift::pool_failure(pool).map(|one| one.to_string()).unwrap_or_default(),
         }
-        checks.look(Check::SpareHosts, |checks| {
-            if let Some(namespace) = lacks_spare_host(found.hub, pool)? {
-                let what = format!(
-                    "replaces its nodes, but no Agent in {namespace} is spare; add a host, or allow maxUnavailable"
-                );
-                checks.note(Check::SpareHosts, Weight::BlocksForNow, &self.0, what);
-            }
-            Ok(())
-        });
-        checks.found
+    }
+
+    fn drained(&self, found: Found) -> Seen<BTreeMap<String, Drained>> {
+        let Some(hosted) = found.hosted_last_seen() else { return Ok(BTreeMap::new()) };
+        let nodes = hosted.node_pool_nodes(found.object)?;
+        Ok(nodes.map(|node| (node.name().into(), Drained::default())).collect())
     }
 
     fn under_way(&self, pool: &Object) -> bool {
@@ -340,31 +316,4 @@ fn on_release(pool: &Object, node: &Object, at: &ObjectRef, release: &Version, u
 /// The pool's number of replicas, or `None` while the autoscaler decides.
 fn fixed_size(pool: &Object) -> Option<i64> {
     pool.at("spec.autoScaling").is_null().then(|| pool.number("spec.replicas"))
-}
-
-/// The namespace of the pool's Agents, if its rollout needs a spare one and there is none.
-fn lacks_spare_host<'a>(hub: ClusterView<'a>, pool: &Object) -> Seen<Option<&'a str>> {
-    let management = pool.at("spec.management");
-    let slack = management.at("replace.rollingUpdate.maxUnavailable");
-    // With no slack, an old node goes only after a new one has come.
-    let surges = management["upgradeType"] == "Replace"
-        && !hypershift::on_delete(pool)
-        && (slack.is_null() || *slack == 0 || *slack == "0%");
-    if !surges || pool.text("spec.platform.type") != "Agent" || pool.number("status.replicas") <= 0
-    {
-        return Ok(None);
-    }
-    let namespace = hub.hosted_cluster_of(pool)?.map_or("", |cluster| agent_namespace(cluster));
-    let selector =
-        Selector::from_json(pool.at("spec.platform.agent.agentLabelSelector")).unwrap_or_default();
-    let spare = |agent: &Arc<Object>| {
-        let bound = agent.condition("Bound");
-        selector.matches(agent.labels())
-            && agent.label("agentMachineRef").is_none()
-            && agent.flag("spec.approved")
-            && ["Connected", "Validated"].iter().all(|kind| agent.condition(kind).is_true())
-            && bound.is_false()
-            && !bound.reason().starts_with("Unbinding")
-    };
-    Ok((!hub.list_in(&kinds::AGENT, namespace)?.any(spare)).then_some(namespace))
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::{
     journal::Fields,
-    model::{Json, Release},
+    model::{Json, Release, Version},
 };
 
 /// Reads a history entry or an available update.
@@ -20,6 +20,13 @@ pub fn release(entry: &Json) -> Option<Release> {
 pub fn offered(status: &Json) -> Vec<Release> {
     let entries = status.items("availableUpdates").iter().chain(status.items("history"));
     entries.filter_map(release).collect()
+}
+
+/// The newest version in the history other than the present one, or empty text.
+pub fn previous(status: &Json, present: Option<&Version>) -> String {
+    let history = status.items("history").iter();
+    let mut versions = history.filter_map(|entry| entry.text("version").parse::<Version>().ok());
+    versions.find(|one| Some(one) != present).map(|one| one.to_string()).unwrap_or_default()
 }
 
 /// A conditional update that the cluster advises against.

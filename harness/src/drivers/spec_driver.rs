@@ -1,19 +1,19 @@
 //! What OpenShift's drivers share: the request is a release in an object's spec, and an operator
 //! does the rest.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::FutureExt;
 use serde_json::{Value, json};
 
 use super::{
-    Concern, Driver, Outlook,
+    Drained, Driver, Outlook, Standing,
     driver::{Answer, Pool, await_offer},
     gates,
     releases::{NotRecommended, not_recommended, release},
 };
 use crate::{
-    journal::{Action, Asked, ClusterView, Fields, Missing, Object, PreflightCheck, Seen, View},
+    journal::{Action, Asked, ClusterView, Fields, Missing, Object, Seen, View},
     model::{ClusterName, GroupKind, ObjectRef, Release, Role},
     run::{
         Inventory, Progress, ReadCx, Reads, StepCx, StepError, StepFuture, UpgradeRequest,
@@ -57,8 +57,13 @@ pub trait ReleaseSpec {
     /// Adds to the outlook what only this kind's preflight needs.
     async fn look_ahead(&self, _outlook: &mut Outlook, _cx: ReadCx<'_>) {}
 
-    /// What stands in the way of the upgrade.
-    fn blockers(&self, found: Found, outlook: &Outlook) -> Vec<Concern>;
+    /// See [`Driver::standing`].
+    fn standing(&self, found: Found, outlook: &Outlook) -> Standing;
+
+    /// See [`Driver::drained`].
+    fn drained(&self, _found: Found) -> Seen<BTreeMap<String, Drained>> {
+        Ok(BTreeMap::new())
+    }
 
     /// See [`Driver::under_way`].
     fn under_way(&self, object: &Object) -> bool;
@@ -148,7 +153,7 @@ pub struct SpecDriver<T>(pub T);
 
 impl<T: ReleaseSpec> SpecDriver<T> {
     /// Where it is bound without a request from this run.
-    fn standing(&self, view: View, object: &Object) -> Seen<Option<Release>> {
+    fn bound_for(&self, view: View, object: &Object) -> Seen<Option<Release>> {
         let mut offers = self.0.offers(view)?.into_iter();
         Ok(match (self.0.wanted(object), object.text("spec.desiredUpdate.version").parse().ok()) {
             (Some(wanted), _) => {
@@ -281,7 +286,9 @@ impl<T: ReleaseSpec> Driver for SpecDriver<T> {
                 ..Outlook::new(from, &request.goal, release)
             };
             if let Some(cluster) = self.0.gated_by(cx.inventory) {
-                outlook.gates = gates::due(cluster, request, outlook.from.as_ref(), cx).await?;
+                let read = async |at: &ObjectRef| gates::config_data(at, cx).await;
+                outlook.gates =
+                    gates::due(cluster, &request.acknowledge, outlook.from.as_ref(), read).await?;
             }
             self.0.look_ahead(&mut outlook, cx).await;
             Ok(outlook)
@@ -289,14 +296,14 @@ impl<T: ReleaseSpec> Driver for SpecDriver<T> {
         .boxed_local()
     }
 
-    fn blockers(&self, view: View, outlook: &Outlook) -> Vec<Concern> {
-        match Found::last_seen(view, self.object()) {
-            Ok(found) => found.map(|found| self.0.blockers(found, outlook)).unwrap_or_default(),
-            Err(unseen) => {
-                let check = PreflightCheck::UpdateRunning;
-                vec![Concern::unseen(check, self.object(), unseen)]
-            }
-        }
+    fn standing(&self, view: View, outlook: &Outlook) -> Seen<Standing> {
+        let found = Found::last_seen(view, self.object())?;
+        Ok(found.map(|found| self.0.standing(found, outlook)).unwrap_or_default())
+    }
+
+    fn drained(&self, view: View) -> Seen<BTreeMap<String, Drained>> {
+        let found = Found::last_seen(view, self.object())?;
+        found.map_or(Ok(BTreeMap::new()), |found| self.0.drained(found))
     }
 
     fn request<'a>(
@@ -382,7 +389,7 @@ impl<T: ReleaseSpec> Driver for SpecDriver<T> {
             Some(asked) if T::AWAITS_LATER_CHANGES => Some(Asked { generation, ..asked }),
             Some(asked) => Some(asked),
             None => {
-                let standing = self.standing(view, object)?;
+                let standing = self.bound_for(view, object)?;
                 standing.map(|release| Asked { release, generation, earlier: None })
             }
         })

@@ -150,15 +150,15 @@ impl TargetDriver<'_> {
         let Reading { unfit, unmet, .. } = match reading {
             Ok(reading) => reading,
             Err(unseen) => {
-                return vec![Concern::unseen(PreflightCheck::UpdateRunning, &self.at, unseen)];
+                return vec![Concern::unseen(PreflightCheck::UPDATE_RUNNING, &self.at, unseen)];
             }
         };
-        let concern = |check, weight, what| Concern { check, weight, missing: self.missing(what) };
+        let concern = |check, weight, what| Concern::new(check, weight, self.missing(what));
         let unfit =
-            unfit.into_iter().map(|what| concern(PreflightCheck::Requires, Weight::Blocks, what));
+            unfit.into_iter().map(|what| concern(PreflightCheck::REQUIRES, Weight::Blocks, what));
         let busy = |what| {
             concern(
-                PreflightCheck::UpdateRunning,
+                PreflightCheck::UPDATE_RUNNING,
                 Weight::BlocksForNow,
                 format!("is not at rest: {what}"),
             )

@@ -3,10 +3,11 @@ use std::sync::Arc;
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::{Driver, Outlook, Weight, of_object};
+use super::{Driver, Outlook, Preflight, Weight, of_object};
 use crate::{
-    journal::{Access, Asked, Change, Event, Object, PreflightCheck, Unseen, View, World},
+    journal::{Access, Asked, Change, Event, Object, Unseen, View, World},
     model::{ClusterName, GroupKind, ObjectRef, Role, kinds},
+    plan::{RuleFiles, RuleSet},
     run::Progress,
 };
 
@@ -50,18 +51,24 @@ fn driver() -> Box<dyn Driver> {
 
 #[rstest]
 #[case::all_is_seen(None, &[])]
-#[case::a_kind_that_no_check_reads(Some(kinds::STATEFUL_SET), &[])]
-#[case(Some(kinds::BUDGET), &[PreflightCheck::Budgets])]
-#[case(Some(kinds::NODE), &[PreflightCheck::Budgets])]
-#[case(Some(kinds::OPERATOR), &[PreflightCheck::UnhealthyOperators])]
-#[case(Some(kinds::CONFIG_POOL), &[PreflightCheck::Budgets, PreflightCheck::PausedPools])]
+#[case::only_a_warning_needs_it(Some(kinds::STATEFUL_SET), &[])]
+#[case(Some(kinds::BUDGET), &["budgets"])]
+#[case(Some(kinds::NODE), &["unavailable-nodes", "budgets"])]
+#[case(Some(kinds::OPERATOR), &["unhealthy-operators"])]
+#[case(Some(kinds::CONFIG_POOL), &["paused-pools", "degraded-pools", "unavailable-nodes", "budgets"])]
 fn a_preflight_check_that_cannot_look_says_so(
     #[case] denied: Option<GroupKind>,
-    #[case] unseen: &[PreflightCheck],
+    #[case] unseen: &[&str],
 ) {
-    let concerns = driver().blockers(View::of(&cluster(denied.as_ref())), &Outlook::default());
-    assert!(concerns.iter().all(|one| matches!(one.weight, Weight::Unseen(_))), "{concerns:?}");
-    assert_eq!(concerns.iter().map(|one| one.check).collect::<Vec<_>>(), unseen);
+    let rules = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
+    let (world, preflight) =
+        (cluster(denied.as_ref()), Preflight::new(&rules.preflight, &rules.vars));
+    let checked =
+        preflight.check(&*driver(), View::of(&world), &Outlook::default(), Default::default());
+    let stopping: Vec<_> =
+        checked.concerns.iter().filter(|one| one.weight != Weight::Warns).collect();
+    assert!(stopping.iter().all(|one| matches!(one.weight, Weight::Unseen(_))), "{stopping:?}");
+    assert_eq!(stopping.iter().map(|one| one.check.as_str()).collect::<Vec<_>>(), unseen);
 }
 
 #[rstest]

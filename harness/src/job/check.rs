@@ -15,12 +15,13 @@ use super::{
 use crate::{
     analysis::{Digest, Verdict, plain},
     diagnose::Diagnoser,
-    journal::{self, Header, ProviderKind},
+    journal::{self, Entry, Header, ProviderKind},
     model::{KindRef, Time},
     observe::capture::{Capture, Times, Wanted},
     plan::RuleSet,
     report::{self, Console},
-    rules::RuleSpec,
+    rules::{MetricQuery, RuleSpec},
+    signals::PrometheusChoice,
 };
 
 /// The input as the judge took it.
@@ -74,6 +75,17 @@ fn judge_run(path: &Path, spec: &CheckSpec) -> Result<JudgedInput> {
         let why = format!("the run did not record the lines of {} that it reads", rule.target);
         replayed.digest.doubt_rule(&rule.name, &why);
     }
+    for rule in rules.iter().map(|one| &one.rule) {
+        let was_made = |asked: &MetricQuery| {
+            recorded
+                .queries
+                .iter()
+                .any(|one| (&one.name, &one.query) == (&asked.name, &asked.query))
+        };
+        if rule.metric().is_ok_and(|asked| asked.is_some_and(|asked| !was_made(&asked))) {
+            replayed.digest.doubt_rule(&rule.name, "the run did not make its query");
+        }
+    }
     let source = format!("Replayed {} entries of {}.", replayed.entries, path.display());
     Ok(JudgedInput { digest: replayed.digest, source })
 }
@@ -91,6 +103,7 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
     let mut header = RuleSet::load(&spec.judging.rules, &spec.judging.settings)?
         .header(ProviderKind::Capture, Default::default());
     header.command = Some(reproduce::check(spec));
+    refuse_prometheus(&header)?;
     let fresh = || Digest::new(header.clone());
     let mut digest = fresh()?;
     let scope = [&*header.scope, &header.background].concat();
@@ -104,10 +117,25 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
     }
     let strict = header.rules.iter().filter(|recorded| !recorded.is_best_effort());
     let read: Vec<_> = strict.flat_map(|recorded| recorded.rule.kinds()).cloned().collect();
-    let wanted = Wanted { scope: &scope, read: &read };
+    let (entries, source) = read_capture(spec, &header, &read, &mut digest)?;
+    entries.into_iter().for_each(|entry| digest.feed_captured(entry));
+    Ok(JudgedInput { digest, source })
+}
+
+/// Reads captures whole, and returns their entries and what to say of the files. The loss of a kind
+/// in `read` is noted in the digest as a doubt.
+pub(super) fn read_capture(
+    spec: &CheckSpec,
+    header: &Header,
+    read: &[KindRef],
+    digest: &mut Digest,
+) -> Result<(Vec<Entry>, String)> {
+    refuse_prometheus(header)?;
+    let scope = [&*header.scope, &header.background].concat();
+    let wanted = Wanted { scope: &scope, read };
     let mut capture = Capture::read(&spec.paths, wanted).map_err(|why| anyhow!(why))?;
     for (name, file) in &spec.logs {
-        capture.read_log(name, file, &header).map_err(|why| anyhow!(why))?;
+        capture.read_log(name, file, header).map_err(|why| anyhow!(why))?;
     }
     let doubts = capture.doubts();
     let mut lines = vec![count_files(capture.files_read(), capture.skipped.len(), doubts.len())];
@@ -115,10 +143,17 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
     doubts.into_iter().for_each(|why| digest.doubt(why));
     digest.note_skipped(std::mem::take(&mut capture.skipped));
     let (entries, times) = capture.entries(&scope, spec.at);
-    entries.into_iter().for_each(|entry| digest.feed_captured(entry));
-    lines.extend(check_time(times, spec.at, &mut digest));
-    let source = lines.join("\n");
-    Ok(JudgedInput { digest, source })
+    lines.extend(check_time(times, spec.at, digest));
+    Ok((entries, lines.join("\n")))
+}
+
+/// A live server's alerts are of another moment than a capture's objects.
+fn refuse_prometheus(header: &Header) -> Result<()> {
+    ensure!(
+        !matches!(PrometheusChoice::of(&header.vars), Ok(PrometheusChoice::Named(_))),
+        "--prometheus goes with --kubeconfig; for a capture, save the answer of /api/v1/alerts in a file, and give that too"
+    );
+    Ok(())
 }
 
 /// Judges a file as it is read, and says what was read. It gives `None` for a file that has to be

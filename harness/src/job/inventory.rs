@@ -32,6 +32,8 @@ pub async fn take(api: Api, draft: &mut Draft, plan: &Plan) -> Result<Inventory,
         guests: BTreeMap::new(),
         releases,
         default_target: None,
+        preflight: plan.rules.preflight.clone(),
+        vars: plan.rules.vars.clone(),
         world,
     };
     let mut hosted = hosted_clusters_of_fleets(&inventory, plan)?;

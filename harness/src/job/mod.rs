@@ -21,8 +21,10 @@ pub mod lint;
 mod one_run;
 mod output;
 pub mod plan_view;
+pub mod preflight;
 mod prepare;
 mod preview;
+mod question;
 mod replay;
 pub mod reports;
 mod reproduce;
@@ -38,5 +40,5 @@ mod watcher;
 pub use error::{JobError, JobResult};
 pub use spec::{
     BatchSpec, CheckSpec, ClusterAccess, ClusterSpec, Consent, JobSpec, JudgingSpec, LintSpec,
-    ResumeSpec, WatchSpec,
+    LookAt, Question, ResumeSpec, WatchSpec,
 };

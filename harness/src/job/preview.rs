@@ -11,11 +11,11 @@ use super::{
 };
 use crate::{
     analysis::plain,
-    journal::{Action, Header, PreflightCheck},
+    journal::{Action, Header, PreflightCheck, PreflightEffect, PreflightFinding},
     model::HumanDuration,
     observe::scrub_output,
     report::Console,
-    run::{Inventory, PreflightEffect, PreflightFinding, ResumeState, RunCx, Session, Supplied},
+    run::{Inventory, ResumeState, RunCx, Session, Supplied},
 };
 
 /// The most characters of one finding that are shown.
@@ -60,7 +60,7 @@ impl Preview {
                 let mut found = step.body.preflight(reader).await.map_err(|why| why.to_string());
                 if let Ok(found) = &mut found {
                     found.retain(|one| {
-                        one.check != PreflightCheck::DefaultTarget || previews.is_empty()
+                        one.check != PreflightCheck::DEFAULT_TARGET || previews.is_empty()
                     });
                 }
                 let provisional = changed || !step.is_certain();
@@ -89,7 +89,7 @@ impl Preview {
                 Err(why) => format!(": could not be checked: {why}"),
             };
             lines.push(format!("  {number}. {name}{outcome}"));
-            for PreflightFinding { check, effect, missing } in found.iter().flatten() {
+            for PreflightFinding { check, effect, missing, .. } in found.iter().flatten() {
                 let effect = match effect {
                     PreflightEffect::Warns => "warning",
                     PreflightEffect::Allowed => "allowed",

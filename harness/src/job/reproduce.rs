@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::spec::{CheckSpec, ClusterAccess, WatchSpec};
+use super::spec::{CheckSpec, ClusterAccess, Question, WatchSpec};
 use crate::{
     journal::Task,
     observe::looks_secret,
@@ -109,6 +109,15 @@ pub fn watch(WatchSpec { task, cluster, judging }: &WatchSpec) -> String {
         _ => CommandLine::new("check"),
     };
     line.cluster(cluster).rules(&judging.rules, &judging.settings).text()
+}
+
+/// The command for a `preflight`, from that for a `check` of the same input.
+pub fn preflight(Question { to, subject, allow }: &Question, check: String) -> String {
+    let line = CommandLine::new("preflight")
+        .flag("--to", [to])
+        .flag("--for", subject)
+        .flag("--allow", allow);
+    check.replacen(&CommandLine::new("check").text(), &line.text(), 1)
 }
 
 /// The command for a `check` of files.

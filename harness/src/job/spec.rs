@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use crate::{
-    journal::Task,
+    journal::{PreflightCheck, Task},
     model::{Image, Shard, Time, Version},
     plan::{Options, RuleFiles},
     provider::{self, SandboxOptions},
+    rules::Target,
     sandbox::Chosen,
     steps::STEPS,
 };
@@ -142,6 +143,21 @@ pub struct CheckSpec {
     /// The file for each `Log/NAME`, by name.
     pub logs: Vec<(String, PathBuf)>,
     pub judging: JudgingSpec,
+}
+
+/// The question that `preflight` answers.
+pub struct Question {
+    pub to: Version,
+    /// The HostedCluster or NodePool to be upgraded, in place of the cluster itself.
+    pub subject: Option<Target>,
+    /// The checks to go past.
+    pub allow: Vec<PreflightCheck>,
+}
+
+/// What `check` or `preflight` is to look at.
+pub enum LookAt {
+    Files(CheckSpec),
+    Cluster(WatchSpec),
 }
 
 /// A run to carry on, and what to use in place of the values that it recorded.

@@ -41,6 +41,8 @@ pub struct Watcher<'a> {
     probing: Probing,
     past: ResumeState,
     pub observers: Observers<'a>,
+    /// Whether a hub's hosted clusters are read too.
+    pub follows_guests: bool,
     probes: BTreeMap<ClusterName, ApiProbe>,
     /// The guests that were installed when they joined and have yet to be read, with when that was.
     expected: BTreeMap<ClusterName, Time>,
@@ -62,6 +64,7 @@ impl<'a> Watcher<'a> {
             probing,
             past,
             observers,
+            follows_guests: true,
             probes: BTreeMap::new(),
             expected: BTreeMap::new(),
         }
@@ -166,7 +169,10 @@ impl<'a> Watcher<'a> {
 
     /// Picks up the hosted clusters that have appeared, and lets go of those that are going.
     fn follow_guests(&mut self, world: &World) {
-        let (session, Some(hub)) = (self.session, world.hub()) else { return };
+        let (session, Some(hub)) = (self.session, world.hub().filter(|_| self.follows_guests))
+        else {
+            return;
+        };
         let guests = || world.clusters().iter().filter(|one| one.hosted_by.is_some() && !one.left);
         let stays = |at: &ObjectRef| world.get(at).is_some_and(|object| !object.deleting());
         for gone in guests().filter(|guest| !guest.hosted_by.as_ref().is_some_and(stays)) {
@@ -239,7 +245,6 @@ impl<'a> Watcher<'a> {
 
     /// Forces the last marks.
     pub async fn finish(&mut self, ending: Ending) -> Ending {
-        self.observers.finish_signals().await;
         let recorder = &self.session.recorder;
         if recorder.world().hub().is_some() {
             // A short watch must not end before its first read has.
@@ -247,6 +252,7 @@ impl<'a> Watcher<'a> {
             self.follow_guests(&recorder.world());
             timeout(ANSWER_TIMEOUT.duration(), recorder.until(all_tried)).await.ok();
         }
+        self.observers.finish_signals().await;
         self.observers.finish(ANSWER_TIMEOUT).await;
         match (recorder.world().hub(), ending) {
             (None, Ending::Finished) => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Backend, Intent, Memory, Object, Outage, StepId};
+use super::{Backend, Intent, Memory, Object, Outage, PreflightCheck, Readiness, StepId};
 use crate::{
     model::{ClusterName, GroupKind, KindRef, ObjectRef, Release, Revision, Role, Time},
     rules::RuleName,
@@ -87,7 +87,19 @@ pub enum Event {
     /// A step began.
     StepStart(StepStart),
     /// Something that preflight found and that did not stop the step.
-    Concern { step: StepId, check: PreflightCheck, allowed: bool, missing: Missing },
+    Concern {
+        step: StepId,
+        check: PreflightCheck,
+        allowed: bool,
+        missing: Missing,
+        /// Whether it fails the run all the same.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        fails: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        remedy: Option<String>,
+    },
+    /// What `uplevel preflight` found.
+    Readiness(Readiness),
     /// A write is about to be sent.
     Intent(Intent),
     /// A write that the API server accepted.
@@ -170,48 +182,6 @@ pub enum Action {
     Wait,
     /// Checks a condition once.
     Assert,
-}
-
-/// What preflight looks for. A step names these to allow them.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum PreflightCheck {
-    UpdateRunning,
-    Gates,
-    UnhealthyOperators,
-    PausedPools,
-    Budgets,
-    SkippedMinor,
-    UnsupportedVersion,
-    SpareHosts,
-    Downgrade,
-    VersionMismatch,
-    UnforcedTag,
-    Failing,
-    DegradedPools,
-    UnavailableNodes,
-    NotRecommended,
-    OnDelete,
-    DefaultTarget,
-    Requires,
-    StaleCrds,
-    ServerWarning,
-}
-
-impl PreflightCheck {
-    /// The name under which what it finds is reported. Two are made only after a write.
-    pub fn rule_name(self) -> RuleName {
-        let afterwards = matches!(self, Self::StaleCrds | Self::ServerWarning);
-        RuleName(if afterwards { self.to_string() } else { format!("preflight-{self}") })
-    }
-}
-
-impl std::fmt::Display for PreflightCheck {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
 }
 
 /// The record of a step's beginning.

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Invocation, Vars};
+use super::{Invocation, Task, Vars};
 use crate::{
     model::{KindRef, Time, TimeScale},
-    rules::{Links, RuleSpec, TargetSpec, Waiver},
+    rules::{Links, MetricQuery, RuleSpec, TargetSpec, Waiver},
 };
 
 /// The journal format that this release writes.
@@ -45,6 +45,9 @@ pub struct Header {
     pub background: Vec<KindRef>,
     pub vars: Vars,
     pub rules: Vec<RecordedRule>,
+    /// The PromQL queries of its rules and its steps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub queries: Vec<MetricQuery>,
     pub waivers: Vec<Waiver>,
     /// What diagnosis goes by. A journal of version 0.1.0 has none, and gets the built-in ones.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -64,6 +67,13 @@ pub struct Header {
     /// How the run was started. Only a run on a cluster that exists has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub invocation: Option<Invocation>,
+}
+
+impl Header {
+    /// Whether it is that of one look at a live cluster, as `check` and `preflight` take.
+    pub fn is_one_look(&self) -> bool {
+        self.invocation.as_ref().is_some_and(|run| matches!(run.task, Task::Check))
+    }
 }
 
 /// Reads the kinds that were recorded. Version 0.1.0 wrote a bare `Machine` for Cluster API's.

@@ -94,8 +94,3 @@ pub fn user_provisioned(pool: &Object) -> bool {
 pub fn in_place(pool: &Object) -> bool {
     pool.text("spec.management.upgradeType") == "InPlace"
 }
-
-/// Whether a pool replaces a node only when somebody deletes its Machine.
-pub fn on_delete(pool: &Object) -> bool {
-    !in_place(pool) && pool.text("spec.management.replace.strategy") == "OnDelete"
-}

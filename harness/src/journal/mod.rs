@@ -11,6 +11,7 @@ mod location;
 mod memory;
 mod object;
 mod onset;
+mod preflight;
 mod reader;
 pub mod relations;
 mod step_id;
@@ -20,8 +21,7 @@ mod world;
 pub use backend::{Backend, Connection, Outage, Tally};
 pub use departed::Departed;
 pub use entry::{
-    Access, Action, Change, Ending, Entry, Event, Missing, PreflightCheck, Request, StepEnd,
-    StepStart, StepVerdict,
+    Access, Action, Change, Ending, Entry, Event, Missing, Request, StepEnd, StepStart, StepVerdict,
 };
 pub use facts::{Facts, Phase};
 pub use file::Writer;
@@ -30,6 +30,7 @@ pub use location::find;
 pub use memory::{Asked, Intent, Invocation, Memory, Recipe, Task, Vars};
 pub use object::{Condition, Object};
 pub use onset::Onset;
+pub use preflight::{CheckMade, PreflightCheck, PreflightEffect, PreflightFinding, Readiness};
 pub use reader::Reader;
 pub use step_id::StepId;
 pub use view::{ClusterView, Seen, Unseen, View};

@@ -203,12 +203,6 @@ impl<'a> ClusterView<'a> {
         self.0.crash_log(pod, container)
     }
 
-    /// The pods that a workload's or a budget's selector selects.
-    pub fn selected_pods(self, owner: &'a Object) -> Seen<impl Iterator<Item = &'a Arc<Object>>> {
-        let pods = self.list_in(&kinds::POD, owner.namespace())?;
-        Ok(pods.filter(|pod| relations::selects(owner, "spec.selector", pod)))
-    }
-
     /// The nodes of a MachineConfigPool.
     pub fn config_pool_nodes(
         self,

@@ -114,6 +114,10 @@ impl Cluster {
         if written.is_own() && (written.matches(&kinds::LOG) || written.matches(&kinds::BACKEND)) {
             return Some(&Access::Watched);
         }
+        // Where no Prometheus was found, or none was looked for, there are no series.
+        if written.is_own() && (written.matches(&kinds::ALERT) || written.matches(&kinds::METRIC)) {
+            return self.access.get(written).or(Some(&Access::NotServed));
+        }
         // A wildcard is about whichever kinds are held.
         if written.is_wildcard() {
             return Some(&Access::Watched);

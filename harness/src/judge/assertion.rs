@@ -96,6 +96,13 @@ pub fn check_assertion(
     if let Some(why) = bind::unreadable(home, &selection.target.kind) {
         return Asserted::Unknown(why.to_string());
     }
+    let kind = &selection.target.kind;
+    if kind.is_own() && home.access(kind) == Some(&Access::NotServed) {
+        return Asserted::Unknown(format!(
+            "no Prometheus answers for {}; name one with --prometheus",
+            home.name
+        ));
+    }
     let shared = step_scope(home, vars, now);
     let mut missing = Vec::new();
     let objects: Vec<_> = bind::select(selection, home).cloned().collect();

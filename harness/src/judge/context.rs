@@ -203,6 +203,11 @@ impl EvalContext {
         before.map(|snapshot| &**snapshot)
     }
 
+    /// When a cluster was first read.
+    pub fn first_read(&self, cluster: &ClusterName) -> Time {
+        self.baselines.get(cluster).copied().unwrap_or(self.now)
+    }
+
     /// Whether trouble that began then was there before the run's first step.
     pub fn before_first_step(&self, since: Time) -> bool {
         self.planned && self.first_step.is_none_or(|first| since < first)

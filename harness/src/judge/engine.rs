@@ -14,15 +14,18 @@ use std::{
     sync::Arc,
 };
 
-pub use self::state::{Judge, Sink};
 use self::state::{ObjectState, Occasion, StateKey};
+pub use self::{
+    state::{Judge, Sink},
+    wording::blamed_objects,
+};
 use super::{
     RuleOutcome, RuleResult, bind, context::EvalContext, error::InvalidRule,
     projection::Projection, rule_state::RuleState, tracker::Tracker,
 };
 use crate::{
-    journal::{Change, Entry, Event, Header, Object, ProviderKind, Task, World},
-    model::{ClusterName, GroupKind, KindRef, ObjectRef, Time},
+    journal::{Change, Entry, Event, Header, Object, ProviderKind, World},
+    model::{ClusterName, GroupKind, KindRef, ObjectRef, Time, kinds},
     rules::{Caching, Check, Footprint, Rule, RuleName},
 };
 
@@ -51,7 +54,7 @@ impl Judge {
             timed: BTreeSet::new(),
             outages: BTreeMap::new(),
             scale: header.time_scale,
-            is_check: header.invocation.as_ref().is_some_and(|run| matches!(run.task, Task::Check)),
+            is_check: header.is_one_look(),
             is_capture: header.provider == ProviderKind::Capture,
             started: header.started,
             changed_since_baseline: false,
@@ -80,6 +83,9 @@ impl Judge {
 
     /// Takes the next entry, in the order that [`super::Sequencer`] gives.
     pub fn feed(&mut self, entry: &Entry, sink: Sink) {
+        if let Event::Object { cluster, object, .. } = &entry.event {
+            self.hasten_timers(cluster, object);
+        }
         self.fire_timers(entry.at, sink);
         self.context.now = self.context.now.max(entry.at);
         let changed = self.context.apply(&entry.event);
@@ -121,6 +127,12 @@ impl Judge {
                     rule_state
                         .sightings
                         .see_served(|named| named.covers(kind) || kind.covers(named));
+                    // An alert exists only while it is active, so a rule holds if none ever is.
+                    let selection = &rule_state.rule.query.selection;
+                    let role = self.context.world.cluster(cluster).map(|cluster| cluster.role);
+                    rule_state.exercised |= kind.matches(&kinds::ALERT)
+                        && selection.takes(&kinds::ALERT)
+                        && role.is_some_and(|role| selection.covers(role));
                 }
                 let reads_it = |index: &usize| {
                     let mut read = self.rules[*index].rule.query.kinds();

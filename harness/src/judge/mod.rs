@@ -20,7 +20,7 @@ pub use assertion::{Asserted, check_assertion, step_scope, untested};
 pub use bind::select;
 pub use binder::Binder;
 pub use context::cel_value;
-pub use engine::Judge;
+pub use engine::{Judge, blamed_objects};
 pub use error::{InvalidRule, Undecided};
 pub use finding::{Finding, RuleOutcome, RuleResult, Trigger};
 pub use freshness::FreshnessBuffer;

@@ -29,6 +29,12 @@ impl GroupKind {
         })
     }
 
+    /// Whether its objects are Prometheus's series. Those of one name differ in their namespace,
+    /// which is a hash of their labels.
+    pub fn is_series(&self) -> bool {
+        *self == ALERT || *self == METRIC
+    }
+
     /// Makes a kind from an object's `apiVersion` and `kind`.
     pub fn from_api_version(api_version: &str, kind: &str) -> Self {
         Self::new(api_version.split_once('/').map_or("", |(group, _)| group), kind)
@@ -117,6 +123,12 @@ pub const LOG: GroupKind = GroupKind::known("Log", OWN);
 pub const BACKEND: GroupKind = GroupKind::known("Backend", OWN);
 pub const PROCESS: GroupKind = GroupKind::known("Process", OWN);
 pub const SCHEMA_CHANGE: GroupKind = GroupKind::known("SchemaChange", OWN);
+/// One series of one of Prometheus's alerts.
+pub const ALERT: GroupKind = GroupKind::known("Alert", OWN);
+/// One series of a PromQL query's result.
+pub const METRIC: GroupKind = GroupKind::known("Metric", OWN);
+/// One use of an API that Kubernetes removes.
+pub const DEPRECATED_API: GroupKind = GroupKind::known("DeprecatedAPI", OWN);
 /// Helm keeps no such object, but reports need a name for a release.
 pub const HELM_RELEASE: GroupKind = GroupKind::known("Release", "helm.sh");
 
@@ -162,6 +174,8 @@ fn well_known() -> impl Iterator<Item = &'static GroupKind> {
         EVENT,
         LOG,
         BACKEND,
+        ALERT,
+        METRIC,
         NAMESPACE,
         SERVICE_ACCOUNT,
         CLAIM,

@@ -15,10 +15,6 @@ impl Image {
         &self.0
     }
 
-    pub fn has_digest(&self) -> bool {
-        self.0.contains('@')
-    }
-
     /// The version that the tag claims. A tag can lie, so only a cluster's status settles it.
     pub fn tagged_version(&self) -> Option<Version> {
         let name = self.0.split('@').next()?.rsplit('/').next()?;

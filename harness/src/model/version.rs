@@ -42,11 +42,6 @@ impl Version {
         !self.0.pre.is_empty()
     }
 
-    /// Whether it is a nightly or CI build, which sorts before the z-streams that it follows.
-    pub fn is_nightly(&self) -> bool {
-        self.0.pre.starts_with("0.")
-    }
-
     /// The `y` of the Kubernetes `1.y` that this release ships. It also counts minors across
     /// OpenShift's majors, since 5.0 stands in for 4.23.
     pub fn kubernetes_minor(&self) -> u64 {

@@ -215,6 +215,11 @@ impl Api {
         self.json(Self::request(Method::GET, path, header::ACCEPT, JSON, Vec::new())?).await
     }
 
+    /// The text at a path, such as `/metrics`.
+    pub async fn get_text(&self, path: &str) -> Result<String, ApiError> {
+        self.send(Self::request(Method::GET, path, header::ACCEPT, "text/plain", Vec::new())?).await
+    }
+
     /// Whether the server says that it is ready, and says so promptly.
     pub async fn ready(&self) -> bool {
         let asked = self.fetch("/readyz", Connection::Reused, usize::MAX, Purpose::Ordinary);

@@ -60,6 +60,20 @@ impl Api {
         }
     }
 
+    /// The API versions at which a group serves a resource, the preferred one first.
+    pub async fn versions_of(&self, group: &str, plural: &str) -> Result<Vec<String>, ApiError> {
+        let listed = self.document("/apis").await?;
+        let own = listed.items("groups").iter().filter(|one| one["name"] == group);
+        let mut serving = Vec::new();
+        for version in own.flat_map(|one| one.items("versions")).map(|one| one.text("groupVersion"))
+        {
+            let document = self.document(&root(version)).await?;
+            let has_it = document.items("resources").iter().any(|one| one["name"] == plural);
+            serving.extend(has_it.then(|| version.to_owned()));
+        }
+        Ok(serving)
+    }
+
     /// Where a kind is served, for a step, which must not take a restart for an absence. A server
     /// that has just restarted lists too few kinds, so an absence is believed only of one that has
     /// finished starting; and one of the platform's kinds never goes away.

@@ -13,7 +13,10 @@ mod observer;
 mod recorder;
 mod recover;
 mod redact;
+pub mod removed_apis;
+mod route;
 mod scrub;
+pub mod series;
 
 pub use api::{Api, ApiError, Applied, KubeconfigError};
 pub use focus::Focus;

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// The annotation in which kubectl keeps a copy of the object.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The key with which stand-ins are hashed.
 static KEY: OnceLock<String> = OnceLock::new();

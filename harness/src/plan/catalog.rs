@@ -86,8 +86,10 @@ impl FileKind {
 
     /// Whether a file is the very one that is built in.
     pub fn ships(self, path: &Path) -> bool {
-        let built_in = path.file_name().and_then(|name| self.parts().2.get_file(name));
-        built_in.is_some_and(|file| std::fs::read(path).is_ok_and(|bytes| bytes == file.contents()))
+        let root = self.parts().2;
+        let files = root.dirs().chain([root]).flat_map(Dir::files);
+        let mut named = files.filter(|file| file.path().file_name() == path.file_name());
+        named.any(|file| std::fs::read(path).is_ok_and(|bytes| bytes == file.contents()))
     }
 
     /// The file's own description, or what is wrong with it.
@@ -104,7 +106,16 @@ impl FileKind {
     }
 
     pub(super) fn built_in(self) -> Result<Vec<Document>, Problem> {
-        let mut files: Vec<_> = self.parts().2.files().collect();
+        self.embedded_in(self.parts().2)
+    }
+
+    /// The documents in one of the folders beside the built-in files.
+    pub(super) fn built_in_set(self, name: &str) -> Result<Vec<Document>, Problem> {
+        self.parts().2.get_dir(name).map_or(Ok(Vec::new()), |folder| self.embedded_in(folder))
+    }
+
+    fn embedded_in(self, folder: &Dir) -> Result<Vec<Document>, Problem> {
+        let mut files: Vec<_> = folder.files().collect();
         files.sort_by_key(|file| file.path());
         let documents: Result<Vec<_>, _> =
             files.into_iter().map(|file| self.embedded(file)).collect();

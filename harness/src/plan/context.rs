@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Checked, Probing, ProviderName, SpecError, decode, fields, refuse, vars::parse_var};
 use crate::{
-    journal::Vars,
+    journal::{PreflightCheck, Vars},
     model::{ClusterName, HumanDuration, KindRef, Role, Selector, TimeScale, kinds},
     rules::{Expr, Query, Selection, Target, TargetSpec},
     run::{NodeGroup, Subject},
@@ -26,6 +26,8 @@ pub struct Context {
     pub plain: bool,
     /// The user's own targets, which come before the built-in ones.
     pub targets: Arc<[TargetSpec]>,
+    /// The preflight checks that a step can allow.
+    pub checks: Arc<[PreflightCheck]>,
     pub probing: Probing,
     pub checks_fields: bool,
     /// The names of the steps that a Rust test supplies. `None` allows any.

@@ -198,7 +198,8 @@ mod tests {
 
     #[test]
     fn the_built_in_rules_have_no_slip() {
-        let set = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
+        let files = RuleFiles { added: vec![crate::plan::STRICT.into()], only: Vec::new() };
+        let set = RuleSet::load(&files, &[]).unwrap();
         for recorded in &set.rules {
             let rule = Rule::compile(&recorded.rule, &set.vars, set.scale).unwrap();
             check_query(&rule.query, rule.exprs())

@@ -53,7 +53,7 @@ impl SoFar<'_> {
                     .into(),
             );
         }
-        if self.unawaited.contains(&next.subject) && !allows(PreflightCheck::UpdateRunning) {
+        if self.unawaited.contains(&next.subject) && !allows(PreflightCheck::UPDATE_RUNNING) {
             return Some("the upgrade before this one is not waited for; add a `wait`, or `allow: [update-running]` to retarget it".into());
         }
         let to = next.to.as_ref()?;
@@ -74,7 +74,7 @@ impl SoFar<'_> {
                 ));
             } else if new > old.saturating_add(1)
                 && next.leader.is_none()
-                && !allows(PreflightCheck::SkippedMinor)
+                && !allows(PreflightCheck::SKIPPED_MINOR)
             {
                 return Some(format!(
                     "this skips a minor, from {from} to {to}; go through each in turn, as in `to: [A, B]`"

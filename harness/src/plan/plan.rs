@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     journal::{Header, PlannedStep, ProviderKind, StepId, Vars},
-    model::{HumanDuration, Image, Role, Time, Version},
+    model::{HumanDuration, Image, Role, Time, Version, kinds},
     rules::UpgradeTarget,
     run::Containers,
 };
@@ -109,6 +109,10 @@ impl Plan {
                 tidies: in_finally.contains(&StepId(index)),
             });
             header.scope.extend(step.facts.reads.iter().cloned());
+            header
+                .scope
+                .extend(step.facts.upgrade.as_ref().map(|_| (&kinds::DEPRECATED_API).into()));
+            header.queries.extend(step.facts.metric.clone());
             let is_new = |target: &&Arc<UpgradeTarget>| {
                 header.targets.iter().all(|known| known.kind != target.spec.kind)
             };

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     journal::Vars,
     model::{Image, Role, Version},
-    rules::{HealthSpec, LinkSpec, RuleSpec, Source, TargetSpec, Waiver},
+    rules::{HealthSpec, LinkSpec, PreflightSpec, RuleSpec, Source, TargetSpec, Waiver},
 };
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -74,6 +74,9 @@ pub struct ProfileSpec {
     #[serde(rename = "rules")]
     #[schemars(with = "Option<Vec<RuleSpec>>")]
     _rules: Option<Vec<IgnoredAny>>,
+    #[serde(rename = "preflight")]
+    #[schemars(with = "Option<Vec<PreflightSpec>>")]
+    _preflight: Option<Vec<IgnoredAny>>,
     #[serde(rename = "health")]
     #[schemars(with = "Option<Vec<HealthSpec>>")]
     _health: Option<Vec<IgnoredAny>>,

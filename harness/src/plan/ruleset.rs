@@ -1,13 +1,14 @@
 //! Gathers the rules of a run, with the changes that profiles and suites make to them.
 
 mod links;
+pub mod preflight;
 mod sources;
 
 use std::collections::BTreeSet;
 
 pub use self::{
     links::LinksSpec,
-    sources::{RuleFiles, RuleSources, RulesSpec, Tuning},
+    sources::{RuleFiles, RuleSources, RulesSpec, STRICT, Tuning},
 };
 use super::{
     FileKind, Problem, Problems, document::Document, fields, node::Node, recover::read_through,
@@ -15,9 +16,10 @@ use super::{
 };
 use crate::{
     diagnose::built_in_links,
-    journal::{FORMAT, Header, ProviderKind, RecordedRule, Vars},
+    journal::{FORMAT, Header, PreflightCheck, ProviderKind, RecordedRule, Vars},
     model::{KindRef, Time, TimeScale, kinds, unknown},
-    rules::{Links, Rule, RuleName, RuleSpec, Waiver},
+    rules::{Links, PreflightSpec, Rule, RuleName, RuleSpec, Waiver},
+    signals::PrometheusChoice,
 };
 
 /// The rules in force, with their waivers and variables.
@@ -26,7 +28,8 @@ pub struct RuleSet {
     pub rules: Vec<RecordedRule>,
     pub waivers: Vec<Waiver>,
     pub links: Links,
-    /// The kinds that the user's own links name.
+    pub preflight: Vec<PreflightSpec>,
+    /// The kinds that the user's own links name, or any preflight rule.
     linked: Vec<KindRef>,
     pub vars: Vars,
     pub scale: TimeScale,
@@ -52,12 +55,20 @@ impl RuleSet {
         let mut problems = Problems::default();
         let known = sources.defaults()?.into_iter().chain(header.vars.clone()).collect();
         let vars = sources.vars_over(known, settings, &mut problems)?;
-        let sources = RuleSources { built_in: Vec::new(), ..sources };
+        let mut sources = RuleSources { built_in: Vec::new(), ..sources };
+        // The run may have had a built-in set already.
+        let has = |node: &Node| {
+            let name = node.get("name").and_then(Node::text);
+            header.rules.iter().any(|recorded| Some(&*recorded.rule.name.0) == name)
+        };
+        let keeps = !sources.replaced;
+        sources.sets.retain(|set| !(keeps && set.root.list("rules").iter().any(has)));
         let rules = if sources.replaced { Vec::new() } else { header.rules.clone() };
         let mut set = Self {
             rules,
             waivers: header.waivers.clone(),
             links: header.links.take().unwrap_or_else(built_in_links),
+            preflight: Vec::new(),
             linked: Vec::new(),
             vars,
             scale: header.time_scale,
@@ -82,6 +93,7 @@ impl RuleSet {
             rules: Vec::new(),
             waivers: Vec::new(),
             links: built_in_links(),
+            preflight: Vec::new(),
             linked: Vec::new(),
             vars,
             scale,
@@ -91,19 +103,25 @@ impl RuleSet {
     }
 
     fn absorb(&mut self, sources: &RuleSources, others: &[&Document], problems: &mut Problems) {
+        problems
+            .note(PrometheusChoice::of(&self.vars).map_err(|why| Problem::new(why.to_string())));
         let earlier: Vec<_> =
             self.rules.iter().map(|recorded| recorded.rule.name.0.clone()).collect();
         let users = || others.iter().copied().chain(&sources.given);
         let shipped = sources.built_in.iter().map(|document| (document, true));
         // A profile may tune a built-in rule that `--only-rules` has set aside.
         let mut names: BTreeSet<_> = earlier.iter().map(String::as_str).collect();
-        for (document, built_in) in shipped.chain(users().map(|document| (document, false))) {
+        let sets = sources.sets.iter().map(|document| (document, true));
+        for (document, built_in) in shipped.chain(sets).chain(users().map(|one| (one, false))) {
+            self.preflight.extend(preflight::read(document, &self.vars, !built_in, problems));
+            let set_aside =
+                sources.replaced && sources.built_in.iter().any(|one| std::ptr::eq(one, document));
             // So that `--only-rules` can put some of today's built-in rules on an earlier run.
             let as_shipped =
                 document.file.path.as_ref().is_some_and(|path| FileKind::Rules.ships(path));
             for node in document.root.list("rules") {
                 names.extend(node.get("name").and_then(Node::text));
-                if !(built_in && sources.replaced) {
+                if !set_aside {
                     let rule = read_through(document, node, problems, |node| {
                         self.read(document, node, built_in)
                     });
@@ -120,23 +138,26 @@ impl RuleSet {
         }
         let mut links = Links::default();
         users().for_each(|document| links.extend(links::read(document, &self.vars, problems)));
-        self.linked = links.kinds().cloned().collect();
+        let checked = self.preflight.iter().flat_map(PreflightSpec::kinds);
+        self.linked = links.kinds().chain(checked).cloned().collect();
         let usual = std::mem::replace(&mut self.links, links);
         if !sources.links_replaced {
             self.links.extend(usual);
         }
         let users_files: Vec<_> = users().collect();
         problems.replace(|problem| {
-            sources.built_in.iter().find_map(|one| problem.position_in(&one.file.label))?;
+            sources.shipped().find_map(|one| problem.position_in(&one.file.label))?;
             trace_value(problem, &self.vars, &users_files)
         });
+        let of_checks: Vec<_> = self.checks().iter().map(|check| check.rule_name().0).collect();
+        names.extend(of_checks.iter().map(String::as_str));
         let known = |document: &Document, node: &Node| match node.text() {
-            Some(name) if !names.contains(name) => {
+            Some(name) if !names.contains(name) && document.file.path.is_some() => {
                 Err(document.problem(node, unknown("rule", name, names.iter().copied())))
             }
             _ => Ok(()),
         };
-        for document in sources.built_in.iter().chain(users()) {
+        for document in sources.shipped().chain(users()) {
             for (name, node) in document.root.get("tune").map_or(&[][..], Node::entries) {
                 problems.note(known(document, name).and_then(|()| self.tune(document, name, node)));
             }
@@ -147,6 +168,12 @@ impl RuleSet {
                 );
             }
         }
+    }
+
+    /// The names of the preflight checks.
+    pub fn checks(&self) -> Vec<PreflightCheck> {
+        let named = self.preflight.iter().map(|spec| PreflightCheck::from(&*spec.name.0));
+        named.chain(PreflightCheck::OF_STEPS).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     fn check(&self, rule: &RuleSpec, document: &Document, node: &Node) -> Result<(), Problem> {
@@ -180,6 +207,16 @@ impl RuleSet {
         if let Some(other) = clash {
             let why = format!(
                 "the rule `{}` reads {} from other pods; give this log another name",
+                other.name, rule.target
+            );
+            return Err(document.problem(node.toward(&["for"]), why));
+        }
+        let differs = |other: &&RuleSpec| other.target == rule.target && other.query != rule.query;
+        if let Some(other) = self.rules.iter().map(|other| &other.rule).find(differs)
+            && rule.query.is_some()
+        {
+            let why = format!(
+                "the rule `{}` has another query for {}; give this metric another name",
                 other.name, rule.target
             );
             return Err(document.problem(node.toward(&["for"]), why));
@@ -234,11 +271,25 @@ impl RuleSet {
                 || self.linked.contains(kind)
                 || !kinds::WATCHED_ON_REQUEST.iter().any(|asked| kind.matches(asked))
         };
+        // A capture's alerts are kept, and a run's are read only if there is a Prometheus.
+        scope.extend((provider == ProviderKind::Capture).then(|| (&kinds::ALERT).into()));
+        scope.remove(&(&kinds::METRIC).into());
         let event = KindRef::from(&kinds::EVENT);
-        let background =
-            of_rules(true).chain(self.links.kinds()).chain([&event]).filter(is_watched);
+        let checked = self.preflight.iter().flat_map(PreflightSpec::kinds);
+        let background = of_rules(true)
+            .chain(self.links.kinds())
+            .chain(checked)
+            .chain([&event])
+            .filter(is_watched);
         let background: BTreeSet<_> =
             background.filter(|kind| !kind.is_own()).flat_map(KindRef::meanings).collect();
+        // A server that the user named must be read.
+        let mut rules = self.rules.clone();
+        if matches!(PrometheusChoice::of(&self.vars), Ok(PrometheusChoice::Named(_))) {
+            let of_alerts = |one: &&mut RecordedRule| one.rule.target.kind.matches(&kinds::ALERT);
+            let built_in = rules.iter_mut().filter(of_alerts).filter(|one| one.built_in);
+            built_in.for_each(|one| one.rule.optional = false);
+        }
         Header {
             format: FORMAT,
             uplevel: env!("CARGO_PKG_VERSION").to_owned(),
@@ -250,7 +301,8 @@ impl RuleSet {
             background: background.difference(&scope).cloned().collect(),
             scope: scope.into_iter().collect(),
             vars: self.vars.clone(),
-            rules: self.rules.clone(),
+            rules,
+            queries: self.rules.iter().filter_map(|one| one.rule.metric().ok()?).collect(),
             waivers: self.waivers.clone(),
             links: Some(self.links.clone()),
             steps: Vec::new(),

@@ -24,7 +24,7 @@ use super::{
 use crate::{
     journal::{StepId, Vars},
     model::{Role, numbered},
-    rules::{HealthSpec, LinkSpec, RuleSpec, TargetSpec, Waiver},
+    rules::{HealthSpec, LinkSpec, PreflightSpec, RuleSpec, TargetSpec, Waiver},
 };
 
 /// What to do.
@@ -56,6 +56,9 @@ pub(super) struct SuiteSpec {
     #[serde(rename = "rules")]
     #[schemars(with = "Option<Vec<RuleSpec>>")]
     _rules: Option<Vec<IgnoredAny>>,
+    #[serde(rename = "preflight")]
+    #[schemars(with = "Option<Vec<PreflightSpec>>")]
+    _preflight: Option<Vec<IgnoredAny>>,
     #[serde(rename = "health")]
     #[schemars(with = "Option<Vec<HealthSpec>>")]
     _health: Option<Vec<IgnoredAny>>,

@@ -3,7 +3,7 @@
 use crate::{
     analysis::{Report, Reported, SentRequest, plain},
     journal::Action,
-    model::{ClusterName, ObjectRef, kinds},
+    model::{ClusterName, KindRef, ObjectRef, kinds},
 };
 
 /// A word of a command, quoted for a shell. A capture can hold any name at all.
@@ -37,10 +37,7 @@ fn words(object: &ObjectRef) -> [String; 3] {
 
 /// The cluster to look further on, and the command that shows more of a finding's cause.
 pub fn next_look(finding: &Reported, report: &Report) -> Option<(String, String)> {
-    let cause = finding
-        .blame
-        .first()
-        .filter(|cause| ![kinds::BACKEND, kinds::PROCESS].contains(&cause.kind))?;
+    let cause = finding.blame.first().filter(|cause| !KindRef::from(&cause.kind).is_own())?;
     let tool = tool(report, &cause.cluster);
     let [resource, name, scope] = words(cause);
     let command = match &finding.crashed {

@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use super::{Expr, Query};
+use super::{Expr, MetricQuery, Query};
 use crate::model::Json;
 
 /// A compiled condition on the objects that a query selects, in one state of the world.
 #[derive(Clone, Debug)]
 pub struct Assertion {
     pub query: Query,
+    /// What its objects are the series of, if it is about a metric.
+    pub metric: Option<MetricQuery>,
     pub that: Option<Expr>,
     /// Part of an object, which each selected object must contain.
     pub matches: Option<Json>,

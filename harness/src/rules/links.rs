@@ -25,7 +25,7 @@ fn template(
 }
 
 /// The expressions that are there, and the holes of the templates, each with its key.
-fn keyed<'a>(
+pub(super) fn keyed<'a>(
     exprs: Vec<(&'a str, &'a Option<Expr>)>,
     templates: Vec<(&'a str, &'a Option<Template>)>,
 ) -> impl Iterator<Item = (&'a str, &'a Expr)> {

@@ -11,6 +11,7 @@ mod footprint;
 mod functions;
 mod links;
 mod opaque;
+mod preflight;
 mod query;
 mod rule;
 mod spec;
@@ -30,10 +31,12 @@ pub use functions::{
     signatures::{self, ValueType},
 };
 pub use links::{Health, HealthSpec, Link, LinkSpec, Links, Rank, SharedBlame};
+pub use preflight::{PreflightRule, PreflightSpec};
 pub use query::{Binding, Given, Query};
 pub use rule::{Check, Rule};
 pub use spec::{
-    BindingSpec, LogSpec, RuleName, RuleSpec, Selection, Severity, Source, Target, Waiver,
+    BindingSpec, LogSpec, MetricQuery, RuleName, RuleSpec, Selection, Severity, Source, Target,
+    Waiver,
 };
 pub use targets::{Criterion, TargetSpec, UpgradeTarget};
 pub use template::Template;

@@ -6,10 +6,10 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{
-    BindingSpec, CompileError, EvalError, Expr, ExprError, Names, Scope, Selection, Source,
+    BindingSpec, CompileError, EvalError, Expr, ExprError, Names, Scope, Selection, Source, Target,
     spec::LongBinding,
 };
-use crate::model::{KindRef, Role, Selector};
+use crate::model::{KindRef, Role, Selector, kinds};
 
 /// Part of a `with` entry: fixed, or worked out for each object.
 #[derive(Clone, Debug)]
@@ -142,6 +142,11 @@ impl Query {
         given: &[&str],
         vars: &BTreeMap<String, Value>,
     ) -> Result<Self, CompileError> {
+        let Target { kind, namespace, .. } = &selection.target;
+        if namespace.is_some() && (kind.matches(&kinds::ALERT) || kind.matches(&kinds::METRIC)) {
+            let why = "a series has only labels; write `selector: namespace=NAME` instead";
+            return Err(CompileError::at(&["namespace"], why));
+        }
         let mut names =
             Names::new(&[&["self", "cluster", "vars", "now"], given].concat(), vars.keys());
         let mut bindings = Vec::new();

@@ -53,6 +53,7 @@ pub struct Rule {
     pub check: Check,
     pub since: Option<Expr>,
     pub warn_if: Option<Expr>,
+    pub ignore_if: Option<Expr>,
     pub message: Option<Template>,
     pub blame: Option<Expr>,
     /// For a rule over a log, the lines that it sees.
@@ -67,6 +68,7 @@ impl Rule {
         scale: TimeScale,
     ) -> Result<Self, CompileError> {
         check_keys(spec)?;
+        spec.metric()?;
         let mut selection = Selection::new(
             &spec.target,
             spec.cluster,
@@ -113,9 +115,12 @@ impl Rule {
             }
         };
         let message = spec.message.as_ref().map(|text| Template::compile(text, &query.names));
-        let warn_if = spec.warn_if.as_ref().map(|test| query.expr_with("warnIf", test, &["onset"]));
+        let of_onset = |key, test: &Option<Source>| {
+            test.as_ref().map(|test| query.expr_with(key, test, &["onset"])).transpose()
+        };
         Ok(Self {
-            warn_if: warn_if.transpose()?,
+            warn_if: of_onset("warnIf", &spec.warn_if)?,
+            ignore_if: of_onset("ignoreIf", &spec.ignore_if)?,
             spec: spec.clone(),
             guard: expr("if", &spec.guard)?,
             check,
@@ -151,6 +156,7 @@ impl Rule {
             ("since", &self.since),
             ("blame", &self.blame),
             ("warnIf", &self.warn_if),
+            ("ignoreIf", &self.ignore_if),
         ]
         .map(|(key, expr)| (key, expr.as_ref()));
         let holes = self.message.iter().flat_map(Template::holes).map(|hole| ("message", hole));

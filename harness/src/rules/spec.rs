@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use super::CompileError;
 use crate::model::{
-    GroupKind, HumanDuration, KindRef, ObjectRef, ParseError, Role, Selector, text_serde,
+    GroupKind, HumanDuration, KindRef, ObjectRef, ParseError, Role, Selector, kinds, text_serde,
 };
 
 // A rule's name. A doc comment here would go into the schemas.
@@ -223,6 +224,44 @@ pub struct LogSpec {
     pub installing: bool,
 }
 
+/// The PromQL query whose series are the objects `Metric/NAME`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MetricQuery {
+    pub name: String,
+    pub query: String,
+    pub every: HumanDuration,
+}
+
+impl MetricQuery {
+    const USUAL_PERIOD: HumanDuration = HumanDuration::seconds(30);
+    const SHORTEST_PERIOD: HumanDuration = HumanDuration::millis(100);
+
+    /// Checks the keys `query` and `every`, which go with `for: Metric/NAME` and with nothing else.
+    pub fn of(
+        target: &Target,
+        query: Option<&String>,
+        every: Option<HumanDuration>,
+    ) -> Result<Option<Self>, CompileError> {
+        let refuse = |key, why: &str| Err(CompileError::at(&[key], why));
+        let is_metric = target.kind.matches(&kinds::METRIC);
+        match (query, target.name.as_ref().filter(|_| is_metric)) {
+            (None, _) if is_metric => refuse("for", "a Metric needs `query`, with its PromQL"),
+            (None, _) if every.is_some() => refuse("every", "`every` needs `query`"),
+            (None, _) => Ok(None),
+            (Some(_), None) => refuse("query", "`query` needs `for: Metric/NAME`"),
+            (Some(query), _) if query.trim().is_empty() => refuse("query", "write a PromQL query"),
+            _ if every.is_some_and(|every| every < Self::SHORTEST_PERIOD) => {
+                refuse("every", "that is too often; write 100ms or more")
+            }
+            (Some(query), Some(name)) => Ok(Some(Self {
+                name: name.clone(),
+                query: query.trim().to_owned(),
+                every: every.unwrap_or(Self::USUAL_PERIOD),
+            })),
+        }
+    }
+}
+
 /// Something that must hold for the whole run. docs/reference/rules.md describes every key.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -241,6 +280,12 @@ pub struct RuleSpec {
     pub namespace: Option<String>,
     pub selector: Option<Selector>,
     pub log: Option<LogSpec>,
+    /// With `for: Metric/NAME`, the PromQL query whose series are the objects.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub query: Option<String>,
+    /// How often that query is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub every: Option<HumanDuration>,
     #[serde(default)]
     pub with: IndexMap<String, BindingSpec>,
     #[serde(default, rename = "let")]
@@ -267,6 +312,8 @@ pub struct RuleSpec {
     pub severity: Severity,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warn_if: Option<Source>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignore_if: Option<Source>,
     pub message: Option<String>,
     pub blame: Option<Source>,
     #[serde(default)]
@@ -282,6 +329,11 @@ impl RuleSpec {
     pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {
         let own = Some(&self.target.kind).filter(|kind| self.log.is_none() && !kind.is_wildcard());
         self.with.values().map(BindingSpec::kind).chain(own)
+    }
+
+    /// Its PromQL query, if it is about a metric.
+    pub fn metric(&self) -> Result<Option<MetricQuery>, CompileError> {
+        MetricQuery::of(&self.target, self.query.as_ref(), self.every)
     }
 
     /// Whether its `for` is a wildcard that takes in this kind.

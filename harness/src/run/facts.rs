@@ -6,7 +6,7 @@ use super::{Goal, Size, Subject};
 use crate::{
     journal::{Action, PreflightCheck},
     model::{KindRef, ObjectRef, Role},
-    rules::UpgradeTarget,
+    rules::{MetricQuery, UpgradeTarget},
 };
 
 /// What a step does, for the linter, the inventory and the journal.
@@ -17,6 +17,8 @@ pub struct StepFacts {
     pub cluster: Role,
     /// The kinds that the journal must hold for it.
     pub reads: Vec<KindRef>,
+    /// The PromQL query whose series it reads.
+    pub metric: Option<MetricQuery>,
     /// What it upgrades, resizes or waits for.
     pub subject: Option<Subject>,
     /// What it asks of its subject, if it is an upgrade.
@@ -58,6 +60,7 @@ impl StepFacts {
             action,
             cluster,
             reads: Vec::new(),
+            metric: None,
             subject: None,
             upgrade: None,
             object: None,

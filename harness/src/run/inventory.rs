@@ -4,9 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Fleet, Goal, StepFacts, Subject};
 use crate::{
-    journal::{Fields, Object, View, World},
+    journal::{Fields, Object, Vars, View, World},
     model::{ClusterName, GroupKind, Image, ObjectRef, Role, Version, kinds},
     observe::{Api, ApiError, Focus},
+    rules::PreflightSpec,
 };
 
 /// Why a plan cannot be carried out.
@@ -31,6 +32,9 @@ pub struct Inventory {
     pub releases: BTreeMap<Version, Image>,
     /// The suites' target, if it came from a profile that ships with uplevel and the cluster is the user's.
     pub default_target: Option<Goal>,
+    /// The rules that are applied before each upgrade, and the variables that they see.
+    pub preflight: Vec<PreflightSpec>,
+    pub vars: Vars,
     /// The hub's objects of the kinds that take a release, as they were at the start.
     pub world: World,
 }

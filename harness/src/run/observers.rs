@@ -16,7 +16,9 @@ use crate::{
     journal::{Backend, Event, World},
     model::{ClusterName, HumanDuration},
     observe::{Api, Focus, Observer, Recorder},
-    signals::{Probe, ProbeHistory, ProbeSettings, SIGNALS, Signal, SignalCx, Target},
+    signals::{
+        Probe, ProbeHistory, ProbeSettings, SIGNALS, Signal, SignalCx, Target, openshift_backends,
+    },
 };
 
 /// One cluster's watches.
@@ -112,7 +114,7 @@ impl<'a> Observers<'a> {
         self.follow(cluster, name, Arc::new(probe));
     }
 
-    /// Starts the probe of a cluster's own API, or restarts it with another budget.
+    /// Starts the probes of a cluster's own APIs and Routes, or restarts them with another budget.
     pub async fn probe_api(
         &self,
         cluster: &ClusterName,
@@ -122,6 +124,18 @@ impl<'a> Observers<'a> {
         let Some(api) = self.api(cluster) else { return };
         let settings = ProbeSettings { name: Backend::API.to_owned(), interval, budget };
         self.probe(cluster, settings, Target::kube_api(api).await).await;
+        let world = self.session.recorder.world();
+        let Some(seen) = world.cluster(cluster) else { return };
+        for (name, target) in openshift_backends(api, seen).await {
+            match target {
+                Ok(target) => {
+                    self.probe(cluster, ProbeSettings { name, interval, budget }, target).await
+                }
+                Err(why) => {
+                    self.session.console.note(&format!("[{cluster}] {name} is not probed: {why}"))
+                }
+            }
+        }
     }
 
     /// Stops observing a cluster.
@@ -161,6 +175,15 @@ impl<'a> Observers<'a> {
         if self.behind.get() == before {
             self.behind.set(0);
         }
+    }
+
+    /// Has the signals journal what preflight reads of an upgrade, which for one within a minor is nothing.
+    pub async fn prepare_upgrade(&self, crosses_a_minor: bool) {
+        let world = self.session.recorder.world();
+        let is_seen =
+            |name: &ClusterName| world.cluster(name).is_some_and(|one| one.blind.is_none());
+        let signals = self.signals_where(|name| crosses_a_minor && is_seen(name));
+        join_all(signals.iter().map(|signal| signal.before_minor_upgrade())).await;
     }
 
     /// Lets every signal journal its last.

@@ -2,8 +2,8 @@
 
 use futures::{FutureExt, future::LocalBoxFuture};
 
-use super::{InventoryError, Precheck, PreflightFinding, ReadCx, StepCx, StepError, StepFacts};
-use crate::{model::Release, rules::CelValue};
+use super::{InventoryError, Precheck, ReadCx, StepCx, StepError, StepFacts};
+use crate::{journal::PreflightFinding, model::Release, rules::CelValue};
 
 /// Work that a step waits for. Steps in parallel take turns on one thread.
 pub type StepFuture<'a, T = ()> = LocalBoxFuture<'a, Result<T, StepError>>;

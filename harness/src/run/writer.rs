@@ -230,8 +230,15 @@ impl StepWriter<'_> {
     /// Journals a warning that the API server gave about a write.
     pub fn record_warning(&self, at: &ObjectRef, warning: &str) {
         let missing = Missing { object: at.clone(), what: scrub_output(warning) };
-        let (step, check) = (self.step, PreflightCheck::ServerWarning);
-        self.cx.session.recorder.append(Event::Concern { step, check, allowed: false, missing });
+        let (step, check) = (self.step, PreflightCheck::SERVER_WARNING);
+        self.cx.session.recorder.append(Event::Concern {
+            step,
+            check,
+            allowed: false,
+            missing,
+            fails: false,
+            remedy: None,
+        });
     }
 
     /// Deletes the object that has this UID.

@@ -62,8 +62,7 @@ pub fn start(cx: SignalCx, header: &Header) -> Box<dyn Signal> {
 impl Signal for Logs {
     fn follow(&self) -> BoxFuture<'_, ()> {
         async {
-            let SignalCx { cluster, recorder, .. } = &self.cx;
-            recorder.until(|world| world.cluster(cluster).is_some_and(|one| one.baselined)).await;
+            self.cx.baselined().await;
             loop {
                 self.read().await;
                 tokio::time::sleep(self.period).await;

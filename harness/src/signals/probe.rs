@@ -1,5 +1,6 @@
 //! Disruption probes: one request on each tick, whatever became of the last, and never a second try.
 
+mod openshift;
 mod tally;
 mod target;
 
@@ -14,7 +15,10 @@ use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use self::tally::{OutageCounter, Sample};
-pub use self::target::{Answer, ServicePort, Target, TargetError};
+pub use self::{
+    openshift::openshift_backends,
+    target::{Answer, ServicePort, Target, TargetError},
+};
 use super::Signal;
 use crate::{
     journal::{Backend, Connection, Event, Tally},
@@ -131,6 +135,15 @@ impl Signal for Probe {
     }
 }
 
+/// Sends one request in the background.
+fn ask(target: &Target, connection: Connection, started: Time) -> AbortOnDropHandle<Sample> {
+    let target = target.clone();
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        let error = target.ask(connection).await.err().map(|error| error.to_string());
+        Sample { connection, started, error }
+    }))
+}
+
 /// Probes until it is told to stop, and returns the totals.
 async fn measure(
     backend: Backend,
@@ -147,20 +160,14 @@ async fn measure(
     let mut asked = FuturesOrdered::new();
     loop {
         let sample = tokio::select! {
-                    _ = ticks.tick(), if !stopping.is_cancelled() => {
-                        for connection in CONNECTIONS {
-                            let target = target.clone();
-        let started = recorder.now();
-                            asked.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
-                                Sample { connection, started, error: target.ask(connection).await.err().map(|error| error.to_string()) }
-                            })));
-                        }
-                        continue;
-                    }
-                    () = stopping.cancelled(), if !stopping.is_cancelled() => continue,
-                    Some(Ok(sample)) = asked.next() => sample,
-                    else => break,
-                };
+            _ = ticks.tick(), if !stopping.is_cancelled() => {
+                asked.extend(CONNECTIONS.map(|connection| ask(target, connection, recorder.now())));
+                continue;
+            }
+            () = stopping.cancelled(), if !stopping.is_cancelled() => continue,
+            Some(Ok(sample)) = asked.next() => sample,
+            else => break,
+        };
         let down = sample.error.is_some();
         let turned = counter.is_down(sample.connection) != down;
         if let Some(outage) = counter.count(sample) {

@@ -14,7 +14,10 @@ use crate::{
     observe::redact,
     plan::{Checked, Context, NewStep, StepKind},
     rules::{Assertion, CelValue, Count, Selection},
-    run::{Outputs, Progress, Reads, Sighting, Step, StepCx, StepError, StepFacts, StepFuture},
+    run::{
+        CATCH_UP_TIMEOUT, Outputs, Progress, Reads, Sighting, Step, StepCx, StepError, StepFacts,
+        StepFuture,
+    },
 };
 
 /// A test of objects, which must hold at once or within the time limit.
@@ -45,6 +48,7 @@ impl Step for Assert {
     fn facts(&self) -> StepFacts {
         StepFacts {
             reads: self.assertion.query.kinds().cloned().collect(),
+            metric: self.assertion.metric.clone(),
             brief: self.action == Action::Assert,
             // It can be about all of a fleet.
             needs_one_hosted: false,
@@ -189,6 +193,9 @@ impl Assert {
         }
         if that.as_ref().is_some_and(|that| that.reads("cluster")) {
             reads.push((role, (&kinds::CLUSTER_VERSION).into()));
+        }
+        if reads.iter().any(|(_, kind)| kind.is_own()) {
+            cx.observers.catch_up(CATCH_UP_TIMEOUT).await;
         }
         let world = cx.retry_read(|| cx.poll(&reads)).await?;
         let latest = RefCell::new(self.test(&world, cx));

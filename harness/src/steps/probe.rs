@@ -1,4 +1,4 @@
-//! `probe`: measures a URL's or a Service's outages for the rest of the run.
+//! `probe`: measures the outages of a URL, a Service or a Route, for the rest of the run.
 
 use std::{cell::RefCell, time::Duration};
 
@@ -25,6 +25,8 @@ pub struct ProbeSpec {
     name: Option<String>,
     url: Option<String>,
     service: Option<String>,
+    /// An OpenShift Route, as NAMESPACE/NAME.
+    route: Option<String>,
     port: Option<String>,
     path: Option<String>,
     https: Option<bool>,
@@ -39,8 +41,8 @@ pub struct ProbeSpec {
 impl ProbeSpec {
     /// The way in, and the name that it suggests.
     fn reach(&self) -> Checked<(Reach, String)> {
-        match (&self.url, &self.service) {
-            (Some(url), None) => {
+        match (&self.url, &self.service, &self.route) {
+            (Some(url), None, None) => {
                 let given = [
                     ("port", self.port.is_some()),
                     ("path", self.path.is_some()),
@@ -57,39 +59,45 @@ impl ProbeSpec {
                     _ => refuse(&["url"], "write a whole URL, starting with http:// or https://"),
                 }
             }
-            (None, Some(service)) => {
-                let label = |part: &str| {
-                    !part.is_empty()
-                        && part
-                            .chars()
-                            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
-                };
-                let Some((namespace, name)) =
-                    service.split_once('/').filter(|(a, b)| label(a) && label(b))
-                else {
-                    return refuse(&["service"], "write the Service as NAMESPACE/NAME");
-                };
-                let path = self.path.clone().unwrap_or_else(|| "/".into());
-                if !path.starts_with('/') || path.parse::<http::uri::PathAndQuery>().is_err() {
-                    return refuse(&["path"], "write a path like /healthz, with no spaces in it");
-                }
-                let namespace = namespace.to_owned();
-                let name = name.to_owned();
-                let port = self.port.clone();
-                let https = self.https.unwrap_or_default();
-                Ok((
-                    Reach::Service(ServicePort {
-                        namespace,
-                        name: name.clone(),
-                        port,
-                        https,
-                        path,
-                    }),
-                    name,
-                ))
+            (None, Some(service), None) => {
+                let (namespace, name) = namespaced(service, "service", "Service")?;
+                let (port, https) = (self.port.clone(), self.https.unwrap_or_default());
+                let port =
+                    ServicePort { namespace, name: name.clone(), port, https, path: self.path()? };
+                Ok((Reach::Service(port), name))
             }
-            _ => refuse(&[], "give either `url` or `service`"),
+            (None, None, Some(_)) if self.port.is_some() || self.https.is_some() => refuse(
+                &["route"],
+                "the Route says which port and scheme; remove `port` and `https`",
+            ),
+            (None, None, Some(route)) => {
+                let (namespace, name) = namespaced(route, "route", "Route")?;
+                Ok((Reach::Route { namespace, name: name.clone(), path: self.path()? }, name))
+            }
+            _ => refuse(&[], "give either `url` or `service` or `route`"),
         }
+    }
+
+    fn path(&self) -> Checked<String> {
+        let path = self.path.clone().unwrap_or_else(|| "/".into());
+        if !path.starts_with('/') || path.parse::<http::uri::PathAndQuery>().is_err() {
+            return refuse(&["path"], "write a path like /healthz, with no spaces in it");
+        }
+        Ok(path)
+    }
+}
+
+/// Splits the `NAMESPACE/NAME` under a key.
+fn namespaced(text: &str, key: &str, kind: &str) -> Checked<(String, String)> {
+    let is_name = |part: &str| {
+        !part.is_empty()
+            && part
+                .chars()
+                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c))
+    };
+    match text.split_once('/').filter(|(namespace, name)| is_name(namespace) && is_name(name)) {
+        Some((namespace, name)) => Ok((namespace.to_owned(), name.to_owned())),
+        None => refuse(&[key], &format!("write the {kind} as NAMESPACE/NAME")),
     }
 }
 
@@ -107,6 +115,7 @@ pub struct Probe {
 enum Reach {
     Url(reqwest::Url),
     Service(ServicePort),
+    Route { namespace: String, name: String, path: String },
 }
 
 /// Why the backend has given no good answer yet.
@@ -129,7 +138,7 @@ impl StepKind for Probe {
 
     const KEY: &'static str = "probe";
     const ABOUT: Option<&'static str> =
-        Some("Measure a URL's or a Service's outages from here on.");
+        Some("Measure the outages of a URL, a Service or a Route from here on.");
     const LEAVES_ORDER_ALONE: bool = true;
 
     fn check(spec: ProbeSpec, cx: &Context) -> Checked<Vec<NewStep>> {
@@ -156,7 +165,8 @@ impl StepKind for Probe {
             },
             answer: Answer {
                 within: spec.request_timeout.unwrap_or(Answer::default().within),
-                contains: spec.contains,
+                contains: Vec::from_iter(spec.contains),
+                authorities: None,
                 insecure: spec.insecure,
             },
             reach,
@@ -172,7 +182,7 @@ impl Step for Probe {
             Reach::Service(ServicePort { namespace, name, .. }) => {
                 vec![Containers::Serve(format!("{namespace}/{name}"))]
             }
-            Reach::Url(_) => Vec::new(),
+            Reach::Url(_) | Reach::Route { .. } => Vec::new(),
         };
         StepFacts { brief: true, starts, containers, ..StepFacts::new(Action::Probe, self.cluster) }
     }
@@ -217,6 +227,13 @@ impl Probe {
         let answer = self.answer.clone();
         let target = match &self.reach {
             Reach::Url(url) => Target::url(url, answer)?,
+            Reach::Route { namespace, name, path } => {
+                let found =
+                    Target::route(cx.api(self.cluster)?, namespace, name, path, answer).await;
+                found.map_err(|error| {
+                    NoAnswer::Request(format!("Route/{namespace}/{name}"), error)
+                })?
+            }
             Reach::Service(port) => {
                 let api = cx.api(self.cluster)?;
                 let cluster = cx.inventory.name(self.cluster);

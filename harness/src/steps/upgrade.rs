@@ -14,12 +14,14 @@ use futures::{FutureExt, StreamExt, stream};
 use self::spec::{Form, UpgradeSpec};
 use crate::{
     drivers::{self, Driver},
-    journal::{Action, Asked, Missing, StepVerdict, View},
+    journal::{Action, Asked, Missing, PreflightFinding, StepVerdict, View},
     model::{ObjectRef, Release},
-    plan::{Checked, Context, NewStep, ProviderName, StepKind, UPGRADE_TIMEOUT, refuse},
+    plan::{
+        Checked, Context, NewStep, ProviderName, StepKind, UPGRADE_TIMEOUT, refuse, unknown_check,
+    },
     run::{
-        Cause, InventoryError, NodeGroup, Outputs, Precheck, PreflightFinding, Progress, ReadCx,
-        Step, StepCx, StepError, StepFacts, StepFuture, Subject, UpgradeRequest,
+        Cause, InventoryError, NodeGroup, Outputs, Precheck, Progress, ReadCx, Step, StepCx,
+        StepError, StepFacts, StepFuture, Subject, UpgradeRequest,
     },
 };
 
@@ -42,6 +44,9 @@ impl StepKind for Upgrade {
     );
 
     fn check(spec: UpgradeSpec, cx: &Context) -> Checked<Vec<NewStep>> {
+        if let Some(why) = spec.allow.0.iter().find_map(|check| unknown_check(check, &cx.checks)) {
+            return refuse(&["allow"], &why);
+        }
         match spec.form(cx)? {
             Form::Release => {}
             Form::Helm => return Ok(vec![helm::check(spec, cx)?]),

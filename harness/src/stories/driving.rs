@@ -1,14 +1,18 @@
 //! Drivers against stories: what preflight finds in tests/stories/preflight.yaml, and how far a
 //! request has come in tests/stories/requests.yaml.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::script::{Script, reference};
 use crate::{
-    drivers::{self, Gates, Outlook},
-    journal::{Asked, View, World},
+    drivers::{self, Gates, Outlook, Preflight, Purpose},
+    journal::{Access, Asked, Event, View, World},
     model::{Image, Release, Version},
+    plan::{RuleFiles, RuleSet},
+    rules::PreflightSpec,
     run::{Goal, Progress, outline},
 };
 
@@ -27,6 +31,10 @@ struct Ask {
     /// Whether the run made the request that the object holds, and paused the object.
     #[serde(default)]
     own: bool,
+    /// Whether `uplevel preflight` asks, and no step.
+    #[serde(default)]
+    command: bool,
+    supported: Option<Vec<Version>>,
     /// The administrator's gates that are due, and what each of the others says.
     due: Option<Vec<String>>,
     #[serde(default)]
@@ -76,17 +84,34 @@ fn world(script: &Script) -> World {
 
 #[test]
 fn preflight_finds_what_would_do_harm_and_nothing_else() {
+    let rules = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
+    let preflight = Preflight::new(&rules.preflight, &rules.vars);
+    let named: Vec<_> = rules.preflight.iter().flat_map(PreflightSpec::kinds).collect();
     let stories: Vec<PreflightStory> =
         serde_json::from_value(super::read("preflight.yaml")).unwrap();
+    let mut untold: BTreeSet<_> = rules.preflight.iter().map(|spec| &*spec.name.0).collect();
     let mut wrong = Vec::new();
     for PreflightStory { about, given, ask, finds, says } in stories {
-        let world = world(&Script::healthy(&given));
+        let mut script = Script::healthy(&given);
+        for (cluster, kind) in
+            ["hub", "hosted"].into_iter().flat_map(|one| named.iter().map(move |kind| (one, kind)))
+        {
+            script.push(Event::Kind {
+                cluster: cluster.into(),
+                kind: (*kind).clone(),
+                access: Access::Watched,
+            });
+        }
+        let world = world(&script);
         let at = reference(&ask.of);
         let driver = drivers::of_object(&at).unwrap();
-        let from = driver.current(View::of(&world)).unwrap().unwrap().version;
+        let current = driver.current(View::of(&world)).unwrap();
+        let from = current.map_or("1.31.4".parse().ok(), |current| current.version);
         let release = ask.release();
         let list = reference("ConfigMap/managed/gates");
         let outlook = Outlook {
+            purpose: if ask.command { Purpose::Cluster } else { Purpose::Step },
+            supported: ask.supported,
             forced: ask.force,
             expects_refusal: ask.expects_refusal,
             own_request: ask.own,
@@ -94,16 +119,18 @@ fn preflight_finds_what_would_do_harm_and_nothing_else() {
             gates: ask.due.map(|due| Gates { list, due, cleared: ask.cleared }),
             ..Outlook::new(from, &Goal::Image(release.image.clone()), Some(release))
         };
-        let concerns = driver.blockers(View::of(&world), &outlook);
+        let concerns = preflight.check(&*driver, View::of(&world), &outlook, script.now).concerns;
         let found: Vec<_> = (concerns.iter())
             .map(|one| format!("{} {:?} {}", one.check, one.weight, one.missing.object))
             .collect();
         let said: String = concerns.iter().map(|one| &*one.missing.what).collect();
-        if found != finds || !said.contains(&says) {
+        untold.retain(|name| concerns.iter().all(|one| one.check.as_str() != *name));
+        if found != finds || !said.contains(&says) || said.contains('?') {
             wrong.push(format!("{about}: it finds {found:?}, not {finds:?}: {said}"));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    assert_eq!(untold.first(), None, "this check has no story");
 }
 
 #[test]

@@ -7,7 +7,6 @@ use crate::{
     analysis::{Report, Verdict},
     journal::{Access, Entry, Event},
     model::KindRef,
-    plan::{RuleFiles, RuleSet},
 };
 
 /// The ways in which a record can lack evidence.
@@ -44,7 +43,7 @@ fn names(report: &Report, kind: &KindRef) -> bool {
 
 #[test]
 fn hidden_evidence_is_never_a_silent_pass() {
-    let all = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
+    let all = super::rule_set(true);
     let failing: Vec<Story> =
         FILES.into_iter().flat_map(stories).filter(|story| story.fails.is_some()).collect();
     let hidings = [Hiding::Denied, Hiding::Unrecorded, Hiding::Removed, Hiding::Cut];

@@ -358,3 +358,16 @@ fn blame_is_self_unless_the_rule_says_otherwise(#[case] keys: &str, #[case] blam
         [blame]
     );
 }
+
+/// After an outage the samples arrive together, and the time between them must still count.
+#[rstest]
+#[case::for_too_long(60_000, 1)]
+#[case::briefly(540_000, 0)]
+fn a_metric_s_history_is_timed_as_it_happened(#[case] cleared_ago: u32, #[case] findings: usize) {
+    let slow = rule("for: Metric/lag, query: lag, always: self.value < 1, tolerate: 5m");
+    let sample = |value, late| {
+        format!("Metric/1/lag: {{value: {value}, labels: {{}}, lateMilliseconds: {late}}}")
+    };
+    let history = [sample(2, 600_000), sample(0, cleared_ago), sample(0, 0)].join(", ");
+    assert_eq!(judge(&slow, "", &history).findings.len(), findings);
+}

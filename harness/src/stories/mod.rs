@@ -19,7 +19,7 @@ use self::script::Script;
 use crate::{
     judge::RuleOutcome,
     model::yaml,
-    plan::{RuleFiles, RuleSet},
+    plan::{RuleFiles, RuleSet, STRICT},
     rules::Severity,
 };
 
@@ -72,7 +72,9 @@ fn read(name: &str) -> Value {
 }
 
 /// The files that hold stories.
-const FILES: [&str; 9] = [
+const FILES: [&str; 11] = [
+    "alerts.yaml",
+    "strict.yaml",
     "operator-upgrades.yaml",
     "versions.yaml",
     "operators.yaml",
@@ -83,6 +85,12 @@ const FILES: [&str; 9] = [
     "regressions.yaml",
     "links.yaml",
 ];
+
+/// The built-in rules, with or without the strict ones.
+fn rule_set(strict: bool) -> RuleSet {
+    let added = Vec::from_iter(strict.then(|| STRICT.into()));
+    RuleSet::load(&RuleFiles { added, only: Vec::new() }, &[]).unwrap()
+}
 
 fn stories(file: &str) -> Vec<Story> {
     serde_json::from_value(read(file)).unwrap()
@@ -130,8 +138,8 @@ fn check_ending(
 }
 
 #[rstest::rstest]
-fn stories_come_true(#[values(0, 1, 2, 3, 4, 5, 6, 7, 8)] file: usize) {
-    let rules = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
+fn stories_come_true(#[values(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10)] file: usize) {
+    let rules = rule_set(FILES[file] == "strict.yaml");
     let mut wrong = Vec::new();
     for story in stories(FILES[file]) {
         let endings: [(_, &[_]); 3] = [
@@ -154,7 +162,7 @@ fn every_built_in_rule_has_a_story_that_fails_and_one_that_holds() {
     let rules_with = |has: fn(&Story) -> bool| {
         all.iter().filter(|s| has(s)).map(|s| s.rule.clone()).collect::<BTreeSet<_>>()
     };
-    let rules = RuleSet::load(&RuleFiles::default(), &[]).unwrap().rules;
+    let rules = rule_set(true).rules;
     let names: BTreeSet<_> = rules.into_iter().map(|recorded| recorded.rule.name.0).collect();
     assert_eq!(rules_with(|story| story.fails.is_some()), names);
     assert_eq!(rules_with(|story| story.holds.is_some()), names);
@@ -164,6 +172,6 @@ fn every_built_in_rule_has_a_story_that_fails_and_one_that_holds() {
 fn a_healthy_world_gives_no_finding_and_no_doubt() {
     let mut script = Script::healthy(&[]);
     script.play(&["3h".into()]);
-    let report = script.judge(&RuleSet::load(&RuleFiles::default(), &[]).unwrap());
+    let report = script.judge(&rule_set(true));
     assert_eq!((report.findings, report.doubts), (vec![], vec![]));
 }

@@ -2,6 +2,7 @@
 //!
 //! - a length of time, which passes;
 //! - `[hosted:]Kind/[namespace/]name: fields`, a write (null deletes);
+//! - `repeat: {times: N, beat: …}`;
 //! - `event: {…}`, any journal event, with references written as above under `object`.
 //!
 //! Among the fields, `Ready: False Reason message` sets a condition, `mco.KEY` a machine-config
@@ -96,7 +97,9 @@ impl Script {
                 self.push(Event::Tick {});
             }
             for (key, value) in beat.as_object().into_iter().flatten() {
-                if key == "event" {
+                if key == "repeat" {
+                    self.play(std::iter::repeat_n(&value["beat"], value.number("times") as usize));
+                } else if key == "event" {
                     self.raw(value.clone());
                 } else {
                     let write = self.write(key, value);

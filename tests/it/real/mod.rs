@@ -7,6 +7,7 @@ mod gaps;
 mod harm;
 mod journal;
 mod proxy;
+mod readiness;
 mod safety;
 mod seeded;
 mod site;

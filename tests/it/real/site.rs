@@ -65,7 +65,7 @@ impl Site {
     /// Applies rbac/, and writes `watch.kc` and `drive.kc`, which go through the proxy.
     pub fn add_accounts(&self) {
         let hosted = !self.api.get("/api/v1/namespaces/clusters").is_null();
-        for name in ["watch", "drive", "guests"].into_iter().take(2 + usize::from(hosted)) {
+        for name in ["watch", "drive", "helm", "guests"].into_iter().take(3 + usize::from(hosted)) {
             let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("rbac/{name}.yaml"));
             for document in
                 serde_yaml::Deserializer::from_str(&std::fs::read_to_string(file).unwrap())

@@ -138,8 +138,9 @@ pub fn record(args: &Args) -> Result<bool> {
 fn todays_rules() -> Result<Vec<OsString>> {
     let mut options = Vec::new();
     for folder in ["rules", "links"] {
-        for entry in walkdir::WalkDir::new(repository(folder)).min_depth(1).sort_by_file_name() {
-            options.extend(["--only-rules".into(), entry?.into_path().into()]);
+        for entry in walkdir::WalkDir::new(repository(folder)).max_depth(1).sort_by_file_name() {
+            let file = Some(entry?.into_path()).filter(|path| path.is_file());
+            options.extend(file.into_iter().flat_map(|file| ["--only-rules".into(), file.into()]));
         }
     }
     Ok(options)

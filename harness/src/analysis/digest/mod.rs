@@ -10,6 +10,7 @@ use super::{
     cluster,
     finding::Reported,
     followed::Followed,
+    readiness,
     request::SentRequest,
     result::Report,
     status,
@@ -135,7 +136,9 @@ impl Digest {
     pub fn report_as_if(&self, ending: Ending) -> Report {
         let DigestState { header, judge, findings, steps, .. } = &self.state;
         let ending = self.state.ending.clone().unwrap_or(ending);
-        let rules = judge.results();
+        let readiness = self.state.readiness.as_ref();
+        let mut rules = judge.results();
+        rules.extend(readiness.into_iter().flat_map(readiness::results));
         let mut doubts = self.state.doubts.clone();
         if let Ending::Broken(why) = &ending {
             doubts.push(why.clone());
@@ -187,8 +190,14 @@ impl Digest {
             format: Report::FORMAT,
             uplevel: header.uplevel.clone(),
             profile: header.profile.clone(),
-            from: planned("from").or_else(|| clusters.first()?.from.clone()),
-            to: planned("to").or_else(|| clusters.first()?.to.clone()),
+            from: match readiness {
+                Some(asked) => asked.from.as_ref().map(Version::to_string),
+                None => planned("from").or_else(|| clusters.first()?.from.clone()),
+            },
+            to: readiness
+                .map(|asked| asked.to.to_string())
+                .or_else(|| planned("to"))
+                .or_else(|| clusters.first()?.to.clone()),
             command: header.command.clone(),
             verdict,
             suites: suites(header, steps, findings, &ending, &doubts),
@@ -200,7 +209,8 @@ impl Digest {
             time_scale: header.time_scale,
             started: header.started,
             seconds: seconds(header.started, self.state.judged_until),
-            basis: Some(Basis::of(world, &clusters, judge.kinds(), &self.skipped_files)),
+            basis: Some(Basis::of(world, &clusters, judge.kinds(), &self.skipped_files))
+                .filter(|_| readiness.is_none()),
             rules,
             findings: findings.clone(),
             waivers: header.waivers.clone(),

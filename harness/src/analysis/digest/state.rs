@@ -11,8 +11,8 @@ use crate::{
     },
     diagnose::Diagnoser,
     journal::{
-        Action, Ending, Entry, Event, Header, Missing, PreflightCheck, StepEnd, StepId, StepStart,
-        StepVerdict, View, World,
+        Action, Ending, Entry, Event, Header, Missing, PreflightEffect, PreflightFinding,
+        Readiness, StepEnd, StepId, StepStart, StepVerdict, View, World,
     },
     judge::{Finding, FreshnessBuffer, InvalidRule, Judge},
     model::{ClusterName, ObjectRef, Time, kinds},
@@ -31,6 +31,8 @@ pub struct DigestState {
     pub first_servers: BTreeMap<ClusterName, String>,
     pub backends: Vec<BackendResult>,
     pub doubts: Vec<String>,
+    /// What `uplevel preflight` found.
+    pub readiness: Option<Readiness>,
     pub ending: Option<Ending>,
     pub judged_until: Time,
 }
@@ -68,6 +70,7 @@ impl DigestState {
             first_servers: BTreeMap::new(),
             backends: Vec::new(),
             doubts: Vec::new(),
+            readiness: None,
             ending: None,
             judged_until: header.started,
             header,
@@ -119,8 +122,24 @@ impl DigestState {
                 }
             }
             Event::StepEnd(end) => self.end_step(end, entry.at),
-            Event::Concern { step, check, allowed, missing } => {
-                self.concern(*step, *check, *allowed, missing, entry.at)
+            Event::Concern { step, check, allowed, missing, fails, remedy } => {
+                let effect = match (allowed, fails) {
+                    (true, _) => PreflightEffect::Allowed,
+                    (_, true) => PreflightEffect::Blocks,
+                    _ => PreflightEffect::Warns,
+                };
+                let (check, missing, remedy) = (check.clone(), missing.clone(), remedy.clone());
+                self.concern(
+                    Some(*step),
+                    &PreflightFinding { check, effect, missing, remedy },
+                    entry.at,
+                )
+            }
+            Event::Readiness(readiness) => {
+                let seen =
+                    readiness.found.iter().filter(|one| one.effect != PreflightEffect::Unseen);
+                seen.for_each(|found| self.concern(None, found, entry.at));
+                self.readiness = Some(readiness.clone());
             }
             Event::End { ending } => {
                 self.ending = Some(ending.clone());
@@ -134,19 +153,17 @@ impl DigestState {
 
     /// Makes a finding of what preflight found. A blocker that its step allows is reported as a
     /// waived error, so that it stays in sight.
-    fn concern(
-        &mut self,
-        step: StepId,
-        check: PreflightCheck,
-        allowed: bool,
-        missing: &Missing,
-        at: Time,
-    ) {
+    fn concern(&mut self, step: Option<StepId>, found: &PreflightFinding, at: Time) {
+        let PreflightFinding { check, effect, missing, remedy } = found;
         let finding = Finding {
             rule: check.rule_name(),
-            severity: if allowed { Severity::Error } else { Severity::Warning },
+            severity: if *effect == PreflightEffect::Warns {
+                Severity::Warning
+            } else {
+                Severity::Error
+            },
             cluster: missing.object.cluster.clone(),
-            step: self.running.get(&step).map(|running| running.start.name.clone()),
+            step: step.and_then(|step| Some(self.running.get(&step)?.start.name.clone())),
             at,
             since: at,
             message: missing.what.clone(),
@@ -158,10 +175,19 @@ impl DigestState {
             stall: false,
             early: false,
         };
-        let waived = allowed.then(|| format!("the step allows `{check}`"));
+        let allower = if step.is_some() { "the step" } else { "the command" };
+        let allowed =
+            (*effect == PreflightEffect::Allowed).then(|| format!("{allower} allows `{check}`"));
         let world = self.judge.world();
         let diagnosis = self.diagnoser.diagnose(&finding, View::of(world));
-        self.findings.push(Reported { waived, ..explain(finding, diagnosis, world, &self.header) });
+        let mut reported = explain(finding, diagnosis, world, &self.header);
+        reported.waived = allowed.or(reported.waived);
+        if let Some(link) = reported.chain.first_mut().filter(|_| remedy.is_some()) {
+            link.says.clone_from(&missing.what);
+            link.remedy.clone_from(remedy);
+            reported.remedy.clone_from(remedy);
+        }
+        self.findings.push(reported);
     }
 
     /// Records how a step ended. A step that fails is a finding too.

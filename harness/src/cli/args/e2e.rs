@@ -84,7 +84,8 @@ impl E2eArgs {
         BatchSpec { repeat: self.repeat.unwrap_or(1), shard: self.shard, jobs: self.jobs }
     }
 
-    pub fn spec(self) -> JobSpec {
+    pub fn spec(mut self) -> JobSpec {
+        self.clusters.settings.pairs.extend(self.judging.setting());
         let consent = if self.dry_run {
             Consent::DryRun
         } else if self.yes {

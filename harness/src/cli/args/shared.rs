@@ -7,6 +7,7 @@ use clap::Args;
 use crate::{
     job::{ClusterAccess, JudgingSpec},
     plan::RuleFiles,
+    signals::PrometheusChoice,
 };
 
 /// An argument's value that is not written in the form which it must have.
@@ -35,12 +36,15 @@ pub struct VariableArgs {
 
 #[derive(Args)]
 pub struct JudgingArgs {
-    /// Add these rules to the built-in ones
+    /// Add these rules to the built-in ones. `strict` adds the standard of OpenShift's own CI
     #[arg(long, value_name = "FILE")]
     pub rules: Vec<PathBuf>,
     /// Use these rules in place of the built-in ones
     #[arg(long, value_name = "FILE")]
     pub only_rules: Vec<PathBuf>,
+    /// Read alerts and metrics from this server, or from `none` [default: the cluster's own]
+    #[arg(long, value_name = "URL")]
+    pub prometheus: Option<String>,
     /// The folder to write to [default: $ARTIFACT_DIR, $ARTIFACTS, or a new one under artifacts/]
     #[arg(long, value_name = "DIR")]
     pub artifacts: Option<PathBuf>,
@@ -51,7 +55,13 @@ impl JudgingArgs {
         RuleFiles { added: self.rules.clone(), only: self.only_rules.clone() }
     }
 
-    pub fn spec(self, settings: VariableArgs) -> JudgingSpec {
+    /// `--prometheus` as the variable that it stands for.
+    pub fn setting(&self) -> Option<(String, String)> {
+        self.prometheus.clone().map(|url| (PrometheusChoice::VARIABLE.into(), url))
+    }
+
+    pub fn spec(self, mut settings: VariableArgs) -> JudgingSpec {
+        settings.pairs.extend(self.setting());
         JudgingSpec { rules: self.files(), settings: settings.pairs, artifacts: self.artifacts }
     }
 }

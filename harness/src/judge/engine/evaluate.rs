@@ -13,7 +13,7 @@ use crate::{
         error::Undecided,
         tracker::Observation,
     },
-    model::HumanDuration,
+    model::{HumanDuration, kinds},
     rules::{Check, Expr, Severity},
 };
 
@@ -131,7 +131,8 @@ impl Judge {
         if rule.spec.on_change.is_some() {
             scope.set("oldSelf", projection.cel_value(old));
         }
-        let at_baseline = matches!(occasion, Occasion::Baseline);
+        // An alert is first seen whenever Prometheus is next read, so only its own time can date it.
+        let at_baseline = matches!(occasion, Occasion::Baseline) || *object.kind() == kinds::ALERT;
         let timed = !matches!(rule.check, Check::Events { .. } | Check::AtEnd(_));
         if rule_state.guard_comes_first
             && !expired
@@ -197,6 +198,12 @@ impl Judge {
             }
         };
 
+        if let Some(ignore_if) = &rule.ignore_if {
+            scope.set("onset", cel_value(&context.onset(home, since)));
+            if ignore_if.holds(&scope)? {
+                return Ok(None);
+            }
+        }
         let mut message =
             wording::message(rule, test, &scope, HumanDuration::between(since, context.now));
         if log.loosely_ordered {

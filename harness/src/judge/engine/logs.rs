@@ -9,6 +9,7 @@ use crate::{
     journal::{Fields, Object},
     judge::Trigger,
     model::{ClusterName, ObjectRef, kinds},
+    rules::Check,
 };
 
 /// How many earlier matches a rule can look back on.
@@ -24,7 +25,7 @@ impl Judge {
             rule_state.exercised |= rule.spec.target.matches(&at)
                 && role.is_some_and(|role| rule.query.selection.covers(role))
                 && rule.guard.is_none()
-                && rule_state.judges_changes();
+                && (rule_state.judges_changes() || matches!(rule.check, Check::AtEnd(_)));
         }
     }
 
@@ -60,6 +61,8 @@ impl Judge {
                 "metadata": {"name": source},
                 "line": line,
                 "match": groups,
+                "count": old.as_ref().map_or(0, |old| old.number("count")) + 1,
+                "since": self.context.first_read(cluster),
                 "earlier": earlier[earlier.len().saturating_sub(EARLIER_MATCHES)..],
             });
             let Ok(object) = Object::new(log).map(Arc::new) else { continue };

@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
+use chrono::TimeDelta;
+
 use super::state::{Judge, Occasion, Sink, StateKey};
 use crate::{
+    journal::{Fields, Object},
     judge::tracker::Timer,
-    model::{ClusterName, HumanDuration, ObjectRef, Time},
+    model::{ClusterName, HumanDuration, ObjectRef, Time, kinds},
     rules::RuleName,
 };
 
@@ -61,6 +64,26 @@ impl Judge {
             self.evaluate(&key, Occasion::Expired { since: timer.since, early: timer.early }, sink);
         }
         self.trigger = None;
+    }
+
+    /// Lets the time pass that lies between two samples of a metric's history. They arrive together
+    /// after an outage, each with how late it is.
+    pub(super) fn hasten_timers(&mut self, cluster: &ClusterName, sample: &Object) {
+        if *sample.kind() != kinds::METRIC {
+            return;
+        }
+        let at = sample.reference(cluster);
+        let Some(last) = self.context.world.get(&at) else { return };
+        let passed = last.number("lateMilliseconds") - sample.number("lateMilliseconds");
+        let passed = TimeDelta::milliseconds(passed.max(0));
+        for key in self.timed.iter().filter(|key| key.object == at) {
+            let state = self.objects.get_mut(key);
+            for timer in state.into_iter().flat_map(|state| &mut state.tracker.timers) {
+                timer.since -= passed;
+                timer.deadline -= passed;
+                self.earliest = self.earliest.min(timer.deadline);
+            }
+        }
     }
 
     /// Gives what broke during the run a little longer to recover, now that a step has ended. A

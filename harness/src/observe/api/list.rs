@@ -113,6 +113,25 @@ impl Api {
         self.watch(&resource, self.revision(&resource).await?).await.map(drop)
     }
 
+    /// The objects of a kind at one API version exactly as stored, secrets and all, or none if that is
+    /// not served. They must not reach the journal.
+    pub async fn list_raw(
+        &self,
+        api_version: &str,
+        kind: &str,
+        selector: &str,
+    ) -> Result<Vec<Json>, ApiError> {
+        let manifest = serde_json::json!({"apiVersion": api_version, "kind": kind});
+        let Some(resource) = self.resource_of(&manifest).await? else { return Ok(Vec::new()) };
+        let mut items =
+            self.pages(&resource, "", &[("labelSelector", selector)], false).await?.items;
+        for item in &mut items {
+            item["apiVersion"] = api_version.into();
+            item["kind"] = kind.into();
+        }
+        Ok(items)
+    }
+
     /// The objects of the same kind as one, in its version if that is still served.
     pub async fn list_like(
         &self,

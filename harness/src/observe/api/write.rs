@@ -53,6 +53,13 @@ impl Api {
         Self::expect_object(&resource, self.write(Method::POST, &url, JSON, manifest).await?)
     }
 
+    /// Has a service account issued a token that lasts an hour. Nothing is stored.
+    pub async fn request_token(&self, namespace: &str, account: &str) -> Result<String, ApiError> {
+        let url = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+        let request = json!({"spec": {"expirationSeconds": 3600}});
+        Ok(self.write(Method::POST, &url, JSON, &request).await?.text("status.token").to_owned())
+    }
+
     /// Where a manifest's object would be, or `None` if its kind and version are not served.
     pub async fn place(
         &self,

@@ -41,6 +41,8 @@ pub enum FileType {
     Log,
     /// A must-gather's record of when it ran.
     Timestamp,
+    /// The metrics in an Insights archive, among which an old one has its alerts.
+    Metrics,
     /// Anything else, which is read only if it begins as objects do.
     Unknown,
 }
@@ -68,6 +70,7 @@ impl FileType {
                 Self::Log
             }
             _ if name == "timestamp" => Self::Timestamp,
+            _ if label.ends_with("config/metrics") => Self::Metrics,
             _ => Self::Unknown,
         }
     }

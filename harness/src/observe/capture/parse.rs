@@ -14,7 +14,11 @@ use crate::{
         json::{Builder, Omissions},
         kinds, parse_time, yaml,
     },
-    observe::redact::redact,
+    observe::{
+        redact::redact,
+        removed_apis::{self, ApiUse},
+        series::Alert,
+    },
 };
 
 /// One change in a stream, with its time of arrival if that was recorded.
@@ -30,6 +34,7 @@ pub struct ParsedFile {
     /// The state of things: listed objects, and a stream's leading ADDED events.
     pub objects: Vec<Arc<Object>>,
     pub events: Vec<WatchEvent>,
+    pub uses: Vec<ApiUse>,
     /// When a stream began.
     pub opened: Option<Time>,
     pub server: Option<String>,
@@ -99,9 +104,15 @@ fn kind_by_shape(object: &Json) -> Option<GroupKind> {
     shapes.into_iter().find(|(path, _)| !object.at(path).is_null()).map(|(_, kind)| kind)
 }
 
-/// Makes a redacted object of some JSON. `list` is the list that holds it, whose items may not say
-/// what they are.
-fn object(mut json: Json, list: &Json) -> Option<Arc<Object>> {
+/// Makes a redacted object of some JSON, and adds the uses of removed APIs that redaction would hide.
+fn object(json: Json, list: &Json, uses: &mut Vec<ApiUse>) -> Option<Arc<Object>> {
+    let json = typed(json, list)?;
+    uses.extend(removed_apis::in_object(&json));
+    finished(json)
+}
+
+/// Gives an object its kind. `list` is the list that holds it, whose items may not say what they are.
+fn typed(mut json: Json, list: &Json) -> Option<Json> {
     json.get("metadata")?;
     if json.text("kind").is_empty() {
         if let Some(kind) = list.text("kind").strip_suffix("List").filter(|kind| !kind.is_empty()) {
@@ -113,6 +124,11 @@ fn object(mut json: Json, list: &Json) -> Option<Arc<Object>> {
             json["kind"] = (*kind.kind).into();
         }
     }
+    Some(json)
+}
+
+/// Mends what other tools do to an object, and redacts it.
+fn finished(mut json: Json) -> Option<Arc<Object>> {
     // YAML that has been through another tool may have lost the quotes around `True`.
     if let Some(Json::List(conditions)) =
         json.get_mut("status").and_then(|status| status.get_mut("conditions"))
@@ -192,6 +208,18 @@ impl ParsedFile {
             parsed.damage.push(start.map_or(empty, Damage::NoObjects));
         }
         parsed
+    }
+
+    /// Reads the alerts among the metrics of an old Insights archive.
+    pub fn of_metrics(bytes: &[u8]) -> Self {
+        let mut parsed = Self::default();
+        parsed.take_alerts(&Alert::in_metrics(&String::from_utf8_lossy(bytes)));
+        parsed
+    }
+
+    fn take_alerts(&mut self, alerts: &[Alert]) {
+        self.has_objects = true;
+        self.objects.extend(alerts.iter().filter_map(Alert::object));
     }
 
     /// Takes in each document of a text.
@@ -294,6 +322,10 @@ impl ParsedFile {
             ["info.gitVersion", "serverVersion.gitVersion"].map(|path| document.text(path));
         if let Some(server) = servers.into_iter().find(|version| !version.is_empty()) {
             self.server = Some(server.to_owned());
+        } else if let Some(alerts) =
+            Alert::in_answer(&document).or_else(|| Some(vec![Alert::read(&document)?]))
+        {
+            self.take_alerts(&alerts);
         } else if is_event(&document) {
             self.take_event(document);
         } else if let Some(items) = take_items(&mut document) {
@@ -304,12 +336,13 @@ impl ParsedFile {
                 );
             }
             self.damage.extend(items.is_empty().then_some(Damage::EmptyList));
-            self.objects.extend(items.into_iter().filter_map(|item| object(item, &document)));
+            let uses = &mut self.uses;
+            self.objects.extend(items.into_iter().filter_map(|item| object(item, &document, uses)));
             // `oc` writes a list's kind after its items.
             if document.get("apiVersion").is_some() && document.get("kind").is_none() {
                 self.malformed("its list has no `kind`, so it was cut short".into());
             }
-        } else if let Some(object) = object(document, &Json::Null) {
+        } else if let Some(object) = object(document, &Json::Null, &mut self.uses) {
             self.has_objects = true;
             // Without --output-watch-events, a watch is the same objects over and over.
             let seen = !self.names.insert((
@@ -373,7 +406,7 @@ impl ParsedFile {
                 return self.malformed(why);
             }
         };
-        match object(json, &Json::Null) {
+        match typed(json, &Json::Null).and_then(finished) {
             Some(object)
                 if change == Change::Added && self.events.is_empty() && !self.in_stream =>
             {

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     journal::{Ending, Entry, Event, Header},
     model::{KindRef, Role, Time, yaml},
-    observe::{LogSource, scrub_output},
+    observe::{LogSource, removed_apis::ApiUse, scrub_output},
 };
 
 /// An object that is younger than this may not have been given a status yet.
@@ -159,6 +159,9 @@ impl Capture {
             Contents::Read(bytes) if file_type == FileType::Timestamp => {
                 part.collected = layout::collection_time(&String::from_utf8_lossy(bytes));
             }
+            Contents::Read(bytes) if file_type == FileType::Metrics => {
+                self.take_parsed(ParsedFile::of_metrics(bytes), wanted.scope, &mut part)?;
+            }
             Contents::Read(bytes) => {
                 let mut parsed = ParsedFile::of(bytes);
                 if parsed.is_empty() && layout::holds_errors(label) {
@@ -192,6 +195,7 @@ impl Capture {
         scope: &[KindRef],
         part: &mut CapturedCluster,
     ) -> Result<(), CaptureError> {
+        parsed.objects.extend(parsed.uses.iter().filter_map(ApiUse::object));
         parsed.objects.retain(|object| is_wanted(scope, object));
         parsed.events.retain(|event| is_wanted(scope, &event.object));
         let mut ids = parsed.objects.iter().filter_map(|object| cluster_id(object));

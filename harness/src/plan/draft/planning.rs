@@ -10,7 +10,9 @@ use crate::{
     plan::{
         Context, Flow, Plan, Probing, Problem, Problems, RuleSet,
         document::{Document, File},
-        fields, order, suite, targets,
+        fields, order,
+        ruleset::preflight,
+        suite, targets,
     },
     run::{Goal, Hops},
 };
@@ -58,6 +60,21 @@ impl Draft {
             order::check(&steps, &flow, start.as_ref(), &mut problems);
         }
         let rules = RuleSet::gather(&self.rules, &others, vars, scale, &mut problems);
+        let mut queries: Vec<_> =
+            rules.rules.iter().filter_map(|one| one.rule.metric().ok()?).collect();
+        for (step, metric) in
+            steps.iter().filter_map(|step| Some((step, step.facts.metric.clone()?)))
+        {
+            if queries.iter().any(|other| other.name == metric.name && other.query != metric.query)
+            {
+                let why = format!(
+                    "Metric/{} has another query already; give this one another name",
+                    metric.name
+                );
+                problems.push(step.problem(&[step.key, "for"], why));
+            }
+            queries.push(metric);
+        }
         let written: Vec<_> =
             others.iter().flat_map(|suite| suite::written_steps(&suite.root)).collect();
         let saved = |name: &&str| {
@@ -104,6 +121,10 @@ impl Draft {
             provider: self.provider,
             plain: self.is_plain(),
             targets: Default::default(),
+            checks: preflight::names(
+                self.rules.all().chain(&self.attached).chain(&self.suites).chain(&self.profiles),
+            )
+            .into(),
             probing: Probing::of(&self.vars, scale)?,
             checks_fields: self.parse(fields::SWITCH)?,
             custom: self.custom.clone(),

@@ -14,8 +14,11 @@ use crate::{
         fields,
         variables::{apply_settings, check_declared},
     },
-    rules::{OPTIONAL_CONDITIONS, RuleSpec, Severity, Waiver},
+    rules::{OPTIONAL_CONDITIONS, PreflightSpec, RuleSpec, Severity, Waiver},
 };
+
+/// The name, in place of a file's, of the built-in set that has the standard of OpenShift's own CI.
+pub const STRICT: &str = "strict";
 
 /// The rule files named on the command line.
 #[derive(Clone, Debug, Default)]
@@ -46,6 +49,9 @@ pub struct RulesSpec {
     #[serde(rename = "rules")]
     #[schemars(with = "Option<Vec<RuleSpec>>")]
     _rules: Option<Vec<IgnoredAny>>,
+    #[serde(rename = "preflight")]
+    #[schemars(with = "Option<Vec<PreflightSpec>>")]
+    _preflight: Option<Vec<IgnoredAny>>,
     #[serde(rename = "tune")]
     #[schemars(with = "Option<BTreeMap<String, Tuning>>")]
     _tune: Option<BTreeMap<String, IgnoredAny>>,
@@ -68,6 +74,8 @@ pub struct Tuning {
 #[derive(Clone, Debug)]
 pub struct RuleSources {
     pub built_in: Vec<Document>,
+    /// The built-in sets that were asked for by name.
+    pub sets: Vec<Document>,
     pub given: Vec<Document>,
     /// Whether the given rules replace the built-in ones.
     pub replaced: bool,
@@ -80,7 +88,10 @@ impl RuleSources {
         let mut problems = Problems::default();
         let mut given = Vec::new();
         let mut links_replaced = false;
-        for path in files.only.iter().chain(&files.added) {
+        let is_strict = |path: &&PathBuf| path.as_os_str() == STRICT && !path.is_file();
+        let (strict, paths): (Vec<_>, Vec<_>) =
+            files.only.iter().chain(&files.added).partition(is_strict);
+        for path in paths {
             for document in problems
                 .note(FileKind::Rules.open(&path.to_string_lossy(), None))
                 .unwrap_or_default()
@@ -88,7 +99,9 @@ impl RuleSources {
                 let root = &document.root;
                 if FileKind::Rules.is_kind_of(&document)
                     && root.list("rules").is_empty()
-                    && root.get("tune").or(root.get("waivers")).is_none()
+                    && ["tune", "waivers", "preflight", "vars"]
+                        .iter()
+                        .all(|key| root.get(key).is_none() || (*key == "vars" && strict.is_empty()))
                     && problems.note(document.decode::<RulesSpec>(root, None)).is_some()
                 {
                     problems.push(
@@ -101,7 +114,13 @@ impl RuleSources {
             }
         }
         problems.or(Self {
-            built_in: FileKind::Rules.built_in()?,
+            built_in: [FileKind::Rules.built_in()?, FileKind::Rules.built_in_set("preflight")?]
+                .concat(),
+            sets: if strict.is_empty() {
+                Vec::new()
+            } else {
+                FileKind::Rules.built_in_set(STRICT)?
+            },
             given,
             replaced: !files.only.is_empty(),
             links_replaced,
@@ -114,7 +133,7 @@ impl RuleSources {
             (fields::SWITCH.into(), true.into()),
             (OPTIONAL_CONDITIONS.into(), "".into()),
         ]);
-        for document in &self.built_in {
+        for document in self.shipped() {
             vars.extend(document.vars()?);
         }
         Ok(vars)
@@ -135,7 +154,12 @@ impl RuleSources {
         Ok(vars)
     }
 
+    /// The documents that come with uplevel.
+    pub fn shipped(&self) -> impl Iterator<Item = &Document> {
+        self.built_in.iter().chain(&self.sets)
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Document> {
-        self.built_in.iter().chain(&self.given)
+        self.shipped().chain(&self.given)
     }
 }

@@ -184,7 +184,9 @@ impl ChartBuilder<'_> {
                         (format!("{} {}", at.kind, at.name), Some(at))
                     }
                     LaneSubject::Object(at)
-                        if at.kind == kinds::HOST || at.namespace.is_empty() =>
+                        if at.kind == kinds::HOST
+                            || at.kind == kinds::ALERT
+                            || at.namespace.is_empty() =>
                     {
                         (at.name.clone(), Some(at))
                     }

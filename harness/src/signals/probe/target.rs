@@ -29,14 +29,22 @@ pub struct ServicePort {
 #[derive(Clone, Debug)]
 pub struct Answer {
     pub within: HumanDuration,
-    pub contains: Option<String>,
+    /// Texts of which the body must have one, if there are any.
+    pub contains: Vec<String>,
+    /// Further certificates to trust, in PEM.
+    pub authorities: Option<String>,
     /// Whether any certificate will do.
     pub insecure: bool,
 }
 
 impl Default for Answer {
     fn default() -> Self {
-        Self { within: HumanDuration::seconds(10), contains: None, insecure: false }
+        Self {
+            within: HumanDuration::seconds(10),
+            contains: Vec::new(),
+            authorities: None,
+            insecure: false,
+        }
     }
 }
 
@@ -47,6 +55,8 @@ pub enum TargetError {
     AmbiguousPort(Vec<String>),
     #[error("{url}: {why}")]
     BadAddress { url: String, why: String },
+    #[error("no router has admitted it")]
+    NotAdmitted,
     #[error("no node has an address")]
     NoNode,
     #[error(transparent)]
@@ -98,6 +108,9 @@ fn clients(answer: &Answer, direct: bool) -> Result<[reqwest::Client; 2], Target
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .tls_danger_accept_invalid_certs(answer.insecure);
+        let pem = answer.authorities.as_deref().unwrap_or_default();
+        let builder =
+            builder.tls_certs_merge(reqwest::Certificate::from_pem_bundle(pem.as_bytes())?);
         let builder = if direct { builder.no_proxy() } else { builder };
         builder.build()
     };
@@ -115,7 +128,7 @@ impl Target {
         Self::api(api, if denied { "/version" } else { API_PATH }, Answer::default())
     }
 
-    fn api(api: &Api, path: &str, answer: Answer) -> Self {
+    pub(super) fn api(api: &Api, path: &str, answer: Answer) -> Self {
         let way = Way::Api([api.apart(), api.apart()], path.to_owned());
         Self { description: format!("{}{path}", api.server()), way: way.into(), answer }
     }
@@ -124,6 +137,26 @@ impl Target {
         let local = matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
         let way = Way::Url(clients(&answer, local)?, url.to_string());
         Ok(Self { description: scrub_text(url.as_str()).into_owned(), way: way.into(), answer })
+    }
+
+    /// A Route, at the first router that has admitted it.
+    pub async fn route(
+        api: &Api,
+        namespace: &str,
+        name: &str,
+        path: &str,
+        mut answer: Answer,
+    ) -> Result<Self, TargetError> {
+        let urls = api.route_urls(namespace, name).await?;
+        let url = format!("{}{path}", urls.first().ok_or(TargetError::NotAdmitted)?);
+        if !answer.insecure {
+            answer.authorities = api.ingress_authorities().await;
+        }
+        let parsed = reqwest::Url::parse(&url);
+        Self::url(
+            &parsed.map_err(|why| TargetError::BadAddress { url, why: why.to_string() })?,
+            answer,
+        )
     }
 
     /// A Service. It goes in as the Service's users do: by its load balancer, or else its node port. Only a
@@ -188,7 +221,8 @@ impl Target {
             tokio::time::timeout(self.answer.within.duration(), self.fetch(connection))
                 .await
                 .map_err(|_| TargetError::TimedOut(self.answer.within))??;
-        match &self.answer.contains {
+        let holds = |text: &String| String::from_utf8_lossy(&body).contains(text);
+        match &self.answer.contains[..] {
             // It is this run's credentials that failed, and the next request has fresh ones.
             _ if status == http::StatusCode::UNAUTHORIZED && matches!(*self.way, Way::Api(..)) => {
                 Ok(())
@@ -196,8 +230,8 @@ impl Target {
             _ if !(status.is_success() || status.is_redirection()) => {
                 Err(TargetError::Status(status))
             }
-            Some(text) if !String::from_utf8_lossy(&body).contains(text) => {
-                Err(TargetError::Lacks(text.clone()))
+            texts @ [first, ..] if !texts.iter().any(holds) => {
+                Err(TargetError::Lacks(first.clone()))
             }
             _ => Ok(()),
         }

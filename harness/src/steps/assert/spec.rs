@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 
 use crate::{
     journal::Fields,
-    model::{GroupKind, Role, Selector, kinds},
+    model::{GroupKind, HumanDuration, Role, Selector, kinds},
     plan::{Checked, Context, Either, Manifest, SpecError, Words, refuse},
-    rules::{Assertion, BindingSpec, Count, Query, Source, Target},
+    rules::{Assertion, BindingSpec, Count, MetricQuery, Query, Source, Target},
     steps::snapshot::Unchanged,
 };
 
@@ -24,6 +24,10 @@ pub struct LookSpec {
     target: Option<Target>,
     namespace: Option<String>,
     selector: Option<Selector>,
+    /// With `for: Metric/NAME`, the PromQL query whose series are the objects.
+    query: Option<String>,
+    /// How often that query is made.
+    every: Option<HumanDuration>,
     #[serde(default)]
     with: IndexMap<String, BindingSpec>,
     #[serde(default, rename = "let")]
@@ -92,7 +96,12 @@ impl LookSpec {
             || self.count.is_some()
             || self.absent.is_some();
         let selects = self.target.is_some() || self.selector.is_some() || self.namespace.is_some();
-        tests || selects || !self.with.is_empty() || !self.lets.is_empty()
+        tests
+            || selects
+            || self.query.is_some()
+            || self.every.is_some()
+            || !self.with.is_empty()
+            || !self.lets.is_empty()
     }
 
     fn count(&self) -> Checked<Count> {
@@ -131,6 +140,7 @@ impl LookSpec {
         let Some(target) = self.target.or_else(|| named_by(matches.as_ref()?)) else {
             return refuse(&[], "the key `for` is missing; add the kind to look at");
         };
+        let metric = MetricQuery::of(&target, self.query.as_ref(), self.every)?;
         let selection =
             cx.select(&target, self.cluster, self.namespace.as_ref(), self.selector.as_ref())?;
         let query = Query::compile(selection, &self.with, &self.lets, &[], &cx.vars)?;
@@ -169,6 +179,7 @@ impl LookSpec {
         }
         Ok(Assertion {
             query,
+            metric,
             that,
             matches: matches.map(Into::into),
             count,

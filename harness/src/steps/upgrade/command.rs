@@ -6,12 +6,12 @@ use serde_json::json;
 use super::{preflight, spec::UpgradeSpec};
 use crate::{
     drivers::{self, Driver, Outlook, command},
-    journal::{Action, Event, Missing, Seen, View},
+    journal::{Action, Event, Missing, PreflightFinding, Seen, View},
     model::{Release, Role, Version},
     plan::{Checked, Context, NewStep, UPGRADE_TIMEOUT, refuse},
     run::{
-        Detached, Goal, NodeGroup, Outputs, PreflightFinding, Program, Progress, ReadCx, Step,
-        StepCx, StepError, StepFacts, StepFuture, Subject, UpgradeRequest,
+        Detached, Goal, NodeGroup, Outputs, Program, Progress, ReadCx, Step, StepCx, StepError,
+        StepFacts, StepFuture, Subject, UpgradeRequest,
     },
     steps::words,
 };
@@ -79,10 +79,7 @@ impl Step for CommandUpgrade {
         async move {
             let driver = self.driver(cx)?;
             let outlook = self.outlook(&*driver, cx).await?;
-            Ok(preflight::effects(
-                driver.blockers(View::of(&cx.world()), &outlook),
-                &self.request.allow,
-            ))
+            preflight::preview_of(&*driver, &outlook, &self.request, cx).await
         }
         .boxed_local()
     }

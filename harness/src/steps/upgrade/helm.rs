@@ -12,13 +12,13 @@ use crate::{
         helm::{Helm, Revision, Status, deprecations, error_in},
         rollout::await_rollouts,
     },
-    journal::{Action, Event, Fields, Missing, Object, PreflightCheck},
+    journal::{Action, Event, Fields, Missing, Object, PreflightCheck, PreflightFinding},
     model::{ClusterName, HumanDuration, ObjectRef, Release, Version, kinds},
     plan::{Checked, Context, NewStep, UPGRADE_TIMEOUT, refuse},
     rules::Source,
     run::{
-        Cause, Containers, Detached, Outputs, PreflightFinding, Program, ReadCx, Reads, Step,
-        StepCx, StepError, StepFacts, StepFuture,
+        Cause, Containers, Detached, Outputs, Program, ReadCx, Reads, Step, StepCx, StepError,
+        StepFacts, StepFuture,
     },
     steps::words,
 };
@@ -147,11 +147,11 @@ impl HelmUpgrade {
     fn blockers(&self, latest: Option<&Revision>, cx: ReadCx) -> Vec<Concern> {
         let concern = |latest: &Revision| {
             let (check, weight) = match latest.status {
-                Status::Pending => (PreflightCheck::UpdateRunning, Weight::Blocks),
-                Status::Failed => (PreflightCheck::Failing, Weight::Warns),
+                Status::Pending => (PreflightCheck::UPDATE_RUNNING, Weight::Blocks),
+                Status::Failed => (PreflightCheck::FAILING, Weight::Warns),
                 Status::Deployed | Status::Inactive => return None,
             };
-            Some(Concern { check, weight, missing: self.missing(latest.describe(), cx) })
+            Some(Concern::new(check, weight, self.missing(latest.describe(), cx)))
         };
         latest.and_then(concern).into_iter().collect()
     }
@@ -229,14 +229,16 @@ impl HelmUpgrade {
     }
 
     async fn check_crds(&self, cx: &StepCx<'_>) -> Result<(), StepError> {
-        let check = PreflightCheck::StaleCrds;
+        let check = PreflightCheck::STALE_CRDS;
         let stale = self.helm.stale_crds(**cx).await;
         if self.allow.contains(&check) {
             let concerns = stale.into_iter().flatten().map(|missing| Event::Concern {
                 step: cx.id,
-                check,
+                check: check.clone(),
                 allowed: true,
                 missing,
+                fails: false,
+                remedy: None,
             });
             concerns.for_each(|concern| cx.session.recorder.append(concern));
             return Ok(());

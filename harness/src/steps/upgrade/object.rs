@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use super::{preflight, spec::UpgradeSpec};
 use crate::{
     drivers::target::TargetDriver,
-    journal::{Action, PreflightCheck, Vars, View},
+    journal::{Action, PreflightCheck, PreflightFinding, Vars, View},
     model::{ClusterName, GroupKind, HumanDuration, ObjectRef, Release, Role},
     plan::{Checked, Context, NewStep, SpecError, UPGRADE_TIMEOUT, refuse},
     rules::{Target, TargetSpec, UpgradeTarget},
     run::{
-        CATCH_UP_TIMEOUT, Detached, Outputs, PreflightFinding, Program, ReadCx, Step, StepCx,
-        StepError, StepFacts, StepFuture,
+        CATCH_UP_TIMEOUT, Detached, Outputs, Program, ReadCx, Step, StepCx, StepError, StepFacts,
+        StepFuture,
     },
     steps::words,
 };

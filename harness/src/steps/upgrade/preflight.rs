@@ -3,12 +3,11 @@
 use std::cell::RefCell;
 
 use crate::{
-    drivers::{Concern, Driver, Outlook, Weight, resolve},
-    journal::{Event, Missing, PreflightCheck, StepVerdict, Unseen, View, World},
+    drivers::{Concern, Driver, Outlook, Preflight, Weight, resolve},
+    journal::{Event, Missing, PreflightCheck, PreflightFinding, StepVerdict, Unseen, View, World},
     model::HumanDuration,
     run::{
-        Cause, PreflightEffect, PreflightFinding, Progress, ReadCx, Reads, StepCx, StepError,
-        UpgradeRequest, outline, retry_briefly,
+        Cause, Progress, ReadCx, Reads, StepCx, StepError, UpgradeRequest, outline, retry_briefly,
     },
 };
 
@@ -23,11 +22,20 @@ pub async fn check(
     request: &UpgradeRequest,
     cx: &StepCx<'_>,
 ) -> Result<(), StepError> {
-    let reads = Readable::find(driver, outlook, **cx).await.reads;
+    let preflight = ready(outlook, **cx).await;
+    let reads = Readable::find(&preflight, driver, outlook, **cx).await.reads;
     let default = default_target(driver, request, **cx);
-    let blockers =
-        |view: View| driver.blockers(view, outlook).into_iter().chain(default.clone()).collect();
+    let blockers = |view: View| {
+        let found = preflight.check(driver, view, outlook, cx.session.recorder.now()).concerns;
+        found.into_iter().chain(default.clone()).collect()
+    };
     decide(&reads, blockers, &request.allow, cx).await
+}
+
+/// The run's preflight rules, once the journal holds what only they read.
+async fn ready(outlook: &Outlook, cx: ReadCx<'_>) -> Preflight {
+    cx.observers.prepare_upgrade(outlook.minors() > Some(0)).await;
+    Preflight::new(&cx.inventory.preflight, &cx.inventory.vars)
 }
 
 /// The same for any checks, which read these kinds.
@@ -37,8 +45,9 @@ pub async fn decide(
     allow: &[PreflightCheck],
     cx: &StepCx<'_>,
 ) -> Result<(), StepError> {
-    let stops =
-        |concern: &Concern| concern.weight != Weight::Warns && !allow.contains(&concern.check);
+    let stops = |concern: &Concern| {
+        !matches!(concern.weight, Weight::Warns | Weight::Fails) && !allow.contains(&concern.check)
+    };
     let found = RefCell::new(Vec::new());
     // The end of the last step brought the latest state up to date, so no fresh read is needed.
     let test = |view: View| {
@@ -52,9 +61,11 @@ pub async fn decide(
         _ => {}
     }
     let (blockers, others): (Vec<_>, Vec<_>) = found.take().into_iter().partition(stops);
-    for Concern { check, weight, missing } in others {
-        let allowed = weight != Weight::Warns;
-        cx.session.recorder.append(Event::Concern { step: cx.id, check, allowed, missing });
+    for Concern { check, weight, missing, remedy } in others {
+        let allowed = weight != Weight::Warns && allow.contains(&check);
+        let fails = weight == Weight::Fails && !allowed;
+        let concern = Event::Concern { step: cx.id, check, allowed, missing, fails, remedy };
+        cx.session.recorder.append(concern);
     }
     stop(blockers, cx.vars.contains_key("allow")).map_or(Ok(()), Err)
 }
@@ -67,9 +78,23 @@ pub async fn preview(
 ) -> Result<Vec<PreflightFinding>, StepError> {
     let release = resolve(driver, &request.goal, cx.inventory, View::of(&cx.world())).ok();
     let outlook = driver.outlook_for(request, release, cx).await?;
-    let world = Readable::find(driver, &outlook, cx).await.world;
-    let concerns = driver.blockers(View::of(&world), &outlook).into_iter();
-    Ok(effects(concerns.chain(default_target(driver, request, cx)), &request.allow))
+    preview_of(driver, &outlook, request, cx).await
+}
+
+/// The same, given the outlook.
+pub async fn preview_of(
+    driver: &dyn Driver,
+    outlook: &Outlook,
+    request: &UpgradeRequest,
+    cx: ReadCx<'_>,
+) -> Result<Vec<PreflightFinding>, StepError> {
+    let preflight = ready(outlook, cx).await;
+    let world = Readable::find(&preflight, driver, outlook, cx).await.world;
+    let checked = preflight.check(driver, View::of(&world), outlook, cx.session.recorder.now());
+    Ok(effects(
+        checked.concerns.into_iter().chain(default_target(driver, request, cx)),
+        &request.allow,
+    ))
 }
 
 /// What each concern would do to a step that allows these checks.
@@ -77,16 +102,7 @@ pub fn effects(
     concerns: impl IntoIterator<Item = Concern>,
     allow: &[PreflightCheck],
 ) -> Vec<PreflightFinding> {
-    let finding = |Concern { check, weight, missing }| {
-        let effect = match weight {
-            Weight::Warns => PreflightEffect::Warns,
-            _ if allow.contains(&check) => PreflightEffect::Allowed,
-            Weight::Unseen(_) => PreflightEffect::Unseen,
-            Weight::Blocks | Weight::BlocksForNow => PreflightEffect::Blocks,
-        };
-        PreflightFinding { check, effect, missing }
-    };
-    concerns.into_iter().map(finding).collect()
+    concerns.into_iter().map(|concern| concern.finding(allow)).collect()
 }
 
 /// Warns, at a run's first upgrade, of a target that the user did not choose.
@@ -97,7 +113,7 @@ fn default_target(driver: &dyn Driver, request: &UpgradeRequest, cx: ReadCx) -> 
         "goes to {goal} only because the built-in profile says so; choose a release with --to"
     );
     let missing = Missing { object: driver.object().clone(), what };
-    Some(Concern { check: PreflightCheck::DefaultTarget, weight: Weight::Warns, missing })
+    Some(Concern::new(PreflightCheck::DEFAULT_TARGET, Weight::Warns, missing))
 }
 
 /// Whether the blockers are worth waiting for: some may clear, and none is there to stay.
@@ -118,18 +134,25 @@ struct Readable {
 }
 
 impl Readable {
-    async fn find(driver: &dyn Driver, outlook: &Outlook, cx: ReadCx<'_>) -> Self {
+    async fn find(
+        preflight: &Preflight,
+        driver: &dyn Driver,
+        outlook: &Outlook,
+        cx: ReadCx<'_>,
+    ) -> Self {
         let mut listable = Reads::new();
         let mut tried = Reads::new();
         let mut world = cx.world();
         loop {
-            let concerns = driver.blockers(View::of(&world), outlook).into_iter();
-            let mut denied = concerns.filter_map(|concern| match concern.weight {
-                Weight::Unseen(Unseen::Denied { cluster, kind, .. }) => {
-                    Some((cx.inventory.role(&cluster), (&kind).into()))
-                }
-                _ => None,
-            });
+            let checked =
+                preflight.check(driver, View::of(&world), outlook, cx.session.recorder.now());
+            let mut denied =
+                checked.concerns.into_iter().filter_map(|concern| match concern.weight {
+                    Weight::Unseen(Some(Unseen::Denied { cluster, kind, .. })) => {
+                        Some((cx.inventory.role(&cluster), (&kind).into()))
+                    }
+                    _ => None,
+                });
             let Some(read) = denied.find(|read| !tried.contains(read)) else {
                 return Self { reads: [driver.reads(), listable].concat(), world };
             };
@@ -162,7 +185,7 @@ fn stop(mut blockers: Vec<Concern>, settable: bool) -> Option<StepError> {
         return (!unseen.is_empty()).then(|| StepError::inconclusive(why));
     }
     // An unhealthy operator may have a cause beneath it; the other blockers are their own.
-    let deeper = blockers.iter().any(|one| one.check == PreflightCheck::UnhealthyOperators);
+    let deeper = blockers.iter().any(|one| one.check == PreflightCheck::UNHEALTHY_OPERATORS);
     let error = StepError::failed(format!("preflight stopped it, and {remedy}"), missing(blockers));
     Some(error.caused_by(if deeper { Cause::Unknown } else { Cause::Missing }))
 }
@@ -175,7 +198,7 @@ mod tests {
     use crate::model::{ObjectRef, kinds};
 
     fn unseen() -> Weight {
-        Weight::Unseen(Unseen::NotRecorded { cluster: "hub".into(), kind: kinds::BUDGET })
+        Weight::Unseen(Some(Unseen::NotRecorded { cluster: "hub".into(), kind: kinds::BUDGET }))
     }
 
     #[rstest]
@@ -191,8 +214,7 @@ mod tests {
     ) {
         let object = ObjectRef::new(&"hub".into(), &kinds::NODE, "", "a");
         let missing = Missing { object, what: "is in the way".into() };
-        let concern =
-            |weight| Concern { check: PreflightCheck::Budgets, weight, missing: missing.clone() };
+        let concern = |weight| Concern::new("budgets".into(), weight, missing.clone());
         let blockers: Vec<_> = weights.into_iter().map(concern).collect();
         assert_eq!(progress(blockers.iter()) != Progress::Done, waits);
         assert_eq!(stop(blockers, false).map(|error| error.verdict), verdict);
