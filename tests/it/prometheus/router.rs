@@ -50,10 +50,13 @@ fn serve(
 }
 
 impl Router {
+    // ring lacks post-quantum key exchange, but it is what uplevel itself uses.
+    #[allow(deprecated)]
     pub fn start(prometheus: u16) -> Self {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-        let config = ServerConfig::builder_with_provider(uplevel::model::tls::provider());
+        let config =
+            ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
         let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let config =
             Arc::new(config.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap());
