@@ -264,6 +264,7 @@ preflight:
     with:
       pods: { kind: Pod, namespace: self.metadata.namespace, selector: "self.?spec.selector" }
       budgets: { kind: PodDisruptionBudget, namespace: self.metadata.namespace }
+      hosted: { kind: HostedCluster }
     let:
       placed: pods.filter(p, p.?status.phase.orValue('') == 'Running' && has(p.spec.nodeName))
       hosts: placed.map(p, p.spec.nodeName).distinct()
@@ -273,7 +274,8 @@ preflight:
           + (placed[0].spec.?containers.orValue([]).exists(c, has(c.readinessProbe)) ? [] : ['has no readiness probe'])
     if: >-
       !self.metadata.namespace.matches(vars.platformNamespaces) && self.metadata.namespace != 'local-path-storage'
-      && self.label('hypershift.openshift.io/managed-by') == '' && hosts.exists(node, node in drained)
+      && !hosted.exists(h, self.metadata.namespace == h.metadata.namespace + '-' + h.metadata.name.replace('.', '-'))
+      && hosts.exists(node, node in drained)
     require: size(lacks) == 0
     severity: warning
     optional: true

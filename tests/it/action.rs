@@ -144,3 +144,26 @@ fn only_a_signal_is_an_interrupt(home: Home, #[case] code: u8, #[case] verdict: 
     let outputs = outputs(&home, &home.path("bin"), &[("PROFILE", "kind")], "");
     assert!(outputs.ends_with(&format!("verdict={verdict}\n")), "{outputs}");
 }
+
+#[rstest]
+#[case::worse("base", "1", "comparison=failed\nverdict=failed\n")]
+#[case::no_worse("base", "0", "comparison=passed\nverdict=passed\n")]
+#[case::the_first_night("absent", "1", "\nverdict=passed\n")]
+fn a_baseline_can_fail_a_run_that_passed(
+    home: Home,
+    #[case] baseline: &str,
+    #[case] code: &str,
+    #[case] ending: &str,
+) {
+    home.write("base/result.json", "{}");
+    home.write("tmp/.keep", "");
+    home.write(
+        "bin/uplevel",
+        "#!/bin/sh\n[ $1 = e2e ] || { [ \"$3 $5\" = '--state base' ] && exit $CODE; }",
+    );
+    duct::cmd!("chmod", "+x", home.path("bin/uplevel")).run().unwrap();
+    let inputs =
+        [("PROFILE", "kind"), ("BASELINE", baseline), ("BASELINE_ARGS", "--state"), ("CODE", code)];
+    let outputs = outputs(&home, &home.path("bin"), &inputs, "");
+    assert!(outputs.ends_with(ending), "{outputs}");
+}

@@ -3,6 +3,7 @@
 mod action;
 mod captures;
 mod causes;
+mod compare;
 mod docs;
 #[cfg(target_os = "linux")]
 mod egress;

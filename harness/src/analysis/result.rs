@@ -10,8 +10,10 @@ use super::{
     cluster::ClusterSummary,
     finding::{self, Reported},
     request::SentRequest,
+    state_changes::StateChange,
     status::ClusterStatus,
     timeline::{Period, Timeline},
+    timing::Timing,
     verdict::Verdict,
 };
 use crate::{
@@ -64,6 +66,12 @@ pub struct Report {
     /// The writes that the clusters accepted from the run's steps, in order.
     #[serde(default)]
     pub requests: Vec<SentRequest>,
+    /// Where the time went, the longest first. `None` in a result that version 0.1.0 wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timing: Option<Vec<Timing>>,
+    /// What differs between the first state and the last.
+    #[serde(default)]
+    pub changes: Vec<StateChange>,
     #[serde(skip)]
     pub timeline: Timeline,
     #[serde(skip)]

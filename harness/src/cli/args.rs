@@ -2,6 +2,7 @@
 //!
 //! clap takes doc comments in these files for help text, so its structs have none of their own.
 
+mod compare;
 mod e2e;
 mod shared;
 
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use self::compare::CompareArgs;
 pub use self::e2e::{E2eArgs, UpArgs};
 use self::shared::{AccessArgs, JudgingArgs, ValueError, VariableArgs, setting};
 use super::help;
@@ -57,6 +59,9 @@ pub enum CliCommand {
     /// Rebuild the reports of one run, or merge those of several
     #[command(after_help = help::REPORT)]
     Report(ReportArgs),
+    /// Say whether some runs are worse than others: in findings, time, disruption or last state
+    #[command(after_help = help::COMPARE)]
+    Compare(CompareArgs),
     /// Show the suites, profiles, rules and faults that there are
     List {
         /// Only these

@@ -78,3 +78,10 @@ pub const PREFLIGHT: &str = "Examples:
   uplevel preflight --to 4.19.5 --kubeconfig hub.kubeconfig --for HostedCluster/clusters/shop
 
 Exit codes: 0 ready, 1 blocked, 2 bad usage or input, 3 could not tell.";
+
+/// The end of `uplevel compare --help`.
+pub const COMPARE: &str = "Examples:
+  uplevel compare nightly/last-week nightly/this-week
+  uplevel compare --state fresh-install upgraded
+
+Exit codes: 0 no worse, 1 worse, 2 bad usage or input, 3 could not tell.";

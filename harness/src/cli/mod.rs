@@ -118,6 +118,7 @@ async fn dispatch(command: CliCommand, console: &Console) -> JobResult<Verdict> 
         CliCommand::Report(args) => {
             job::reports::run(&args.folders, args.artifacts.as_deref(), console)
         }
+        CliCommand::Compare(args) => job::compare::run(&args.spec(), console),
         CliCommand::Doctor(args) => Ok(doctor::run(&args, console).await),
         CliCommand::Completions { shell } => {
             let mut script = Vec::new();

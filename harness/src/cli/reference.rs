@@ -185,7 +185,12 @@ fn the_manual_s_tables_are_current() {
             ),
         }
     }
-    assert_eq!(tables, 4 + root().join("rules").read_dir().unwrap().count());
+    let files = walkdir::WalkDir::new(root().join("rules")).into_iter().flatten();
+    // The checks of preflight share one table.
+    let has_table = |path: &std::path::Path| {
+        path.is_file() && !path.starts_with(root().join("rules/preflight"))
+    };
+    assert_eq!(tables, 5 + files.filter(|entry| has_table(entry.path())).count());
 }
 
 #[test]

@@ -61,7 +61,7 @@ pub enum Purpose {
     #[default]
     Step,
     /// `uplevel preflight` was asked about a live cluster.
-    Cluster,
+    Live,
     /// It was asked about a capture.
     Capture,
 }

@@ -13,7 +13,7 @@ use self::nodes::{arrived, evictable_pods, in_order, settled};
 use super::{Drained, Driver, DriverKind, Outlook, Unsupported, driver::Pool};
 use crate::{
     journal::{
-        Action, Asked, ClusterView, Fields, Missing, Object, Seen, View,
+        Action, Asked, ClusterView, Event, Fields, Missing, Object, Part, Seen, View,
         relations::{UPGRADING_TO, is_control_plane},
     },
     model::{ObjectRef, Release, Role, Version, kinds},
@@ -161,7 +161,8 @@ impl Pool for Kubeadm {
                 let uid = cx.read(node).await?.uid().to_owned();
                 drain(cx, node).await?;
                 // The machine goes first, or its kubelet would register again.
-                work(cx, node, "its removal", machines.remove_worker(&node.name)).await?;
+                work(cx, node, Part::Delete, "its removal", machines.remove_worker(&node.name))
+                    .await?;
                 cx.writer.delete(node, &uid).await?;
                 cx.writer.record(
                     Action::Scale,
@@ -171,7 +172,13 @@ impl Pool for Kubeadm {
                 );
             }
             for _ in workers.len()..wanted {
-                let name = work(cx, &first, "a new worker's kubeadm join", machines.add_worker());
+                let name = work(
+                    cx,
+                    &first,
+                    Part::Provision,
+                    "a new worker's kubeadm join",
+                    machines.add_worker(),
+                );
                 let node = ObjectRef { name: name.await?, ..first.clone() };
                 cx.writer.record(Action::Scale, &node, 0, json!({"replicas": wanted}));
                 self.until(cx, |hub| arrived(hub, &node.name, None)).await?;
@@ -216,7 +223,7 @@ impl Kubeadm {
     async fn stage(&self, release: &Release, cx: &ReadCx<'_>) -> Result<Version, StepError> {
         let what = format!("the images of {}", release.image);
         let staged = machines(cx)?.stage(&release.image);
-        let version = work(cx, &self.first_node(cx)?, &what, staged).await?;
+        let version = work(cx, &self.first_node(cx)?, Part::Images, &what, staged).await?;
         match &release.version {
             Some(wanted) if *wanted != version => Err(StepError::inconclusive(format!(
                 "{} holds Kubernetes {version}, not {wanted}; correct the image or the version",
@@ -249,15 +256,18 @@ impl Kubeadm {
                 cx.writer.merge(node, &patch).await?;
             }
             cx.writer.record_upgrade(node, 0, patch, release, &request.allow);
-            work(cx, node, "kubeadm upgrade", machines.kubeadm(&node.name, command)).await?;
+            work(cx, node, Part::Kubeadm, "kubeadm upgrade", machines.kubeadm(&node.name, command))
+                .await?;
             let cordoned = cx.read(node).await?.flag("spec.unschedulable");
             // A lone node's pods have nowhere to go.
             if !lone {
                 drain(cx, node).await?;
             }
-            work(cx, node, "its new kubelet", machines.replace_kubelet(&node.name)).await?;
+            work(cx, node, Part::Kubelet, "its new kubelet", machines.replace_kubelet(&node.name))
+                .await?;
             if group == NodeGroup::ControlPlane && machines.has_static_pods() {
-                work(cx, node, "a steady control plane", steady(cx).map(Ok)).await?;
+                work(cx, node, Part::ControlPlane, "a steady control plane", steady(cx).map(Ok))
+                    .await?;
             }
             self.until(cx, |hub| arrived(hub, &node.name, version)).await?;
             // A node that somebody else had cordoned stays so.
@@ -284,12 +294,19 @@ fn machines<'a>(cx: &ReadCx<'a>) -> Result<&'a dyn Machines, StepError> {
 async fn work<T>(
     cx: &ReadCx<'_>,
     node: &ObjectRef,
+    part: Part,
     what: &str,
     work: impl Future<Output = Result<T, MachineError>>,
 ) -> Result<T, StepError> {
     let missing = |what: String| vec![Missing { object: node.clone(), what }];
-    let outcome = cx.supervise(missing(format!("is waiting for {what}")), work).await?;
-    outcome.map_err(|error| match error {
+    // A worker that has yet to join has no name, and its time is not that of another node.
+    let name = if part == Part::Provision { "*" } else { &node.name };
+    let object = ObjectRef { name: name.into(), ..node.clone() };
+    let note = |part| cx.session.recorder.append(Event::Work { object: object.clone(), part });
+    note(Some(part));
+    let outcome = cx.supervise(missing(format!("is waiting for {what}")), work).await;
+    note(None);
+    outcome?.map_err(|error| match error {
         MachineError::Kubeadm(words) => {
             StepError::failed(format!("{what} failed"), missing(words)).caused_by(Cause::Missing)
         }

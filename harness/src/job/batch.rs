@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     path::Path,
     sync::{Mutex, PoisonError},
+    time::Instant,
 };
 
 use anyhow::{Context, anyhow};
@@ -26,6 +27,10 @@ use crate::{
     provider::SandboxOptions,
     report::{Console, Reports},
 };
+
+/// The merged reports are written after each of this many runs. Their cost grows with the batch, so
+/// after that they get a fiftieth of its time.
+const ALWAYS_WRITTEN: usize = 100;
 
 /// One run of the whole batch, whichever shard makes it.
 struct PlannedRun<'a> {
@@ -133,8 +138,16 @@ async fn plan<'a>(
         }
     }
     let runs = planned.iter().map(|run| run.name.clone()).collect();
-    let id = hex::encode(&id.finalize()[..6]);
-    let batch = Batch { id, shard: sharing.shard.unwrap_or(Shard::WHOLE), runs };
+    let command = hex::encode(&id.finalize()[..6]);
+    let started = chrono::Utc::now();
+    let shard = sharing.shard.unwrap_or(Shard::WHOLE);
+    let (id, command) = match &sharing.name {
+        _ if spec.is_dry_run() => (command, None),
+        _ if shard == Shard::WHOLE => (format!("{command}-{:08x}", fastrand::u32(..)), None),
+        Some(name) => (format!("{command}-{name}"), None),
+        None => (format!("{command}-{}", started.format("%Y%m%d")), Some(command)),
+    };
+    let batch = Batch { id, started: Some(started), command, shard, runs };
     Ok(PlannedBatch { batch, runs: planned, profile })
 }
 
@@ -147,6 +160,8 @@ struct BatchRunner<'a> {
     interrupts: &'a Interrupts,
     /// The results so far, by place in the batch.
     ended: Mutex<BTreeMap<usize, Gathered>>,
+    /// When the merged reports may next be written.
+    next_write: Mutex<Instant>,
 }
 
 impl BatchRunner<'_> {
@@ -184,7 +199,12 @@ impl BatchRunner<'_> {
         // So that a job which is killed leaves reports of all that it did.
         let mut ended = self.ended.lock().unwrap_or_else(PoisonError::into_inner);
         ended.insert(index, gather::one_run(&run.name, self.folder));
-        self.merged(&ended).write(self.folder).ok();
+        let mut next_write = self.next_write.lock().unwrap_or_else(PoisonError::into_inner);
+        let began = Instant::now();
+        if ended.len() <= ALWAYS_WRITTEN || began >= *next_write {
+            self.merged(&ended).write(self.folder).ok();
+            *next_write = began + began.elapsed() * 50;
+        }
     }
 
     /// Makes the runs, `jobs` at a time. A run's steps share one thread, so each run at a time gets
@@ -245,6 +265,7 @@ pub async fn run(
         console,
         interrupts,
         ended: Mutex::default(),
+        next_write: Mutex::new(Instant::now()),
     };
     let begin = || {
         runner.merged(&BTreeMap::new()).write(&folder)?;

@@ -1,14 +1,17 @@
 //! Finds the runs under some folders, and those that should be there and are not.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     path::{Component, Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::replay;
+use super::{
+    replay,
+    shards::{self, FoundShard},
+};
 use crate::{
     analysis::{Batch, Gathered, Report},
     journal,
@@ -19,12 +22,6 @@ use crate::{
 pub const REFUSAL_FILE: &str = "refused.txt";
 /// How deep to look for runs. A CI system puts a few folders of its own around each artifact.
 const MAX_DEPTH: usize = 8;
-
-/// One shard's batch.json, and the folder that holds it.
-struct FoundShard {
-    batch: Batch,
-    folder: PathBuf,
-}
 
 /// A run's result or, if it was killed before it had one, what its journal comes to. `None` is
 /// for a folder that is no single run.
@@ -146,30 +143,15 @@ pub fn under(folders: &[PathBuf], output: &Path) -> Result<Gathered> {
             given.display()
         );
     }
-    let mut commands = BTreeMap::<_, Vec<_>>::new();
-    batches.iter().for_each(|one| {
-        commands.entry((&one.batch.id, one.batch.shard.count())).or_default().push(one)
-    });
-    commands.values().for_each(|shards| add_shards(&mut gathered, shards, output));
+    for batch in shards::batches(batches) {
+        gathered.missing.extend(shards::missing(&batch));
+        let mut runs = Vec::new();
+        for FoundShard { batch, folder } in &batch {
+            runs.extend(batch.runs_of(batch.shard).map(|(place, name)| (place, name, folder)));
+        }
+        runs.sort_by_key(|(place, ..)| *place);
+        runs.into_iter()
+            .for_each(|(_, name, folder)| add_planned(&mut gathered, name, folder, output));
+    }
     Ok(gathered)
-}
-
-/// Adds the runs of one batch's shards in the order of the whole batch, and notes the shards
-/// that are missing.
-fn add_shards(gathered: &mut Gathered, shards: &[&FoundShard], output: &Path) {
-    let whole = &shards[0].batch;
-    for absent in
-        whole.shard.siblings().filter(|one| shards.iter().all(|found| found.batch.shard != *one))
-    {
-        let runs: Vec<_> = whole.runs_of(absent).map(|(_, name)| name).collect();
-        gathered.missing.push(format!(
-            "shard {absent} of batch {} is missing, with its runs: {}",
-            whole.id,
-            if runs.is_empty() { "none".into() } else { runs.join(", ") }
-        ));
-    }
-    for (index, name) in whole.runs.iter().enumerate() {
-        let holders = shards.iter().filter(|found| found.batch.shard.holds(index));
-        holders.for_each(|found| add_planned(gathered, name, &found.folder, output));
-    }
 }

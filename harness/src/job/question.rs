@@ -72,7 +72,7 @@ impl<'a> Examiner<'a> {
         now: Time,
     ) -> Result<Readiness> {
         let Question { to, allow, .. } = self.question;
-        let purpose = if apis.is_empty() { Purpose::Capture } else { Purpose::Cluster };
+        let purpose = if apis.is_empty() { Purpose::Capture } else { Purpose::Live };
         let read = async |at: &ObjectRef| {
             let object = match apis.get(&at.cluster) {
                 Some(api) => api.get(at).await.ok(),

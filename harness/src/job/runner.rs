@@ -9,7 +9,10 @@ use futures::{
 };
 use tokio::time::timeout;
 
-use super::turn::{self, GuardError};
+use super::{
+    turn::{self, GuardError},
+    unwatched,
+};
 use crate::{
     drivers,
     journal::{Ending, Event, Facts, StepId, StepVerdict, World},
@@ -100,8 +103,19 @@ impl<'a> Runner<'a> {
     async fn follow_schedule(&mut self) {
         let Self { plan, ref cx, ref mut schedule } = *self;
         let mut running = FuturesUnordered::new();
+        // Whether a step has run since the unwatched kinds were listed.
+        let mut unlisted = false;
+        let list = || timeout(CATCH_UP_TIMEOUT.duration(), unwatched::record(cx));
         loop {
             while let Some((branch, task)) = schedule.next(cx) {
+                if let Task::Run(turn) = &task {
+                    // A `finally` may remove what there is to list.
+                    let tidies =
+                        cx.session.header.steps.get(turn.step.0).is_some_and(|one| one.tidies);
+                    if std::mem::replace(&mut unlisted, !tidies) && tidies {
+                        list().await.ok();
+                    }
+                }
                 let mut task = start(plan, cx, task);
                 // A step that ends at once must do so before its siblings begin, since it stops them.
                 match (&mut task).now_or_never() {
@@ -109,8 +123,11 @@ impl<'a> Runner<'a> {
                     None => running.push(task.map(move |ended| (branch, ended))),
                 }
             }
-            let Some((branch, ended)) = running.next().await else { return };
+            let Some((branch, ended)) = running.next().await else { break };
             complete(plan, schedule, cx, branch, ended).await;
+        }
+        if unlisted {
+            list().await.ok();
         }
     }
 

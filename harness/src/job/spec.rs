@@ -110,6 +110,8 @@ pub struct BatchSpec {
     pub shard: Option<Shard>,
     /// How many runs are made at once.
     pub jobs: u16,
+    /// What the shards of this batch are told, and those of no other.
+    pub name: Option<String>,
 }
 
 /// The way into a cluster that exists, and into its hosted clusters.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Backend, Intent, Memory, Object, Outage, PreflightCheck, Readiness, StepId};
+use super::{Backend, Intent, Memory, Missing, Object, Outage, PreflightCheck, Readiness, StepId};
 use crate::{
     model::{ClusterName, GroupKind, KindRef, ObjectRef, Release, Revision, Role, Time},
     rules::RuleName,
@@ -104,6 +104,11 @@ pub enum Event {
     Intent(Intent),
     /// A write that the API server accepted.
     Request(Request),
+    /// A step began one part of its work on a node or, with no part, ended it.
+    Work { object: ObjectRef, part: Option<Part> },
+    /// The objects of a kind that is not watched, as the steps left them. An empty namespace is for
+    /// a kind that has none.
+    Listed { cluster: ClusterName, kind: GroupKind, namespace: String, objects: Vec<Arc<Object>> },
     /// A step ended.
     StepEnd(StepEnd),
     /// A step was left out, because of an `if`.
@@ -184,6 +189,34 @@ pub enum Action {
     Assert,
 }
 
+/// One part of the work on a node or a Machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Part {
+    /// The release's images are put on the nodes.
+    Images,
+    /// `kubeadm upgrade` runs.
+    Kubeadm,
+    Drain,
+    /// The node takes its new config or OS image.
+    Update,
+    /// The kubelet is replaced.
+    Kubelet,
+    Reboot,
+    /// The static pods come back, and take up their leases.
+    ControlPlane,
+    /// The node is up, and not yet back in service.
+    Ready,
+    Provision,
+    Delete,
+}
+
+impl std::fmt::Display for Part {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// The record of a step's beginning.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -247,19 +280,6 @@ pub enum StepVerdict {
     Interrupted,
     /// The step was not carried out.
     Skipped,
-}
-
-/// A part of "done" that is not there yet.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Missing {
-    pub object: ObjectRef,
-    pub what: String,
-}
-
-impl std::fmt::Display for Missing {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.object, self.what)
-    }
 }
 
 /// How a run ended.

@@ -9,6 +9,7 @@ mod header;
 pub mod hypershift;
 mod location;
 mod memory;
+mod missing;
 mod object;
 mod onset;
 mod preflight;
@@ -21,14 +22,15 @@ mod world;
 pub use backend::{Backend, Connection, Outage, Tally};
 pub use departed::Departed;
 pub use entry::{
-    Access, Action, Change, Ending, Entry, Event, Missing, Request, StepEnd, StepStart, StepVerdict,
+    Access, Action, Change, Ending, Entry, Event, Part, Request, StepEnd, StepStart, StepVerdict,
 };
 pub use facts::{Facts, Phase};
 pub use file::Writer;
 pub use header::{FORMAT, Header, PlannedStep, ProviderKind, RecordedRule};
 pub use location::find;
 pub use memory::{Asked, Intent, Invocation, Memory, Recipe, Task, Vars};
-pub use object::{Condition, Object};
+pub use missing::Missing;
+pub use object::{Condition, Object, REDACTED, is_redacted};
 pub use onset::Onset;
 pub use preflight::{CheckMade, PreflightCheck, PreflightEffect, PreflightFinding, Readiness};
 pub use reader::Reader;

@@ -10,6 +10,14 @@ use crate::{
     rules::{CelValue, Footprint, conventions},
 };
 
+/// What takes a secret's place.
+pub const REDACTED: &str = "redacted";
+
+/// Whether a text holds a secret's stand-in, which is not the same on another machine.
+pub fn is_redacted(text: &str) -> bool {
+    text.split(REDACTED).skip(1).any(|rest| rest.starts_with(':'))
+}
+
 /// The error for JSON that is not a Kubernetes object.
 #[derive(Debug, thiserror::Error)]
 #[error("an object needs `kind` and `metadata.name`")]

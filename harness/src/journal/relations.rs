@@ -7,7 +7,7 @@ use crate::model::{Json, Selector, kinds};
 
 /// The key that names a NodePool: an annotation on Machines (`namespace/name`), and a label on
 /// nodes (`name`).
-const NODE_POOL: &str = "hypershift.openshift.io/nodePool";
+pub const NODE_POOL: &str = "hypershift.openshift.io/nodePool";
 
 /// The annotation on a control-plane node while uplevel upgrades it with kubeadm. It holds the
 /// version that the node is to run.

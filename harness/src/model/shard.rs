@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use super::ParseError;
 
 /// One of several equal shares of a list of runs, written `I/N` and counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shard {
     number: usize,
     count: usize,
@@ -21,10 +21,10 @@ impl Shard {
         self.count
     }
 
-    /// Whether the run at this index is in the share. Runs are dealt out in turn, so that a slow
+    /// The share's places in a list of this length. Runs are dealt out in turn, so that a slow
     /// suite's repeats are spread evenly.
-    pub fn holds(self, index: usize) -> bool {
-        index % self.count + 1 == self.number
+    pub fn places(self, length: usize) -> impl Iterator<Item = usize> {
+        (self.number - 1..length).step_by(self.count)
     }
 
     /// All the shares of the same list, this one included.
@@ -67,9 +67,10 @@ mod tests {
     #[test]
     fn every_run_is_in_exactly_one_shard() {
         for shard in ["1/1", "2/3", "7/7"].map(|text| text.parse::<Shard>().unwrap()) {
-            assert!(
-                (0..50).all(|index| shard.siblings().filter(|one| one.holds(index)).count() == 1)
-            );
+            assert!((0..50).all(|index| {
+                shard.siblings().filter(|one| one.places(50).any(|place| place == index)).count()
+                    == 1
+            }));
         }
         assert!(
             ["0/3", "4/3", "1/0", "3", "-1/2"].iter().all(|text| text.parse::<Shard>().is_err())

@@ -52,6 +52,15 @@ impl HumanDuration {
         }
     }
 
+    /// A number of seconds, rounded to what is worth reading.
+    pub fn about(seconds: f64) -> Self {
+        match seconds {
+            ..0.95 => Self::millis((seconds * 1000.0).round() as u64),
+            ..3600.0 => Self::seconds(seconds.round() as u64),
+            _ => Self::minutes((seconds / 60.0).round() as u64),
+        }
+    }
+
     pub fn duration(self) -> Duration {
         self.0
     }

@@ -56,6 +56,11 @@ pub fn documents(text: &str) -> Result<Vec<Value>, YamlError> {
     stream(text).collect()
 }
 
+/// Reads a file that is built into the program.
+pub fn built_in<T: serde::de::DeserializeOwned>(text: &str) -> T {
+    serde_yaml::from_str(text).expect("the tests read every built-in file")
+}
+
 /// Writes a value as YAML.
 pub fn to_string(value: &impl Serialize) -> String {
     // JSON is YAML too, should the emitter ever refuse.

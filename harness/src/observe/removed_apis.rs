@@ -37,9 +37,8 @@ pub struct Removal {
     pub kinds: Vec<String>,
 }
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    serde_yaml::from_str(include_str!("removed_apis.yaml")).expect("the table is valid")
-});
+static TABLE: LazyLock<Table> =
+    LazyLock::new(|| crate::model::yaml::built_in(include_str!("removed_apis.yaml")));
 
 pub fn removals() -> &'static [Removal] {
     &TABLE.removals

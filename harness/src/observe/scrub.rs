@@ -81,7 +81,7 @@ pub(super) fn is_harmless(value: &str) -> bool {
 }
 
 /// What takes a secret's place.
-pub(super) const MASK: &str = "redacted";
+pub(super) const MASK: &str = crate::journal::REDACTED;
 
 /// The secrets that this process has been handed, which a program may print with no label.
 static KNOWN: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());

@@ -15,14 +15,22 @@ use super::{
     text::{self, Outset},
 };
 use crate::{
-    analysis::{Reported, SentRequest, indicators::indicators, plain},
+    analysis::{
+        Reported, SentRequest,
+        indicators::indicators,
+        plain,
+        timing::{Ongoing, WorkLog},
+    },
     journal::{Access, Change, Entry, Event, Outage, StepId, StepVerdict},
-    model::ObjectRef,
+    model::{HumanDuration, ObjectRef},
     rules::RuleName,
 };
 
 /// The least time between two plain lines about what a step is waiting for.
 const STATUS_INTERVAL: Duration = Duration::from_secs(3);
+
+/// How often such a line is repeated while nothing changes.
+const STATUS_REPEAT: Duration = Duration::from_secs(60);
 
 /// The most lines on what a step was still waiting for when it ended.
 const MOST_MISSING: usize = 30;
@@ -60,6 +68,7 @@ struct ConsoleState {
     shown: BTreeMap<ObjectRef, String>,
     /// How many findings each rule has had.
     found: BTreeMap<RuleName, usize>,
+    work: WorkLog,
 }
 
 impl Console {
@@ -79,6 +88,7 @@ impl Console {
             running: BTreeMap::new(),
             shown: BTreeMap::new(),
             found: BTreeMap::new(),
+            work: WorkLog::default(),
             last_status: (String::new(), started),
         };
         Self { bars, started, verbosity, label: None, state: Arc::new(Mutex::new(state)) }
@@ -168,25 +178,49 @@ impl Console {
         self.say(&format!("      {}", plain(line, 400)));
     }
 
-    /// Shows what is being waited for just now.
+    /// Shows what is being waited for just now, after the work in hand and how long it has taken.
     pub fn status(&self, status: &str) {
         let status = plain(status, 240);
         let mut state = self.state();
+        let (subject, waited) = match state.work.waiting_on() {
+            Some(Ongoing { object, part, since }) => {
+                let part = part.map(|part| format!(" ({part})")).unwrap_or_default();
+                let waited = (chrono::Utc::now() - since).to_std().unwrap_or_default();
+                (plain(&format!("waiting on {object}{part}"), 120), waited)
+            }
+            None => {
+                let step = state.running.values().max().unwrap_or(&self.started);
+                ("waiting".to_owned(), step.elapsed())
+            }
+        };
         let verbose = self.verbosity == Verbosity::Verbose;
         if !self.bars.is_hidden() && !verbose {
             let spinner = state.spinner.get_or_insert_with(|| {
-                let style = ProgressStyle::with_template("{spinner} {wide_msg}")
-                    .unwrap_or(ProgressStyle::default_spinner());
+                let style =
+                    ProgressStyle::with_template("{spinner} {prefix} for {elapsed}: {wide_msg}")
+                        .unwrap_or(ProgressStyle::default_spinner());
                 let spinner = self.bars.add(ProgressBar::new_spinner().with_style(style));
                 spinner.enable_steady_tick(Duration::from_millis(120));
                 spinner
             });
-            spinner.set_message(format!("{}{status}", self.label.as_deref().unwrap_or_default()));
-        } else if state.last_status.0 != status
-            && (verbose || state.last_status.1.elapsed() >= STATUS_INTERVAL)
-        {
-            self.say(&format!("      {status}"));
-            state.last_status = (status, Instant::now());
+            spinner.set_prefix(format!("{}{subject}", self.label.as_deref().unwrap_or_default()));
+            spinner.set_elapsed(waited);
+            spinner.set_message(status);
+            return;
+        }
+        let gist = format!("{subject}: {status}");
+        let (last, said) = &state.last_status;
+        let pause = match (*last == gist, verbose) {
+            (true, _) => STATUS_REPEAT,
+            (_, true) => Duration::ZERO,
+            _ => STATUS_INTERVAL,
+        };
+        if said.elapsed() >= pause {
+            self.say(&format!(
+                "      {subject} for {}: {status}",
+                HumanDuration::seconds(waited.as_secs())
+            ));
+            state.last_status = (gist, Instant::now());
         }
     }
 
@@ -199,6 +233,9 @@ impl Console {
     /// Prints a journal's entry, if it is news to a person.
     pub fn entry(&self, entry: &Entry) {
         let note = |line: String| self.note(&line);
+        if self.verbosity >= Verbosity::Normal {
+            self.state().work.record(entry);
+        }
         match &entry.event {
             Event::Server { cluster, version } => note(format!("[{cluster}] API server {version}")),
             Event::Object { cluster, change, object } if self.verbosity == Verbosity::Verbose => {

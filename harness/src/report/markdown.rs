@@ -10,7 +10,7 @@ use super::{
     status::{self, Room},
     summary::{self, Caveat},
     text::{self, Outset},
-    versions,
+    timing, versions,
 };
 use crate::{
     analysis::{Report, attachments::Attachment, plain, status::Table},
@@ -195,6 +195,10 @@ fn body(report: &Report, out: &mut String) -> std::fmt::Result {
             ]
         });
         write!(out, "\n{}", table([&suite.name, "Verdict", "Seconds", "Why"], rows))?;
+    }
+    let slowest = timing::lines(report);
+    if !slowest.is_empty() {
+        write!(out, "\n### Where the time went\n\n{}", block(&slowest.join("\n")))?;
     }
     state(report, out)?;
     files(report, out)?;

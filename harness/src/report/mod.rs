@@ -5,6 +5,7 @@ mod basis;
 mod causes;
 mod chain;
 mod commands;
+mod comparison;
 mod console;
 mod files;
 mod formats;
@@ -21,6 +22,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod text;
+mod timing;
 mod versions;
 
 pub use console::{Console, Verbosity};

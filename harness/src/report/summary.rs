@@ -11,7 +11,7 @@ use super::{
     requests,
     status::{self, Room},
     text::{self, Outset},
-    versions,
+    timing, versions,
 };
 use crate::{
     analysis::{Report, Verdict, plain},
@@ -122,6 +122,9 @@ fn write_totals(report: &Report, out: &mut String) -> std::fmt::Result {
         if let Some(pools) = versions::pools_line(cluster) {
             writeln!(out, "         pools: {pools}")?;
         }
+    }
+    for (index, line) in timing::lines(report).iter().enumerate() {
+        writeln!(out, "{:<9}{line}", if index == 0 { "slowest" } else { "" })?;
     }
     for backend in &report.backends {
         writeln!(out, "probe    {}", plain(&backend.outline(), 300))?;

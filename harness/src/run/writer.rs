@@ -3,7 +3,7 @@
 
 use std::{
     cell::{Cell, RefCell},
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
@@ -62,6 +62,7 @@ pub struct ClusterWriter<'a> {
     first_found: RefCell<BTreeMap<(StepId, ObjectRef), Arc<Object>>>,
     created: RefCell<Created>,
     withdrawals: RefCell<BTreeMap<ObjectRef, Withdrawal>>,
+    written: RefCell<BTreeSet<(Action, ObjectRef)>>,
 }
 
 impl<'a> ClusterWriter<'a> {
@@ -71,7 +72,15 @@ impl<'a> ClusterWriter<'a> {
             first_found: RefCell::default(),
             created: Created(past.memory.created.clone()).into(),
             withdrawals: RefCell::default(),
+            written: RefCell::new(
+                past.requests.iter().map(|one| (one.action, one.object.clone())).collect(),
+            ),
         }
+    }
+
+    /// Each object that a step has written to, and how.
+    pub fn written(&self) -> BTreeSet<(Action, ObjectRef)> {
+        self.written.borrow().clone()
     }
 
     /// The objects that are to be deleted after the run.
@@ -275,6 +284,7 @@ impl StepWriter<'_> {
     }
 
     fn entry(&self, action: Action, at: &ObjectRef, generation: i64, patch: Value) -> Request {
+        self.run.written.borrow_mut().insert((action, at.clone()));
         Request {
             step: self.step,
             action,

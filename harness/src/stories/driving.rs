@@ -110,7 +110,7 @@ fn preflight_finds_what_would_do_harm_and_nothing_else() {
         let release = ask.release();
         let list = reference("ConfigMap/managed/gates");
         let outlook = Outlook {
-            purpose: if ask.command { Purpose::Cluster } else { Purpose::Step },
+            purpose: if ask.command { Purpose::Live } else { Purpose::Step },
             supported: ask.supported,
             forced: ask.force,
             expects_refusal: ask.expects_refusal,

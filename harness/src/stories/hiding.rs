@@ -6,7 +6,7 @@ use super::{FILES, Story, script::Script, seeded, stories};
 use crate::{
     analysis::{Report, Verdict},
     journal::{Access, Entry, Event},
-    model::KindRef,
+    model::{KindRef, kinds},
 };
 
 /// The ways in which a record can lack evidence.
@@ -65,6 +65,13 @@ fn hidden_evidence_is_never_a_silent_pass() {
             return Ok(());
         }
         let kind = which.get(&kinds);
+        // No run claims to have such a kind unless it was asked for, as it is in a capture.
+        if kinds::WATCHED_ON_REQUEST.iter().any(|asked| kind.matches(asked)) {
+            prop_assume!(!matches!(hiding, Hiding::Unrecorded));
+            let (cluster, access) = ("hub".into(), Access::Watched);
+            let event = Event::Kind { cluster, kind: kind.clone(), access };
+            script.entries.insert(1, Entry { at: script.entries[0].at, event });
+        }
         hide(&mut script.entries, kind, hiding);
         let report = script.judge(&rules);
         prop_assert!(

@@ -149,7 +149,7 @@ fn check_judges_the_present_and_names_what_it_may_not_read() {
     let denied = home
         .run("check --kubeconfig watch.kc --rules rules.yaml")
         .exits(3)
-        .says("cannot list resource \"configmaps\"");
+        .says("cannot watch resource \"configmaps\"");
     assert_eq!(
         (denied.outcome("last"), denied.outcome("node-ready")),
         (&json!("inconclusive"), &json!("held"))

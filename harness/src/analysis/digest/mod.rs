@@ -16,6 +16,7 @@ use super::{
     status,
     suites::suites,
     timeline::Timeline,
+    timing::WorkLog,
     verdict::{Verdict, rule_doubt},
 };
 use crate::{
@@ -31,6 +32,7 @@ pub struct Digest {
     sequencer: Sequencer,
     timeline: Timeline,
     followed: Followed,
+    work: WorkLog,
     requests: Vec<SentRequest>,
     state: DigestState,
     skipped_files: Vec<String>,
@@ -54,6 +56,7 @@ impl Digest {
             sequencer: Sequencer::default(),
             timeline: Timeline::new(&state.header),
             followed: Followed::new(&state.header),
+            work: WorkLog::default(),
             requests: Vec::new(),
             state,
             skipped_files: Vec::new(),
@@ -66,6 +69,7 @@ impl Digest {
         let at = entry.at;
         self.timeline.record(&entry);
         self.followed.record(&entry);
+        self.work.record(&entry);
         if let Event::Request(request) = &entry.event {
             self.requests.push(SentRequest::of(request, at, &self.state.header));
         }
@@ -185,6 +189,8 @@ impl Digest {
             (!steps.is_empty()).then(|| version.to_string())
         };
         let skew = world.hub().map(|hub| hub.skew).unwrap_or_default();
+        let ended = self.state.judged_until;
+        let is_one_moment = self.timeline.is_one_moment(header.started, ended);
         let mut report = Report {
             journal_lost: false,
             format: Report::FORMAT,
@@ -217,6 +223,8 @@ impl Digest {
             backends,
             clusters,
             requests: self.requests.clone(),
+            timing: Some(if is_one_moment { Vec::new() } else { self.work.timings(world, ended) }),
+            changes: self.state.first_states.changes(world),
             timeline: self.timeline.clone(),
             status: status::of(world, self.state.judged_until + skew),
             attachments: Default::default(),

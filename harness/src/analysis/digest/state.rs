@@ -8,6 +8,7 @@ use crate::{
         explain::explain,
         finding::Reported,
         result::StepResult,
+        state_changes::FirstStates,
     },
     diagnose::Diagnoser,
     journal::{
@@ -29,6 +30,7 @@ pub struct DigestState {
     pub steps: Vec<StepResult>,
     running: BTreeMap<StepId, RunningStep>,
     pub first_servers: BTreeMap<ClusterName, String>,
+    pub first_states: FirstStates,
     pub backends: Vec<BackendResult>,
     pub doubts: Vec<String>,
     /// What `uplevel preflight` found.
@@ -68,6 +70,7 @@ impl DigestState {
             steps: steps.collect(),
             running: BTreeMap::new(),
             first_servers: BTreeMap::new(),
+            first_states: FirstStates::default(),
             backends: Vec::new(),
             doubts: Vec::new(),
             readiness: None,
@@ -91,6 +94,7 @@ impl DigestState {
     /// Keeps what the report needs of an entry that has been judged.
     fn note(&mut self, entry: &Entry) {
         self.judged_until = self.judged_until.max(entry.at);
+        self.first_states.note(entry, self.judge.world());
         backends::record(&mut self.backends, &entry.event);
 
         match &entry.event {

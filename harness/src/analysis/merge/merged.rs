@@ -34,6 +34,9 @@ pub struct VersionPair {
     pub verdict: Verdict,
     pub runs: Vec<String>,
     pub rates: Vec<Rate>,
+    /// Where its runs are among all the runs.
+    #[serde(skip)]
+    places: Vec<usize>,
 }
 
 /// The result.json of many runs. Its fields are a public contract too.
@@ -78,7 +81,7 @@ fn tagged<T: Clone>(runs: &[RunResult], parts: fn(&RunResult) -> &Vec<T>) -> Vec
 
 impl Merged {
     /// Merges the runs. `interrupted` says that the runs which are missing were never begun.
-    pub fn of(Gathered { runs, missing }: Gathered, interrupted: bool) -> Self {
+    pub fn of(Gathered { runs, missing, .. }: Gathered, interrupted: bool) -> Self {
         let whole = if missing.is_empty() {
             Verdict::Passed
         } else if interrupted {
@@ -89,16 +92,20 @@ impl Merged {
         let own = runs
             .iter()
             .flat_map(|run| run.doubts.iter().map(|doubt| format!("{}: {doubt}", run.name)));
-        let pairs = grouped(&runs, |run| (run.from.clone(), run.to.clone()));
-        let pair = |runs: Vec<&RunResult>| VersionPair {
-            from: runs[0].from.clone(),
-            to: runs[0].to.clone(),
-            verdict: Verdict::worst(runs.iter().map(|run| run.verdict)),
-            runs: runs.iter().map(|run| run.name.clone()).collect(),
-            rates: grouped(runs, |run| run.suite_names())
-                .values()
-                .flat_map(|alike| Rate::all(alike))
-                .collect(),
+        let pairs = grouped(0..runs.len(), |place| (&runs[*place].from, &runs[*place].to));
+        let pair = |places: Vec<usize>| {
+            let runs: Vec<_> = places.iter().map(|place| &runs[*place]).collect();
+            VersionPair {
+                places,
+                from: runs[0].from.clone(),
+                to: runs[0].to.clone(),
+                verdict: Verdict::worst(runs.iter().map(|run| run.verdict)),
+                runs: runs.iter().map(|run| run.name.clone()).collect(),
+                rates: grouped(runs, |run| run.suite_names())
+                    .values()
+                    .flat_map(|alike| Rate::all(alike))
+                    .collect(),
+            }
         };
         let modelled: indexmap::IndexSet<_> =
             runs.iter().flat_map(|run| run.modelled.clone()).collect();
@@ -118,6 +125,6 @@ impl Merged {
     }
 
     pub fn runs_of<'a>(&'a self, pair: &'a VersionPair) -> impl Iterator<Item = &'a RunResult> {
-        self.runs.iter().filter(|run| run.from == pair.from && run.to == pair.to)
+        pair.places.iter().map(|place| &self.runs[*place])
     }
 }

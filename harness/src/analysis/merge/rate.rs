@@ -62,13 +62,12 @@ impl Rate {
                 one.waived.is_some(),
             )
         };
+        let judged = runs.iter().filter(|run| run.is_judged()).count();
         let mut rates: Vec<_> = grouped(findings, key)
             .into_iter()
             .map(|((rule, cluster, step, _, waived), found)| {
                 let showing: IndexSet<_> = found.iter().map(|(index, _)| *index).collect();
-                let of = (0..runs.len())
-                    .filter(|index| showing.contains(index) || runs[*index].is_judged())
-                    .count();
+                let of = judged + showing.iter().filter(|index| !runs[**index].is_judged()).count();
                 let blame: IndexSet<_> = found
                     .iter()
                     .flat_map(|(_, one)| one.blame.iter().map(ToString::to_string))

@@ -1,20 +1,23 @@
 //! The runs that go into a merge.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use super::batch::Batch;
 use crate::{
     analysis::{
+        backends::BackendResult,
         cluster::ClusterSummary,
         finding::Reported,
         result::{Report, SuiteResult},
+        timing::Timing,
         verdict::Verdict,
     },
     journal::ProviderKind,
     judge::RuleResult,
-    model::{Time, numbered},
+    model::{Time, TimeScale},
 };
 
 /// One run among many. What it holds in bulk is listed beside the runs, and not in each.
@@ -43,6 +46,12 @@ pub struct RunResult {
     pub findings: Vec<Reported>,
     #[serde(skip_serializing)]
     pub clusters: Vec<ClusterSummary>,
+    #[serde(skip_serializing)]
+    pub time_scale: TimeScale,
+    #[serde(skip_serializing)]
+    pub backends: Vec<BackendResult>,
+    #[serde(skip_serializing)]
+    pub timing: Option<Vec<Timing>>,
 }
 
 impl RunResult {
@@ -69,6 +78,9 @@ impl RunResult {
             rules: report.rules,
             findings: report.findings,
             clusters: report.clusters,
+            time_scale: report.time_scale,
+            backends: report.backends,
+            timing: report.timing,
         }
     }
 
@@ -82,27 +94,21 @@ impl RunResult {
         matches!(self.verdict, Verdict::Passed | Verdict::Failed)
     }
 
-    /// Whether the two are copies of one result. The same run judged anew is another result.
-    fn is_copy_of(&self, other: &Self) -> bool {
-        let content = |run: &Self| {
-            serde_json::json!([
-                run.seconds,
-                run.seed,
-                run.command,
-                run.verdict,
-                run.doubts,
-                run.findings,
-                run.rules
-            ])
-        };
-        self.started == other.started && content(self) == content(other)
+    /// What two copies of one result share. The same run judged anew is another result.
+    fn fingerprint(&self) -> [u8; 32] {
+        let Self { started, seconds, seed, command, verdict, doubts, findings, rules, .. } = self;
+        let content = (started, seconds, seed, command, verdict, doubts, findings, rules);
+        Sha256::digest(serde_json::to_vec(&content).unwrap_or_default()).into()
     }
 }
 
 /// The runs that were found, and those that should have been.
 #[derive(Clone, Default)]
 pub struct Gathered {
-    pub(super) runs: Vec<RunResult>,
+    pub runs: Vec<RunResult>,
+    /// How many runs have asked for each name.
+    names: HashMap<String, usize>,
+    fingerprints: HashSet<[u8; 32]>,
     /// A sentence on each run or shard that has no result.
     pub missing: Vec<String>,
 }
@@ -111,11 +117,16 @@ impl Gathered {
     /// Adds a run under a name of its own, unless it is there already: the same artifact is easily
     /// downloaded twice. `folder` is the way to it from the merged reports.
     pub fn add(&mut self, report: Report, name: &str, folder: String) {
-        let is_free = |name: &String| self.runs.iter().all(|known| known.name != *name);
-        let run = RunResult::new(report, numbered(name).find(is_free).unwrap_or_default(), folder);
-        if !self.runs.iter().any(|known| known.is_copy_of(&run)) {
-            self.runs.push(run);
+        let mut run = RunResult::new(report, name.to_owned(), folder);
+        if !self.fingerprints.insert(run.fingerprint()) {
+            return;
         }
+        while let taken @ 2.. =
+            *self.names.entry(run.name.clone()).and_modify(|n| *n += 1).or_insert(1)
+        {
+            run.name = format!("{} ({taken})", run.name);
+        }
+        self.runs.push(run);
     }
 
     /// One shard by itself, which answers for no other. `ended` is by place in the batch.
@@ -123,7 +134,7 @@ impl Gathered {
         let mut gathered = Self::default();
         for (index, name) in batch.runs_of(batch.shard) {
             match ended.get(&index).cloned() {
-                Some(Self { runs, missing }) => {
+                Some(Self { runs, missing, .. }) => {
                     gathered.runs.extend(runs);
                     gathered.missing.extend(missing);
                 }

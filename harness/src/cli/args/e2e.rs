@@ -63,6 +63,10 @@ pub struct E2eArgs {
     /// Make only this machine's share of the runs, counted from 1; `report` merges the shards
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
+    /// Any text that the shards of this batch share, and those of no other [default: the id of the
+    /// GitHub Actions run or GitLab pipeline]
+    #[arg(long, value_name = "NAME", requires = "shard")]
+    pub batch: Option<String>,
     /// How many runs to make at once. A sandbox wants two cores
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
     pub jobs: u16,
@@ -81,7 +85,10 @@ pub struct E2eArgs {
 
 impl E2eArgs {
     pub fn batch(&self) -> BatchSpec {
-        BatchSpec { repeat: self.repeat.unwrap_or(1), shard: self.shard, jobs: self.jobs }
+        let of_ci =
+            || ["GITHUB_RUN_ID", "CI_PIPELINE_ID"].iter().find_map(|key| std::env::var(key).ok());
+        let name = self.batch.clone().or_else(of_ci).filter(|name| !name.is_empty());
+        BatchSpec { repeat: self.repeat.unwrap_or(1), shard: self.shard, jobs: self.jobs, name }
     }
 
     pub fn spec(mut self) -> JobSpec {

@@ -4,11 +4,11 @@ use crate::{model::json::Omissions, rules::Footprint};
 
 /// The fields that hold most of an object's bytes. Neither diagnosis nor the reports read them.
 const BULK: &str = "spec.affinity spec.dnsPolicy spec.priorityClassName spec.restartPolicy spec.schedulerName \
-    spec.securityContext spec.serviceAccountName spec.template spec.terminationGracePeriodSeconds spec.tolerations spec.volumes \
+    spec.securityContext spec.serviceAccountName spec.terminationGracePeriodSeconds spec.tolerations spec.volumes \
     status.addresses status.allocatable status.capacity status.hostIP status.images status.podIP status.qosClass \
     status.containerStatuses.containerID status.containerStatuses.image status.containerStatuses.imageID";
 /// The same for each container of a pod.
-const CONTAINER_BULK: &str = "args command env image imagePullPolicy lifecycle livenessProbe ports readinessProbe resources \
+const CONTAINER_BULK: &str = "args command env imagePullPolicy lifecycle livenessProbe ports readinessProbe resources \
     securityContext startupProbe terminationMessagePath terminationMessagePolicy volumeMounts";
 
 /// The bulk of a watch event's object that the footprint does not reach.

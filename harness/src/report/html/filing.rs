@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::parts::{file_link, headings};
 use crate::{
     analysis::{Report, plain, status::Table},
-    report::{outline::Outline, requests, text, versions},
+    report::{outline::Outline, requests, text, timing, versions},
 };
 
 /// The most requests on the page.
@@ -78,6 +78,8 @@ pub fn contents(report: &Report) -> Markup {
     let files = &report.attachments;
     html! {
         nav {
+            @if !timing::all(report).is_empty() { a href="#timing" { "Time" } }
+            @if !report.changes.is_empty() { a href="#changes" { "Changes" } }
             a href="#versions" { "Versions" }
             a href="#state" { "State" }
             @if !report.requests.is_empty() { a href="#reproduce" { "Requests" } }

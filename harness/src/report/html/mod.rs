@@ -5,6 +5,7 @@ mod chart;
 mod filing;
 mod findings;
 pub(super) mod parts;
+mod timing;
 
 use maud::{Markup, html};
 
@@ -138,6 +139,8 @@ pub fn render(report: &Report) -> serde_json::Result<String> {
         }
         (chart::section(report, &shown.findings)?)
         (shown.list())
+        (timing::section(report))
+        (timing::changes(report))
         (filing::versions(report))
         (filing::state(report))
         (steps(report))

@@ -36,9 +36,8 @@ struct Listed {
     on_workers: bool,
 }
 
-static LISTED: LazyLock<Vec<Listed>> = LazyLock::new(|| {
-    serde_yaml::from_str(include_str!("openshift.yaml")).expect("the list is valid")
-});
+static LISTED: LazyLock<Vec<Listed>> =
+    LazyLock::new(|| crate::model::yaml::built_in(include_str!("openshift.yaml")));
 
 impl Listed {
     fn suits(&self, cluster: &Cluster) -> bool {
