@@ -33,8 +33,17 @@ inputs:
   merge:
     description: A folder of downloaded shards or runs. With it, the action merges those and runs nothing.
     default: ""
+  baseline:
+    description: A folder of earlier runs to compare with. The step fails if the new runs are worse. If the folder is empty or absent, the step only warns.
+    default: ""
+  baseline-args:
+    description: More arguments for `uplevel compare`, one on each line, such as --state.
+    default: ""
 
 outputs:
+  comparison:
+    description: With a baseline, passed, failed or inconclusive, for the comparison alone.
+    value: ${{ steps.run.outputs.comparison }}
   verdict:
     description: passed, failed, inconclusive or interrupted. Empty after bad input.
     value: ${{ steps.run.outputs.verdict }}
@@ -141,6 +150,8 @@ runs:
         SET: ${{ inputs.set }}
         ARGS: ${{ inputs.args }}
         MERGE: ${{ inputs.merge }}
+        BASELINE: ${{ inputs.baseline }}
+        BASELINE_ARGS: ${{ inputs.baseline-args }}
       run: PATH="$RUNNER_TEMP/uplevel/bin:$RUNNER_TEMP/uplevel-kind:$PATH" exec bash "$GITHUB_ACTION_PATH/.github/run-action.sh"
 
     - name: Upload the reports

@@ -44,12 +44,27 @@ while true; do
   kill -0 "$run" 2>/dev/null || break
 done
 
-case $code in
-  0) verdict=passed ;;
-  1) verdict=failed ;;
-  2) verdict= ;;
-  130 | 143) verdict=interrupted ;;
-  *) verdict=inconclusive ;;
-esac
-echo "verdict=$verdict" >>"$GITHUB_OUTPUT"
+verdict() {
+  case $1 in
+    0) echo passed ;;
+    1) echo failed ;;
+    2) ;;
+    130 | 143) echo interrupted ;;
+    *) echo inconclusive ;;
+  esac
+}
+
+if [ -n "${BASELINE:-}" ] && [[ $code == [013] ]]; then
+  if [ -z "$(ls -A -- "$BASELINE" 2>/dev/null)" ]; then
+    echo '::warning::The input baseline names no folder with runs in it, so nothing was compared'
+  else
+    arguments=(compare "--artifacts=$folder/compare")
+    while read -r line; do arguments+=(${line:+"$line"}); done <<<"${BASELINE_ARGS:-}"
+    uplevel "${arguments[@]}" -- "$BASELINE" "$folder" && compared=0 || compared=$?
+    echo "comparison=$(verdict "$compared")" >>"$GITHUB_OUTPUT"
+    # A run that failed stays failed, even if the baseline did too.
+    [ "$code" = 1 ] || [ "$compared" = 0 ] || code=$compared
+  fi
+fi
+echo "verdict=$(verdict "$code")" >>"$GITHUB_OUTPUT"
 exit "$code"

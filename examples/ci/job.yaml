@@ -36,9 +36,9 @@ spec:
           args:
             - >-
               shard=$(expr "$JOB_COMPLETION_INDEX" + 1);
-              exec uplevel e2e --profile /profiles/nightly.yaml --shard "$shard/3" --artifacts "/results/$JOB/$shard"
+              exec uplevel e2e --profile /profiles/nightly.yaml --shard "$shard/3" --batch "$JOB" --artifacts "/results/$JOB/$shard"
           env:
-            # A folder for each Job, so that one night's shard cannot stand in for another's.
+            # A name and a folder for each Job, so that one night's shard cannot stand in for another's.
             - name: JOB
               valueFrom: { fieldRef: { fieldPath: "metadata.labels['batch.kubernetes.io/controller-uid']" } }
           resources:
