@@ -103,6 +103,8 @@ fn a_profile_sets_only_variables_that_something_reads(home: Home) {
     };
     lint("{apibudget: 5s}").exits(2).says("did you mean `apiBudget`?");
     lint("{apiBudget: 5s, workers: 1, greeting: hello}").exits(0);
+    lint("{moreIgnoredAlerts: [Noisy]}").exits(0);
+    lint("{moreIgnoredAlert: [Noisy]}").exits(2).says("did you mean `moreIgnoredAlerts`?");
 }
 
 /// A stream in which an operator is Degraded from 08:00, with each of these messages for an hour.

@@ -22,6 +22,9 @@ static PROFILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/profiles");
 static RULES: Dir = include_dir!("$CARGO_MANIFEST_DIR/rules");
 static TARGETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/targets");
 
+/// The name, in place of a file's, of the built-in set that has the standard of OpenShift's own CI.
+pub const STRICT: &str = "strict";
+
 const MAX_BYTES: u64 = 1 << 20;
 const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
 

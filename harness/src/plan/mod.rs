@@ -30,7 +30,7 @@ mod targets;
 mod variables;
 mod vars;
 
-pub use catalog::FileKind;
+pub use catalog::{FileKind, STRICT};
 pub use context::Context;
 pub use decode::Manifest;
 pub use draft::Draft;
@@ -42,7 +42,7 @@ pub use plan::Plan;
 pub use probing::Probing;
 pub use problem::{Checked, Problem, Problems, SpecError, refuse};
 pub use profile::{ProviderName, Scripts, runs};
-pub use ruleset::{RuleFiles, RuleSet, STRICT, preflight::unknown_check};
+pub use ruleset::{RuleFiles, RuleSet, preflight::unknown_check};
 pub use schema::schema;
 pub use step::PlanStep;
 pub use step_kind::{NewStep, StepEntry, StepKind, UPGRADE_TIMEOUT, WAIT_TIMEOUT};

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 pub use self::{
     links::LinksSpec,
-    sources::{RuleFiles, RuleSources, RulesSpec, STRICT, Tuning},
+    sources::{RuleFiles, RuleSources, RulesSpec, Tuning},
 };
 use super::{
     FileKind, Problem, Problems, document::Document, fields, node::Node, recover::read_through,

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{
-    FileKind, Problem, Problems, decode::plain_value, document::Document, node::Node,
-    vars::var_text,
+    FileKind, Problem, Problems, catalog::STRICT, decode::plain_value, document::Document,
+    node::Node, vars::var_text,
 };
 use crate::{
     journal::Vars,
@@ -27,6 +27,9 @@ fn declared(document: &Document) -> impl Iterator<Item = (&str, &Node)> {
 /// read by any of those files.
 pub(super) fn check_declared(known: &Vars, documents: &[&Document], problems: &mut Problems) {
     let mut valid: BTreeSet<_> = known.keys().map(String::as_str).collect();
+    // A file that lists exceptions must also work in the runs that do not ask for the set.
+    let strict = problems.note(FileKind::Rules.built_in_set(STRICT)).unwrap_or_default();
+    valid.extend(strict.iter().flat_map(declared).map(|(name, _)| name));
     let all = documents.iter().flat_map(|document| declared(document)).map(|(name, _)| name);
     valid.extend(all.filter(|name| is_read(name, documents.iter().copied())));
     for document in documents.iter().filter(|document| document.file.path.is_some()) {

@@ -10,15 +10,13 @@ use crate::{
     model::HumanDuration,
     plan::{
         FileKind, Problem, Problems,
+        catalog::STRICT,
         document::Document,
         fields,
         variables::{apply_settings, check_declared},
     },
     rules::{OPTIONAL_CONDITIONS, PreflightSpec, RuleSpec, Severity, Waiver},
 };
-
-/// The name, in place of a file's, of the built-in set that has the standard of OpenShift's own CI.
-pub const STRICT: &str = "strict";
 
 /// The rule files named on the command line.
 #[derive(Clone, Debug, Default)]
