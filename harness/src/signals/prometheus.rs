@@ -91,11 +91,14 @@ pub fn start(cx: SignalCx, header: &Header) -> Box<dyn Signal> {
 impl Signal for Prometheus {
     fn follow(&self) -> BoxFuture<'_, ()> {
         async {
+            if self.choice == PrometheusChoice::Off {
+                return;
+            }
             self.cx.baselined().await;
             let periods: Vec<_> =
                 self.state.lock().await.metrics.iter().map(|one| one.every).collect();
             let period = periods.into_iter().fold(self.alert_period, Duration::min);
-            while self.choice != PrometheusChoice::Off {
+            loop {
                 self.read(false).await;
                 tokio::time::sleep(period).await;
             }
