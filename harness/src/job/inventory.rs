@@ -11,9 +11,9 @@ use crate::{
     journal::{Event, Fields, Object, World},
     judge::step_scope,
     model::{ClusterName, ObjectRef, Release, Role, Version, kinds},
-    observe::Api,
+    observe::{Api, retry_briefly},
     plan::{Draft, Plan},
-    run::{Inventory, InventoryError, Precheck, StepFacts, Subject, retry_briefly},
+    run::{Inventory, InventoryError, Precheck, StepFacts, Subject},
 };
 
 fn unfit<T>(why: String) -> Result<T, InventoryError> {

@@ -17,11 +17,11 @@ use crate::{
     drivers,
     journal::{Ending, Event, Facts, StepId, StepVerdict, World},
     model::{ClusterName, HumanDuration, ObjectRef},
-    observe::ApiError,
+    observe::{ApiError, retry_briefly},
     plan::{Guard, Plan, UPGRADE_TIMEOUT},
     run::{
         BranchId, CATCH_UP_TIMEOUT, Circumstances, Deadline, GuestFiles, IdentityError, Inventory,
-        ResumeState, RunCx, Schedule, Session, StepError, Task, TaskOutcome, retry_briefly,
+        ResumeState, RunCx, Schedule, Session, StepError, Task, TaskOutcome,
     },
 };
 

@@ -11,12 +11,9 @@ use crate::{
     drivers::settled,
     journal::{Backend, Cluster, Ending, Event, Facts, Fields, Phase, Task, View, World},
     model::{ClusterName, HumanDuration, ObjectRef, Time, kinds},
-    observe::{Api, ApiError, Focus},
+    observe::{Api, ApiError, Focus, retry_briefly},
     plan::Probing,
-    run::{
-        CATCH_UP_TIMEOUT, GuestFiles, Observers, ResumeState, Session, identity, outline,
-        retry_briefly,
-    },
+    run::{CATCH_UP_TIMEOUT, GuestFiles, Observers, ResumeState, Session, identity, outline},
 };
 
 /// The shortest pause between two looks at the latest state.

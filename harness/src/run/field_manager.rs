@@ -1,10 +1,10 @@
 //! Finds out who changed a field that the run had set.
 
-use super::{Cause, StepError, retry_briefly};
+use super::{Cause, StepError};
 use crate::{
     journal::{Fields, Missing},
     model::Json,
-    observe::Api,
+    observe::{Api, retry_briefly},
 };
 
 /// The failure of a step whose request somebody else has replaced. The journal keeps no

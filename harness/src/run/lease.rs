@@ -8,11 +8,10 @@ use std::{
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::retry_briefly;
 use crate::{
     journal::{Fields, Object},
     model::{ClusterName, GroupKind, HumanDuration, ObjectRef, Time, kinds},
-    observe::{Api, ApiError},
+    observe::{Api, ApiError, retry_briefly},
 };
 
 /// How long the Lease lasts without a renewal.

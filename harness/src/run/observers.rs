@@ -180,9 +180,11 @@ impl<'a> Observers<'a> {
     /// Has the signals journal what preflight reads of an upgrade, which for one within a minor is nothing.
     pub async fn prepare_upgrade(&self, crosses_a_minor: bool) {
         let world = self.session.recorder.world();
-        let is_seen =
-            |name: &ClusterName| world.cluster(name).is_some_and(|one| one.blind.is_none());
-        let signals = self.signals_where(|name| crosses_a_minor && is_seen(name));
+        // One that is out of sight for a moment is asked too, or it would come back with nothing to find.
+        let is_followed = |name: &ClusterName| {
+            world.cluster(name).is_some_and(|one| one.baselined && !one.given_up)
+        };
+        let signals = self.signals_where(|name| crosses_a_minor && is_followed(name));
         join_all(signals.iter().map(|signal| signal.before_minor_upgrade())).await;
     }
 

@@ -6,13 +6,13 @@ use tempfile::NamedTempFile;
 use tokio::time::Instant;
 
 use super::{
-    CustomStep, Deadline, Inventory, Lease, Machines, Observers, Session, StepError, retry::repeat,
+    CustomStep, Deadline, Inventory, Lease, Machines, Observers, Session, StepError,
     upgrades::Upgrades,
 };
 use crate::{
     journal::{Object, World},
     model::{ClusterName, GroupKind, HumanDuration, KindRef, ObjectRef, Role},
-    observe::{Api, ApiError},
+    observe::{Api, ApiError, repeat},
 };
 
 /// How long a conversion webhook may be down, as it is while its pod is replaced.

@@ -9,13 +9,13 @@ use std::{
 
 use serde_json::Value;
 
-use super::{ReadCx, ResumeState, StepError, retry_briefly};
+use super::{ReadCx, ResumeState, StepError};
 use crate::{
     journal::{
         Action, Asked, Event, Fields, Intent, Missing, Object, PreflightCheck, Request, StepId,
     },
     model::{ClusterName, ObjectRef, Release},
-    observe::{Api, ApiError, Applied, redact_patch, scrub_output},
+    observe::{Api, ApiError, Applied, redact_patch, retry_briefly, scrub_output},
 };
 
 /// What a run created, oldest first, each with its UID.

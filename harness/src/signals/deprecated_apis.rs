@@ -13,6 +13,7 @@ use crate::{
     observe::{
         ApiError,
         removed_apis::{self, ApiUse, Source, plural},
+        retry_optional,
     },
 };
 
@@ -60,15 +61,18 @@ impl DeprecatedApis {
     async fn called_before(&self) -> Option<&BTreeSet<String>> {
         let read = async || {
             self.started?;
-            let text = self.cx.api.get_text("/metrics").await.ok()?;
+            let text = retry_optional(|| self.cx.api.get_text("/metrics")).await.ok()?;
             Some(removed_apis::in_metrics(&text).into_iter().map(|one| one.name).collect())
         };
         self.called_before.get_or_init(read).await.as_ref()
     }
 
     async fn read(&self) {
-        let (calls, releases, objects) =
-            tokio::join!(self.calls(), self.releases(), self.objects());
+        let (calls, releases, objects) = tokio::join!(
+            retry_optional(|| self.calls()),
+            retry_optional(|| self.releases()),
+            retry_optional(|| self.objects())
+        );
         let sources = [
             (Source::Metric, "the API server's /metrics", calls),
             (Source::Helm, "Helm's releases", releases),

@@ -42,6 +42,8 @@ pub struct State {
     pub loses_answers: bool,
     /// For how many more requests for its groups the server seems to have only just started.
     pub starting: usize,
+    /// The next request whose address holds one of these is answered 429, once for each.
+    pub throttles: Vec<&'static str>,
     /// Each request, with the failure that it met.
     pub requests: Vec<(Instant, String, Failure)>,
     patches: Vec<Bytes>,
@@ -185,6 +187,11 @@ impl Shared {
                 Failure::Status(code) => return refusal(code),
                 Failure::Gone if watching => return refusal(410),
                 _ => {}
+            }
+            let address = head.uri.to_string();
+            if let Some(at) = state.throttles.iter().position(|part| address.contains(part)) {
+                state.throttles.remove(at);
+                return refusal(429);
             }
             match head.uri.path() {
                 "/apis" if state.starting > 0 => {

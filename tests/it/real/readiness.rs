@@ -20,6 +20,10 @@ fn it_names_each_hazard_and_writes_nothing() {
     (0..2).for_each(|_| assert_eq!(ask("1.32.3").exits(0).findings(), [""; 0]));
     site.api.get(&format!("/apis/{OLD}/flowschemas"));
     assert_eq!(ask("1.32.3").exits(1).findings(), [CALL]);
+    // No source of uses is given up for one refusal.
+    site.proxy.state().throttles = vec!["/metrics", "/secrets?", "/flowschemas"];
+    assert_eq!(ask("1.32.3").exits(1).findings(), [CALL]);
+    assert_eq!(site.proxy.state().throttles, [""; 0]);
     ask("1.31.9").exits(0);
     ask("1.32.3 --allow removed-apis").exits(0);
     ask("1.32.3 --allow removed-api").exits(2).says("removed-apis");

@@ -6,9 +6,8 @@ use crate::{
     drivers::{Concern, Driver, Outlook, Preflight, Weight, resolve},
     journal::{Event, Missing, PreflightCheck, PreflightFinding, StepVerdict, Unseen, View, World},
     model::HumanDuration,
-    run::{
-        Cause, Progress, ReadCx, Reads, StepCx, StepError, UpgradeRequest, outline, retry_briefly,
-    },
+    observe::retry_briefly,
+    run::{Cause, Progress, ReadCx, Reads, StepCx, StepError, UpgradeRequest, outline},
 };
 
 /// How long a blocker that often clears by itself is given to. The ClusterVersion's copy of a gate

@@ -1,10 +1,11 @@
-//! Repeating a call through an API server's absence, and polling for what no watch shows.
+//! Repeating a call through an API server's absence.
 
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::{model::backoff::Backoff, observe::ApiError};
+use super::ApiError;
+use crate::model::backoff::Backoff;
 
 /// Tells a denial that lasts from one by a server that has yet to load its RBAC.
 #[derive(Default)]
@@ -18,7 +19,7 @@ impl Denials {
 }
 
 /// Repeats a call whose error may pass, until that error's deadline.
-pub(super) async fn repeat<T, F>(
+pub async fn repeat<T, F>(
     call: impl Fn() -> F,
     deadline: impl Fn(&ApiError) -> Instant,
     longest_pause: Duration,
@@ -53,17 +54,18 @@ where
     repeat(call, |_| deadline, Duration::from_secs(1), |_| {}).await
 }
 
-/// Tries until an attempt gives a value, pausing for up to `longest_pause` in between. It never
-/// gives up: either the attempt does, or the caller runs it under `supervise`.
-pub async fn poll_until<T>(
-    longest_pause: Duration,
-    mut attempt: impl AsyncFnMut() -> Option<T>,
-) -> T {
-    let mut backoff = Backoff::new(Duration::from_millis(50), longest_pause);
-    loop {
-        if let Some(value) = attempt().await {
-            return value;
+/// Repeats a read through an outage, for a caller that can do without it. A denial is believed at
+/// once, since an account that may not read this is usual, and should cost no wait.
+pub async fn retry_optional<T, F>(read: impl Fn() -> F) -> Result<T, ApiError>
+where
+    F: Future<Output = Result<T, ApiError>>,
+{
+    let deadline = Instant::now() + Duration::from_secs(30);
+    let attempt = || async {
+        match read().await {
+            Err(error) if error.denied() => Ok(Err(error)),
+            outcome => outcome.map(Ok),
         }
-        sleep(backoff.delay()).await;
-    }
+    };
+    repeat(attempt, |_| deadline, Duration::from_secs(1), |_| {}).await.flatten()
 }
