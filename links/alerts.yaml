@@ -22,7 +22,7 @@ links:
          ['persistentvolumeclaim', 'v1', 'PersistentVolumeClaim'], ['persistentvolume', 'v1', 'PersistentVolume'],
          ['horizontalpodautoscaler', 'autoscaling/v2', 'HorizontalPodAutoscaler'], ['resourcequota', 'v1', 'ResourceQuota']]
         + (self.metadata.name.startsWith('ClusterOperator') || labels.?__name__.orValue('').startsWith('cluster_operator')
-          ? [['name', 'config.openshift.io/v1', 'ClusterOperator']] : [])
+          ? [['name', 'config.openshift.io/v1', labels.?name.orValue('') == 'version' ? 'ClusterVersion' : 'ClusterOperator']] : [])
         + (self.metadata.name.startsWith('KubeAggregatedAPI') ? [['name', 'apiregistration.k8s.io/v1', 'APIService']] : [])
       # These often name whatever exported the series, so they count only where nothing else does.
       lesser: >-
@@ -41,5 +41,12 @@ links:
     rank: 25
     evenIfWell: true
     sharesBlame: ifLast
+  - from: Alert
+    let: *named
+    description: The operator whose condition it repeats, even if no operator was recorded.
+    if: size(named) > 0 && named[0].kind == 'ClusterOperator'
+    to: ClusterOperator
+    ref: named[0].name
+    unrecorded: true
   - { <<: *unwell, from: Metric }
   - { <<: *well, from: Metric }

@@ -15,9 +15,9 @@ rules:
     always: self.state != 'firing'
     since: self.activeAt
     warnIf: severity != 'critical' || onset != 'during'
-    # Most clusters have a few standing warnings. As in `oc adm upgrade status`, those of a budget always matter.
+    # Most clusters have a few standing warnings. As in `oc adm upgrade status`, a budget's matters to any upgrade that follows it.
     ignoreIf: >-
-      (onset in ['before', 'after'] || (onset == 'unknown' && cluster.phase == 'settled'))
-      && severity != 'critical' && !self.metadata.name.startsWith('PodDisruptionBudget')
+      severity != 'critical' && (onset == 'after' || (onset == 'unknown' && cluster.phase == 'settled')
+        || (onset == 'before' && !self.metadata.name.startsWith('PodDisruptionBudget')))
     diagnose: true
     message: "is firing{{ severity == '' ? '' : ' (' + severity + ')' }}: {{ self.summary }}"

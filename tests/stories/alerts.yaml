@@ -25,3 +25,14 @@
   start: [*read, 1m]
   fails: [Alert/1/DiskFilling: { <<: *new, labels: { node: w0 } }]
   blame: [Node/w0, Alert/DiskFilling]
+- rule: no-new-alerts # The Cluster Version Operator reports itself as the operator `version`.
+  start: [*read, 1m]
+  fails: [Alert/1/ClusterOperatorDown: { <<: *new, labels: { name: version } }]
+  blame: [ClusterVersion/version, Alert/ClusterOperatorDown]
+- rule: no-new-alerts # A budget's standing warning matters to an upgrade, and another does not.
+  driven: true
+  start: [*read, 1m, *step]
+  fails: [Alert/1/PodDisruptionBudgetAtLimit: *alert]
+  blame: [Alert/PodDisruptionBudgetAtLimit]
+  severity: warning
+  holds: [Alert/1/Old: *alert]

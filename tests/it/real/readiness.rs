@@ -84,8 +84,9 @@ fn a_chart_s_removed_api_fails_the_run_before_the_upgrade(home: Home, _shared_tu
 /// A ClusterVersion and nothing else.
 fn capture(upgradeable: &str) -> String {
     let conditions = json!([{"type": "Available", "status": "True"}, {"type": "Upgradeable", "status": upgradeable, "reason": "AdminAckRequired"}]);
-    let history = json!([{"state": "Completed", "version": "4.18.0", "image": "r/ocp:4.18.0"}]);
-    let status = json!({"conditions": conditions, "history": history});
+    let history = json!([{"state": "Completed", "version": "4.18.0", "image": "r/ocp:4.18.0", "completionTime": "2025-06-01T00:00:00Z"}]);
+    let desired = json!({"version": "4.18.0", "image": "r/ocp:4.18.0"});
+    let status = json!({"conditions": conditions, "desired": desired, "history": history});
     json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion", "metadata": {"name": "version"}, "spec": {}, "status": status}).to_string()
 }
 
@@ -127,4 +128,19 @@ fn a_user_s_check_and_a_saved_alert_count(home: Home) {
         run.findings(),
         ["preflight-firing-alerts: Alert/Full", "preflight-channel: ClusterVersion/version"]
     );
+}
+
+#[rstest]
+fn a_saved_alert_blames_an_operator_that_was_not_saved(home: Home) {
+    home.write("in/version.json", capture("True"));
+    let down = json!({"alertname": "ClusterOperatorDown", "severity": "critical", "name": "dns"});
+    // No upgrade is under way for this one to hold up.
+    let budget = json!({"alertname": "PodDisruptionBudgetAtLimit", "severity": "warning"});
+    let alerts = [down, budget].map(|labels| json!({"labels": labels, "state": "firing"}));
+    home.write(
+        "in/alerts.json",
+        json!({"status": "success", "data": {"alerts": alerts}}).to_string(),
+    );
+    let run = home.run("check in").says("caused by ClusterOperator/dns\n");
+    assert_eq!(run.findings(), ["no-new-alerts: ClusterOperator/dns"]);
 }
