@@ -26,13 +26,17 @@ fn declared(document: &Document) -> impl Iterator<Item = (&str, &Node)> {
 /// Notes each variable that one of the user's files sets, and that is neither among `known` nor
 /// read by any of those files.
 pub(super) fn check_declared(known: &Vars, documents: &[&Document], problems: &mut Problems) {
+    let own = documents.iter().filter(|document| document.file.path.is_some());
+    if own.clone().all(|document| declared(document).next().is_none()) {
+        return;
+    }
     let mut valid: BTreeSet<_> = known.keys().map(String::as_str).collect();
     // A file that lists exceptions must also work in the runs that do not ask for the set.
     let strict = problems.note(FileKind::Rules.built_in_set(STRICT)).unwrap_or_default();
     valid.extend(strict.iter().flat_map(declared).map(|(name, _)| name));
     let all = documents.iter().flat_map(|document| declared(document)).map(|(name, _)| name);
     valid.extend(all.filter(|name| is_read(name, documents.iter().copied())));
-    for document in documents.iter().filter(|document| document.file.path.is_some()) {
+    for document in own {
         for (name, key) in declared(document).filter(|(name, _)| !valid.contains(name)) {
             // A suite declares its variables, and may have left one over.
             let harmless = if FileKind::Suite.is_kind_of(document) {
