@@ -68,7 +68,7 @@ impl Basis {
         read: impl Iterator<Item = &'a KindRef>,
         skipped: &[String],
     ) -> Self {
-        let clusters = || world.clusters().iter().filter(|cluster| cluster.baselined);
+        let clusters = || world.clusters().filter(|cluster| cluster.baselined);
         let states =
             clusters().zip(summaries).map(|(one, summary)| upgrade_state(world, one, summary));
         let mut basis = Self {

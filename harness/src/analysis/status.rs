@@ -62,7 +62,7 @@ pub fn of(world: &World, now: Time) -> Vec<ClusterStatus> {
         builder.cluster(cluster);
         builder.status
     };
-    world.clusters().iter().filter(|cluster| cluster.baselined).map(describe).collect()
+    world.clusters().filter(|cluster| cluster.baselined).map(describe).collect()
 }
 
 /// One cluster's status, as it is being put together.

@@ -16,7 +16,7 @@ use crate::{
     journal::{Access, ClusterView, Fields, Object, View},
     judge::{Binder, Undecided, cel_value},
     model::{ClusterName, HumanDuration, KindRef, ObjectRef, Time, TimeScale, kinds},
-    rules::{CelValue, Query, Scope},
+    rules::{Binding, CelValue, Query, Scope},
 };
 
 /// Whether a health entry's `tolerate` counts.
@@ -135,6 +135,24 @@ impl<'a> DiagnosisCx<'a> {
         scope: &mut Scope<'q>,
     ) -> Result<bool, Undecided> {
         self.memo.binder.bind(query, self.view, self.here.name(), object, scope)
+    }
+
+    /// The objects that a link's `to` names, less those for which its `where` is sure to be false.
+    pub fn candidates<'b>(
+        self,
+        to: &'b Binding,
+        namespace: Option<&'b str>,
+        scope: &Scope,
+    ) -> Vec<&'b Arc<Object>>
+    where
+        'a: 'b,
+    {
+        let cluster = self.view.world().cluster(self.here.name());
+        let joined = cluster.and_then(|one| self.memo.binder.joined(to, one, namespace, scope));
+        joined.unwrap_or_else(|| {
+            let kinds = self.here.kinds(&to.kind).into_iter();
+            kinds.flat_map(|kind| self.here.held(kind, namespace)).collect()
+        })
     }
 
     /// Says that a kind could not be seen, if so. A run is not expected to hold the rarer kinds.

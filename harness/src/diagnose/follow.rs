@@ -137,8 +137,7 @@ impl<'a> Following<'a> {
             }
             (None, Some(to)) => {
                 followed.notes.extend(cx.unseen(&to.kind));
-                let kinds = cx.here.kinds(&to.kind).into_iter();
-                candidates.extend(kinds.flat_map(|kind| cx.here.held(kind, namespace.as_deref())));
+                candidates = cx.candidates(to, namespace.as_deref(), &scope);
             }
             (None, None) => {}
         }

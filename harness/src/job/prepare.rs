@@ -110,7 +110,7 @@ impl Job<'_> {
 
 /// Refuses to resume a run that has lost one of its hosted clusters.
 fn check_guests_remain(past: &SavedRun, inventory: &Inventory) -> JobResult<()> {
-    let mut known = past.record.world.clusters().iter().filter_map(|one| one.hosted_by.as_ref());
+    let mut known = past.record.world.clusters().filter_map(|one| one.hosted_by.as_ref());
     match known.find(|at| !inventory.guests.contains_key(at)) {
         Some(at) => Err(JobError::BadInput(anyhow!(
             "{at} is no longer among this run's clusters; put it back, or start a new run"

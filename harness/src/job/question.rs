@@ -41,7 +41,7 @@ impl<'a> Examiner<'a> {
     /// The objects that would take the request.
     fn subjects(&self, world: &World) -> Result<Vec<ObjectRef>> {
         let Question { to, subject, .. } = self.question;
-        let cluster = world.hub().or(world.clusters().first());
+        let cluster = world.hub().or(world.clusters().next());
         let cluster = cluster.ok_or_else(|| anyhow!("no cluster was read"))?;
         let all = |kind| cluster.list(kind).map(|one| one.reference(&cluster.name));
         if let Some(subject) = subject {

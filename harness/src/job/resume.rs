@@ -194,7 +194,7 @@ async fn finish_cleanup(
         Some(at) => guests.api(&api, at, name),
         None => api.clone(),
     };
-    let clusters = past.record.world.clusters().iter();
+    let clusters = past.record.world.clusters();
     let apis =
         clusters.map(|one| (one.name.clone(), way_in(&one.name, one.hosted_by.as_ref()))).collect();
     for why in Created(past.state.memory.created).delete(&apis).await {

@@ -92,7 +92,7 @@ impl<'a> Watcher<'a> {
             ));
         }
         let recorder = &self.session.recorder;
-        let read = |world: &World| world.clusters().iter().all(|one| one.baselined);
+        let read = |world: &World| world.clusters().all(|one| one.baselined);
         timeout(CATCH_UP_TIMEOUT.duration(), recorder.until(read)).await.ok();
         self.follow_guests(&recorder.world());
         timeout(CATCH_UP_TIMEOUT.duration(), recorder.until(all_tried)).await.ok();
@@ -170,7 +170,7 @@ impl<'a> Watcher<'a> {
         else {
             return;
         };
-        let guests = || world.clusters().iter().filter(|one| one.hosted_by.is_some() && !one.left);
+        let guests = || world.clusters().filter(|one| one.hosted_by.is_some() && !one.left);
         let stays = |at: &ObjectRef| world.get(at).is_some_and(|object| !object.deleting());
         for gone in guests().filter(|guest| !guest.hosted_by.as_ref().is_some_and(stays)) {
             self.observers.remove(&gone.name);
@@ -218,7 +218,7 @@ impl<'a> Watcher<'a> {
     /// Starts each cluster's API probe when that is due, and again when its budget has grown.
     async fn adjust_probes(&mut self, world: &World) {
         let seen = |one: &&Cluster| one.followed() && one.blind.is_none();
-        for cluster in world.clusters().iter().filter(seen).filter(|_| self.probing.apis) {
+        for cluster in world.clusters().filter(seen).filter(|_| self.probing.apis) {
             let facts = Facts::of(cluster);
             let probe = self.probes.entry(cluster.name.clone()).or_default();
             if facts.phase == Phase::Updating
@@ -262,7 +262,7 @@ impl<'a> Watcher<'a> {
 
 /// Whether every cluster has been read, or found to be out of reach.
 fn all_tried(world: &World) -> bool {
-    world.clusters().iter().all(|one| one.baselined || one.blind.is_some())
+    world.clusters().all(|one| one.baselined || one.blind.is_some())
 }
 
 /// A HostedCluster's own name, where no other cluster of the run has had it.

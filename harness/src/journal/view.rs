@@ -41,7 +41,7 @@ impl<'a> View<'a> {
 
     /// Every cluster.
     pub fn clusters(self) -> impl Iterator<Item = ClusterView<'a>> {
-        self.0.clusters().iter().map(ClusterView)
+        self.0.clusters().map(ClusterView)
     }
 
     /// One cluster, as it was last seen.

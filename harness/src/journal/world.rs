@@ -3,14 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
-use compact_str::CompactString;
 
-use super::{Access, Change, Event, Fields, Object};
+use super::{Access, Change, Event, Fields, Object, Objects};
 use crate::model::{ClusterName, GroupKind, KindRef, ObjectRef, Revision, Role, Time, kinds};
-
-/// The objects of one kind, by namespace and then name. Short keys lie in the tree itself, so a
-/// search follows fewer pointers.
-type Objects = BTreeMap<(CompactString, CompactString), Arc<Object>>;
 
 /// The state of one cluster, as the entries so far give it.
 #[derive(Clone, Debug)]
@@ -38,12 +33,10 @@ pub struct Cluster {
     pub mark: Revision,
     /// When the latest line that was kept of each log was written.
     pub logged: Arc<BTreeMap<String, Time>>,
-    access: BTreeMap<KindRef, Access>,
+    access: Arc<BTreeMap<KindRef, Access>>,
     /// The last lines of crashed containers, by pod UID and container.
     crash_log: Arc<BTreeMap<(String, String), Vec<String>>>,
-    /// The objects by kind. They are shared, so that a copy of the world costs a pointer a kind
-    /// until the kind changes.
-    kinds: BTreeMap<GroupKind, Arc<Objects>>,
+    kinds: BTreeMap<GroupKind, Objects>,
 }
 
 impl Cluster {
@@ -63,7 +56,7 @@ impl Cluster {
             skew: TimeDelta::zero(),
             mark: Revision::default(),
             logged: Arc::default(),
-            access: BTreeMap::new(),
+            access: Arc::default(),
             crash_log: Arc::default(),
             kinds: BTreeMap::new(),
         }
@@ -76,12 +69,12 @@ impl Cluster {
 
     /// Every object of a kind, in order of namespace and name.
     pub fn list<'a>(&'a self, kind: &GroupKind) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
-        self.kinds.get(kind).into_iter().flat_map(|objects| objects.values())
+        self.kinds.get(kind).into_iter().flat_map(Objects::iter)
     }
 
     /// Every object of every kind.
     pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
-        self.kinds.values().flat_map(|objects| objects.values())
+        self.kinds.values().flat_map(Objects::iter)
     }
 
     /// Every object of a kind in one namespace.
@@ -90,13 +83,16 @@ impl Cluster {
         kind: &GroupKind,
         namespace: &'n str,
     ) -> impl Iterator<Item = &'a Arc<Object>> + use<'a, 'n> {
-        let start = (namespace.into(), CompactString::default());
-        let from = self.kinds.get(kind).map(|objects| objects.range(start..));
-        from.into_iter().flatten().take_while(move |(key, _)| key.0 == namespace).map(|(_, o)| o)
+        self.kinds.get(kind).into_iter().flat_map(move |objects| objects.in_namespace(namespace))
+    }
+
+    /// The objects of a kind, if one has been held.
+    pub fn of_kind(&self, kind: &GroupKind) -> Option<&Objects> {
+        self.kinds.get(kind)
     }
 
     pub fn get(&self, kind: &GroupKind, namespace: &str, name: &str) -> Option<&Arc<Object>> {
-        self.kinds.get(kind)?.get(&(namespace.into(), name.into()))
+        self.kinds.get(kind)?.get(namespace, name)
     }
 
     /// The kinds held that a written kind stands for.
@@ -147,33 +143,36 @@ impl Cluster {
 
     /// Stores an object, and returns the version that it replaces.
     pub fn put(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
-        let key = (object.namespace().into(), object.name().into());
-        Arc::make_mut(self.kinds.entry(object.kind().clone()).or_default()).insert(key, object)
+        match self.kinds.get_mut(object.kind()) {
+            Some(objects) => objects.put(object),
+            None => self.kinds.entry(object.kind().clone()).or_default().put(object),
+        }
     }
 
     /// Removes an object, and returns the version that was held.
     fn remove(&mut self, object: &Object) -> Option<Arc<Object>> {
-        let key = (object.namespace().into(), object.name().into());
+        let (namespace, name) = (object.namespace(), object.name());
         let objects = self.kinds.get_mut(object.kind())?;
         // A late deletion must not take a successor of the same name with it.
-        (objects.get(&key)?.uid() == object.uid()).then(|| Arc::make_mut(objects).remove(&key))?
+        (objects.get(namespace, name)?.uid() == object.uid())
+            .then(|| objects.remove(namespace, name))?
     }
 
     /// Swaps in a fresh list of one kind. With `None`, the kind is not served.
     pub fn replace(&mut self, written: &KindRef, objects: Option<Vec<Arc<Object>>>) {
         self.kinds.retain(|kind, _| !written.matches(kind));
         let access = if objects.is_some() { Access::Watched } else { Access::NotServed };
-        self.access.insert(written.clone(), access);
+        Arc::make_mut(&mut self.access).insert(written.clone(), access);
         for object in objects.into_iter().flatten() {
             self.put(object);
         }
     }
 }
 
-/// The state of all a run's clusters.
+/// The state of all a run's clusters. A copy shares each with the original until that changes.
 #[derive(Clone, Debug, Default)]
 pub struct World {
-    clusters: Vec<Cluster>,
+    clusters: Vec<Arc<Cluster>>,
     events_applied: u64,
 }
 
@@ -184,7 +183,7 @@ impl World {
         self.events_applied += 1;
         match event {
             Event::Cluster { cluster, role, hosted_by } if self.cluster(cluster).is_none() => {
-                self.clusters.push(Cluster::new(cluster.clone(), *role, hosted_by.clone()));
+                self.clusters.push(Cluster::new(cluster.clone(), *role, hosted_by.clone()).into());
             }
             Event::Server { cluster, version } => {
                 let cluster = self.cluster_mut(cluster)?;
@@ -196,7 +195,8 @@ impl World {
                 self.cluster_mut(cluster)?.upgrading_to.clone_from(to)
             }
             Event::Kind { cluster, kind, access } => {
-                self.cluster_mut(cluster)?.access.insert(kind.clone(), access.clone());
+                Arc::make_mut(&mut self.cluster_mut(cluster)?.access)
+                    .insert(kind.clone(), access.clone());
             }
             Event::Object { cluster, change: Change::Deleted, object } => {
                 return self.cluster_mut(cluster)?.remove(object);
@@ -246,16 +246,16 @@ impl World {
         self.events_applied
     }
 
-    pub fn clusters(&self) -> &[Cluster] {
-        &self.clusters
+    pub fn clusters(&self) -> impl Iterator<Item = &Cluster> + Clone {
+        self.clusters.iter().map(|cluster| &**cluster)
     }
 
     pub fn cluster(&self, name: &ClusterName) -> Option<&Cluster> {
-        self.clusters.iter().find(|cluster| cluster.name == *name)
+        self.clusters().find(|cluster| cluster.name == *name)
     }
 
     pub fn cluster_mut(&mut self, name: &ClusterName) -> Option<&mut Cluster> {
-        self.clusters.iter_mut().find(|cluster| cluster.name == *name)
+        self.clusters.iter_mut().find(|cluster| cluster.name == *name).map(Arc::make_mut)
     }
 
     pub fn get(&self, at: &ObjectRef) -> Option<&Arc<Object>> {
@@ -263,7 +263,7 @@ impl World {
     }
 
     pub fn hub(&self) -> Option<&Cluster> {
-        self.clusters.iter().find(|cluster| cluster.role == Role::Hub)
+        self.clusters().find(|cluster| cluster.role == Role::Hub)
     }
 
     /// The hosted cluster that an object lives in, or that an object on the hub belongs to.
@@ -271,7 +271,7 @@ impl World {
         if home.role == Role::Hosted {
             return Some(home);
         }
-        let present = self.clusters.iter().filter(|cluster| !cluster.left);
+        let present = self.clusters().filter(|cluster| !cluster.left);
         let mut hosted = present.filter_map(|c| Some((c, c.hosted_by.as_ref()?)));
         let owner = match object.kind() {
             kind if *kind == kinds::HOSTED_CLUSTER => Some(object.name()),

@@ -117,6 +117,7 @@ pub fn check_assertion(
                 projection: &projection,
                 unneeded: &[],
                 best_effort: false,
+                reads_narrowly: false,
             },
             shared.clone(),
         ) {
@@ -184,6 +185,7 @@ pub fn untested(
             projection: &projection,
             unneeded: &[],
             best_effort: false,
+            reads_narrowly: false,
         };
         bind::bind(query, &context, &mut scope, &mut log).ok()?;
     }

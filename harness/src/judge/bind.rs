@@ -7,32 +7,29 @@ use serde_json::Value;
 use super::{
     context::Snapshot,
     error::Undecided,
-    projection::{ListFilter, ListSource, Projection},
+    index::{Bucket, IndexBy, Indexed},
+    projection::{List, ListSource, Projection},
 };
 use crate::{
     journal::{Access, Cluster, Object, World},
-    model::{ClusterName, KindRef, ObjectRef, Role, Selector},
-    rules::{Binding, CelValue, EvalError, Query, Scope, Selection},
+    model::{ClusterName, KindRef, Role, Selector},
+    rules::{Binding, CelValue, EvalError, Join, Query, Scope, Selection},
 };
 
-/// An object or a list that an evaluation read. A change to it calls for another evaluation.
+/// Objects that an evaluation read. A change to one of them calls for another evaluation.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Dependency {
     pub cluster: ClusterName,
     pub kind: String,
-    /// `None` for a list.
-    pub name: Option<String>,
+    pub part: Part,
 }
 
-impl Dependency {
-    /// The dependencies that a change to this object affects.
-    pub fn touching(object: &ObjectRef) -> [Self; 2] {
-        [Some(object.name.clone()), None].map(|name| Self {
-            cluster: object.cluster.clone(),
-            kind: object.kind.kind.to_string(),
-            name,
-        })
-    }
+/// Which objects of a kind were read. Without a namespace, it is those of any.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Named { name: String, namespace: Option<String> },
+    List { namespace: Option<String> },
+    Indexed(Bucket),
 }
 
 /// What one binding read, for one object.
@@ -55,12 +52,14 @@ pub struct BindContext<'a> {
     pub unneeded: &'a [usize],
     /// Whether a kind that was not recorded counts as having no objects.
     pub best_effort: bool,
+    /// Whether a list counts as read only as far as it can matter, and not as its whole kind.
+    pub reads_narrowly: bool,
 }
 
 /// What became of a query's bindings, apart from their values.
 #[derive(Default)]
 pub struct BindingLog {
-    /// One for each binding that led to a cluster.
+    /// At least one for each binding that led to a cluster.
     pub reads: Vec<BindingRead>,
     /// Whether revisions cannot order what was read against the object itself.
     pub loosely_ordered: bool,
@@ -157,12 +156,16 @@ fn look_up(
     };
     let Some(there) = there else { return Ok(None) };
     let name = binding.name.as_ref().map(|name| name.text(scope)).transpose()?;
-    let read = Dependency {
-        cluster: there.name.clone(),
-        kind: binding.kind.kind().to_owned(),
-        name: name.clone(),
+    let reading = |part, selector| {
+        let kind = binding.kind.kind().to_owned();
+        let read = Dependency { cluster: there.name.clone(), kind, part };
+        BindingRead { binding: index, read, selector }
     };
-    log.reads.push(BindingRead { binding: index, read, selector: None });
+    // This stands if the binding fails before it is known what it reads.
+    let any = name
+        .clone()
+        .map_or(Part::List { namespace: None }, |name| Part::Named { name, namespace: None });
+    log.reads.push(reading(any, None));
     if !there.baselined {
         return Ok(None);
     }
@@ -176,62 +179,146 @@ fn look_up(
         let then = snapshot.world.cluster(&there.name).filter(|then| then.baselined)?;
         Some((snapshot.id, then))
     });
-    let there = earlier.map_or(there, |(_, then)| then);
     let namespace =
         binding.namespace.as_ref().map(|namespace| namespace.text(scope)).transpose()?;
     let selector =
         binding.selector.as_ref().map(|selector| selector.selector(scope)).transpose()?;
-    if let Some(reading) = log.reads.last_mut() {
-        reading.selector = selector.clone().flatten();
-    }
-    let wanted = |found: &&Arc<Object>| {
-        namespace.as_deref().is_none_or(|namespace| namespace == found.namespace())
-            && selector
-                .as_ref()
-                .is_none_or(|s| s.as_ref().is_some_and(|s| s.matches(found.labels())))
-    };
-    let kinds = || there.kinds(&binding.kind);
-    let all = || {
-        let lists = kinds().flat_map(|kind| match &namespace {
-            Some(namespace) => {
-                Box::new(there.list_in(kind, namespace)) as Box<dyn Iterator<Item = _>>
-            }
-            None => Box::new(there.list(kind)),
-        });
-        lists.filter(wanted)
-    };
-    let Some(name) = name else {
-        let make = || CelValue::list(all().map(|found| projection.cel_value(found)));
-        // A selector that selects nothing must not share a key with no selector.
-        let only = kinds().next().filter(|_| kinds().nth(1).is_none());
-        let Some(kind) = only.filter(|_| selector != Some(None)) else { return Ok(Some(make())) };
-        let source = ListSource {
+    let among = Among {
+        objects: Indexed {
             snapshot: earlier.map(|(id, _)| id),
-            cluster: there.name.clone(),
-            kind: kind.clone(),
-        };
-        let filter =
-            ListFilter { namespace: namespace.clone(), selector: selector.clone().flatten() };
-        return Ok(Some(projection.list(source, filter, make)));
+            cluster: earlier.map_or(there, |(_, then)| then),
+            kind: &binding.kind,
+            namespace: namespace.as_deref(),
+        },
+        selector,
     };
-    // A name alone means the object's own namespace, if it has one here, and otherwise any.
-    let own = Some(object.namespace()).filter(|own| !elsewhere && !own.is_empty());
-    let found = match namespace.as_deref().or(own) {
-        Some(namespace) => kinds()
-            .find_map(|kind| there.get(kind, namespace, &name).or(there.get(kind, "", &name)))
-            .filter(wanted),
+    let (value, parts) = match name {
         None => {
-            let mut named = all().filter(|found| found.name() == name);
-            let first = named.next();
-            if named.next().is_some() {
-                return Err(Undecided::AmbiguousName {
-                    kind: binding.kind.clone(),
-                    name: name.clone(),
-                    alias: binding.alias.clone(),
-                });
-            }
-            first
+            let (list, parts) = among.list(binding.join.as_ref(), scope, projection);
+            (Some(list), parts)
+        }
+        Some(name) => {
+            // A name alone means the object's own namespace, if it has one here, and otherwise any.
+            let own = Some(object.namespace()).filter(|own| !elsewhere && !own.is_empty());
+            let namespace = namespace.as_deref().or(own);
+            let [found, None] = among.named(namespace, &name) else {
+                let (kind, alias) = (binding.kind.clone(), binding.alias.clone());
+                return Err(Undecided::AmbiguousName { kind, name, alias });
+            };
+            // An object that has no namespace is found from any.
+            let namespaces = [namespace, namespace.and(Some(""))].map(|one| one.map(str::to_owned));
+            let parts = namespaces.map(|namespace| Part::Named { name: name.clone(), namespace });
+            (found.map(|found| projection.cel_value(found)), parts.into())
         }
     };
-    Ok(found.map(|found| projection.cel_value(found)))
+    if context.reads_narrowly {
+        let selector = among.selector.flatten();
+        log.reads.pop();
+        log.reads.extend(parts.into_iter().map(|part| reading(part, selector.clone())));
+    }
+    Ok(value)
+}
+
+/// The objects that a binding's namespace and selector leave.
+struct Among<'a> {
+    objects: Indexed<'a>,
+    /// `Some(None)` is a selector that selects nothing.
+    selector: Option<Option<Selector>>,
+}
+
+impl<'a> Among<'a> {
+    fn selects(&self, object: &Object) -> bool {
+        let matches = |selector: &Selector| selector.matches(object.labels());
+        self.selector.as_ref().is_none_or(|selector| selector.as_ref().is_some_and(matches))
+    }
+
+    /// The object of this name, and a second one if the name is ambiguous.
+    fn named(&self, namespace: Option<&str>, name: &str) -> [Option<&'a Arc<Object>>; 2] {
+        let Indexed { cluster, kind, .. } = self.objects;
+        let mut kinds = cluster.kinds(kind).filter_map(|kind| cluster.of_kind(kind));
+        let Some(namespace) = namespace else {
+            let mut named = kinds.flat_map(|all| all.named(name)).filter(|one| self.selects(one));
+            return [named.next(), named.next()];
+        };
+        let found = kinds.find_map(|all| all.get(namespace, name).or(all.get("", name)));
+        let in_place =
+            |one: &Object| self.objects.namespace.is_none_or(|own| own == one.namespace());
+        [found.filter(|one| in_place(one) && self.selects(one)), None]
+    }
+
+    /// Makes the list, and says what it depends on.
+    fn list(
+        &self,
+        join: Option<&Join>,
+        scope: &Scope,
+        projection: &Projection,
+    ) -> (CelValue, Vec<Part>) {
+        let Indexed { snapshot, cluster, kind, namespace } = self.objects;
+        let namespace = namespace.map(str::to_owned);
+        let whole = Part::List { namespace: namespace.clone() };
+        let join = join.filter(|_| projection.caching.is_on());
+        let (value, parts) = match join.and_then(|join| self.joined(join, scope, projection)) {
+            Some(joined) => joined,
+            None => {
+                let make = || self.selected(projection);
+                let mut kinds = cluster.kinds(kind);
+                // A selector that selects nothing must not share a key with no selector.
+                let List { value, buckets } = match (kinds.next(), kinds.next(), &self.selector) {
+                    (Some(kind), None, None | Some(Some(_))) => {
+                        let (cluster, kind) = (cluster.name.clone(), kind.clone());
+                        let source = ListSource { snapshot, cluster, kind, namespace };
+                        projection.list(source, self.selector.clone().flatten(), make)
+                    }
+                    _ => make(),
+                };
+                (value, buckets.into_iter().map(Part::Indexed).collect())
+            }
+        };
+        (value, if parts.is_empty() { vec![whole] } else { parts })
+    }
+
+    fn convert(
+        &self,
+        all: impl Iterator<Item = &'a Arc<Object>>,
+        projection: &Projection,
+    ) -> CelValue {
+        CelValue::list(all.filter(|one| self.selects(one)).map(|one| projection.cel_value(one)))
+    }
+
+    /// The whole list, by way of an index where the selector allows.
+    fn selected(&self, projection: &Projection) -> List {
+        let equalities = self.selector.iter().flatten().flat_map(Selector::equalities);
+        let (labels, values): (Vec<_>, Vec<_>) =
+            equalities.map(|(label, value)| (label.to_owned(), value.to_owned())).unzip();
+        if labels.is_empty() || !projection.caching.is_on() {
+            let value = self.convert(self.objects.objects(), projection);
+            return List { value, buckets: Vec::new() };
+        }
+        let found = projection.indexes.look_up(self.objects, IndexBy::Labels(labels), values);
+        List { value: self.convert(found.objects.into_iter(), projection), buckets: found.buckets }
+    }
+
+    /// The items that can matter, unless the join's key cannot be told or the whole list is empty.
+    fn joined(
+        &self,
+        join: &Join,
+        scope: &Scope,
+        projection: &Projection,
+    ) -> Option<(CelValue, Vec<Part>)> {
+        let (mut objects, mut parts) = (Vec::new(), Vec::new());
+        if !join.only_counts() {
+            let by = IndexBy::Join(join.item_keys.clone());
+            let found = projection.indexes.look_up(self.objects, by, join.wanted(scope)?);
+            objects.extend(found.objects.into_iter().filter(|one| self.selects(one)));
+            parts.extend(found.buckets.into_iter().map(Part::Indexed));
+        }
+        if objects.is_empty() {
+            // Any item will do to show that the list is not empty.
+            let any = self.objects.objects().find(|one| self.selects(one))?;
+            let namespace = Some(any.namespace().to_owned());
+            parts.push(Part::Named { name: any.name().to_owned(), namespace });
+            objects.push(any);
+        }
+        Some((self.convert(objects.into_iter(), projection), parts))
+    }
 }

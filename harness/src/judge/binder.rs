@@ -1,14 +1,17 @@
 //! Binds a query's names outside a rule, for diagnosis.
 
+use std::sync::Arc;
+
 use super::{
     bind::{BindContext, BindingLog, bind},
     error::Undecided,
+    index::{IndexBy, Indexed},
     projection::Projection,
 };
 use crate::{
-    journal::{Object, View},
+    journal::{Cluster, Object, View},
     model::ClusterName,
-    rules::{Query, Scope},
+    rules::{Binding, Query, Scope},
 };
 
 /// Gives `with` its values in one state of the world, and keeps the lists that it has made.
@@ -35,9 +38,25 @@ impl Binder {
             projection: &self.0,
             unneeded: &[],
             best_effort: true,
+            reads_narrowly: false,
         };
         let mut log = BindingLog::default();
         bind(query, &context, scope, &mut log)?;
         Ok(log.absent.is_none())
+    }
+
+    /// The objects of a binding's kind that its join leaves, unless it has none or the key cannot be
+    /// told.
+    pub fn joined<'a>(
+        &self,
+        binding: &'a Binding,
+        cluster: &'a Cluster,
+        namespace: Option<&'a str>,
+        scope: &Scope,
+    ) -> Option<Vec<&'a Arc<Object>>> {
+        let join = binding.join.as_ref()?;
+        let objects = Indexed { snapshot: None, cluster, kind: &binding.kind, namespace };
+        let by = IndexBy::Join(join.item_keys.clone());
+        Some(self.0.indexes.look_up(objects, by, join.wanted(scope)?).objects)
     }
 }

@@ -27,6 +27,8 @@ pub fn cel_value(value: &impl Serialize) -> CelValue {
 pub struct ContextChange {
     /// The names whose values changed.
     pub names: Vec<&'static str>,
+    /// The hosted cluster to which the change of `cluster` or `before` is confined, if it is.
+    pub within: Option<ClusterName>,
     /// For an object's entry, the version that it replaced.
     pub replaced: Option<Arc<Object>>,
 }
@@ -107,7 +109,7 @@ impl EvalContext {
             _ => None,
         };
         let server = matches!(event, Event::Server { .. }).then(|| self.world.clone());
-        let mut changed = ContextChange { names: Vec::new(), replaced: self.world.apply(event) };
+        let mut changed = ContextChange { replaced: self.world.apply(event), ..Default::default() };
         if let Some(cluster) = describes {
             // A copy of the world makes its next change costly, so this one is made only when needed.
             let replaced = changed.replaced.clone();
@@ -116,6 +118,8 @@ impl EvalContext {
                 |now| server.unwrap_or_else(|| world_before(now, event, replaced)),
                 &mut changed,
             );
+            let is_hosted = self.world.cluster(cluster).is_some_and(|one| one.role == Role::Hosted);
+            changed.within = is_hosted.then(|| cluster.clone());
         }
         match event {
             Event::Baseline { cluster } => {
@@ -201,6 +205,11 @@ impl EvalContext {
             .and_then(|hosted| self.snapshots.get(&hosted.name))
             .or(self.snapshots.get(&home.name));
         before.map(|snapshot| &**snapshot)
+    }
+
+    /// Whether `before` can still mean the snapshot with this id.
+    pub fn has_snapshot(&self, id: u64) -> bool {
+        self.snapshots.values().any(|snapshot| snapshot.id == id)
     }
 
     /// When a cluster was first read.

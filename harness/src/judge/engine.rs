@@ -1,5 +1,6 @@
 //! Takes entries one at a time, and decides which rules to evaluate on which objects.
 
+mod affected;
 mod changes;
 mod evaluate;
 mod logs;
@@ -25,7 +26,7 @@ use super::{
 };
 use crate::{
     journal::{Change, Entry, Event, Header, Object, ProviderKind, World},
-    model::{ClusterName, GroupKind, KindRef, ObjectRef, Time, kinds},
+    model::{ClusterName, KindRef, Time, kinds},
     rules::{Caching, Check, Footprint, Rule, RuleName},
 };
 
@@ -90,14 +91,9 @@ impl Judge {
         self.context.now = self.context.now.max(entry.at);
         let changed = self.context.apply(&entry.event);
         if changed.names.contains(&"before") || matches!(entry.event, Event::Baseline { .. }) {
-            self.projection.forget_snapshots();
+            self.projection.keep_snapshots(|id| self.context.has_snapshot(id));
         }
-        let reads_it = |index: &usize| {
-            changed.names.iter().any(|name| self.rules[*index].reads_changing(name))
-        };
-        let affected = (0..self.rules.len()).filter(reads_it);
-        let mut stale: BTreeSet<StateKey> =
-            affected.flat_map(|index| self.keys_of(index)).cloned().collect();
+        let mut stale = self.affected_by(&changed);
         match &entry.event {
             Event::Object { cluster, change, object } => {
                 self.rules.iter_mut().for_each(|rule_state| rule_state.sightings.see(object));
@@ -118,7 +114,7 @@ impl Judge {
             Event::Log { cluster, source, line, .. } => self.log_line(cluster, source, line, sink),
             Event::LogRead { cluster, source } => self.log_read(cluster, source),
             Event::Baseline { cluster } => {
-                stale.extend(self.objects.keys().cloned());
+                stale.extend(self.concerned_with(cluster));
                 self.track_cluster(cluster, sink);
             }
             Event::Kind { cluster, kind, access } => {
@@ -139,7 +135,13 @@ impl Judge {
                     read.any(|read| read.kind() == kind.kind())
                 };
                 let readers = (0..self.rules.len()).filter(reads_it);
-                stale.extend(readers.flat_map(|index| self.keys_of(index)).cloned());
+                // Nothing reads a cluster's kinds before its baseline.
+                if self.context.world.cluster(cluster).is_some_and(|one| one.baselined) {
+                    let keys = readers.flat_map(|index| self.keys_of(index));
+                    let reads_there =
+                        |key: &&StateKey| self.objects[key].clusters(key).any(|one| one == cluster);
+                    stale.extend(keys.filter(reads_there).cloned());
+                }
                 self.note_unreadable(cluster);
             }
             Event::Blind { cluster, since, .. } => self.begin_outage(cluster, entry.at, *since),
@@ -147,10 +149,9 @@ impl Judge {
             Event::Left { cluster } => {
                 self.end_record(cluster);
                 self.outages.remove(cluster);
-                let (gone, others): (Vec<_>, Vec<_>) =
-                    self.objects.keys().cloned().partition(|key| key.object.cluster == *cluster);
-                gone.iter().for_each(|key| self.stop_tracking(key));
-                stale.extend(others);
+                let own = (0..self.rules.len()).flat_map(|rule| self.keys_in(rule, cluster));
+                own.cloned().collect::<Vec<_>>().iter().for_each(|key| self.stop_tracking(key));
+                stale.extend(self.concerned_with(cluster));
             }
             Event::StepEnd(_) => self.grant_grace(),
             Event::Gap { cluster, kind, object, why } => {
@@ -166,15 +167,6 @@ impl Judge {
         if let Event::End { .. } = entry.event {
             self.finish(sink);
         }
-    }
-
-    /// The keys of the objects that a rule is tracking.
-    fn keys_of(&self, rule: usize) -> impl Iterator<Item = &StateKey> {
-        let first = |rule| StateKey {
-            rule,
-            object: ObjectRef::new(&"".into(), &GroupKind::new("", ""), "", ""),
-        };
-        self.objects.range(first(rule)..first(rule + 1)).map(|(key, _)| key)
     }
 
     /// Starts to track every selected object of a cluster, at its baseline.
@@ -200,6 +192,7 @@ impl Judge {
             tracker: Tracker::default(),
             reads: Vec::new(),
             up_to_date: false,
+            is_guarded_out: false,
             waived_for: Vec::new(),
         };
         self.objects.insert(key.clone(), state);
@@ -217,7 +210,7 @@ impl Judge {
 
     /// Ends every cluster's record, and evaluates the `atEnd` rules.
     fn finish(&mut self, sink: Sink) {
-        for cluster in self.context.world.clusters().to_vec().iter().filter(|one| !one.left) {
+        for cluster in self.context.world.clone().clusters().filter(|one| !one.left) {
             self.end_record(&cluster.name);
         }
         self.report_overdue(sink);

@@ -9,6 +9,7 @@ mod engine;
 mod error;
 mod finding;
 mod freshness;
+mod index;
 mod order;
 mod partial;
 mod projection;

@@ -5,9 +5,10 @@ use std::{
     collections::{BTreeMap, BTreeSet, btree_map::Entry},
 };
 
+use super::index::{Bucket, Indexes};
 use crate::{
     journal::Object,
-    model::{ClusterName, GroupKind, Selector},
+    model::{ClusterName, GroupKind, ObjectRef, Selector},
     rules::{Cache, Caching, CelValue, Depth, Footprint, Rule, Use},
 };
 
@@ -54,25 +55,27 @@ pub struct ListSource {
     pub snapshot: Option<u64>,
     pub cluster: ClusterName,
     pub kind: GroupKind,
+    pub namespace: Option<String>,
 }
 
-/// Which of those objects the list holds.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct ListFilter {
-    pub namespace: Option<String>,
-    pub selector: Option<Selector>,
+/// A list as CEL sees it, with the buckets of an index that it was made from, if it was.
+#[derive(Clone)]
+pub struct List {
+    pub value: CelValue,
+    pub buckets: Vec<Bucket>,
 }
 
 /// Converts objects and lists of them for CEL, with only the fields that some rule sees. The
 /// default one converts objects whole, and is for one state of the world.
 #[derive(Default)]
 pub struct Projection {
-    caching: Caching,
+    pub caching: Caching,
     /// By kind.
     footprints: BTreeMap<String, Footprint>,
     /// The kinds that bindings read.
     bound: BTreeSet<String>,
-    lists: RefCell<BTreeMap<ListSource, BTreeMap<ListFilter, CelValue>>>,
+    lists: RefCell<BTreeMap<ListSource, BTreeMap<Option<Selector>, List>>>,
+    pub indexes: Indexes,
 }
 
 impl Projection {
@@ -127,18 +130,18 @@ impl Projection {
         }
     }
 
-    /// Returns the very same list until its kind changes, which is how an expression knows that the
+    /// Returns the very same list until an object of its source changes, which is how an expression knows that the
     /// results of its loops over it still hold.
     pub fn list(
         &self,
         source: ListSource,
-        filter: ListFilter,
-        make: impl FnOnce() -> CelValue,
-    ) -> CelValue {
+        selector: Option<Selector>,
+        make: impl FnOnce() -> List,
+    ) -> List {
         if !self.caching.is_on() {
             return make();
         }
-        match self.lists.borrow_mut().entry(source).or_default().entry(filter) {
+        match self.lists.borrow_mut().entry(source).or_default().entry(selector) {
             Entry::Occupied(kept) => {
                 Cache::List.note_use();
                 kept.get().clone()
@@ -147,14 +150,22 @@ impl Projection {
         }
     }
 
-    /// Drops the present lists of a kind, one of whose objects has changed.
-    pub fn forget(&mut self, cluster: &ClusterName, kind: &GroupKind) {
-        let source = ListSource { snapshot: None, cluster: cluster.clone(), kind: kind.clone() };
-        self.lists.get_mut().remove(&source);
+    /// Whether any binding reads this kind.
+    pub fn is_bound(&self, kind: &GroupKind) -> bool {
+        self.bound.contains(&*kind.kind)
     }
 
-    /// Frees the lists taken from snapshots, for when those are replaced.
-    pub fn forget_snapshots(&mut self) {
-        self.lists.get_mut().retain(|source, _| source.snapshot.is_none());
+    /// Drops the present lists that a changed object may be in.
+    pub fn forget(&mut self, at: &ObjectRef) {
+        for namespace in [None, Some(at.namespace.clone())] {
+            let (cluster, kind) = (at.cluster.clone(), at.kind.clone());
+            self.lists.get_mut().remove(&ListSource { snapshot: None, cluster, kind, namespace });
+        }
+    }
+
+    /// Frees what was made from the snapshots that fail this test.
+    pub fn keep_snapshots(&mut self, is_kept: impl Fn(u64) -> bool) {
+        self.lists.get_mut().retain(|source, _| source.snapshot.is_none_or(&is_kept));
+        self.indexes.keep_snapshots(is_kept);
     }
 }

@@ -3,17 +3,24 @@
 use std::collections::BTreeSet;
 
 use super::{
-    RuleOutcome, RuleResult, bind::Dependency, error::Undecided, projection::RuleFields,
-    sightings::Sightings,
+    RuleOutcome, RuleResult, error::Undecided, projection::RuleFields, sightings::Sightings,
 };
 use crate::{
     journal::{Access, Cluster, Header, RecordedRule},
-    model::{GroupKind, ObjectRef, kinds},
+    model::{ClusterName, GroupKind, ObjectRef, kinds},
     rules::{Check, EvalError, Expr, Rule},
 };
 
 /// The names whose values can change without the object changing.
 const CHANGING_NAMES: [&str; 4] = ["cluster", "run", "before", "now"];
+
+/// A list that a rule has read, or with a name one object.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct LookedAt {
+    pub cluster: ClusterName,
+    pub kind: String,
+    pub name: Option<String>,
+}
 
 /// One rule, and what has become of it so far.
 pub struct RuleState {
@@ -43,7 +50,7 @@ pub struct RuleState {
     unseen: Option<String>,
     abandoned: bool,
     /// All that its bindings have ever looked at.
-    pub reads: BTreeSet<Dependency>,
+    pub reads: BTreeSet<LookedAt>,
 }
 
 impl RuleState {

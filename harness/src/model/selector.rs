@@ -43,6 +43,14 @@ impl Selector {
         Some(Self(tests))
     }
 
+    /// The labels for which it allows only one value, each with that value.
+    pub fn equalities(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|(key, test)| match test {
+            Requirement::In(values) if values.len() == 1 => Some((&**key, &*values[0])),
+            _ => None,
+        })
+    }
+
     /// Whether a `metadata.labels` map is selected.
     pub fn matches(&self, labels: &impl Tree) -> bool {
         self.0.iter().all(|(key, test)| {

@@ -27,8 +27,10 @@ pub enum Cache {
     Projection,
     /// A version that no rule can tell from the last one keeps that one's CEL value.
     UnchangedValue,
-    /// A binding's list is kept until an object of its kind changes.
+    /// A binding's list is kept until an object of its kind and namespace changes.
     List,
+    /// A list is looked up by a selector's labels or a join's key, and depends only on those objects.
+    Index,
     /// A loop's result is kept while it reads the very same values.
     Loop,
     /// A loop over a long list is evaluated again only for the items that are new.
@@ -46,12 +48,13 @@ thread_local! {
 impl Cache {
     /// Every cache, in order.
     #[cfg(test)]
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::OwnFootprint,
         Self::BindingFootprint,
         Self::Projection,
         Self::UnchangedValue,
         Self::List,
+        Self::Index,
         Self::Loop,
         Self::LoopItem,
         Self::Pattern,

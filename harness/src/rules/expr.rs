@@ -3,6 +3,7 @@
 mod cached;
 mod explain;
 mod guard;
+mod join;
 mod link;
 mod names;
 mod parse;
@@ -17,6 +18,7 @@ use serde_json::Value;
 
 use self::{cached::CachedExpr, names::Linked, trace::Trace};
 pub use self::{
+    join::{ItemKeys, Join, Key},
     names::Names,
     scope::Scope,
     survey::{Call, Comparison, Operand, Survey},

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub use self::spec::{HealthSpec, LinkSpec, Links, Rank, SharedBlame};
-use super::{Binding, CompileError, Expr, Query, Selection, Source, Template};
+use super::{Binding, CompileError, Expr, Join, Query, Selection, Source, Template};
 
 type Vars = BTreeMap<String, Value>;
 
@@ -56,14 +56,16 @@ impl Health {
         }
         let selection = Selection::new(&spec.target, None, None, None);
         let query = Query::compile(selection, &spec.with, &spec.lets, &["log", "warnings"], vars)?;
-        Ok(Self {
+        let mut health = Self {
             unwell: expr(&query, "unwell", &spec.unwell)?,
             since: expr(&query, "since", &spec.since)?,
             says: template(&query, "says", &spec.says)?,
             evidence: template(&query, "evidence", &spec.evidence)?,
             remedy: template(&query, "remedy", &spec.remedy)?,
             query,
-        })
+        };
+        health.query.find_joins(&health.exprs().map(|(_, expr)| expr.clone()).collect::<Vec<_>>());
+        Ok(health)
     }
 
     /// Its expressions, apart from its query's, each with its key.
@@ -118,14 +120,19 @@ impl Link {
         }
         let own = ["target", "targetHealth"];
         let filter = spec.filter.as_ref().map(|test| query.expr_with("where", test, &own));
-        Ok(Self {
+        let filter = filter.transpose()?;
+        let known = query.known_before(query.bindings.len());
+        let join = filter.as_ref().and_then(|test| Join::of_test("target", test, &known));
+        let mut link = Self {
             guard: expr(&query, "if", &spec.guard)?,
             reference: expr(&query, "ref", &spec.reference)?,
-            filter: filter.transpose()?,
+            filter,
             says: template(&query, "says", &spec.says)?,
-            to,
+            to: to.map(|to| Binding { join, ..to }),
             query,
-        })
+        };
+        link.query.find_joins(&link.exprs().map(|(_, expr)| expr.clone()).collect::<Vec<_>>());
+        Ok(link)
     }
 
     /// Its expressions, apart from its query's, each with its key.

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{
-    BindingSpec, CompileError, EvalError, Expr, ExprError, Names, Scope, Selection, Source, Target,
-    spec::LongBinding,
+    BindingSpec, CompileError, EvalError, Expr, ExprError, Join, Names, Scope, Selection, Source,
+    Target, spec::LongBinding,
 };
 use crate::model::{KindRef, Role, Selector, kinds};
 
@@ -65,6 +65,8 @@ pub struct Binding {
     pub selector: Option<Given<Selector>>,
     pub optional: bool,
     pub before: bool,
+    /// For a list, which of its items can matter, where that is known.
+    pub join: Option<Join>,
 }
 
 impl Binding {
@@ -88,6 +90,7 @@ impl Binding {
                     selector: None,
                     optional: false,
                     before: false,
+                    join: None,
                 });
             }
         };
@@ -109,7 +112,7 @@ impl Binding {
         let name = name.transpose()?;
         let namespace = namespace.transpose()?;
         let selector = selector.transpose()?;
-        Ok(Self { alias, kind, cluster, name, namespace, selector, optional, before })
+        Ok(Self { alias, kind, cluster, name, namespace, selector, optional, before, join: None })
     }
 
     /// Its namespace, unless it has none or that depends on the object.
@@ -182,6 +185,21 @@ impl Query {
             compiled.insert(alias.clone(), meaning);
         }
         Ok(Self { selection, bindings, names, lets: compiled })
+    }
+
+    /// The names that have their values before this entry of `with` does, and are not lists.
+    pub(super) fn known_before(&self, binding: usize) -> Vec<&str> {
+        let earlier = self.bindings[..binding].iter().filter(|one| one.name.is_some());
+        ["self", "vars"].into_iter().chain(earlier.map(|one| &*one.alias)).collect()
+    }
+
+    /// Finds a join for each list, given every expression that goes with this query.
+    pub(super) fn find_joins(&mut self, exprs: &[Expr]) {
+        for index in 0..self.bindings.len() {
+            let Binding { alias, name: None, .. } = &self.bindings[index] else { continue };
+            let all = exprs.iter().chain(self.binding_exprs());
+            self.bindings[index].join = Join::of_list(alias, all, &self.known_before(index));
+        }
     }
 
     /// Compiles the expression under `key`, with this query's names.

@@ -118,7 +118,7 @@ impl Rule {
         let of_onset = |key, test: &Option<Source>| {
             test.as_ref().map(|test| query.expr_with(key, test, &["onset"])).transpose()
         };
-        Ok(Self {
+        let mut rule = Self {
             warn_if: of_onset("warnIf", &spec.warn_if)?,
             ignore_if: of_onset("ignoreIf", &spec.ignore_if)?,
             spec: spec.clone(),
@@ -129,7 +129,9 @@ impl Rule {
             blame: expr("blame", &spec.blame)?,
             pattern: spec.log.as_ref().map(|log| log.regex()).transpose()?,
             query,
-        })
+        };
+        rule.query.find_joins(&rule.exprs().map(|(_, expr)| expr.clone()).collect::<Vec<_>>());
+        Ok(rule)
     }
 
     /// Its expressions, apart from its query's, each with its key.

@@ -107,7 +107,7 @@ impl Session {
             .writer
             .repair_tail()
             .with_context(|| format!("cannot write in {}", folder.display()))?;
-        let away = record.world.clusters().iter().filter(|one| !one.left).map(|one| Event::Blind {
+        let away = record.world.clusters().filter(|one| !one.left).map(|one| Event::Blind {
             cluster: one.name.clone(),
             why: "uplevel was not running".into(),
             since: Some(record.latest),
@@ -237,7 +237,7 @@ impl Session {
             let world = self.recorder.world();
             // Timers stand still while a cluster cannot be seen, which may be for good.
             let mut blind =
-                world.clusters().iter().filter(|c| c.baselined && !c.left && c.blind.is_some());
+                world.clusters().filter(|c| c.baselined && !c.left && c.blind.is_some());
             unseen_since = unseen_since.or(Some(now)).filter(|_| blind.clone().next().is_some());
             let timeout = self.header.time_scale.apply(CATCH_UP_TIMEOUT).delta();
             if blind.any(|one| one.given_up)

@@ -77,7 +77,7 @@ impl LastState {
 
     /// Its objects, less those that are going and those whose names are made up anew each time.
     fn objects(&self, masks: &[Mask]) -> BTreeMap<ObjectRef, Arc<Object>> {
-        let clusters = self.world().clusters().iter().filter(|one| one.followed());
+        let clusters = self.world().clusters().filter(|one| one.followed());
         let watched = clusters.flat_map(|one| one.objects().map(|object| (&one.name, object)));
         let listed =
             self.listed.iter().flat_map(|(at, all)| all.iter().map(|object| (&at.cluster, object)));
@@ -218,7 +218,7 @@ impl StateComparer {
 
     /// Adds what was found to a comparison. `label` says which runs these were, if there are others.
     pub fn finish(self, label: &str, comparison: &mut Comparison) {
-        let several = self.first.world().clusters().len() > 1;
+        let several = self.first.world().clusters().count() > 1;
         for (at, (divergence, count)) in &self.found {
             let place = if several { format!(" in {}", at.cluster) } else { String::new() };
             let runs = if self.runs > 1 {

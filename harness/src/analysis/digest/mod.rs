@@ -180,10 +180,10 @@ impl Digest {
         };
         let mut backends = self.state.backends.clone();
         backends.sort_by_key(|backend| {
-            world.clusters().iter().position(|one| one.name == backend.totals.cluster)
+            world.clusters().position(|one| one.name == backend.totals.cluster)
         });
         let clusters: Vec<_> =
-            world.clusters().iter().filter(|one| one.baselined).map(summarise).collect();
+            world.clusters().filter(|one| one.baselined).map(summarise).collect();
         let planned = |key| {
             let version = header.vars.get(key)?.as_str()?.parse::<Version>().ok()?;
             (!steps.is_empty()).then(|| version.to_string())

@@ -11,7 +11,9 @@ use crate::{
     journal::{Change, Object},
     judge::{
         Trigger,
-        bind::{self, BindingRead, Dependency},
+        bind::{self, BindingRead, Dependency, Part},
+        index::Bucket,
+        rule_state::LookedAt,
     },
     model::{ClusterName, Selector},
 };
@@ -31,34 +33,58 @@ impl Judge {
         let old = replaced.clone().filter(|old| old.uid() == object.uid());
         let invisible = change != Change::Deleted
             && old.as_ref().is_some_and(|old| self.projection.looks_unchanged(old, object));
-        if !invisible {
-            self.projection.forget(name, object.kind());
+        let at = object.reference(name);
+        let new = (change != Change::Deleted).then(|| object.clone());
+        let is_bound = self.projection.is_bound(object.kind());
+        let mut buckets = Vec::new();
+        if is_bound && !invisible {
+            self.projection.forget(&at);
+            buckets = self.projection.indexes.update(&at, replaced.as_deref(), new.as_deref());
         }
         if !self.context.world.cluster(name).is_some_and(|cluster| cluster.baselined) {
             return;
         }
         self.changed_since_baseline = true;
-        let trigger = Arc::new(Trigger {
-            at: self.context.now,
-            object: object.reference(name),
-            old,
-            new: (change != Change::Deleted).then(|| object.clone()),
-        });
+        let trigger = Arc::new(Trigger { at: self.context.now, object: at, old, new });
         self.trigger = Some(trigger.clone());
         let delta = Delta { trigger: &trigger, invisible };
-        for readers in
-            Dependency::touching(&trigger.object).iter().filter_map(|read| self.readers.get(read))
-        {
-            for (binding, objects) in readers {
+        if is_bound {
+            let versions: Vec<_> = replaced.iter().chain([object]).collect();
+            self.bound_object_changed(&versions, buckets, delta, stale);
+        }
+        let mut key = StateKey { rule: 0, object: trigger.object.clone() };
+        for index in 0..self.rules.len() {
+            let selection = &self.rules[index].rule.query.selection;
+            if selection.target.matches(&key.object) && selection.takes(object.kind()) {
+                key.rule = index;
+                self.selected_object_changed(&key, object, delta, stale, sink);
+            }
+        }
+    }
+
+    /// Adds to `stale` the objects whose bindings have read any of these versions of an object.
+    fn bound_object_changed(
+        &mut self,
+        versions: &[&Arc<Object>],
+        buckets: Vec<Bucket>,
+        delta: Delta,
+        stale: &mut BTreeSet<StateKey>,
+    ) {
+        let at = &delta.trigger.object;
+        let plain = [None, Some(&at.namespace)].into_iter().flat_map(|namespace| {
+            let named = Part::Named { name: at.name.clone(), namespace: namespace.cloned() };
+            [named, Part::List { namespace: namespace.cloned() }]
+        });
+        let (cluster, kind) = (at.cluster.clone(), at.kind.kind.to_string());
+        let mut read = Dependency { cluster, kind, part: Part::List { namespace: None } };
+        for part in plain.chain(buckets.into_iter().map(Part::Indexed)) {
+            read.part = part;
+            for (binding, objects) in self.readers.get(&read).into_iter().flatten() {
                 if self.skips_bound_change(binding, delta) {
                     continue;
                 }
                 let selects = |selector: &Selector| {
-                    self.rules[binding.rule].reads_clock
-                        || replaced
-                            .iter()
-                            .chain([object])
-                            .any(|version| selector.matches(version.labels()))
+                    versions.iter().any(|version| selector.matches(version.labels()))
                 };
                 let selecting =
                     objects.iter().filter(|(_, selector)| selector.as_ref().is_none_or(selects));
@@ -71,14 +97,6 @@ impl Judge {
                 for key in keys {
                     self.objects.entry(key).and_modify(|state| state.up_to_date = false);
                 }
-            }
-        }
-        let mut key = StateKey { rule: 0, object: trigger.object.clone() };
-        for index in 0..self.rules.len() {
-            let selection = &self.rules[index].rule.query.selection;
-            if selection.target.matches(&key.object) && selection.takes(object.kind()) {
-                key.rule = index;
-                self.selected_object_changed(&key, object, delta, stale, sink);
             }
         }
     }
@@ -136,9 +154,17 @@ impl Judge {
             return;
         };
         for BindingRead { binding, read, .. } in std::mem::replace(&mut state.reads, reads) {
-            self.readers.get_mut(&read).and_then(|readers| {
-                readers.get_mut(&BindingKey { rule: key.rule, binding })?.remove(&key.object)
-            });
+            let Some(readers) = self.readers.get_mut(&read) else { continue };
+            let binding = BindingKey { rule: key.rule, binding };
+            if readers
+                .get_mut(&binding)
+                .is_some_and(|all| all.remove(&key.object).is_some() && all.is_empty())
+            {
+                readers.remove(&binding);
+            }
+            if readers.is_empty() {
+                self.readers.remove(&read);
+            }
         }
         for BindingRead { binding, read, selector } in &state.reads {
             let readers = self.readers.entry(read.clone()).or_default();
@@ -146,7 +172,14 @@ impl Judge {
                 .entry(BindingKey { rule: key.rule, binding: *binding })
                 .or_default()
                 .insert(key.object.clone(), selector.clone());
-            self.rules[key.rule].reads.insert(read.clone());
+            let rule_state = &mut self.rules[key.rule];
+            let is_one = rule_state.rule.query.bindings[*binding].name.is_some();
+            let name = match &read.part {
+                Part::Named { name, .. } if is_one => Some(name.clone()),
+                _ => None,
+            };
+            let (cluster, kind) = (read.cluster.clone(), read.kind.clone());
+            rule_state.reads.insert(LookedAt { cluster, kind, name });
         }
     }
 }

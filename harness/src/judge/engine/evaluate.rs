@@ -105,6 +105,7 @@ impl Judge {
         let Some(state) = self.objects.get_mut(key) else { return Ok(None) };
         let Some(home) = context.world.cluster(&key.object.cluster) else { return Ok(None) };
         let rule = &rule_state.rule;
+        state.is_guarded_out = false;
         let object = &*state.latest;
         let expired = matches!(occasion, Occasion::Expired { .. });
         // A wildcard can always be read, but a finding must not rest on a kind that no longer can.
@@ -139,13 +140,24 @@ impl Judge {
             && !rule.guard.as_ref().map_or(Ok(true), |guard| guard.holds(&scope))?
         {
             state.tracker.reset();
+            state.is_guarded_out = true;
             return Ok(None);
         }
         let may_warn = rule.warn_if.is_some() && (expired || !timed);
         let unneeded = if at_baseline || may_warn { &[][..] } else { &rule_state.dating };
         let (world, best_effort) = (&context.world, rule_state.best_effort);
-        let binding =
-            BindContext { world, before, home, object, projection, unneeded, best_effort };
+        // In a stream, any change may be what shows a rule that time has passed.
+        let reads_narrowly = context.caching.is_on() && !rule_state.reads_clock;
+        let binding = BindContext {
+            world,
+            before,
+            home,
+            object,
+            projection,
+            unneeded,
+            best_effort,
+            reads_narrowly,
+        };
         bind(&rule.query, &binding, &mut scope, log)?;
 
         if matches!(rule.check, Check::Events { .. }) && !rule_state.watched && log.absent.is_none()

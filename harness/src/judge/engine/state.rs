@@ -59,6 +59,8 @@ pub(super) struct ObjectState {
     pub reads: Vec<BindingRead>,
     /// Whether another evaluation would find nothing, until something that the rule reads changes.
     pub up_to_date: bool,
+    /// Whether `if` was false, and was all that the latest evaluation read.
+    pub is_guarded_out: bool,
     /// The texts of waivers that matched the message of its latest finding.
     pub waived_for: Vec<String>,
 }

@@ -45,8 +45,7 @@ pub fn blamed_objects(value: &Value, world: &World, subject: &ObjectRef) -> Vec<
                 object.text("metadata.name"),
             )
         };
-        let clusters =
-            std::iter::once(&subject.cluster).chain(world.clusters().iter().map(|c| &c.name));
+        let clusters = std::iter::once(&subject.cluster).chain(world.clusters().map(|c| &c.name));
         let found = clusters
             .map(at)
             .find(|at| world.get(at).is_some_and(|o| o.uid() == object.text("metadata.uid")));

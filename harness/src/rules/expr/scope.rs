@@ -1,6 +1,10 @@
 //! The values that an expression is evaluated against.
 
-use cel::{Context, ExecutionError, IdedExpr, common::value::CowVal, context::VariableResolver};
+use cel::{
+    Context, ExecutionError, IdedExpr,
+    common::value::{CowVal, Val},
+    context::VariableResolver,
+};
 use serde_json::Value;
 
 use crate::rules::{Caching, CelValue, cel_value::to_json, functions::ENV};
@@ -29,9 +33,18 @@ impl<'a> Scope<'a> {
 
     /// Evaluates a tree as it is written, with no cache.
     pub(super) fn evaluate(&self, tree: &IdedExpr) -> Result<Value, ExecutionError> {
+        self.evaluate_with(tree, to_json)
+    }
+
+    /// The same, with the result as `take` reads it.
+    pub(super) fn evaluate_with<T>(
+        &self,
+        tree: &IdedExpr,
+        take: impl FnOnce(&dyn Val) -> T,
+    ) -> Result<T, ExecutionError> {
         let mut context = Context::with_env(ENV.clone());
         context.set_variable_resolver(self);
-        cel::Value::resolve_val(tree, &context).map(|result| to_json(&*result))
+        cel::Value::resolve_val(tree, &context).map(|result| take(&*result))
     }
 }
 

@@ -65,11 +65,11 @@ pub fn call<const N: usize>(name: &str, args: [IdedExpr; N]) -> IdedExpr {
     node(Node::Call(CallExpr { func_name: name.into(), target: None, args: args.into() }))
 }
 
-fn name(name: &str) -> IdedExpr {
+pub fn name(name: &str) -> IdedExpr {
     node(Node::Ident(name.into()))
 }
 
-fn list<const N: usize>(elements: [IdedExpr; N]) -> IdedExpr {
+pub fn list<const N: usize>(elements: [IdedExpr; N]) -> IdedExpr {
     node(Node::List(ListExpr::new(elements.into())))
 }
 
@@ -79,6 +79,20 @@ fn boolean(flag: bool) -> IdedExpr {
 
 fn number(number: i64) -> IdedExpr {
     node(Node::Literal(LiteralValue::Int(number.into())))
+}
+
+/// A loop that joins the lists which `part` gives for the items of `range`.
+pub fn flat_map(range: IdedExpr, variable: &str, part: IdedExpr) -> IdedExpr {
+    node(Node::Comprehension(Box::new(ComprehensionExpr {
+        iter_range: range,
+        iter_var: variable.into(),
+        iter_var2: None,
+        accu_var: RESULT.into(),
+        accu_init: list([]),
+        loop_cond: boolean(true),
+        loop_step: call(op::ADD, [name(RESULT), part]),
+        result: name(RESULT),
+    })))
 }
 
 /// Gives `body` a name for a value, by way of a loop over nothing, whose variable is `unused`.
