@@ -215,3 +215,21 @@ fn a_stream_of_two_clusters_is_refused(home: Home, #[values(1, 1000)] changes: u
     home.write("stream.json", opening.into_iter().chain(later).map(line).collect::<String>());
     home.run("check stream.json").exits(2).says("holds the ClusterVersions of two clusters");
 }
+
+#[rstest]
+fn a_long_list_is_read_in_pieces_and_damage_costs_only_its_own(home: Home) {
+    let filler = |n| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("m{n}")}, "data": {"text": "x".repeat(9000)}});
+    let [version, operator] = degraded();
+    let objects: Vec<_> =
+        [version].into_iter().chain((0..60).map(filler)).chain([operator]).collect();
+    let text = yaml_list(&objects);
+    home.write("all.yaml", &text);
+    home.write("all.json", json!(objects).to_string());
+    let check = |file| home.run(&format!("check {file} --at 2025-07-01T12:00:00Z")).exits(1);
+    let whole = check("all.json").findings();
+    assert_eq!(check("all.yaml").findings(), whole);
+
+    let line = 1 + text.lines().position(|line| line.ends_with("name: m30")).unwrap();
+    home.write("all.yaml", text.replace("name: m30", "name: m30: x"));
+    assert_eq!(check("all.yaml").says(&format!("at line {line} column")).findings(), whole);
+}

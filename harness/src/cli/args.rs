@@ -12,11 +12,11 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use self::compare::CompareArgs;
 pub use self::e2e::{E2eArgs, UpArgs};
-use self::shared::{AccessArgs, JudgingArgs, ValueError, VariableArgs, setting};
+use self::shared::{AccessArgs, HostedArgs, JudgingArgs, ValueError, VariableArgs, setting};
 use super::help;
 use crate::{
     job::{CheckSpec, LintSpec, LookAt, Question, ResumeSpec, WatchSpec},
-    journal::Task,
+    journal::{HostedChoice, Task},
     model::{HumanDuration, Time, Version, parse_time},
     plan::FileKind,
     rules::Target,
@@ -179,6 +179,8 @@ pub struct WatchArgs {
     pub kubeconfig: PathBuf,
     #[command(flatten)]
     pub access: AccessArgs,
+    #[command(flatten)]
+    pub hosted: HostedArgs,
     /// End after this long [default: on Ctrl-C]
     #[arg(long = "for", value_name = "DURATION")]
     pub limit: Option<HumanDuration>,
@@ -219,6 +221,8 @@ pub struct CheckArgs {
     pub kubeconfig: Option<PathBuf>,
     #[command(flatten)]
     pub access: AccessArgs,
+    #[command(flatten)]
+    pub hosted: HostedArgs,
     /// When the capture was taken, in RFC 3339 [default: the latest time in it]
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub at: Option<Time>,
@@ -272,6 +276,7 @@ impl WatchArgs {
         WatchSpec {
             task: Task::Watch { limit: self.limit, settled_for },
             cluster: self.access.spec(self.kubeconfig),
+            hosted: self.hosted.choice(),
             judging: self.judging.spec(self.settings),
         }
     }
@@ -297,6 +302,7 @@ impl CheckArgs {
             CheckSpec { paths: self.paths, at: self.at, logs, judging },
             self.kubeconfig,
             self.access,
+            self.hosted.choice(),
         )
     }
 }
@@ -308,17 +314,25 @@ impl PreflightArgs {
         let files = CheckSpec { paths: self.paths, at: None, logs: Vec::new(), judging };
         (
             Question { to: self.to, subject: self.subject, allow },
-            look_at(files, self.kubeconfig, self.access),
+            look_at(files, self.kubeconfig, self.access, HostedChoice::All),
         )
     }
 }
 
 /// The cluster if there is a kubeconfig, and otherwise the files.
-fn look_at(files: CheckSpec, kubeconfig: Option<PathBuf>, access: AccessArgs) -> LookAt {
+fn look_at(
+    files: CheckSpec,
+    kubeconfig: Option<PathBuf>,
+    access: AccessArgs,
+    hosted: HostedChoice,
+) -> LookAt {
     match kubeconfig.map(|kubeconfig| access.spec(kubeconfig)) {
-        Some(cluster) => {
-            LookAt::Cluster(WatchSpec { task: Task::Check, cluster, judging: files.judging })
-        }
+        Some(cluster) => LookAt::Cluster(WatchSpec {
+            task: Task::Check,
+            cluster,
+            hosted,
+            judging: files.judging,
+        }),
         None => LookAt::Files(files),
     }
 }

@@ -53,6 +53,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             .try_init()
             .ok();
     }
+    crate::model::open_files::raise_limit();
     // A panic is a bug in uplevel, and says nothing about a cluster.
     let worker =
         std::thread::Builder::new().stack_size(crate::rules::STACK_SIZE).spawn(move || run(cli));

@@ -13,7 +13,7 @@ use super::{
     suspect::{Inspection, State},
 };
 use crate::{
-    journal::{Access, ClusterView, Fields, Object, View},
+    journal::{Access, ClusterView, Fields, Object, PartialKind, View},
     judge::{Binder, Undecided, cel_value},
     model::{ClusterName, HumanDuration, KindRef, ObjectRef, Time, TimeScale, kinds},
     rules::{Binding, CelValue, Query, Scope},
@@ -70,6 +70,8 @@ pub struct DiagnosisCx<'a> {
     pub patience: Patience,
     /// Whether the record is a capture, which cannot say what it left out.
     pub is_capture: bool,
+    /// The kinds of which only a part was recorded.
+    pub partial: &'a [PartialKind],
 }
 
 impl<'a> DiagnosisCx<'a> {

@@ -11,7 +11,7 @@ use super::{
     walk::{Diagnosis, walk},
 };
 use crate::{
-    journal::{Fields, Header, Object, ProviderKind, Vars, View},
+    journal::{Fields, Header, Object, PartialKind, ProviderKind, Vars, View},
     judge::{Finding, cel_value},
     model::{ObjectRef, Time, TimeScale},
     rules::{CelValue, Footprint, Links, Use},
@@ -23,6 +23,7 @@ pub struct Diagnoser {
     vars: CelValue,
     scale: TimeScale,
     is_capture: bool,
+    partial: Vec<PartialKind>,
     memo: Memo,
     /// The state of the world, the time and the patience that the memo is of.
     moment: Option<(u64, Time, Patience)>,
@@ -39,7 +40,8 @@ impl Diagnoser {
     pub fn new(header: &Header) -> Self {
         let links = header.links.clone().unwrap_or_else(built_in_links);
         let is_capture = header.provider == ProviderKind::Capture;
-        Self::with(links, header.vars.clone(), header.time_scale, is_capture)
+        let whole = Self::with(links, header.vars.clone(), header.time_scale, is_capture);
+        Self { partial: header.partial.clone(), ..whole }
     }
 
     pub(super) fn with(links: Links, vars: Vars, scale: TimeScale, is_capture: bool) -> Self {
@@ -48,6 +50,7 @@ impl Diagnoser {
             catalog: Catalog::new(links, vars),
             scale,
             is_capture,
+            partial: Vec::new(),
             memo: Memo::default(),
             moment: None,
         }
@@ -95,6 +98,7 @@ impl Diagnoser {
             scale: self.scale,
             patience,
             is_capture: self.is_capture,
+            partial: &self.partial,
         })
     }
 

@@ -244,14 +244,18 @@ impl<'a> Following<'a> {
         let namespace = self.namespace_of(cx, named).filter(|_| is_namespaced(cx, &kind));
         let at = ObjectRef::new(cx.here.name(), &kind, namespace.unwrap_or_default(), &named.name);
         let access = cx.here.access(&named.kind);
-        if sample.is_none() && self.spec.unrecorded {
+        let is_left_out = cx
+            .partial
+            .iter()
+            .any(|part| part.kind.matches(&kind) && !part.has_namespace(&at.namespace));
+        if (sample.is_none() || is_left_out) && self.spec.unrecorded {
             let line = mentions::line_about(self.origin.text(self.from), &named.name);
             let mention = line.map_or("not recorded".into(), |line| {
                 format!("not recorded, but named in: {line}")
             });
             return Some(Suspect { mention, ..Suspect::new(at) });
         }
-        let is_complete = sample.is_some() || access.is_some();
+        let is_complete = !is_left_out && (sample.is_some() || access.is_some());
         if !self.spec.missing || !is_complete || matches!(access, Some(Access::Denied(_))) {
             return None;
         }

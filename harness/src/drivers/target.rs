@@ -12,7 +12,7 @@ use crate::{
     journal::{Action, Fields, Missing, Object, PreflightCheck, Seen, StepVerdict, Vars, View},
     judge::{Binder, cel_value},
     model::{GroupKind, HumanDuration, ObjectRef, Role, Time},
-    rules::{CelValue, Criterion, Expr, Scope, UpgradeTarget},
+    rules::{Binding, CelValue, Criterion, Expr, Scope, UpgradeTarget},
     run::{Progress, Reads, StepCx, StepError},
 };
 
@@ -72,7 +72,14 @@ fn has_seen(object: &Object, generation: i64, earlier: &Object) -> bool {
 
 impl TargetDriver<'_> {
     pub fn reads(&self, role: Role) -> Reads {
-        self.target.query.kinds().map(|kind| (role, kind.clone())).collect()
+        let ObjectRef { kind, namespace, name, .. } = self.at.clone();
+        let own = crate::rules::Target {
+            kind: (&kind).into(),
+            namespace: Some(namespace),
+            name: Some(name),
+        };
+        let bound = self.target.query.bindings.iter().map(Binding::target);
+        [own].into_iter().chain(bound).map(|target| (role, target)).collect()
     }
 
     fn missing(&self, what: String) -> Missing {

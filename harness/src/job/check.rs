@@ -7,20 +7,19 @@ use chrono::TimeDelta;
 
 use super::{
     error::{JobError, JobResult},
-    folder, output,
+    folder, output, partial_kinds,
     replay::StoredJournal,
     reproduce,
     spec::CheckSpec,
 };
 use crate::{
     analysis::{Digest, Verdict, plain},
-    diagnose::Diagnoser,
     journal::{self, Entry, Header, ProviderKind},
     model::{KindRef, Time},
     observe::capture::{Capture, Times, Wanted},
     plan::RuleSet,
     report::{self, Console},
-    rules::{MetricQuery, RuleSpec},
+    rules::{Footprint, MetricQuery, Rule, RuleSpec},
     signals::PrometheusChoice,
 };
 
@@ -69,11 +68,17 @@ fn judge_run(path: &Path, spec: &CheckSpec) -> Result<JudgedInput> {
     let mut journal = StoredJournal::open(path)?;
     let recorded = journal.header.clone();
     RuleSet::amend(&mut journal.header, &spec.judging.rules, &spec.judging.settings)?;
-    let rules = journal.header.rules.clone();
+    let Header { rules, vars, time_scale, .. } = journal.header.clone();
     let mut replayed = journal.replay()?;
     for rule in rules.iter().map(|one| &one.rule).filter(|rule| !has_lines_for(&recorded, rule)) {
         let why = format!("the run did not record the lines of {} that it reads", rule.target);
         replayed.digest.doubt_rule(&rule.name, &why);
+    }
+    for one in rules.iter().filter(|one| !one.is_best_effort() && !recorded.partial.is_empty()) {
+        let rule = Rule::compile(&one.rule, &vars, time_scale).ok();
+        if let Some(part) = rule.and_then(|rule| partial_kinds::lacking(&recorded, &rule)) {
+            replayed.digest.doubt_rule(&one.rule.name, &format!("the run recorded only {part}"));
+        }
     }
     for rule in rules.iter().map(|one| &one.rule) {
         let was_made = |asked: &MetricQuery| {
@@ -108,7 +113,7 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
     let mut digest = fresh()?;
     let scope = [&*header.scope, &header.background].concat();
     if let ([path], []) = (&*spec.paths, &*spec.logs) {
-        if let Some(source) = stream(path, &header, &scope, spec.at, &mut digest) {
+        if let Some(source) = stream(path, &scope, spec.at, &mut digest) {
             return Ok(JudgedInput { digest, source });
         }
         if digest.has_begun() {
@@ -117,7 +122,8 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
     }
     let strict = header.rules.iter().filter(|recorded| !recorded.is_best_effort());
     let read: Vec<_> = strict.flat_map(|recorded| recorded.rule.kinds()).cloned().collect();
-    let (entries, source) = read_capture(spec, &header, &read, &mut digest)?;
+    let seen = || Digest::footprint_of(header.clone());
+    let (entries, source) = read_capture(spec, &header, &read, Some(&seen), &mut digest)?;
     entries.into_iter().for_each(|entry| digest.feed_captured(entry));
     Ok(JudgedInput { digest, source })
 }
@@ -128,11 +134,12 @@ pub(super) fn read_capture(
     spec: &CheckSpec,
     header: &Header,
     read: &[KindRef],
+    seen: Option<&dyn Fn() -> Footprint>,
     digest: &mut Digest,
 ) -> Result<(Vec<Entry>, String)> {
     refuse_prometheus(header)?;
     let scope = [&*header.scope, &header.background].concat();
-    let wanted = Wanted { scope: &scope, read };
+    let wanted = Wanted { scope: &scope, read, seen };
     let mut capture = Capture::read(&spec.paths, wanted).map_err(|why| anyhow!(why))?;
     for (name, file) in &spec.logs {
         capture.read_log(name, file, header).map_err(|why| anyhow!(why))?;
@@ -158,15 +165,8 @@ fn refuse_prometheus(header: &Header) -> Result<()> {
 
 /// Judges a file as it is read, and says what was read. It gives `None` for a file that has to be
 /// read whole.
-fn stream(
-    path: &Path,
-    header: &Header,
-    scope: &[KindRef],
-    at: Option<Time>,
-    digest: &mut Digest,
-) -> Option<String> {
-    let mut seen = path.is_file().then(|| Diagnoser::new(header).footprint())?;
-    seen.merge(&digest.judge().footprint());
+fn stream(path: &Path, scope: &[KindRef], at: Option<Time>, digest: &mut Digest) -> Option<String> {
+    let seen = path.is_file().then(|| digest.footprint())?;
     let streamed =
         Capture::read_stream(path, scope, &seen, at, &mut |entry| digest.feed_captured(entry))?;
     let mut lines = vec![count_files(1, 0, streamed.damage.iter().count())];

@@ -10,7 +10,7 @@ use super::{
     spec::ClusterAccess,
 };
 use crate::{
-    journal::{Invocation, Recipe, Task},
+    journal::{HostedChoice, Invocation, Recipe, Task},
     model::Json,
     observe::{Api, looks_secret, use_key},
     plan::{Draft, Options, Plan},
@@ -49,6 +49,7 @@ impl ExistingCluster {
             kubeconfig: self.access.kubeconfig.clone(),
             context: self.api.context(),
             guest_kubeconfigs: self.access.guest_kubeconfigs.clone(),
+            hosted: HostedChoice::All,
             task,
         })
     }

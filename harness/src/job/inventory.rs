@@ -13,6 +13,7 @@ use crate::{
     model::{ClusterName, ObjectRef, Release, Role, Version, kinds},
     observe::{Api, retry_briefly},
     plan::{Draft, Plan},
+    rules::Target,
     run::{Inventory, InventoryError, Precheck, StepFacts, Subject},
 };
 
@@ -123,7 +124,7 @@ async fn list(api: &Api, hub: &ClusterName, plan: &Plan) -> Result<World, Invent
         let listed =
             listed.map_err(|error| InventoryError::Unreadable { server: api.server(), error })?;
         if let Some(cluster) = world.cluster_mut(hub) {
-            cluster.replace(&kind, Some(listed));
+            cluster.replace(&Target { kind, namespace: None, name: None }, Some(listed));
         }
     }
     Ok(world)

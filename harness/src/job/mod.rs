@@ -21,6 +21,7 @@ pub mod library;
 pub mod lint;
 mod one_run;
 mod output;
+mod partial_kinds;
 pub mod plan_view;
 pub mod preflight;
 mod prepare;

@@ -57,8 +57,8 @@ async fn of_capture(
     header.scope.extend([&kinds::DEPRECATED_API, &kinds::CONFIG_MAP].map(Into::into));
     let mut digest = Digest::new(header.clone()).map_err(JobError::bad_input)?;
     let checked: Vec<_> = kinds::RECORDED.iter().map(Into::into).collect();
-    let (mut entries, source) =
-        check::read_capture(spec, &header, &checked, &mut digest).map_err(JobError::BadInput)?;
+    let (mut entries, source) = check::read_capture(spec, &header, &checked, None, &mut digest)
+        .map_err(JobError::BadInput)?;
     let mut world = World::default();
     entries.iter().for_each(|entry| drop(world.apply(&entry.event)));
     let at = entries.last().map(|end| end.at).unwrap_or_default();
@@ -89,7 +89,7 @@ async fn of_cluster(
     let session = Session::open(header, &folder, console.clone()).map_err(JobError::bad_input)?;
     let mut watcher =
         Watcher::new(&session, existing.api, existing.guests, probing, ResumeState::default());
-    watcher.follows_guests = examiner.question.subject.is_some();
+    watcher.follow_only(examiner.question.subject.clone());
     let look = async {
         let ending = watcher.run(&Task::Check).await;
         watcher.observers.prepare_upgrade(true).await;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::spec::{CheckSpec, ClusterAccess, Question, WatchSpec};
 use crate::{
-    journal::Task,
+    journal::{HostedChoice, Task},
     observe::looks_secret,
     plan::{Options, RuleFiles},
     sandbox::Chosen,
@@ -64,6 +64,14 @@ impl CommandLine {
             .flag("--guest-kubeconfig", guests)
     }
 
+    fn hosted(mut self, choice: &HostedChoice) -> Self {
+        if *choice == HostedChoice::NONE {
+            self.word("--no-hosted-clusters");
+        }
+        let HostedChoice::Only { names, selector } = choice else { return self };
+        self.flag("--hosted-cluster", names).flag("--hosted-selector", selector)
+    }
+
     fn text(self) -> String {
         self.0.join(" ")
     }
@@ -100,7 +108,7 @@ pub fn e2e(
 }
 
 /// The command for a `watch`, or for a `check` of a live cluster.
-pub fn watch(WatchSpec { task, cluster, judging }: &WatchSpec) -> String {
+pub fn watch(WatchSpec { task, cluster, hosted, judging }: &WatchSpec) -> String {
     let line = match task {
         Task::Watch { limit, settled_for } => CommandLine::new("watch")
             .flag("--for", limit)
@@ -108,7 +116,7 @@ pub fn watch(WatchSpec { task, cluster, judging }: &WatchSpec) -> String {
             .flag("--settled-for", settled_for),
         _ => CommandLine::new("check"),
     };
-    line.cluster(cluster).rules(&judging.rules, &judging.settings).text()
+    line.cluster(cluster).hosted(hosted).rules(&judging.rules, &judging.settings).text()
 }
 
 /// The command for a `preflight`, from that for a `check` of the same input.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::{
-    journal::{PreflightCheck, Task},
+    journal::{HostedChoice, PreflightCheck, Task},
     model::{Image, Shard, Time, Version},
     plan::{Options, RuleFiles},
     provider::{self, SandboxOptions},
@@ -134,6 +134,7 @@ pub struct JudgingSpec {
 pub struct WatchSpec {
     pub task: Task,
     pub cluster: ClusterAccess,
+    pub hosted: HostedChoice,
     pub judging: JudgingSpec,
 }
 

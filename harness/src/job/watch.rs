@@ -5,13 +5,13 @@ use super::{
     existing::ExistingCluster,
     folder,
     interrupts::Interrupts,
-    output, reproduce,
+    output, partial_kinds, reproduce,
     spec::WatchSpec,
     watcher::Watcher,
 };
 use crate::{
-    analysis::Verdict,
-    journal::{Ending, ProviderKind, Task},
+    analysis::{Digest, Verdict},
+    journal::{Ending, Invocation, ProviderKind, Task},
     observe::redact_vars,
     plan::{Probing, RuleSet},
     report::{self, Console},
@@ -20,14 +20,16 @@ use crate::{
 
 /// Starts a journal of the cluster, and judges it until the task ends.
 pub async fn run(spec: &WatchSpec, console: &Console) -> JobResult<Verdict> {
-    let WatchSpec { task, cluster, judging } = spec;
+    let WatchSpec { task, cluster, hosted, judging } = spec;
     let rules = RuleSet::load(&judging.rules, &judging.settings).map_err(JobError::bad_input)?;
     Probing::of(&rules.vars, rules.scale).map_err(JobError::bad_input)?;
     let label = if matches!(task, Task::Check) { "check" } else { "watch" };
     let folder = folder::choose(judging.artifacts.as_deref(), label)?;
     let existing = ExistingCluster::open(cluster).await?;
     let mut header = rules.header(ProviderKind::Kubeconfig, chrono::Utc::now());
-    header.invocation = Some(existing.invocation(task.clone())?);
+    header.invocation =
+        Some(Invocation { hosted: hosted.clone(), ..existing.invocation(task.clone())? });
+    header.partial = partial_kinds::find(&header);
     redact_vars(&mut header.vars, &header.rules);
     header.command = Some(reproduce::watch(spec));
     let interrupts = Interrupts::listen()?;
@@ -47,6 +49,8 @@ pub(super) async fn follow(
     let folder = session.folder.clone();
     let probing = Probing::of(&session.header.vars, session.header.time_scale)
         .map_err(JobError::could_not_run)?;
+    let header = session.header.clone();
+    session.recorder.keep_only(|| Digest::footprint_of(header));
     let mut watch = Watcher::new(&session, api, guests, probing, past);
     // Ctrl-C is how a watch is meant to end, unless it was waiting for something.
     let stopped = match task {

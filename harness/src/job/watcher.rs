@@ -9,10 +9,14 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
     drivers::settled,
-    journal::{Backend, Cluster, Ending, Event, Facts, Fields, Phase, Task, View, World},
+    journal::{
+        Backend, Cluster, Ending, Event, Facts, Fields, HostedChoice, Phase, Task, View, World,
+        relations::hosted_cluster_of,
+    },
     model::{ClusterName, HumanDuration, ObjectRef, Time, kinds},
     observe::{Api, ApiError, Focus, retry_briefly},
     plan::Probing,
+    rules::Target,
     run::{CATCH_UP_TIMEOUT, GuestFiles, Observers, ResumeState, Session, identity, outline},
 };
 
@@ -38,8 +42,12 @@ pub struct Watcher<'a> {
     probing: Probing,
     past: ResumeState,
     pub observers: Observers<'a>,
-    /// Whether a hub's hosted clusters are read too.
-    pub follows_guests: bool,
+    /// The hosted clusters that are read besides their hub.
+    choice: HostedChoice,
+    /// The part of that choice which no HostedCluster has met so far.
+    unmet: HostedChoice,
+    /// A HostedCluster or a NodePool, whose hosted cluster is read too.
+    subject: Option<Target>,
     probes: BTreeMap<ClusterName, ApiProbe>,
     /// The guests that were installed when they joined and have yet to be read, with when that was.
     expected: BTreeMap<ClusterName, Time>,
@@ -54,6 +62,8 @@ impl<'a> Watcher<'a> {
         past: ResumeState,
     ) -> Self {
         let observers = Observers::new(session, &past);
+        let choice =
+            session.header.invocation.as_ref().map(|run| run.hosted.clone()).unwrap_or_default();
         Self {
             session,
             hub,
@@ -61,10 +71,17 @@ impl<'a> Watcher<'a> {
             probing,
             past,
             observers,
-            follows_guests: true,
+            unmet: choice.clone(),
+            choice,
+            subject: None,
             probes: BTreeMap::new(),
             expected: BTreeMap::new(),
         }
+    }
+
+    /// Has it read no hosted cluster but that of a HostedCluster or a NodePool.
+    pub fn follow_only(&mut self, subject: Option<Target>) {
+        (self.choice, self.subject) = (HostedChoice::NONE, subject);
     }
 
     /// Observes until the task is done. It may be dropped part-way, and [`Self::finish`] must follow either way.
@@ -133,9 +150,14 @@ impl<'a> Watcher<'a> {
             if !recorder.world().hub().is_some_and(|hub| hub.baselined) {
                 continue;
             }
+            let started = Instant::now();
             self.follow_guests(&recorder.world());
+            let mut spent = started.elapsed();
             let world = recorder.world();
             if !announced && all_tried(&world) {
+                if let Some(why) = self.unmet_choice(&world) {
+                    console.say(&format!("warning: so far, {why}"));
+                }
                 console.say(&format!("watching {}", self.hub.server()));
                 announced = true;
             }
@@ -144,7 +166,8 @@ impl<'a> Watcher<'a> {
             let moving = settled::under_way(View::of(&world));
             let missing = settled::unsettled(View::of(&world));
             // On a large cluster this look is dear, so it gets a fiftieth of the time.
-            round = (started.elapsed() * 50).clamp(ROUND, ROUND * 20);
+            spent += started.elapsed();
+            round = (spent * 50).clamp(ROUND, ROUND * 20);
             began |= moving;
             *lacking = if began { outline(&missing) } else { "no upgrade has begun".into() };
             console.status(if lacking.is_empty() { "settled" } else { lacking });
@@ -166,10 +189,7 @@ impl<'a> Watcher<'a> {
 
     /// Picks up the hosted clusters that have appeared, and lets go of those that are going.
     fn follow_guests(&mut self, world: &World) {
-        let (session, Some(hub)) = (self.session, world.hub().filter(|_| self.follows_guests))
-        else {
-            return;
-        };
+        let (session, Some(hub)) = (self.session, world.hub()) else { return };
         let guests = || world.clusters().filter(|one| one.hosted_by.is_some() && !one.left);
         let stays = |at: &ObjectRef| world.get(at).is_some_and(|object| !object.deleting());
         for gone in guests().filter(|guest| !guest.hosted_by.as_ref().is_some_and(stays)) {
@@ -177,9 +197,18 @@ impl<'a> Watcher<'a> {
             self.probes.remove(&gone.name);
             session.recorder.append(Event::Left { cluster: gone.name.clone() });
         }
+        let joined: BTreeMap<_, _> =
+            guests().map(|guest| (guest.hosted_by.as_ref(), guest)).collect();
+        let subjects = self.subject.iter().flat_map(|subject| hosted_clusters_of(hub, subject));
+        let subjects: BTreeSet<_> = subjects.collect();
         for object in hub.list(&kinds::HOSTED_CLUSTER).filter(|object| !object.deleting()) {
             let at = object.reference(&hub.name);
-            let known = guests().find(|guest| guest.hosted_by.as_ref() == Some(&at));
+            let known = joined.get(&Some(&at));
+            self.unmet.strike_off(object);
+            // One that has joined stays, whatever becomes of its labels.
+            if known.is_none() && !self.choice.includes(object) && !subjects.contains(&at) {
+                continue;
+            }
             let name = known.map_or_else(
                 || free_name(&session.recorder.world(), &at),
                 |guest| guest.name.clone(),
@@ -255,9 +284,28 @@ impl<'a> Watcher<'a> {
             (None, Ending::Finished) => {
                 Ending::Broken(format!("{} never answered", self.hub.server()))
             }
+            (_, Ending::Finished) => {
+                self.unmet_choice(&recorder.world()).map_or(Ending::Finished, Ending::Broken)
+            }
             (_, ending) => ending,
         }
     }
+
+    /// Says which name or selector has led to no hosted cluster, since that is most likely a slip.
+    fn unmet_choice(&self, world: &World) -> Option<String> {
+        self.unmet.unmet(world.hub().filter(|hub| hub.baselined)?)
+    }
+}
+
+/// The HostedClusters that a target names, or those of the NodePools that it does.
+fn hosted_clusters_of(hub: &Cluster, target: &Target) -> Vec<ObjectRef> {
+    let pools =
+        hub.list(&kinds::NODE_POOL).filter(|pool| target.matches(&pool.reference(&hub.name)));
+    let of_pools = pools.filter_map(|pool| hosted_cluster_of(hub, pool));
+    let all = hub.list(&kinds::HOSTED_CLUSTER).map(|one| one.reference(&hub.name));
+    all.filter(|at| target.matches(at))
+        .chain(of_pools.map(|one| one.reference(&hub.name)))
+        .collect()
 }
 
 /// Whether every cluster has been read, or found to be out of reach.

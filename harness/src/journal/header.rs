@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Invocation, Task, Vars};
+use super::{Invocation, PartialKind, Task, Vars};
 use crate::{
     model::{KindRef, Time, TimeScale},
     rules::{Links, MetricQuery, RuleSpec, TargetSpec, Waiver},
@@ -43,6 +43,9 @@ pub struct Header {
     /// The kinds that were recorded as far as they could be, and in no particular order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<KindRef>,
+    /// The kinds in `scope` of which only a part was recorded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partial: Vec<PartialKind>,
     pub vars: Vars,
     pub rules: Vec<RecordedRule>,
     /// The PromQL queries of its rules and its steps.
@@ -70,6 +73,11 @@ pub struct Header {
 }
 
 impl Header {
+    /// The part of a kind that is recorded, unless that is all of it.
+    pub fn part_of(&self, kind: &KindRef) -> Option<&PartialKind> {
+        self.partial.iter().find(|part| part.kind == *kind)
+    }
+
     /// Whether it is that of one look at a live cluster, as `check` and `preflight` take.
     pub fn is_one_look(&self) -> bool {
         self.invocation.as_ref().is_some_and(|run| matches!(run.task, Task::Check))

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::HostedChoice;
 use super::{Object, StepId};
 use crate::model::{HumanDuration, Image, ObjectRef, Release};
 
@@ -21,6 +22,8 @@ pub struct Invocation {
     pub kubeconfig: PathBuf,
     pub context: String,
     pub guest_kubeconfigs: Vec<(String, PathBuf)>,
+    #[serde(default, skip_serializing_if = "HostedChoice::is_all")]
+    pub hosted: HostedChoice,
     pub task: Task,
 }
 

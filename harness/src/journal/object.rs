@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Fields;
 use crate::{
-    model::{ClusterName, GroupKind, Json, ObjectRef, Revision, Time, Tree},
+    model::{ClusterName, GroupKind, Json, ObjectRef, Revision, Time, Tree, json::Omissions},
     rules::{CelValue, Footprint, conventions},
 };
 
@@ -31,6 +31,7 @@ pub struct Object {
     identity: [Box<str>; 3],
     revision: Option<Revision>,
     json: Json,
+    is_pruned: bool,
     cel_value: OnceLock<CelValue>,
     trimmed: OnceLock<CelValue>,
 }
@@ -51,9 +52,27 @@ impl Object {
             identity,
             revision,
             json,
+            is_pruned: false,
             cel_value: OnceLock::new(),
             trimmed: OnceLock::new(),
         })
+    }
+
+    /// A copy without some of its bulk.
+    pub fn pruned(&self, bulk: &Omissions) -> Self {
+        Self {
+            kind: self.kind.clone(),
+            identity: self.identity.clone(),
+            revision: self.revision,
+            json: bulk.apply(&self.json),
+            is_pruned: true,
+            cel_value: OnceLock::new(),
+            trimmed: OnceLock::new(),
+        }
+    }
+
+    pub fn is_pruned(&self) -> bool {
+        self.is_pruned
     }
 
     pub fn kind(&self) -> &GroupKind {

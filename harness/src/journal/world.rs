@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use chrono::TimeDelta;
 
 use super::{Access, Change, Event, Fields, Object, Objects};
-use crate::model::{ClusterName, GroupKind, KindRef, ObjectRef, Revision, Role, Time, kinds};
+use crate::{
+    model::{ClusterName, GroupKind, KindRef, ObjectRef, Revision, Role, Time, kinds},
+    rules::Target,
+};
 
 /// The state of one cluster, as the entries so far give it.
 #[derive(Clone, Debug)]
@@ -158,9 +161,16 @@ impl Cluster {
             .then(|| objects.remove(namespace, name))?
     }
 
-    /// Swaps in a fresh list of one kind. With `None`, the kind is not served.
-    pub fn replace(&mut self, written: &KindRef, objects: Option<Vec<Arc<Object>>>) {
-        self.kinds.retain(|kind, _| !written.matches(kind));
+    /// Swaps in a fresh list of a target's objects. With `None`, its kind is not served.
+    pub fn replace(&mut self, target: &Target, objects: Option<Vec<Arc<Object>>>) {
+        let written = &target.kind;
+        if objects.is_none() || (target.namespace.is_none() && target.name.is_none()) {
+            self.kinds.retain(|kind, _| !written.matches(kind));
+        }
+        let held = self.kinds(written).flat_map(|kind| self.list(kind));
+        let old: Vec<_> =
+            held.filter(|one| target.includes(one.namespace(), one.name())).cloned().collect();
+        old.iter().for_each(|object| drop(self.remove(object)));
         let access = if objects.is_some() { Access::Watched } else { Access::NotServed };
         Arc::make_mut(&mut self.access).insert(written.clone(), access);
         for object in objects.into_iter().flatten() {

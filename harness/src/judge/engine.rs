@@ -60,6 +60,8 @@ impl Judge {
             started: header.started,
             changed_since_baseline: false,
             trigger: None,
+            #[cfg(test)]
+            evaluations: 0,
         })
     }
 

@@ -3,6 +3,7 @@
 pub mod backoff;
 pub mod json;
 pub mod kinds;
+pub mod open_files;
 mod parse_error;
 pub mod process;
 mod quantity;

@@ -1,4 +1,5 @@
-//! One cluster's API, as plain JSON. Every call has a deadline, and nothing is retried here.
+//! One cluster's API, as plain JSON. Every call has a deadline. Only a read that is throttled, and
+//! a later page of a list, are repeated here.
 
 mod client;
 mod error;
@@ -14,13 +15,14 @@ mod write;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use http::{Method, Request, header};
+use http::{HeaderValue, Method, Request, header};
 use http_body_util::BodyExt;
+use tokio::time::{Instant, sleep_until};
 use tracing::debug;
 
 pub use self::{
     error::ApiError,
-    list::{Listing, WATCH_SECONDS},
+    list::{LONGEST_WATCH, usual_watch_length},
     source::KubeconfigError,
     write::Applied,
 };
@@ -32,11 +34,14 @@ use self::{
 use super::discovery::{DiscoveryCache, Resource};
 use crate::{
     journal::{Connection, Fields, Object},
-    model::{GroupKind, Json, KindRef, ObjectRef, Time},
+    model::{GroupKind, Json, KindRef, ObjectRef, Time, backoff::Backoff},
 };
 
 /// How long one request may take.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// For how long a read is repeated, before the caller is told of its error.
+const READ_RETRIES: Duration = Duration::from_secs(30);
 
 /// The media type of JSON.
 const JSON: &str = "application/json";
@@ -190,15 +195,17 @@ impl Api {
     /// The same, with the answer's headers.
     async fn exchange(
         &self,
-        request: Request<Vec<u8>>,
+        mut request: Request<Vec<u8>>,
     ) -> Result<http::Response<String>, ApiError> {
+        request.headers_mut().insert(header::ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
         self.transport.await_turn(request.uri().path()).await;
         let mut log = self.log(&request, Purpose::Ordinary);
         let text = self
             .in_time(async {
                 let (answer, hung_up) = self.transport.ask(request, &mut log).await?;
                 let (head, body) = answer.into_parts();
-                Ok(http::Response::from_parts(head, transport::read(body, &hung_up).await?))
+                let text = transport::read(&head, body, &hung_up).await?;
+                Ok(http::Response::from_parts(head, text))
             })
             .await;
         log.finish(text)
@@ -210,9 +217,37 @@ impl Api {
             .map_err(|error| ApiError::unreachable(&error))
     }
 
+    /// Repeats a read of a path for a while, as client-go does, if its error `may_pass`.
+    async fn persist<T, F>(
+        &self,
+        path: &str,
+        may_pass: fn(&ApiError) -> bool,
+        read: impl Fn() -> F,
+    ) -> Result<T, ApiError>
+    where
+        F: Future<Output = Result<T, ApiError>>,
+    {
+        let deadline = Instant::now() + READ_RETRIES;
+        let path = path.split('?').next().unwrap_or_default();
+        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
+        loop {
+            let outcome = read().await;
+            let next = (Instant::now() + backoff.delay()).max(self.transport.turn(path));
+            match outcome {
+                Err(error) if may_pass(&error) && next < deadline => sleep_until(next).await,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// The JSON at a path in the form that `accept` asks for, with no second try.
+    async fn get_once(&self, path: &str, accept: &str) -> Result<Json, ApiError> {
+        self.json(Self::request(Method::GET, path, header::ACCEPT, accept, Vec::new())?).await
+    }
+
     /// The JSON at a path, exactly as it is served.
     pub async fn get_path(&self, path: &str) -> Result<Json, ApiError> {
-        self.json(Self::request(Method::GET, path, header::ACCEPT, JSON, Vec::new())?).await
+        self.persist(path, ApiError::is_throttled, || self.get_once(path, JSON)).await
     }
 
     /// The text at a path, such as `/metrics`.
@@ -253,6 +288,11 @@ impl Api {
 
     pub async fn version(&self) -> Result<String, ApiError> {
         Ok(self.get_path("/version").await?.text("gitVersion").to_owned())
+    }
+
+    /// The same with no second try, for a caller that is timing the server.
+    pub(super) async fn version_now(&self) -> Result<String, ApiError> {
+        Ok(self.get_once("/version", JSON).await?.text("gitVersion").to_owned())
     }
 
     /// The error for an object whose kind the cluster does not have.

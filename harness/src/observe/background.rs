@@ -14,7 +14,9 @@ use futures::{StreamExt, future::join_all};
 use tokio::{sync::oneshot, task::JoinSet, time::sleep};
 use tracing::debug;
 
-use super::{ApiError, context::FeedContext, discovery::Resource, feed::change_of};
+use super::{
+    ApiError, api::usual_watch_length, context::FeedContext, discovery::Resource, feed::change_of,
+};
 use crate::{
     journal::{Access, Change, Event, Fields, Header, Object},
     model::{GroupKind, Json, KindRef, Revision, backoff::Backoff, kinds},
@@ -258,10 +260,12 @@ impl Follower {
 
     /// Journals how a list differs from what is known.
     async fn list(&mut self, resource: Resource) -> Result<(), ApiError> {
-        let listing = self.cx.api.pages(&resource, "", &[], false).await?;
+        let mut all = Vec::new();
+        let take = |item| all.extend(object(&resource, item));
+        let revision = self.cx.api.each_item(&resource, "", &[], take).await?;
         self.set_access(Access::Unordered);
         let mut gone = self.known.clone();
-        for listed in listing.items.into_iter().filter_map(|item| object(&resource, item)) {
+        for listed in all {
             match gone.remove(&key(&listed)) {
                 None => self.record(Change::Added, listed),
                 Some(old) if old.revision() != listed.revision() => {
@@ -271,7 +275,7 @@ impl Follower {
             }
         }
         gone.into_values().for_each(|object| self.record(Change::Deleted, object));
-        self.position = Some((resource, listing.revision));
+        self.position = Some((resource, revision));
         self.first_list = None;
         Ok(())
     }
@@ -280,7 +284,9 @@ impl Follower {
     async fn watch(&mut self, resource: &Resource, from: Revision) -> Result<(), ApiError> {
         // So that a server which closes every watch is not asked without a pause.
         let pause = sleep(self.cx.retry_ceiling);
-        let mut events = std::pin::pin!(self.cx.api.watch(resource, from).await?);
+        let events = self.cx.api.watch(resource, from, usual_watch_length()).await?;
+        // A connection that has gone silent ends too.
+        let mut events = std::pin::pin!(events.take_until(sleep(STALE_AFTER)));
         while let Some(mut event) = events.next().await.transpose()? {
             let json = event.take("object");
             let revision = Revision::parse(json.text("metadata.resourceVersion"));

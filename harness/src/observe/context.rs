@@ -1,6 +1,7 @@
 //! What a cluster's feeds share, and their joint account of whether it can be seen.
 
 use std::{
+    collections::BTreeSet,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -10,8 +11,8 @@ use tracing::{debug, trace};
 
 use super::{Api, ApiError, Focus, Recorder, scrub_output};
 use crate::{
-    journal::Event,
-    model::{ClusterName, Revision, Time},
+    journal::{Access, Event},
+    model::{ClusterName, KindRef, Revision, Time},
 };
 
 /// What the feeds of one cluster share.
@@ -26,6 +27,8 @@ pub struct FeedContext {
     /// How often the store has been found restored. Revisions compare only within one epoch.
     pub store_epoch: watch::Sender<u32>,
     visibility: Mutex<Visibility>,
+    /// The namespaces in which a kind is denied, for one that has a feed for each.
+    denied_in: Mutex<BTreeSet<(KindRef, String)>>,
 }
 
 /// Whether a cluster can be seen, and how far the journal is known to follow it.
@@ -64,11 +67,28 @@ impl FeedContext {
             blinded: Notify::new(),
             store_epoch: watch::Sender::new(0),
             visibility,
+            denied_in: Mutex::default(),
         }
     }
 
     pub fn visibility(&self) -> MutexGuard<'_, Visibility> {
         self.visibility.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Journals the access to a kind in one namespace, or in all. It stays denied while it is in any.
+    pub fn set_access(&self, kind: &KindRef, namespace: &str, access: Access) {
+        let mut denied_in = self.denied_in.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = (kind.clone(), namespace.to_owned());
+        let is_denied = matches!(access, Access::Denied(_));
+        if is_denied {
+            denied_in.insert(place)
+        } else {
+            denied_in.remove(&place)
+        };
+        if is_denied || denied_in.iter().all(|(other, _)| other != kind) {
+            let (cluster, kind) = (self.cluster.clone(), kind.clone());
+            self.recorder.append(Event::Kind { cluster, kind, access });
+        }
     }
 
     /// Notes that a change at this revision is being journalled.

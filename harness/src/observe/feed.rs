@@ -4,26 +4,31 @@
 
 mod list;
 mod progress;
+mod proof;
 mod state;
+mod watch;
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use futures::StreamExt;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, watch::Sender};
 use tracing::debug;
 
-pub use self::progress::Health;
+pub use self::{
+    progress::Health,
+    proof::{Goal, SILENCE, Urgency},
+};
 use self::{
     progress::{FeedProgress, key},
     state::FeedState,
+    watch::WatchEnd,
 };
-use super::{ApiError, api::WATCH_SECONDS, context::FeedContext, discovery::Resource};
+use super::{ApiError, Focus, context::FeedContext, discovery::Resource};
 use crate::{
-    journal::{Access, Change, Cluster, Event, Fields, Object},
-    model::{Json, KindRef, Revision, backoff::Backoff, kinds},
+    journal::{Access, Change, Cluster, Fields, Object, PartialKind},
+    model::{Json, KindRef, backoff::Backoff, kinds},
 };
 
 /// How long a watch must last to count as working. One from too old a revision is accepted, and
@@ -56,21 +61,37 @@ pub fn change_of(event: &Json, object: &Json) -> Result<Option<Change>, ApiError
 /// Journals the changes to one kind in one cluster.
 pub struct Feed {
     pub kind: KindRef,
-    pub progress: watch::Sender<FeedProgress>,
+    /// The one namespace that it follows, unless this is empty.
+    namespace: String,
+    metadata_only: bool,
+    pub progress: Sender<FeedProgress>,
     woken: Notify,
     refresh: Notify,
+    hastened: Notify,
 }
 
 impl Feed {
-    /// Makes a feed that carries on from what the journal holds of the cluster.
-    pub fn new(kind: KindRef, recorded: Option<&Cluster>) -> Self {
-        let progress = recorded.map(|cluster| FeedProgress::of(&kind, cluster)).unwrap_or_default();
-        Self {
-            kind,
-            progress: watch::Sender::new(progress),
-            woken: Notify::new(),
-            refresh: Notify::new(),
-        }
+    /// Makes the feeds for a kind, or for the part of it that is wanted. They carry on from what the
+    /// journal holds of the cluster.
+    pub fn for_kind(
+        kind: &KindRef,
+        part: Option<&PartialKind>,
+        recorded: Option<&Cluster>,
+    ) -> Vec<Self> {
+        let namespaces = part.and_then(|part| part.namespaces.clone());
+        let feed = |namespace: String| {
+            let progress = recorded.map(|cluster| FeedProgress::of(kind, &namespace, cluster));
+            Self {
+                kind: kind.clone(),
+                namespace,
+                metadata_only: part.is_some_and(|part| part.metadata_only),
+                progress: Sender::new(progress.unwrap_or_default()),
+                woken: Notify::new(),
+                refresh: Notify::new(),
+                hastened: Notify::new(),
+            }
+        };
+        namespaces.unwrap_or([String::new()].into()).into_iter().map(feed).collect()
     }
 
     /// Has it look again at a kind that was not served.
@@ -83,11 +104,6 @@ impl Feed {
             }
             asleep
         });
-    }
-
-    /// Has it list again, because a list failed although its watch has not.
-    pub fn relist(&self) {
-        self.woken.notify_one();
     }
 
     /// Lists a custom kind again, unless it is one of the platform's, and returns once it has.
@@ -121,7 +137,10 @@ impl Feed {
             };
             let error = match outcome {
                 Ok(next) => {
-                    if matches!((&state, &next), (FeedState::Watch(_), FeedState::List)) {
+                    if matches!(
+                        (&state, &next),
+                        (FeedState::Watch(_) | FeedState::ShortWatch(_), FeedState::List)
+                    ) {
                         reloading_since = Some(Instant::now());
                     }
                     state = next;
@@ -181,21 +200,24 @@ impl Feed {
     async fn advance(&self, cx: &FeedContext, state: &FeedState) -> Result<FeedState, ApiError> {
         match state {
             FeedState::List => self.list(cx).await,
-            FeedState::Watch(resource) => {
-                let began = Instant::now();
-                let outcome = self.watch(cx, resource).await;
+            FeedState::Watch(resource) | FeedState::ShortWatch(resource) => {
+                let end = self.watch(cx, resource, matches!(state, FeedState::ShortWatch(_))).await;
                 debug!(
                     cluster = %cx.cluster,
                     kind = %self.kind,
                     delivered = %self.progress.borrow().delivered,
-                    why = outcome.as_ref().map_or_else(ApiError::for_log, |()| "it was closed".into()),
+                    why = end.as_ref().map_or_else(ApiError::for_log, |end| format!("{end:?}")),
                     "watch ended"
                 );
-                // A change to a CRD ends the watches of its kind before their time.
-                let early = began.elapsed().as_secs() + 1 < WATCH_SECONDS;
-                let reloaded = early && resource.may_be_custom();
-                outcome.map(|()| {
-                    if reloaded { FeedState::List } else { FeedState::Watch(resource.clone()) }
+                if matches!(end, Err(_) | Ok(WatchEnd::Closed)) {
+                    self.progress.send_modify(|progress| progress.breaks += 1);
+                }
+                Ok(match end? {
+                    WatchEnd::Refreshed => FeedState::List,
+                    // A change to a CRD ends the watches of its kind before their time.
+                    WatchEnd::Closed if resource.may_be_custom() => FeedState::List,
+                    WatchEnd::Closed | WatchEnd::Expired => FeedState::Watch(resource.clone()),
+                    WatchEnd::Hastened => FeedState::ShortWatch(resource.clone()),
                 })
             }
             FeedState::Idle => {
@@ -218,11 +240,7 @@ impl Feed {
         if self.progress.send_if_modified(|progress| {
             progress.access.replace(access.clone()).as_ref() != Some(&access)
         }) {
-            cx.recorder.append(Event::Kind {
-                cluster: cx.cluster.clone(),
-                kind: self.kind.clone(),
-                access,
-            });
+            cx.set_access(&self.kind, &self.namespace, access);
         }
     }
 
@@ -232,64 +250,22 @@ impl Feed {
         self.set_health(Health::Idle);
     }
 
-    /// Journals the events of one watch. It succeeds when the server closes the watch.
-    async fn watch(&self, cx: &FeedContext, resource: &Resource) -> Result<(), ApiError> {
-        let from = self.progress.borrow().delivered;
-        let ordered = self.progress.borrow().ordered();
-        debug!(cluster = %cx.cluster, kind = %self.kind, %from, "watch starting");
-        let mut events = std::pin::pin!(cx.api.watch(resource, from).await?);
-        let mut probation = std::pin::pin!(tokio::time::sleep(WATCH_PROBATION));
-        if self.progress.borrow().health == Health::Starting {
-            self.set_health(Health::Live);
-        }
-        loop {
-            let event = tokio::select! {
-                event = events.next() => event,
-                () = self.refresh.notified() => return Ok(()),
-                () = self.woken.notified() => {
-                    debug!(cluster = %cx.cluster, kind = %self.kind, "a list failed, so its watch is dropped");
-                    return Err(ApiError::Refused { code: 410, message: format!("{} could not be listed", self.kind) });
-                }
-
-                () = &mut probation, if self.progress.borrow().health != Health::Live => {
-                    self.set_health(Health::Live);
-                    continue;
-                }
-            };
-            let Some(mut event) = event.transpose()? else {
-                let early = probation.deadline() > tokio::time::Instant::now();
-                if early && !resource.may_be_custom() {
-                    return Err(ApiError::Unreachable("the watch was closed at once".into()));
-                }
-                // So that a server which closes every watch is not asked without a pause.
-                probation.await;
-                return Ok(());
-            };
-            let object = event.take("object");
-            let revision = Revision::parse(object.text("metadata.resourceVersion"));
-            let change = change_of(&event, &object)?;
-            if let Some((change, object)) = change.zip(resource.object(object)) {
-                self.record(cx, change, object, ordered);
-            }
-            self.progress.send_modify(|progress| {
-                progress.delivered = revision.unwrap_or(progress.delivered)
-            });
-        }
-    }
-
     /// Notes one change, and journals it if the focus admits its object.
     fn record(&self, cx: &FeedContext, change: Change, object: Arc<Object>, ordered: bool) {
-        if cx.focus.admits(&object) {
+        let object = if cx.focus.admits(&object) {
             // First, so that a wait which this entry ends finds its revision.
             if ordered {
                 cx.saw(object.revision().unwrap_or_default());
             }
-            cx.recorder.append(Event::Object {
-                cluster: cx.cluster.clone(),
-                change,
-                object: object.clone(),
-            });
-        }
+            // Two versions of one object must be alike in this, or a finding would show it as a change.
+            let may_prune = {
+                let now = self.progress.borrow();
+                now.known.get(&key(&*object)).map_or(now.is_large(), |old| old.is_pruned())
+            };
+            cx.recorder.append_change(&cx.cluster, change, object, may_prune)
+        } else {
+            Focus::stub(&object).unwrap_or(object)
+        };
         self.progress.send_modify(|progress| {
             match change {
                 Change::Deleted => progress.known.remove(&key(&*object)),

@@ -2,8 +2,10 @@
 
 use std::{
     collections::BTreeSet,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
 };
+
+use serde_json::json;
 
 use crate::{
     journal::{Fields, Object, relations::agent_namespace},
@@ -42,6 +44,18 @@ impl Focus {
             focus.admits(hosted_cluster);
         }
         focus
+    }
+
+    /// As much of an object that was turned away as is needed to follow it, unless that is all of it.
+    pub fn stub(object: &Object) -> Option<Arc<Object>> {
+        let metadata = json!({
+            "namespace": object.namespace(), "name": object.name(), "uid": object.uid(),
+            "resourceVersion": object.at("metadata.resourceVersion"),
+        });
+        let stub = json!({"apiVersion": object.at("apiVersion"), "kind": object.at("kind"), "metadata": metadata});
+        // These two are admitted by their spec.
+        let is_needed = [kinds::HOSTED_CLUSTER, kinds::NODE_POOL].contains(object.kind());
+        Object::new(stub).ok().filter(|_| !is_needed).map(Arc::new)
     }
 
     /// Whether an object belongs in the journal. It learns the namespaces of each HostedCluster

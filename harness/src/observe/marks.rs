@@ -3,25 +3,26 @@
 use std::{sync::Arc, time::Duration};
 
 use chrono::TimeDelta;
-use futures::future::{join_all, try_join_all};
+use futures::future::join_all;
 use tokio::{
     sync::oneshot,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use super::{
     ApiError,
     context::FeedContext,
-    feed::{Feed, Health},
+    feed::{Feed, Goal, Health, SILENCE, Urgency},
 };
 use crate::{
     journal::Event,
-    model::{Revision, backoff::Backoff},
+    model::{KindRef, Revision, backoff::Backoff, kinds},
 };
 
-/// A server that takes this long over the least request, or a watch that lags a list by this
-/// long, is taken to have gone silent.
-const SILENCE: Duration = Duration::from_secs(8);
+/// With more clusters than this, the marks of each are that much further apart.
+const FEW_CLUSTERS: usize = 10;
+/// The most times that they are. Further apart than a watch lasts, bookmarks do all the work.
+const MOST_SPACING: usize = 12;
 /// On a quiet cluster, one period in this many checks that the watches are still alive.
 const HEARTBEAT: u32 = 24;
 /// And one in this many looks for kinds that have come to be served.
@@ -37,18 +38,19 @@ pub struct Marker {
 
 impl Marker {
     /// Returns once the journal holds everything that had happened when it was called.
-    pub async fn catch_up(&self) {
+    pub async fn catch_up(&self, mut urgency: Urgency) {
         let mut backoff = Backoff::new(Duration::from_millis(50), self.cx.retry_ceiling);
         loop {
             self.find_new_kinds().await;
             let before = *self.cx.visibility();
             let since = self.cx.recorder.now();
-            match self.mark(None).await {
+            match self.mark(None, urgency).await {
                 Ok(()) if self.cx.confirm(before, since) => return,
                 Ok(()) => {}
                 // The watches may be in good health, but nothing shows that they are.
                 Err(error) => self.cx.lose_sight_after(&error),
             }
+            urgency = Urgency::Awaited;
             sleep(backoff.delay()).await;
         }
     }
@@ -61,7 +63,7 @@ impl Marker {
     ) {
         let FeedContext { recorder, cluster, .. } = &*self.cx;
         background.await.ok();
-        self.catch_up().await;
+        self.catch_up(Urgency::Awaited).await;
         if recorder.world().cluster(cluster).is_some_and(|known| !known.baselined) {
             recorder.append(Event::Baseline { cluster: cluster.clone() });
         }
@@ -70,9 +72,12 @@ impl Marker {
             // Apart, since a rewind takes these two locks in the other order.
             let store_epoch = *self.cx.store_epoch.borrow();
             let target = self.cx.visibility().newest;
-            sleep(period).await;
+            let since = Instant::now();
+            let spacing =
+                (recorder.world().clusters().count() / FEW_CLUSTERS).clamp(1, MOST_SPACING);
+            sleep(period * spacing as u32).await;
             if round % HEARTBEAT == 0 {
-                self.catch_up().await;
+                self.catch_up(Urgency::Routine).await;
                 continue;
             }
             let unmarked = target > self.cx.visibility().marked;
@@ -82,7 +87,7 @@ impl Marker {
             }
             if unmarked && store_epoch == *self.cx.store_epoch.borrow() {
                 // The next round tries again.
-                self.mark(Some(target)).await.ok();
+                self.mark(Some((target, since)), Urgency::Routine).await.ok();
             }
         }
     }
@@ -96,7 +101,7 @@ impl Marker {
                 () = self.cx.blinded.notified() => {}
                 _ = wanted.wait_for(|wanted| *wanted > fresh) => {}
             }
-            self.catch_up().await;
+            self.catch_up(Urgency::Awaited).await;
         }
     }
 
@@ -117,14 +122,17 @@ impl Marker {
         let FeedContext { api, recorder, cluster, .. } = &*self.cx;
         // Neither a wait that the server asked for nor a slow credential plugin is silence.
         api.prepare("/version").await?;
-        let Ok(version) = timeout(SILENCE, api.version()).await else {
+        let Ok(version) = timeout(SILENCE, api.version_now()).await else {
             let why = format!("no answer in {SILENCE:?}");
             let heard = self.cx.visibility().heard;
             self.cx.lose_sight(why.clone(), heard);
             api.hang_up();
             return Err(ApiError::Unreachable(why));
         };
-        let version = version?;
+        let version = match version {
+            Err(error) if error.is_throttled() => api.version().await?,
+            version => version?,
+        };
         let world = recorder.world();
         self.cx.visibility().heard = Some(recorder.now());
         let Some(known) = world.cluster(cluster) else { return Ok(()) };
@@ -171,73 +179,60 @@ impl Marker {
             Some((feed, now.resource.clone().filter(|_| now.ordered())?))
         });
         let Some((feed, resource)) = ordered else { return Ok(Revision::default()) };
-        self.cx.api.revision(&resource).await.inspect_err(|error| Self::pass_on(feed, error))
+        self.cx.api.revision(&resource).await.inspect_err(|error| feed.pass_on(error))
     }
 
-    /// Trouble with one kind is its feed's to deal with, or it would keep the cluster out of sight.
-    fn pass_on(feed: &Feed, error: &ApiError) {
-        if matches!(error.code(), Some(403 | 404 | 500..)) {
-            feed.relist();
-        }
-    }
-
-    /// Without a revision, it marks the one that the store has reached.
-    async fn mark(&self, revision: Option<Revision>) -> Result<(), ApiError> {
+    /// Marks a revision, which the store had reached at that instant, or else the present one.
+    async fn mark(
+        &self,
+        target: Option<(Revision, Instant)>,
+        urgency: Urgency,
+    ) -> Result<(), ApiError> {
         let store_epoch = *self.cx.store_epoch.borrow();
-        let current = revision.is_none();
         self.note_server().await?;
         join_all(self.feeds.iter().map(|feed| self.settled(feed))).await;
         let newest = self.cx.visibility().newest;
-        let revision = match revision {
-            Some(revision) => revision,
-            None => self.current_revision().await?,
+        let (revision, since) = match target {
+            Some(target) => target,
+            None => (self.current_revision().await?, Instant::now()),
         };
+        let goal = Goal { store_epoch, revision, since, urgency };
         // The store may be another. A watch from a revision that it has yet to reach says nothing.
-        let suspect = self.cx.visibility().blind || (current && revision < newest);
-        let each = self.feeds.iter().map(|feed| self.reach(feed, store_epoch, revision, suspect));
-        try_join_all(each).await?;
+        let went_back = target.is_none() && revision < newest;
+        let is_blind = self.cx.visibility().blind;
+        let reach = async |feed: &Feed| {
+            let may_be_another =
+                went_back || (is_blind && feed.progress.borrow().has_reconnected());
+            feed.reach(&self.cx, goal, may_be_another).await
+        };
+        // While the large kinds wait for their bookmarks, most of the small ones get theirs too.
+        let goes_first =
+            |feed: &&Feed| urgency == Urgency::Awaited || feed.progress.borrow().is_large();
+        let (first, rest): (Vec<_>, Vec<_>) = self.feeds.iter().partition(goes_first);
+        for feeds in [first, rest] {
+            // Each is left to finish, so that what it has proved is kept if another fails.
+            join_all(feeds.into_iter().map(&reach)).await.into_iter().collect::<Result<(), _>>()?;
+        }
         self.cx.mark(store_epoch, revision);
         Ok(())
     }
 
-    /// A quiet watch never says that nothing older is coming, so it is compared with a list.
-    /// Where the store is `suspect`, every watch is.
-    async fn reach(
-        &self,
-        feed: &Feed,
-        store_epoch: u32,
-        revision: Revision,
-        suspect: bool,
-    ) -> Result<(), ApiError> {
-        let mut progress = feed.progress.subscribe();
-        let (resource, delivered) = {
-            let now = progress.borrow();
-            (now.resource.clone().filter(|_| now.ordered()), now.delivered)
+    /// Brings one large kind of the platform's up to date without a list. Gives `false` for any other.
+    pub async fn catch_up_large(&self, kind: &KindRef) -> Result<bool, ApiError> {
+        let is_its = |feed: &&Feed| {
+            let now = feed.progress.borrow();
+            feed.kind == *kind && now.health == Health::Live && now.ordered() && now.is_large()
         };
-        let Some(resource) = resource.filter(|_| suspect || delivered < revision) else {
-            return Ok(());
+        let is_recorded = kinds::RECORDED.iter().any(|recorded| kind.matches(recorded));
+        let Some(feed) = self.feeds.iter().find(is_its).filter(|_| is_recorded) else {
+            return Ok(false);
         };
-        let listed = self.cx.api.pages(&resource, "", &[], true).await;
-        let listing = listed.inspect_err(|error| Self::pass_on(feed, error))?;
-        if listing.revision < delivered || progress.borrow().contradicts(&listing) {
-            self.cx.rewind(store_epoch);
-            return Err(ApiError::Unreachable("its store was restored".into()));
+        if self.cx.visibility().blind {
+            return Ok(false);
         }
-        let agreed = progress.wait_for(|now| {
-            now.health != Health::Live || now.delivered >= revision || now.agrees_with(&listing)
-        });
-        let health = timeout(SILENCE, agreed).await.map(|now| now.map(|now| now.health).ok());
-        match health {
-            Ok(Some(Health::Live | Health::Idle)) => Ok(()),
-            Ok(_) => Err(ApiError::Unreachable(format!("the watch of {} broke", feed.kind))),
-            Err(_) => {
-                let why = format!("the watch of {} went silent", feed.kind);
-                let fresh = self.cx.visibility().fresh;
-                self.cx.lose_sight(why.clone(), fresh);
-                // What silenced one connection has likely silenced the others.
-                self.cx.api.hang_up();
-                Err(ApiError::Unreachable(why))
-            }
-        }
+        let store_epoch = *self.cx.store_epoch.borrow();
+        let revision = self.current_revision().await?;
+        let goal = Goal { store_epoch, revision, since: Instant::now(), urgency: Urgency::Awaited };
+        feed.reach(&self.cx, goal, false).await.map(|()| true)
     }
 }

@@ -10,6 +10,7 @@ mod focus;
 mod logs;
 mod marks;
 mod observer;
+mod prune;
 mod recorder;
 mod recover;
 mod redact;

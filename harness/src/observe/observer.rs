@@ -6,12 +6,16 @@ use futures::future::{join_all, try_join_all};
 use tokio::{sync::oneshot, task::JoinSet};
 
 use super::{
-    Api, ApiError, Focus, Recorder, background::Background, context::FeedContext, feed::Feed,
+    Api, ApiError, Focus, Recorder,
+    background::Background,
+    context::FeedContext,
+    feed::{Feed, Urgency},
     marks::Marker,
 };
 use crate::{
-    journal::{Event, Header, World},
-    model::{ClusterName, KindRef, TimeScale},
+    journal::{Cluster, Event, Header, Object, World},
+    model::{ClusterName, TimeScale},
+    rules::Target,
 };
 
 /// The watches of one cluster. Dropping it stops them.
@@ -31,7 +35,7 @@ impl Observer {
     ) -> Self {
         let scope = &header.scope;
         let world = recorder.world();
-        // Marks cost a list for each quiet kind, so a real cluster gets them seldom.
+        // Marks cost a list for each small and quiet kind, so a real cluster gets them seldom.
         let (period, retry_ceiling) = if header.time_scale == TimeScale::REAL {
             (Duration::from_secs(5), Duration::from_secs(2))
         } else {
@@ -42,7 +46,7 @@ impl Observer {
             .iter()
             .filter(|kind| !kind.is_own())
             .filter(|kind| !scope.iter().any(|other| other != *kind && other.covers(kind)))
-            .map(|kind| Feed::new(kind.clone(), world.cluster(&cluster)));
+            .flat_map(|kind| Feed::for_kind(kind, header.part_of(kind), world.cluster(&cluster)));
         let feeds = feeds.collect();
         let cx = Arc::new(FeedContext::new(cluster, api, recorder, focus, retry_ceiling));
         let marker = Arc::new(Marker { cx: cx.clone(), feeds });
@@ -70,7 +74,7 @@ impl Observer {
 
     /// Returns once the journal holds everything that had happened when it was called.
     pub async fn catch_up(&self) {
-        self.marker.catch_up().await;
+        self.marker.catch_up(Urgency::Awaited).await;
     }
 
     /// Lists once more each custom kind that a suite or rule named, since what the server makes of
@@ -92,26 +96,45 @@ impl Observer {
         self.marker.cx.lose_sight("its last changes could not be read".into(), fresh);
     }
 
-    /// Reads kinds afresh into a copy of the world, without the watches.
-    pub async fn poll(&self, kinds: &[KindRef], world: &mut World) -> Result<(), ApiError> {
+    /// Reads some objects afresh into a copy of the world.
+    pub async fn poll(&self, targets: &[Target], world: &mut World) -> Result<(), ApiError> {
         let cx = &self.marker.cx;
-        let kinds: Vec<_> =
-            kinds.iter().filter(|kind| !kind.is_own()).flat_map(KindRef::meanings).collect();
-        let read = async |kind| {
-            let objects = cx.api.list(kind, "", &[]).await?;
-            let is_served = !objects.is_empty() || cx.api.kind(kind).await?.is_some();
-            Ok::<_, ApiError>(is_served.then_some(objects))
+        let meanings = |target: &Target| {
+            let target = target.clone();
+            target.kind.meanings().into_iter().map(move |kind| Target { kind, ..target.clone() })
         };
-        let lists = try_join_all(kinds.iter().map(read)).await?;
+        let targets: Vec<_> =
+            targets.iter().filter(|one| !one.kind.is_own()).flat_map(meanings).collect();
+        let lists = try_join_all(targets.iter().map(|target| self.read(target))).await?;
         let server = cx.api.version().await?;
         let Some(cluster) = world.cluster_mut(&cx.cluster) else { return Ok(()) };
-        for (kind, mut objects) in kinds.iter().zip(lists) {
+        for (target, mut objects) in targets.iter().zip(lists) {
             objects.iter_mut().for_each(|all| all.retain(|object| cx.focus.admits(object)));
-            cluster.replace(kind, objects);
+            cluster.replace(target, objects);
         }
         cluster.server = Some(server);
         cluster.blind = None;
         cluster.baselined = true;
         Ok(())
+    }
+
+    /// A target's objects as they are now, or `None` if its kind is not served.
+    async fn read(&self, target: &Target) -> Result<Option<Vec<Arc<Object>>>, ApiError> {
+        let FeedContext { api, recorder, cluster, .. } = &*self.marker.cx;
+        let Target { kind, namespace, name } = target;
+        if namespace.is_none() && name.is_none() && self.marker.catch_up_large(kind).await? {
+            let world = recorder.world();
+            let held =
+                |one: &Cluster| one.kinds(kind).flat_map(|kind| one.list(kind)).cloned().collect();
+            return Ok(world.cluster(cluster).map(held));
+        }
+        // What would need escaping can be no object's name, and is left to match nothing.
+        let is_plain = |text: &&str| !text.contains(['/', '\\', ',', '=', '!', '%', '?', '#', ' ']);
+        let by_name = name.as_deref().filter(is_plain).map(|name| format!("metadata.name={name}"));
+        let query = [("fieldSelector", by_name.as_deref().unwrap_or_default())];
+        let namespace = namespace.as_deref().filter(is_plain).unwrap_or_default();
+        let objects = api.list(kind, namespace, &query).await?;
+        let is_served = !objects.is_empty() || api.kind(kind).await?.is_some();
+        Ok(is_served.then_some(objects))
     }
 }

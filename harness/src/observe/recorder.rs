@@ -1,16 +1,19 @@
 //! The only way by which a live run adds to its journal.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
+    collections::HashMap,
+    sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError, mpsc},
     time::Instant,
 };
 
 use chrono::SubsecRound;
 use tokio::sync::watch;
 
+use super::prune::{has_bulk, unseen_bulk};
 use crate::{
-    journal::{Departed, Ending, Entry, Event, Object, World, Writer},
-    model::{ClusterName, Time},
+    journal::{Change, Departed, Ending, Entry, Event, Object, World, Writer},
+    model::{ClusterName, Time, json::Omissions},
+    rules::Footprint,
 };
 
 /// Stamps each event, writes it down, and passes it on to be judged. It also keeps the latest
@@ -19,8 +22,14 @@ use crate::{
 pub struct Recorder {
     state: Arc<Mutex<RecorderState>>,
     changed: watch::Sender<()>,
+    /// The same, but not for a change to an object.
+    status_changed: watch::Sender<()>,
+    bulk: Arc<OnceLock<LazyBulk>>,
     freshness_wanted: watch::Sender<Option<Time>>,
 }
+
+/// The fields that nothing in this run reads. They take long to work out, and a small cluster has no need.
+type LazyBulk = LazyLock<Omissions, Box<dyn FnOnce() -> Omissions + Send>>;
 
 /// What a [`Recorder`] and its clones share.
 struct RecorderState {
@@ -28,6 +37,8 @@ struct RecorderState {
     writer: Result<Writer, WriteError>,
     world: World,
     departed: Departed,
+    /// Each is told of the changes to one cluster's objects.
+    changed_in: HashMap<ClusterName, watch::Sender<()>>,
     /// `None` once the run has ended.
     judge: Option<mpsc::Sender<Entry>>,
 }
@@ -74,11 +85,14 @@ impl Recorder {
             writer: Ok(writer),
             world,
             departed,
+            changed_in: HashMap::new(),
             judge: Some(judge),
         };
         Self {
             state: Arc::new(Mutex::new(state)),
             changed: watch::Sender::default(),
+            status_changed: watch::Sender::default(),
+            bulk: Arc::default(),
             freshness_wanted: watch::Sender::default(),
         }
     }
@@ -92,7 +106,35 @@ impl Recorder {
     }
 
     /// Records an event. Nothing is recorded after the run's end.
-    pub fn append(&self, mut event: Event) {
+    pub fn append(&self, event: Event) {
+        self.append_then(event, |_| {});
+    }
+
+    /// Has [`Self::append_change`] keep in memory only as much of an object as these fields need.
+    pub fn keep_only(&self, seen: impl FnOnce() -> Footprint + Send + 'static) {
+        self.bulk.get_or_init(|| LazyLock::new(Box::new(|| unseen_bulk(&seen()))));
+    }
+
+    /// Records a change, and returns the object as it is held from here on. The journal has it whole.
+    pub fn append_change(
+        &self,
+        cluster: &ClusterName,
+        change: Change,
+        object: Arc<Object>,
+        may_prune: bool,
+    ) -> Arc<Object> {
+        let bulk = self.bulk.get().filter(|_| may_prune && has_bulk(object.kind()));
+        let held = bulk.map_or_else(|| object.clone(), |bulk| object.pruned(bulk).into());
+        self.append_then(Event::Object { cluster: cluster.clone(), change, object }, |event| {
+            if let Event::Object { object, .. } = event {
+                *object = held.clone();
+            }
+        });
+        held
+    }
+
+    /// Records an event, which `written` may change once it is in the journal.
+    fn append_then(&self, mut event: Event, written: impl FnOnce(&mut Event)) {
         let mut state = self.lock();
         let Some(judge) = state.judge.clone() else { return };
         if let Event::End { ending } = &mut event {
@@ -105,16 +147,26 @@ impl Recorder {
                 });
             }
         }
-        let entry = Entry { at: state.clock.now(), event };
+        let mut entry = Entry { at: state.clock.now(), event };
         if let Ok(writer) = &mut state.writer
             && let Err(error) = writer.append(&entry)
         {
             state.writer = Err(WriteError(error));
         }
+        written(&mut entry.event);
         let replaced = state.world.apply(&entry.event);
         state.departed.note(&entry.event, replaced.as_deref());
-        if !matches!(entry.event, Event::Tick {} | Event::Mark { .. } | Event::Fresh { .. }) {
-            self.changed.send_replace(());
+        match &entry.event {
+            Event::Tick {} | Event::Mark { .. } | Event::Fresh { .. } => {}
+            Event::Object { cluster, .. } => {
+                state.changed_in.get(cluster).map(|sender| sender.send_replace(()));
+                self.changed.send_replace(());
+            }
+            Event::Backend(_) => self.changed.send_replace(()),
+            _ => {
+                self.status_changed.send_replace(());
+                self.changed.send_replace(());
+            }
         }
         // The judge only goes away with the run.
         judge.send(entry).ok();
@@ -135,9 +187,15 @@ impl Recorder {
         self.changed.subscribe()
     }
 
-    /// Returns once the latest state passes a test.
+    /// A receiver that is told whenever one of a cluster's objects has changed.
+    pub fn changes_in(&self, cluster: &ClusterName) -> watch::Receiver<()> {
+        self.lock().changed_in.entry(cluster.clone()).or_default().subscribe()
+    }
+
+    /// Returns once the clusters' status, such as whether they can be seen, passes a test. A change to
+    /// an object does not have it tried again.
     pub async fn until(&self, test: impl Fn(&World) -> bool) {
-        let mut changes = self.changes();
+        let mut changes = self.status_changed.subscribe();
         while !test(&self.world()) && changes.changed().await.is_ok() {}
     }
 

@@ -151,7 +151,6 @@ impl MissedChanges<'_> {
             ("resourceVersion", &revision),
             ("resourceVersionMatch", "Exact"),
         ];
-        let listing = self.api.pages(self.resource, object.namespace(), &query, false).await?;
-        Ok(listing.items.into_iter().next().and_then(|item| self.resource.object(item)))
+        Ok(self.api.objects(self.resource, object.namespace(), &query).await?.pop())
     }
 }

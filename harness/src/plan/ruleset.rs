@@ -300,6 +300,7 @@ impl RuleSet {
             time_scale: self.scale,
             background: background.difference(&scope).cloned().collect(),
             scope: scope.into_iter().collect(),
+            partial: Vec::new(),
             vars: self.vars.clone(),
             rules,
             queries: self.rules.iter().filter_map(|one| one.rule.metric().ok()?).collect(),

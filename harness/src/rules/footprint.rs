@@ -48,6 +48,11 @@ impl Footprint {
         }
     }
 
+    /// Whether nothing is seen outside these fields.
+    pub fn lies_within(&self, keys: &[&str]) -> bool {
+        self.depth == Depth::Named && self.fields.keys().all(|key| keys.contains(&&**key))
+    }
+
     /// Whether an expression could tell the two apart.
     pub fn tells_apart(&self, one: &Json, other: &Json) -> bool {
         match (one, other) {

@@ -120,6 +120,17 @@ impl Binding {
         if let Some(Given::Fixed(namespace)) = &self.namespace { Some(namespace) } else { None }
     }
 
+    /// The objects that it may read, whichever object it is bound for.
+    pub fn target(&self) -> Target {
+        let name =
+            if let Some(Given::Fixed(name)) = &self.name { Some(name.clone()) } else { None };
+        Target {
+            kind: self.kind.clone(),
+            namespace: self.fixed_namespace().map(str::to_owned),
+            name,
+        }
+    }
+
     pub(super) fn exprs(&self) -> impl Iterator<Item = &Expr> {
         let texts = self.name.iter().chain(&self.namespace).filter_map(Given::expr);
         texts.chain(self.selector.iter().filter_map(Given::expr))

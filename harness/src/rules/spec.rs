@@ -66,9 +66,20 @@ impl Target {
     }
 
     pub fn matches(&self, object: &ObjectRef) -> bool {
-        self.kind.matches(&object.kind)
-            && self.namespace.as_ref().is_none_or(|namespace| *namespace == object.namespace)
-            && self.name.as_ref().is_none_or(|name| *name == object.name)
+        self.kind.matches(&object.kind) && self.includes(&object.namespace, &object.name)
+    }
+
+    /// Whether it matches the object of its kind that is at this place.
+    pub fn includes(&self, namespace: &str, name: &str) -> bool {
+        self.namespace.as_ref().is_none_or(|own| own == namespace)
+            && self.name.as_ref().is_none_or(|own| own == name)
+    }
+}
+
+/// Every object of a kind.
+impl From<&GroupKind> for Target {
+    fn from(kind: &GroupKind) -> Self {
+        Self { kind: kind.into(), namespace: None, name: None }
     }
 }
 

@@ -51,6 +51,11 @@ pub async fn save_evidence(
 }
 
 async fn fetch(api: &Api, at: &ObjectRef, object: &Object, folder: &Path) -> io::Result<()> {
+    if object.is_pruned()
+        && let Some(whole) = api.get(at).await.ok().filter(|now| now.uid() == object.uid())
+    {
+        std::fs::write(folder.join("object.yaml"), yaml::to_string(whole.json()))?;
+    }
     let about = format!("involvedObject.kind={},involvedObject.name={}", at.kind, at.name);
     let events = match api
         .list(&(&kinds::EVENT).into(), &at.namespace, &[("fieldSelector", &about)])

@@ -13,13 +13,14 @@ use crate::{
     journal::{Object, World},
     model::{ClusterName, GroupKind, HumanDuration, KindRef, ObjectRef, Role},
     observe::{Api, ApiError, repeat},
+    rules::Target,
 };
 
 /// How long a conversion webhook may be down, as it is while its pod is replaced.
 const UNCONVERTED_GRACE: HumanDuration = HumanDuration::minutes(2);
 
-/// The kinds that a wait reads, each with the clusters that it is read in.
-pub type Reads = Vec<(Role, KindRef)>;
+/// The objects that a wait reads, each with the clusters that they are read in.
+pub type Reads = Vec<(Role, Target)>;
 
 /// What only the caller of a run can give its steps.
 pub struct Supplied<'a> {
@@ -159,15 +160,15 @@ impl<'a> ReadCx<'a> {
         }
     }
 
-    /// The latest state, with these kinds read afresh.
+    /// The latest state, with these objects read afresh.
     pub async fn poll(&self, reads: &Reads) -> Result<World, ApiError> {
         let mut world = self.world();
         for (name, observer) in self.observers.iter() {
             let here = reads.iter().filter(|(role, _)| *role == self.inventory.role(name));
-            let kinds: Vec<_> = here.map(|(_, kind)| kind.clone()).collect();
+            let targets: Vec<_> = here.map(|(_, target)| target.clone()).collect();
             // A hosted cluster that was given up would fail the poll of the hub with it.
-            if !kinds.is_empty() && world.cluster(name).is_none_or(|one| !one.given_up) {
-                observer.poll(&kinds, &mut world).await?;
+            if !targets.is_empty() && world.cluster(name).is_none_or(|one| !one.given_up) {
+                observer.poll(&targets, &mut world).await?;
             }
         }
         Ok(world)

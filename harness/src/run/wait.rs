@@ -158,9 +158,9 @@ impl ReadCx<'_> {
         let denied = |name: &ClusterName, kind| {
             matches!(world.cluster(name).and_then(|one| one.access(kind)), Some(Access::Denied(_)))
         };
-        !reads
-            .iter()
-            .any(|(role, kind)| self.inventory.names(*role).iter().any(|name| denied(name, kind)))
+        !reads.iter().any(|(role, target)| {
+            self.inventory.names(*role).iter().any(|name| denied(name, &target.kind))
+        })
     }
 
     /// The end of a wait whose limit has passed. It is a failure only if the cluster could be seen.

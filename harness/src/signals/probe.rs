@@ -21,9 +21,9 @@ pub use self::{
 };
 use super::Signal;
 use crate::{
-    journal::{Backend, Connection, Event, Tally},
+    journal::{Backend, Connection, Event},
     model::{ClusterName, HumanDuration, ObjectRef, Time, kinds},
-    observe::Recorder,
+    observe::{ApiError, Recorder},
 };
 
 const CONNECTIONS: [Connection; 2] = [Connection::New, Connection::Reused];
@@ -86,27 +86,22 @@ impl Probe {
         history: &ProbeHistory,
     ) -> Self {
         let earlier = history.lock().get(&(cluster.clone(), name.clone())).cloned();
-        let mut new = Tally::default();
-        let mut reused = Tally::default();
-        if let Some(ProbeTotals { backend, until }) = earlier {
-            new = backend.new;
-            reused = backend.reused;
-            let away = HumanDuration::between(until, recorder.now());
-            if new.down_seconds.max(reused.down_seconds) + away.duration().as_secs_f64()
-                > budget.duration().as_secs_f64()
-            {
-                recorder.append(Event::Gap {
-                    cluster: cluster.clone(),
-                    kind: Some(kinds::BACKEND),
-                    object: Some(ObjectRef::new(cluster, &kinds::BACKEND, "", &name)),
-                    why: format!("{name} went unprobed for {away}, which its budget cannot spare"),
-                });
-            }
+        let (new, reused) = earlier
+            .as_ref()
+            .map(|totals| (totals.backend.new.clone(), totals.backend.reused.clone()))
+            .unwrap_or_default();
+        let (cluster, description) = (cluster.clone(), target.description.clone());
+        let backend = Backend { cluster, name, target: description, interval, budget, new, reused };
+        if let Some(away) =
+            earlier.map(|totals| HumanDuration::between(totals.until, recorder.now()))
+            && !can_spare(&backend, away.duration())
+        {
+            let why =
+                format!("{} went unprobed for {away}, which its budget cannot spare", backend.name);
+            recorder.append(gap(&backend, why));
         }
-        let cluster = cluster.clone();
-        let description = target.description.clone();
         Self {
-            backend: Backend { cluster, name, target: description, interval, budget, new, reused },
+            backend,
             target,
             recorder: recorder.clone(),
             history: history.clone(),
@@ -114,6 +109,17 @@ impl Probe {
             stopped: CancellationToken::new(),
         }
     }
+}
+
+/// Whether a backend would be within its budget even if it had been down while it was not probed.
+fn can_spare(backend: &Backend, unprobed: Duration) -> bool {
+    backend.new.down_seconds.max(backend.reused.down_seconds) + unprobed.as_secs_f64()
+        <= backend.budget.duration().as_secs_f64()
+}
+
+fn gap(Backend { cluster, name, .. }: &Backend, why: String) -> Event {
+    let object = Some(ObjectRef::new(cluster, &kinds::BACKEND, "", name));
+    Event::Gap { cluster: cluster.clone(), kind: Some(kinds::BACKEND), object, why }
 }
 
 impl Signal for Probe {
@@ -135,12 +141,21 @@ impl Signal for Probe {
     }
 }
 
-/// Sends one request in the background.
-fn ask(target: &Target, connection: Connection, started: Time) -> AbortOnDropHandle<Sample> {
+/// Sends one request in the background. It gives no sample if this machine could not send it.
+fn ask(
+    target: &Target,
+    connection: Connection,
+    started: Time,
+) -> AbortOnDropHandle<Option<Sample>> {
     let target = target.clone();
     AbortOnDropHandle::new(tokio::spawn(async move {
-        let error = target.ask(connection).await.err().map(|error| error.to_string());
-        Sample { connection, started, error }
+        match target.ask(connection).await {
+            Err(TargetError::Request(ApiError::OutOfFiles)) => None,
+            outcome => {
+                let error = outcome.err().map(|error| error.to_string());
+                Some(Sample { connection, started, error })
+            }
+        }
     }))
 }
 
@@ -156,6 +171,7 @@ async fn measure(
     recorder.append(Event::Backend(backend.clone()));
     let mut counter = OutageCounter::new(backend);
     let mut written = Instant::now();
+    let (mut unprobed, mut has_gap) = (Duration::ZERO, false);
     // Answers are counted in the order of asking, so a late one cannot split an outage.
     let mut asked = FuturesOrdered::new();
     loop {
@@ -167,6 +183,19 @@ async fn measure(
             () = stopping.cancelled(), if !stopping.is_cancelled() => continue,
             Some(Ok(sample)) = asked.next() => sample,
             else => break,
+        };
+        let Some(sample) = sample else {
+            unprobed += counter.backend.interval.duration();
+            if !has_gap && !can_spare(&counter.backend, unprobed) {
+                has_gap = true;
+                let why = format!(
+                    "{} went unprobed, since {}",
+                    counter.backend.name,
+                    ApiError::OutOfFiles
+                );
+                recorder.append(gap(&counter.backend, why));
+            }
+            continue;
         };
         let down = sample.error.is_some();
         let turned = counter.is_down(sample.connection) != down;

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use self::misfits::Misfit;
 use super::{Signal, SignalCx};
 use crate::{
-    journal::{Access, Change, Cluster, Event, Fields, Header, Object},
+    journal::{Access, Change, Cluster, Event, Fields, Header, Object, Objects},
     model::{ClusterName, GroupKind, kinds},
 };
 
@@ -33,18 +33,25 @@ struct KnownCrd {
     /// Each as it read after its last write, by UID. The observer may read one again, pruned or
     /// defaulted, before the change to the CRD is compared.
     stored: BTreeMap<String, Arc<Object>>,
+    /// What `stored` was last made from.
+    source: Objects,
 }
 
 impl KnownCrd {
     fn update_stored(&mut self, cluster: &Cluster) {
         let kind = GroupKind::new(self.crd.text("spec.group"), self.crd.text("spec.names.kind"));
+        let Some(objects) = cluster.of_kind(&kind).filter(|now| !now.is_copy_of(&self.source))
+        else {
+            return;
+        };
         let mut earlier = std::mem::take(&mut self.stored);
         let as_written = |now: &Arc<Object>| {
             let same = earlier.remove_entry(now.uid());
             same.filter(|(_, then)| then.revision() == now.revision())
                 .unwrap_or_else(|| (now.uid().to_owned(), now.clone()))
         };
-        self.stored = cluster.list(&kind).map(as_written).collect();
+        self.stored = objects.iter().map(as_written).collect();
+        self.source = objects.clone();
     }
 }
 
@@ -55,7 +62,7 @@ pub fn start(cx: SignalCx, _: &Header) -> Box<dyn Signal> {
 impl Signal for Schemas {
     fn follow(&self) -> BoxFuture<'_, ()> {
         async {
-            let mut changes = self.cx.recorder.changes();
+            let mut changes = self.cx.recorder.changes_in(&self.cx.cluster);
             while changes.changed().await.is_ok() {
                 self.compare();
                 // A busy cluster would otherwise have every CRD compared for each change.
@@ -78,7 +85,11 @@ impl Schemas {
         let world = recorder.world();
         let Some(here) = world.cluster(cluster) else { return };
         for crd in here.list(&kinds::CRD) {
-            let first = || KnownCrd { crd: crd.clone(), stored: BTreeMap::new() };
+            let first = || KnownCrd {
+                crd: crd.clone(),
+                stored: BTreeMap::new(),
+                source: Objects::default(),
+            };
             let known = known.entry(crd.uid().to_owned()).or_insert_with(first);
             known.update_stored(here);
             if known.crd.generation() == crd.generation() {

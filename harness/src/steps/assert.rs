@@ -180,9 +180,9 @@ impl Assert {
     async fn assert(&self, cx: &StepCx<'_>) -> Result<Outputs, StepError> {
         let Assertion { query, that, count, .. } = &self.assertion;
         let role = self.role();
-        let mut reads: Reads = vec![(role, query.selection.target.kind.clone())];
+        let mut reads: Reads = vec![(role, query.selection.target.clone())];
         let bound = query.bindings.iter();
-        reads.extend(bound.map(|binding| (binding.cluster.unwrap_or(role), binding.kind.clone())));
+        reads.extend(bound.map(|binding| (binding.cluster.unwrap_or(role), binding.target())));
         for name in reads.iter().flat_map(|(role, _)| cx.inventory.names(*role)) {
             cx.api_of(&name)?;
         }
@@ -194,7 +194,7 @@ impl Assert {
         if that.as_ref().is_some_and(|that| that.reads("cluster")) {
             reads.push((role, (&kinds::CLUSTER_VERSION).into()));
         }
-        if reads.iter().any(|(_, kind)| kind.is_own()) {
+        if reads.iter().any(|(_, target)| target.kind.is_own()) {
             cx.observers.catch_up(CATCH_UP_TIMEOUT).await;
         }
         let world = cx.retry_read(|| cx.poll(&reads)).await?;

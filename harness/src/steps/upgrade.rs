@@ -80,7 +80,7 @@ pub fn facts_of(action: Action, subject: &Subject) -> StepFacts {
     let reads = drivers::of_object(&any).map(|driver| driver.reads()).unwrap_or_default();
     StepFacts {
         subject: Some(subject.clone()),
-        reads: reads.into_iter().map(|(_, kind)| kind).collect(),
+        reads: reads.into_iter().map(|(_, target)| target.kind).collect(),
         ..StepFacts::without_side_effects(action, subject.role())
     }
 }

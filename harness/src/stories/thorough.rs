@@ -42,6 +42,16 @@ const UNUSUAL: &str = r#"rules:
   with: {all: Node, operators: ClusterOperator, pods: Pod}
   let: {everything: all + operators + pods + all}
   always: everything.map(o, o).filter(o, o.metadata.name.matches('^[a-z]') && o.condition('Ready').status == 'False').size() < 2
+- name: joined
+  for: Node
+  with: {pods: Pod, hosts: BareMetalHost}
+  if: size(hosts) > 0 && size(pods) > 0
+  always: "pods.all(p, p.spec.nodeName != self.metadata.name || p.condition('Ready').status == 'True')"
+- name: alike
+  for: Node
+  with: {all: {kind: Node, selector: "node-role.kubernetes.io/worker="}}
+  progress: all.filter(n, n.condition('Ready').status == self.condition('Ready').status).size()
+  within: 20m
 - {name: pattern, for: Node, always: "self.condition('Ready').status.find('^[A-Z]') == 'T'"}
 - {name: worded, for: MachineConfigPool, always: "self.condition('Updated').status == 'True'", message: "{{ self.spec }}"}
 "#;
@@ -187,4 +197,50 @@ fn a_familiar_change_is_not_always_harmless(
     });
     assert_eq!(quick, thorough);
     assert_eq!(quick.findings.len(), findings, "{quick:#?}");
+}
+
+/// The number of evaluations that some beats take, on a hub with this many hosted clusters.
+fn evaluations(set: &RuleSet, hosted_clusters: usize, then: &str) -> usize {
+    let mut script = Script::empty();
+    for n in 0..hosted_clusters {
+        script.play(&beats(&format!(
+            "HostedCluster/clusters/h{n}: {{history: 4.18.0 Completed}},
+            NodePool/clusters/p{n}: {{spec: {{clusterName: h{n}, replicas: 1, management.upgradeType: Replace}}}},
+            Machine.cluster.x-k8s.io/clusters-h{n}/m: {{metadata.annotations: {{hypershift.openshift.io/nodePool: clusters/p{n}}}}},
+            Deployment/shop/d{n}: {{spec.selector.matchLabels.app: a{n}}},
+            Node/n{n}: {{Ready: 'True'}},
+            Pod/shop/p{n}: {{metadata.labels.app: a{n}, spec.nodeName: n{n}, Ready: 'True'}}"
+        )));
+    }
+    script.baseline();
+    let before = script.entries.len();
+    script.play(&beats(then));
+    let mut judge =
+        Judge::new(&set.header(ProviderKind::Kubeconfig, script.entries[0].at)).unwrap();
+    let mut feed = |entries: &[Entry]| {
+        entries.iter().for_each(|entry| judge.feed(entry, &mut |_, _| {}));
+        judge.evaluations
+    };
+    let (first, rest) = script.entries.split_at(before);
+    let at_baseline = feed(first);
+    feed(rest) - at_baseline
+}
+
+#[test]
+fn what_a_change_costs_does_not_grow_with_the_hub() {
+    let mut set = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
+    set.rules.extend(rules(r#"rules:
+- {name: placed, for: Node, with: {pods: Pod}, always: "pods.exists(p, p.spec.nodeName == self.metadata.name)"}
+- {name: own, for: Deployment, with: {pods: {kind: Pod, selector: self.spec.selector}}, always: size(pods) > 0}
+"#).rules);
+    for then in [
+        "NodePool/clusters/p1: {status.replicas: 2}",
+        "HostedCluster/clusters/h1: {history: '4.19.5 Partial, 4.18.0 Completed'}",
+        "Machine.cluster.x-k8s.io/clusters-h1/m: null",
+        "Pod/shop/p1: {metadata.labels.app: a2, spec.nodeName: n2}",
+        "'hosted:Node/w': {Ready: 'True'}, 'hosted:ClusterVersion/version': {history: 4.18.0 Completed}",
+    ] {
+        let [few, many] = [3, 12].map(|size| evaluations(&set, size, then));
+        assert!(few > 0 && few == many, "{then} took {few} and {many} evaluations");
+    }
 }

@@ -6,6 +6,7 @@ mod crds;
 mod gaps;
 mod harm;
 mod journal;
+mod load;
 mod proxy;
 mod readiness;
 mod safety;

@@ -24,7 +24,7 @@ use crate::{
     judge::InvalidRule,
     judge::{Judge, RuleOutcome, Sequencer},
     model::{ObjectRef, Time, Version},
-    rules::RuleName,
+    rules::{Footprint, RuleName},
 };
 
 /// All that a journal's entries so far come to.
@@ -88,6 +88,18 @@ impl Digest {
             self.state.judge.start_at(entry.at);
         }
         self.feed(entry);
+    }
+
+    /// The fields that the rules and the links see of any kind.
+    pub fn footprint(&self) -> Footprint {
+        let mut seen = self.state.diagnoser.footprint();
+        seen.merge(&self.state.judge.footprint());
+        seen
+    }
+
+    /// The same for a header. If its rules are not valid, nothing will be judged.
+    pub fn footprint_of(header: Header) -> Footprint {
+        Self::new(header).map(|digest| digest.footprint()).unwrap_or_default()
     }
 
     /// Whether any cluster has been seen.

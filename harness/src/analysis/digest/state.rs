@@ -25,7 +25,7 @@ pub struct DigestState {
     pub header: Header,
     pub gate: FreshnessBuffer,
     pub judge: Judge,
-    diagnoser: Diagnoser,
+    pub diagnoser: Diagnoser,
     pub findings: Vec<Reported>,
     pub steps: Vec<StepResult>,
     running: BTreeMap<StepId, RunningStep>,

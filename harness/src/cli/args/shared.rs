@@ -6,6 +6,8 @@ use clap::Args;
 
 use crate::{
     job::{ClusterAccess, JudgingSpec},
+    journal::HostedChoice,
+    model::Selector,
     plan::RuleFiles,
     signals::PrometheusChoice,
 };
@@ -82,6 +84,28 @@ impl AccessArgs {
             kubeconfig,
             context: self.context,
             guest_kubeconfigs: self.guest_kubeconfig,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct HostedArgs {
+    /// Connect to this hosted cluster, and to no others but those named or selected [default: all]
+    #[arg(long, value_name = "[NAMESPACE/]NAME", value_delimiter = ',', requires = "kubeconfig")]
+    pub hosted_cluster: Vec<String>,
+    /// Connect to the hosted clusters whose HostedClusters have these labels
+    #[arg(long, value_name = "SELECTOR", requires = "kubeconfig")]
+    pub hosted_selector: Option<Selector>,
+    /// Connect to no hosted cluster, and judge each by what the hub says of it
+    #[arg(long, conflicts_with_all = ["hosted_cluster", "hosted_selector"], requires = "kubeconfig")]
+    pub no_hosted_clusters: bool,
+}
+
+impl HostedArgs {
+    pub fn choice(self) -> HostedChoice {
+        match (self.hosted_cluster, self.hosted_selector) {
+            (names, None) if names.is_empty() && !self.no_hosted_clusters => HostedChoice::All,
+            (names, selector) => HostedChoice::Only { names, selector },
         }
     }
 }

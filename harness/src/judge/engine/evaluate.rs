@@ -48,6 +48,10 @@ impl Judge {
             }
             return false;
         }
+        #[cfg(test)]
+        {
+            self.evaluations += 1;
+        }
         let mut log = BindingLog::default();
         let timer = self.first_timer(key);
         let checked = self.run_check(key, occasion, &mut log);

@@ -42,6 +42,8 @@ pub struct Judge {
     pub(super) changed_since_baseline: bool,
     /// The change that is being judged.
     pub(super) trigger: Option<Arc<Trigger>>,
+    #[cfg(test)]
+    pub evaluations: usize,
 }
 
 /// A rule, by its index, and an object that it selects.

@@ -22,6 +22,27 @@ impl Omissions {
         });
     }
 
+    /// The same omissions, for a document that has this one under a key.
+    pub fn within(self, key: &'static str) -> Self {
+        Self(vec![(key, self)])
+    }
+
+    /// A copy of a value without these fields.
+    pub fn apply(&self, value: &Json) -> Json {
+        match value {
+            Json::List(items) => Json::List(items.iter().map(|item| self.apply(item)).collect()),
+            Json::Map(Map(fields)) => {
+                let kept = fields.iter().filter_map(|(key, field)| match self.under(key) {
+                    Some(under) if under.0.is_empty() => None,
+                    Some(under) => Some((key.clone(), under.apply(field))),
+                    None => Some((key.clone(), field.clone())),
+                });
+                Json::Map(Map(kept.collect()))
+            }
+            other => other.clone(),
+        }
+    }
+
     /// The omissions beneath a field. If they are empty, the field itself is left out.
     fn under(&self, key: &str) -> Option<&Self> {
         self.0.iter().find(|(own, _)| *own == key).map(|(_, under)| under)
@@ -148,5 +169,6 @@ mod tests {
         let read = Builder::default().read(&pod, Some(&omissions)).unwrap();
         let kept = json!({"env": 1, "spec": {"containers": [{"eve": 3}, 4], "status": 5}});
         assert_eq!(read, Json::from(kept));
+        assert_eq!(omissions.apply(&Json::from(pod)), read);
     }
 }

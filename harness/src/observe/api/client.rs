@@ -35,6 +35,8 @@ use super::{
 use crate::observe::scrub_text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long an unused connection is kept. A load balancer may drop one after a minute, with no word.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 
 /// Opens a connection to a server, directly or through a proxy.
 type Dialler = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
@@ -151,6 +153,7 @@ impl ClientSettings {
         connector.set_write_timeout(self.config.write_timeout);
         let http = hyper_util::client::legacy::Builder::new(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
             .build::<_, Body>(connector);
         let service = ServiceBuilder::new()
             .layer(self.config.base_uri_layer())

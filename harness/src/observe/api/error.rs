@@ -3,7 +3,11 @@
 use http::StatusCode;
 use kube::client::AuthError;
 
-use crate::{journal::Fields, model::Json, observe::scrub_output};
+use crate::{
+    journal::Fields,
+    model::{Json, open_files},
+    observe::scrub_output,
+};
 
 /// How many characters of an answer are quoted. A proxy's error can be a whole page.
 const LONGEST_PAGE: usize = 200;
@@ -17,19 +21,29 @@ pub enum ApiError {
     /// No usable answer came.
     #[error("{0}")]
     Unreachable(String),
+    /// The call could not be made, which says nothing about the server.
+    #[error(
+        "this machine allows uplevel no more open files; raise `ulimit -Hn`, or follow fewer hosted clusters"
+    )]
+    OutOfFiles,
 }
 
 impl ApiError {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Refused { code, .. } => Some(*code),
-            Self::Unreachable(_) => None,
+            Self::Unreachable(_) | Self::OutOfFiles => None,
         }
     }
 
     /// Whether the same request may work later, as it will once an API or OAuth server is back.
     pub fn is_transient(&self) -> bool {
         self.code().is_none_or(|code| matches!(code, 401 | 408 | 429 | 500..))
+    }
+
+    /// Whether the server turned the request away only because it has too many.
+    pub fn is_throttled(&self) -> bool {
+        self.code() == Some(429) && !self.is_failed_conversion()
     }
 
     /// Whether RBAC said no, as it does to everyone for a moment after a restart.
@@ -52,6 +66,7 @@ impl ApiError {
         match self {
             Self::Refused { code, .. } => format!("status {code}"),
             Self::Unreachable(why) => scrub_output(why),
+            Self::OutOfFiles => self.to_string(),
         }
     }
 
@@ -79,9 +94,12 @@ impl ApiError {
     }
 
     /// The error for a failure to get an answer, in the words of its root cause.
-    pub fn unreachable(error: &dyn std::error::Error) -> Self {
+    pub fn unreachable(error: &(dyn std::error::Error + 'static)) -> Self {
+        if open_files::ran_out(error) {
+            return Self::OutOfFiles;
+        }
         let root =
-            std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+            std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
         match root.to_string() {
             said if said.contains("close_notify") => {
                 Self::Unreachable("the connection was cut".into())

@@ -3,12 +3,14 @@
 
 use std::{
     collections::HashMap,
+    io::Read,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use chrono::TimeDelta;
-use http::{Request, Response, StatusCode, header};
+use flate2::read::MultiGzDecoder;
+use http::{Request, Response, StatusCode, header, response::Parts};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use tokio::time::{Instant, sleep_until};
@@ -216,10 +218,15 @@ impl Transport {
         Ok((answer?, hung_up))
     }
 
-    /// Waits for as long as the server last asked, before a request for this path.
+    /// When a request for this path may be sent, by what the server last asked.
+    pub fn turn(&self, path: &str) -> Instant {
+        self.state().retry_after.get(path).copied().unwrap_or_else(Instant::now)
+    }
+
+    /// Waits until then.
     pub async fn await_turn(&self, path: &str) {
-        let turn = self.state().retry_after.get(path).copied();
-        if let Some(turn) = turn {
+        let turn = self.turn(path);
+        if turn > Instant::now() {
             sleep_until(turn).await;
         }
     }
@@ -237,7 +244,7 @@ impl Transport {
             return Ok((answer, hung_up));
         }
         let (head, body) = answer.into_parts();
-        let text = read(body, &hung_up).await.unwrap_or_default();
+        let text = read(&head, body, &hung_up).await.unwrap_or_default();
         let wait = head.headers.get(header::RETRY_AFTER);
         if let Some(seconds) = wait.and_then(|wait| wait.to_str().ok()?.parse::<u64>().ok()) {
             debug!(server = %self.name(), path = scrub_output(&path), seconds, "the server asks for a pause");
@@ -252,9 +259,22 @@ impl Transport {
     }
 }
 
-/// Reads a whole body, unless there is a hang-up first.
-pub async fn read(body: Body, hung_up: &CancellationToken) -> Result<String, ApiError> {
-    let whole =
-        hung_up.run_until_cancelled(body.collect()).await.ok_or_else(ApiError::hung_up)??;
-    Ok(String::from_utf8_lossy(&whole.to_bytes()).into_owned())
+/// Reads and unpacks a whole body, unless there is a hang-up first.
+pub async fn read(
+    head: &Parts,
+    body: Body,
+    hung_up: &CancellationToken,
+) -> Result<String, ApiError> {
+    let whole = hung_up
+        .run_until_cancelled(body.collect())
+        .await
+        .ok_or_else(ApiError::hung_up)??
+        .to_bytes();
+    if head.headers.get(header::CONTENT_ENCODING).is_none_or(|encoding| encoding != "gzip") {
+        return Ok(String::from_utf8_lossy(&whole).into_owned());
+    }
+    let mut bytes = Vec::new();
+    let unpacked = MultiGzDecoder::new(&*whole).read_to_end(&mut bytes);
+    unpacked.map_err(|error| ApiError::unreachable(&error))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -22,8 +22,9 @@ pub const MAX_ARCHIVE_DEPTH: usize = 3;
 /// An archive may expand to this size, or else to [`MAX_RATIO`] times its own.
 const FREE_EXPANSION: u64 = 1 << 30;
 const MAX_RATIO: u64 = 100;
-/// The most values in one file. YAML takes several times the memory of JSON to read.
-const MAX_JSON_VALUES: usize = 20_000_000;
+/// The most values in one file.
+const MAX_VALUES: usize = 20_000_000;
+/// The most that the YAML parser is given at once, since it takes several times the memory.
 const MAX_YAML_VALUES: usize = 8_000_000;
 /// The most values that a file's aliases may stand for.
 const MAX_ALIASED_VALUES: usize = 1_000_000;
@@ -89,19 +90,32 @@ fn check_count(mut separators: impl Iterator, most: usize) -> Result<(), OverLim
 }
 
 pub fn check_json(text: &str) -> Result<(), OverLimit> {
-    check_count(memchr::memchr2_iter(b',', b'{', text.as_bytes()), MAX_JSON_VALUES)
+    check_count(memchr::memchr2_iter(b',', b'{', text.as_bytes()), MAX_VALUES)
+}
+
+/// Refuses more YAML than the parser may be given at once.
+pub fn check_yaml_piece(text: &str) -> Result<(), OverLimit> {
+    let lines = text.lines().filter(|line| !line.is_empty()).map(|_| 0);
+    check_count(memchr::memchr_iter(b',', text.as_bytes()).chain(lines), MAX_YAML_VALUES)
+}
+
+/// Whether a YAML text refers from one place to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aliases {
+    None,
+    Some,
 }
 
 /// Refuses YAML that the parser would take minutes or gigabytes over.
-pub fn check_yaml(text: &str) -> Result<(), OverLimit> {
+pub fn check_yaml(text: &str) -> Result<Aliases, OverLimit> {
     static ANCHOR: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"[\s\[{,]&[\w-]").expect("the pattern is valid"));
-    check_count(memchr::memchr2_iter(b',', b'\n', text.as_bytes()), MAX_YAML_VALUES)?;
+    check_count(memchr::memchr2_iter(b',', b'\n', text.as_bytes()), MAX_VALUES)?;
     // What `oc` writes has no anchors and few brackets, and so is not read twice.
     let brackets = memchr::memchr2_iter(b'[', b'{', text.as_bytes());
     let nested = brackets.filter(|at| !matches!(text.as_bytes().get(at + 1), Some(b']' | b'}')));
     if nested.count() <= MAX_NESTING && !ANCHOR.is_match(text) {
-        return Ok(());
+        return Ok(Aliases::None);
     }
     // The number of values so far, and its value where each open list or map began.
     let mut values = 0;
@@ -144,7 +158,7 @@ pub fn check_yaml(text: &str) -> Result<(), OverLimit> {
             return Err(OverLimit::Aliases);
         }
     }
-    Ok(())
+    Ok(if aliased == 0 { Aliases::None } else { Aliases::Some })
 }
 
 /// Whether a value holds a text that is over the limit.
@@ -170,12 +184,12 @@ mod tests {
     #[rstest]
     #[case::deep(format!("a: {}", "[".repeat(100_000)), Err(OverLimit::Nesting))]
     #[case::deep_behind_quotes(format!("a: {}", "[\"]\",".repeat(1000)), Err(OverLimit::Nesting))]
-    #[case::many_brackets("- {a: [1]}\n".repeat(1000), Ok(()))]
+    #[case::many_brackets("- {a: [1]}\n".repeat(1000), Ok(Aliases::None))]
     #[case::wide_aliases(aliases(1100), Err(OverLimit::Aliases))]
-    #[case::a_few_aliases(aliases(100), Ok(()))]
+    #[case::a_few_aliases(aliases(100), Ok(Aliases::Some))]
     fn yaml_is_checked_before_it_is_parsed(
         #[case] text: String,
-        #[case] result: Result<(), OverLimit>,
+        #[case] result: Result<Aliases, OverLimit>,
     ) {
         assert_eq!(check_yaml(&text), result);
     }

@@ -4,7 +4,8 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     damage::Damage,
-    limits::{self, MAX_TEXT_BYTES, OverLimit},
+    limits::{self, Aliases, MAX_TEXT_BYTES, OverLimit},
+    long_lists::{Piece, Split},
     stray::{Cleaned, Says, StrayLine, clean},
 };
 use crate::{
@@ -15,10 +16,12 @@ use crate::{
         kinds, parse_time, yaml,
     },
     observe::{
+        prune::{has_bulk, unseen_bulk},
         redact::redact,
         removed_apis::{self, ApiUse},
         series::Alert,
     },
+    rules::Footprint,
 };
 
 /// One change in a stream, with its time of arrival if that was recorded.
@@ -47,6 +50,8 @@ pub struct ParsedFile {
     has_objects: bool,
     /// Whether it is long enough to hold a value that is over the limit.
     is_long: bool,
+    /// What is left out of the pods and nodes in its lists.
+    bulk: Option<Arc<Omissions>>,
     names: BTreeSet<(GroupKind, String, String)>,
     in_stream: bool,
 }
@@ -181,9 +186,11 @@ fn is_event(document: &Json) -> bool {
 }
 
 impl ParsedFile {
-    /// Parses a whole file of JSON or YAML.
-    pub fn of(bytes: &[u8]) -> Self {
-        let mut parsed = Self { is_long: bytes.len() > MAX_TEXT_BYTES, ..Self::default() };
+    /// Parses a whole file of JSON or YAML. Of a long one, it keeps no more than `seen` needs.
+    pub fn of(bytes: &[u8], seen: Option<&dyn Fn() -> Footprint>) -> Self {
+        let is_long = bytes.len() > MAX_TEXT_BYTES;
+        let bulk = seen.filter(|_| is_long).map(|seen| unseen_bulk(&seen()).into());
+        let mut parsed = Self { is_long, bulk, ..Self::default() };
         // A pod's log in a dump may hold any bytes at all.
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         let Cleaned { text, strays, is_json, is_cut } = clean(&text);
@@ -232,11 +239,23 @@ impl ParsedFile {
                 return Ok(());
             }
         }
-        limits::check_yaml(text)?;
+        let split = (limits::check_yaml(text)? == Aliases::None).then(|| Split::of(text));
+        let text = split.as_ref().map_or(text, |split| &split.rest);
+        split
+            .iter()
+            .flat_map(Split::pieces)
+            .map(|piece| piece.text)
+            .chain([text])
+            .try_for_each(limits::check_yaml_piece)?;
         let as_json = std::mem::take(&mut self.damage);
         for document in yaml::stream(text) {
-            match document {
-                Ok(document) => self.take(document.into()),
+            match document.map(Json::from) {
+                Ok(list)
+                    if let Some(pieces) = split.as_ref().and_then(|all| all.pieces_of(&list)) =>
+                {
+                    self.take_long_list(&list, pieces)
+                }
+                Ok(document) => self.take(document),
                 Err(why) if as_json.is_empty() => self.malformed(why.to_string()),
                 Err(_) => self.damage.clone_from(&as_json),
             }
@@ -329,19 +348,9 @@ impl ParsedFile {
         } else if is_event(&document) {
             self.take_event(document);
         } else if let Some(items) = take_items(&mut document) {
-            self.has_objects = true;
-            if !document.text("metadata.continue").is_empty() {
-                self.malformed(
-                    "it holds only one page of its list; capture it with no limit".into(),
-                );
-            }
             self.damage.extend(items.is_empty().then_some(Damage::EmptyList));
-            let uses = &mut self.uses;
-            self.objects.extend(items.into_iter().filter_map(|item| object(item, &document, uses)));
-            // `oc` writes a list's kind after its items.
-            if document.get("apiVersion").is_some() && document.get("kind").is_none() {
-                self.malformed("its list has no `kind`, so it was cut short".into());
-            }
+            items.into_iter().for_each(|item| self.take_item(item, &document));
+            self.check_list(&document);
         } else if let Some(object) = object(document, &Json::Null, &mut self.uses) {
             self.has_objects = true;
             // Without --output-watch-events, a watch is the same objects over and over.
@@ -355,6 +364,66 @@ impl ParsedFile {
             } else {
                 self.objects.push(object);
             }
+        }
+    }
+
+    fn take_item(&mut self, item: Json, list: &Json) {
+        let Some(whole) = object(item, list, &mut self.uses) else { return };
+        let bulk = self.bulk.as_ref().filter(|_| has_bulk(whole.kind()));
+        self.objects.push(bulk.map_or_else(|| whole.clone(), |bulk| whole.pruned(bulk).into()));
+    }
+
+    /// Notes what is wrong with a list, apart from its items.
+    fn check_list(&mut self, list: &Json) {
+        self.has_objects = true;
+        if !list.text("metadata.continue").is_empty() {
+            self.malformed("it holds only one page of its list; capture it with no limit".into());
+        }
+        // `oc` writes a list's kind after its items.
+        if list.get("apiVersion").is_some() && list.get("kind").is_none() {
+            self.malformed("its list has no `kind`, so it was cut short".into());
+        }
+    }
+
+    /// Takes in a list whose items are still text, on several cores.
+    fn take_long_list(&mut self, list: &Json, pieces: &[Piece]) {
+        let workers = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+        let read = |pieces: &[Piece]| {
+            let mut part = Self { bulk: self.bulk.clone(), ..Self::default() };
+            pieces.iter().for_each(|piece| part.take_piece(piece, list));
+            part
+        };
+        let parts: Vec<_> = std::thread::scope(|threads| {
+            let shares = pieces.chunks(pieces.len().div_ceil(workers));
+            let started: Vec<_> = shares.map(|share| threads.spawn(|| read(share))).collect();
+            let joined = started.into_iter().map(|thread| thread.join());
+            joined.map(|part| part.unwrap_or_else(|why| std::panic::resume_unwind(why))).collect()
+        });
+        for part in parts {
+            self.objects.extend(part.objects);
+            self.uses.extend(part.uses);
+            self.latest = self.latest.max(part.latest);
+            self.damage.extend(part.damage);
+        }
+        self.check_list(list);
+    }
+
+    fn take_piece(&mut self, piece: &Piece, list: &Json) {
+        let items = match yaml::documents(piece.text) {
+            Ok(mut documents) => Json::from(documents.pop().unwrap_or_default()),
+            Err(_) if !self.damage.is_empty() => return,
+            Err(why) => {
+                // In its own place, it gives the file's line numbers.
+                let placed = "\n".repeat(piece.lines_before) + piece.text;
+                return self.malformed(yaml::documents(&placed).err().unwrap_or(why).to_string());
+            }
+        };
+        if limits::has_long_text(&items) {
+            return self.damage.push(OverLimit::Text.into());
+        }
+        self.latest = self.latest.max(latest_time(&items));
+        if let Json::List(items) = items {
+            items.into_iter().for_each(|item| self.take_item(item, list));
         }
     }
 

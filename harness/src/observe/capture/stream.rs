@@ -16,11 +16,11 @@ use super::{
     compression::decompress_file,
     dating::{SortOrder, Times, Timestamper},
     parse::{ParsedFile, WatchEvent},
-    prune::unseen_bulk,
 };
 use crate::{
     journal::{Change, Ending, Entry, Event, Object},
     model::{KindRef, Revision, Time, json::Omissions},
+    observe::prune::unseen_bulk,
     rules::Footprint,
 };
 
@@ -264,7 +264,7 @@ impl Capture {
             sorter: None,
             found: Streamed::default(),
         };
-        parse_ahead(chunks, &unseen_bulk(seen), |parsed| {
+        parse_ahead(chunks, &unseen_bulk(seen).within("object"), |parsed| {
             reader.found.damage =
                 reader.found.damage.take().or(parsed.damage.first().map(ToString::to_string));
             parsed.events.into_iter().try_for_each(|event| reader.take(event))

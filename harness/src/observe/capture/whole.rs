@@ -19,6 +19,7 @@ use crate::{
     journal::{Ending, Entry, Event, Header},
     model::{KindRef, Role, Time, yaml},
     observe::{LogSource, removed_apis::ApiUse, scrub_output},
+    rules::Footprint,
 };
 
 /// An object that is younger than this may not have been given a status yet.
@@ -31,6 +32,8 @@ pub struct Wanted<'a> {
     pub scope: &'a [KindRef],
     /// Those that rules read, so that their loss casts doubt.
     pub read: &'a [KindRef],
+    /// Works out the fields that will be read, if that can be told.
+    pub seen: Option<&'a dyn Fn() -> Footprint>,
 }
 
 /// All that was read from the paths given to `check`.
@@ -163,7 +166,7 @@ impl Capture {
                 self.take_parsed(ParsedFile::of_metrics(bytes), wanted.scope, &mut part)?;
             }
             Contents::Read(bytes) => {
-                let mut parsed = ParsedFile::of(bytes);
+                let mut parsed = ParsedFile::of(bytes, wanted.seen);
                 if parsed.is_empty() && layout::holds_errors(label) {
                     parsed.damage = collector_errors(bytes);
                 }

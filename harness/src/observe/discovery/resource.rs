@@ -15,12 +15,17 @@ pub struct Resource {
     api_version: String,
     plural: String,
     pub namespaced: bool,
+    /// The namespace of a request that names none. If it is empty too, the request is for all.
+    pub namespace: String,
+    /// Whether lists and watches ask for nothing but metadata.
+    pub metadata_only: bool,
 }
 
 impl Resource {
     /// The path and query for some of the kind's objects. Empty parts and parameters are left out.
     pub fn url(&self, namespace: &str, name: &str, query: &[(&str, &str)]) -> String {
         let mut url = root(&self.api_version);
+        let namespace = if namespace.is_empty() { &self.namespace } else { namespace };
         if self.namespaced && !namespace.is_empty() {
             url += &format!("/namespaces/{namespace}");
         }
@@ -71,5 +76,7 @@ pub fn find(document: &Json, api_version: &str, written: &KindRef) -> Option<Res
         api_version: api_version.to_owned(),
         plural: entry.text("name").to_owned(),
         namespaced: entry.flag("namespaced"),
+        namespace: String::new(),
+        metadata_only: false,
     })
 }

@@ -24,7 +24,7 @@ impl Feed {
     /// Lists the kind, and journals the changes that lead to the list from what was known.
     pub(super) async fn list(&self, cx: &FeedContext) -> Result<FeedState, ApiError> {
         let store_epoch = *cx.store_epoch.borrow();
-        let Some(resource) = cx.api.resource(&self.kind).await? else {
+        let Some(mut resource) = cx.api.resource(&self.kind).await? else {
             if self.progress.borrow().known.is_empty() {
                 // Whatever it comes to hold will be new, and so have a history.
                 self.progress.send_modify(|progress| {
@@ -43,36 +43,58 @@ impl Feed {
                 message: format!("{} is no longer served", self.kind),
             });
         };
+        resource.namespace.clone_from(&self.namespace);
+        resource.metadata_only = self.metadata_only;
+        let breaks = self.progress.borrow().breaks;
         let access = self.progress.borrow().access.clone();
         let access = access.filter(|access| matches!(access, Access::Watched | Access::Unordered));
         let access = match access {
             Some(access) => access,
             None => access_by_store(cx, &resource).await?,
         };
-        let listing = cx.api.pages(&resource, "", &[], false).await?;
-        let objects: Vec<_> =
-            listing.items.into_iter().filter_map(|item| resource.object(item)).collect();
+        let ordered = access == Access::Watched;
+        // Rules must not take up a kind again while they hold what was last seen of it.
+        let returning = matches!(self.progress.borrow().access, Some(Access::Denied(_)));
+        // With no history to recover, nothing need be held back until the last page.
+        let is_first = {
+            let now = self.progress.borrow();
+            now.known.is_empty() && !now.continuous && !returning
+        };
+        let mut objects = Vec::new();
+        let take = |item| {
+            let Some(listed) = resource.object(item) else { return };
+            if is_first {
+                self.set_access(cx, access.clone());
+                self.record(cx, Change::Added, listed, ordered);
+            } else {
+                objects.push(self.progress.borrow().held_for(&resource, listed));
+            }
+        };
+        let revision = cx.api.each_item(&resource, "", &[], take).await?;
         debug!(
             cluster = %cx.cluster,
             kind = %self.kind,
             version = resource.api_version(),
-            objects = objects.len(),
-            revision = %listing.revision,
+            objects = if is_first { self.progress.borrow().known.len() } else { objects.len() },
+            %revision,
             ?access,
             "listed"
         );
-        let changes = self.recover(cx, &resource, store_epoch, objects, listing.revision).await?;
-        // Rules must not take up a kind again while they hold what was last seen of it.
-        let returning = matches!(self.progress.borrow().access, Some(Access::Denied(_)));
-        if !returning {
-            self.set_access(cx, access.clone());
+        if !is_first {
+            let changes = self.recover(cx, &resource, store_epoch, objects, revision).await?;
+            if !returning {
+                self.set_access(cx, access.clone());
+            }
+            changes
+                .into_iter()
+                .for_each(|(change, object)| self.record(cx, change, object, ordered));
         }
-        let ordered = access == Access::Watched;
-        changes.into_iter().for_each(|(change, object)| self.record(cx, change, object, ordered));
         self.set_access(cx, access);
         self.progress.send_modify(|progress| {
             progress.resource = Some(resource.clone());
-            progress.delivered = listing.revision;
+            progress.delivered = revision;
+            progress.presumed = Revision::default();
+            progress.breaks_checked = breaks;
             progress.continuous = true;
             progress.lists += 1;
             progress.store_epoch = store_epoch;

@@ -8,6 +8,8 @@ pub enum FeedState {
     List,
     /// Watches the kind, which is served here.
     Watch(Resource),
+    /// The same, for only as long as it takes the server to say how far the kind has got.
+    ShortWatch(Resource),
     /// Does nothing until it is woken.
     Idle,
     /// Has given the kind up, but tries it again from time to time.

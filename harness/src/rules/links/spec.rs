@@ -121,12 +121,20 @@ impl Links {
 
     /// The kinds that the entries name.
     pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {
-        let of_health = self.health.iter().flat_map(|entry| {
-            entry.with.values().map(BindingSpec::kind).chain([&entry.target.kind])
-        });
-        let of_links = self.links.iter().flat_map(|link| {
-            link.with.values().chain(&link.to).map(BindingSpec::kind).chain([&link.from.kind])
-        });
+        let of_health = self.health.iter().flat_map(HealthSpec::kinds);
+        let of_links = self.links.iter().flat_map(LinkSpec::kinds);
         of_health.chain(of_links).filter(|kind| !kind.is_wildcard() && !kind.is_own())
+    }
+}
+
+impl HealthSpec {
+    pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {
+        self.with.values().map(BindingSpec::kind).chain([&self.target.kind])
+    }
+}
+
+impl LinkSpec {
+    pub fn kinds(&self) -> impl Iterator<Item = &KindRef> {
+        self.with.values().chain(&self.to).map(BindingSpec::kind).chain([&self.from.kind])
     }
 }

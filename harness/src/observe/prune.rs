@@ -1,6 +1,9 @@
-//! The bulk of an object, which need not be read where no rule looks at it.
+//! The bulk of an object, which need be neither read nor kept where no rule looks at it.
 
-use crate::{model::json::Omissions, rules::Footprint};
+use crate::{
+    model::{GroupKind, json::Omissions, kinds},
+    rules::Footprint,
+};
 
 /// The fields that hold most of an object's bytes. Neither diagnosis nor the reports read them.
 const BULK: &str = "spec.affinity spec.dnsPolicy spec.priorityClassName spec.restartPolicy spec.schedulerName \
@@ -11,16 +14,19 @@ const BULK: &str = "spec.affinity spec.dnsPolicy spec.priorityClassName spec.res
 const CONTAINER_BULK: &str = "args command env imagePullPolicy lifecycle livenessProbe ports readinessProbe resources \
     securityContext startupProbe terminationMessagePath terminationMessagePolicy volumeMounts";
 
-/// The bulk of a watch event's object that the footprint does not reach.
+/// Whether a kind is one whose objects are both many and mostly bulk.
+pub fn has_bulk(kind: &GroupKind) -> bool {
+    *kind == kinds::POD || *kind == kinds::NODE
+}
+
+/// The bulk of an object that the footprint does not reach.
 pub fn unseen_bulk(seen: &Footprint) -> Omissions {
     let of = |list| CONTAINER_BULK.split(' ').map(move |field| vec!["spec", list, field]);
     let bulk = BULK.split(' ').map(|path| path.split('.').collect());
     let bulk = bulk.chain(of("containers")).chain(of("initContainers"));
     let mut omissions = Omissions::default();
     // Redaction would take this one away in any case.
-    omissions.add(["object", "metadata", "managedFields"]);
-    for path in bulk.filter(|path: &Vec<_>| !seen.reaches(path)) {
-        omissions.add(["object"].into_iter().chain(path));
-    }
+    omissions.add(["metadata", "managedFields"]);
+    bulk.filter(|path: &Vec<_>| !seen.reaches(path)).for_each(|path| omissions.add(path));
     omissions
 }

@@ -1,0 +1,115 @@
+//! One watch of a feed's kind, and what its end shows.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::debug;
+
+use super::{Feed, Health, WATCH_PROBATION, change_of};
+use crate::{
+    journal::{Event, Fields, Object},
+    model::Revision,
+    observe::{ApiError, api::usual_watch_length, context::FeedContext, discovery::Resource},
+};
+
+/// How far an API server's watch cache is taken to be behind etcd at most, where no bookmark says.
+const CACHE_LAG: Duration = Duration::from_secs(2);
+/// How long a watch is asked for when a mark cannot wait. The server sends a bookmark two seconds
+/// before the end, and looks at its clock about once a second.
+const SHORT_WATCH: Duration = Duration::from_secs(4);
+/// How long past its time a watch may stay open, before its connection is given up.
+const OVERRUN: Duration = Duration::from_secs(10);
+
+/// Why a watch ended, if it did not fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WatchEnd {
+    /// Its time was up.
+    Expired,
+    /// The server closed it before its time, as it does when it stops or reloads a CRD.
+    Closed,
+    /// A mark wants a short watch in its place.
+    Hastened,
+    /// The kind is to be listed again.
+    Refreshed,
+}
+
+impl Feed {
+    /// Journals the events of one watch.
+    pub(super) async fn watch(
+        &self,
+        cx: &FeedContext,
+        resource: &Resource,
+        is_short: bool,
+    ) -> Result<WatchEnd, ApiError> {
+        let from = self.progress.borrow().delivered;
+        let ordered = self.progress.borrow().ordered();
+        let length = if is_short { SHORT_WATCH } else { usual_watch_length() };
+        debug!(cluster = %cx.cluster, kind = %self.kind, %from, ?length, "watch starting");
+        let mut events = std::pin::pin!(cx.api.watch(resource, from, length).await?);
+        let opened = Instant::now();
+        let mut probation = std::pin::pin!(sleep(WATCH_PROBATION));
+        let mut overrun = std::pin::pin!(sleep_until(opened + length + OVERRUN));
+        if self.progress.borrow().health == Health::Starting {
+            self.set_health(Health::Live);
+        }
+        let mut last_change = opened;
+        let mut was_advanced = false;
+        loop {
+            let event = tokio::select! {
+                event = events.next() => event,
+                () = &mut overrun => return Ok(WatchEnd::Expired),
+                () = self.hastened.notified(), if !is_short => return Ok(WatchEnd::Hastened),
+                () = self.refresh.notified() => return Ok(WatchEnd::Refreshed),
+                () = self.woken.notified() => {
+                    debug!(cluster = %cx.cluster, kind = %self.kind, "a list failed, so its watch is dropped");
+                    return Err(ApiError::Refused { code: 410, message: format!("{} could not be listed", self.kind) });
+                }
+                () = &mut probation, if self.progress.borrow().health != Health::Live => {
+                    self.set_health(Health::Live);
+                    continue;
+                }
+            };
+            let Some(mut event) = event.transpose()? else { break };
+            let object = event.take("object");
+            let revision = Revision::parse(object.text("metadata.resourceVersion"));
+            match change_of(&event, &object)?.zip(resource.object(object)) {
+                Some((change, object)) => {
+                    self.report_if_late(cx, &object);
+                    self.record(cx, change, object, ordered);
+                    last_change = Instant::now();
+                }
+                None => was_advanced |= revision > Some(self.progress.borrow().delivered),
+            }
+            self.progress.send_modify(|progress| {
+                progress.delivered = revision.unwrap_or(progress.delivered)
+            });
+        }
+        if probation.deadline() > Instant::now() && !resource.may_be_custom() {
+            return Err(ApiError::Unreachable("the watch was closed at once".into()));
+        }
+        // So that a server which closes every watch is not asked without a pause.
+        probation.await;
+        if opened.elapsed() + Duration::from_secs(1) < length {
+            return Ok(WatchEnd::Closed);
+        }
+        // With a change just before the end, others may have been queued behind it.
+        let drained = (last_change.elapsed() > CACHE_LAG).then(|| Instant::now() - CACHE_LAG);
+        self.progress.send_modify(|progress| progress.note_expiry(drained, was_advanced));
+        Ok(WatchEnd::Expired)
+    }
+
+    /// Journals a gap for a change that comes after a mark which took the watch's silence for proof.
+    fn report_if_late(&self, cx: &FeedContext, object: &Object) {
+        let passed = self.progress.borrow().presumed;
+        let passed = passed.min(cx.visibility().marked);
+        if object.revision().is_some_and(|own| own <= passed) && cx.focus.admits(object) {
+            let at = object.reference(&cx.cluster);
+            let why = format!(
+                "the API server reported a change to {at} late, so it was judged out of order"
+            );
+            let (cluster, kind) = (cx.cluster.clone(), Some(object.kind().clone()));
+            cx.recorder.append(Event::Gap { cluster, kind, object: Some(at), why });
+        }
+    }
+}
