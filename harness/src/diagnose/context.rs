@@ -6,6 +6,8 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use serde_json::json;
+
 use super::{
     catalog::Catalog,
     events::Warnings,
@@ -14,9 +16,9 @@ use super::{
 };
 use crate::{
     journal::{Access, ClusterView, Fields, Object, PartialKind, View},
-    judge::{Binder, Undecided, cel_value},
+    judge::{Binder, Undecided},
     model::{ClusterName, HumanDuration, KindRef, ObjectRef, Time, TimeScale, kinds},
-    rules::{Binding, CelValue, Query, Scope},
+    rules::{Binding, CelValue, Query, Scope, SharedValue},
 };
 
 /// Whether a health entry's `tolerate` counts.
@@ -34,7 +36,7 @@ type ByOwner = HashMap<(String, String), Vec<Arc<Object>>>;
 /// The lookups over one cluster's objects, each made on first use.
 #[derive(Default)]
 pub struct Indexes {
-    facts: OnceLock<CelValue>,
+    facts: OnceLock<SharedValue>,
     warnings: OnceLock<Warnings>,
     names: OnceLock<Names>,
     owned: OnceLock<ByOwner>,
@@ -61,7 +63,7 @@ impl Memo {
 pub struct DiagnosisCx<'a> {
     pub catalog: &'a Catalog,
     pub memo: &'a Memo,
-    pub vars: &'a CelValue,
+    pub vars: &'a SharedValue,
     pub view: View<'a>,
     pub here: ClusterView<'a>,
     /// The time by the journal's clock.
@@ -119,22 +121,23 @@ impl<'a> DiagnosisCx<'a> {
     }
 
     /// A scope with the names that every entry has.
-    pub fn scope<'q>(self, object: &Object) -> Scope<'q> {
+    pub fn scope(self, object: &'a Object) -> Scope<'a> {
         let mut scope = Scope::default();
-        let facts = self.indexes().facts.get_or_init(|| cel_value(&self.here.facts().ok()));
-        scope.set("self", object.cel_value());
-        scope.set("cluster", facts.clone());
-        scope.set("vars", self.vars.clone());
+        let facts =
+            self.indexes().facts.get_or_init(|| SharedValue::new(json!(self.here.facts().ok())));
+        scope.set_lazily("self", object.lazy_value(None));
+        scope.set_lazily("cluster", facts.lazy());
+        scope.set_lazily("vars", self.vars.lazy());
         scope.set("now", CelValue::time(self.now()));
         scope
     }
 
     /// Adds the names of `with`. Returns false if one is absent, so that the entry does not apply.
-    pub fn bind<'q>(
+    pub fn bind(
         self,
-        query: &'q Query,
-        object: &Object,
-        scope: &mut Scope<'q>,
+        query: &'a Query,
+        object: &'a Object,
+        scope: &mut Scope<'a>,
     ) -> Result<bool, Undecided> {
         self.memo.binder.bind(query, self.view, self.here.name(), object, scope)
     }

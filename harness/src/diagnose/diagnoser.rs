@@ -12,15 +12,15 @@ use super::{
 };
 use crate::{
     journal::{Fields, Header, Object, PartialKind, ProviderKind, Vars, View},
-    judge::{Finding, cel_value},
+    judge::Finding,
     model::{ObjectRef, Time, TimeScale},
-    rules::{CelValue, Footprint, Links, Use},
+    rules::{Footprint, Links, SharedValue, Use},
 };
 
 /// The links in force, and what they have shown of the latest moment.
 pub struct Diagnoser {
     catalog: Catalog,
-    vars: CelValue,
+    vars: SharedValue,
     scale: TimeScale,
     is_capture: bool,
     partial: Vec<PartialKind>,
@@ -46,7 +46,7 @@ impl Diagnoser {
 
     pub(super) fn with(links: Links, vars: Vars, scale: TimeScale, is_capture: bool) -> Self {
         Self {
-            vars: cel_value(&vars),
+            vars: SharedValue::new(serde_json::json!(vars)),
             catalog: Catalog::new(links, vars),
             scale,
             is_capture,

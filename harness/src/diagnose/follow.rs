@@ -289,7 +289,7 @@ impl<'a> Following<'a> {
         }
         let Some(filter) = &link.filter else { return Ok(true) };
         let mut scope = scope.clone();
-        scope.set("target", target.cel_value());
+        scope.set_lazily("target", target.lazy_value(None));
         scope.set("targetHealth", cel_value(&health_name(cx, &theirs)));
         filter.holds(&scope)
     }

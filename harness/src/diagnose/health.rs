@@ -20,9 +20,9 @@ pub struct Account {
 
 /// The scope of a health entry, or `None` if something in its `with` is absent.
 fn scope<'q>(
-    cx: DiagnosisCx,
+    cx: DiagnosisCx<'q>,
     health: &'q Health,
-    object: &Object,
+    object: &'q Object,
 ) -> Result<Option<Scope<'q>>, Undecided> {
     let mut scope = cx.scope(object);
     if health.reads("log") {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     journal::{Header, PartialKind},
     model::{KindRef, kinds},
-    rules::{Expr, Footprint, Health, Link, Query, Rule, Use},
+    rules::{Depth, Expr, Health, Link, Query, Rule, Use},
 };
 
 /// The most namespaces that are watched one by one. Each takes a connection.
@@ -43,12 +43,12 @@ pub fn lacking<'h>(header: &'h Header, rule: &Rule) -> Option<&'h PartialKind> {
 struct Needs<'k> {
     kind: &'k KindRef,
     namespaces: Option<BTreeSet<String>>,
-    fields: Footprint,
+    metadata_only: bool,
 }
 
 impl<'k> Needs<'k> {
     fn of(kind: &'k KindRef) -> Self {
-        Self { kind, namespaces: Some(BTreeSet::new()), fields: Footprint::default() }
+        Self { kind, namespaces: Some(BTreeSet::new()), metadata_only: true }
     }
 
     fn add_rule(&mut self, rule: &Rule, with_namespaces: bool) {
@@ -91,7 +91,12 @@ impl<'k> Needs<'k> {
         exprs.chain(query.binding_exprs()).for_each(|expr| expr.trace(Use::Whole, &mut seen));
         for (name, footprint) in &seen {
             if query.kind_of(name).or(target.filter(|_| name == "target")) == Some(self.kind) {
-                self.fields.merge(footprint);
+                // To count a list's items, or to go through them, is not to read their keys.
+                let is_list =
+                    query.bindings.iter().any(|one| one.alias == *name && one.name.is_none());
+                let depth = if is_list { Depth::Keys } else { Depth::Named };
+                self.metadata_only &=
+                    footprint.lies_within(&["apiVersion", "kind", "metadata"], depth);
             }
         }
     }
@@ -100,7 +105,7 @@ impl<'k> Needs<'k> {
         PartialKind {
             kind: self.kind.clone(),
             namespaces: self.namespaces.filter(|all| all.len() <= MOST_NAMESPACES),
-            metadata_only: self.fields.lies_within(&["apiVersion", "kind", "metadata"]),
+            metadata_only: self.metadata_only,
         }
     }
 }

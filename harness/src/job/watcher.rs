@@ -293,7 +293,8 @@ impl<'a> Watcher<'a> {
 
     /// Says which name or selector has led to no hosted cluster, since that is most likely a slip.
     fn unmet_choice(&self, world: &World) -> Option<String> {
-        self.unmet.unmet(world.hub().filter(|hub| hub.baselined)?)
+        let hub = world.hub().filter(|hub| hub.baselined)?;
+        self.unmet.unmet(hub.list(&kinds::HOSTED_CLUSTER).map(|one| &**one))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cluster, Fields, Object};
-use crate::model::{Selector, kinds, nearest};
+use super::Object;
+use crate::model::{Selector, nearest};
 
 /// The hosted clusters whose own API servers are read. The hub's objects for the others still are.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,9 +30,7 @@ impl HostedChoice {
     pub fn includes(&self, hosted_cluster: &Object) -> bool {
         let Self::Only { names, selector } = self else { return true };
         names.iter().any(|name| is_named(hosted_cluster, name))
-            || selector
-                .as_ref()
-                .is_some_and(|one| one.matches(hosted_cluster.at("metadata.labels")))
+            || selector.as_ref().is_some_and(|one| one.matches(hosted_cluster.labels()))
     }
 
     /// Drops each name, and the selector, that this HostedCluster meets.
@@ -44,7 +42,7 @@ impl HostedChoice {
     }
 
     /// Says that no HostedCluster has met the first name or the selector, if there is one left.
-    pub fn unmet(&self, hub: &Cluster) -> Option<String> {
+    pub fn unmet<'a>(&self, all: impl Iterator<Item = &'a Object>) -> Option<String> {
         let Self::Only { names, selector } = self else { return None };
         let Some(name) = names.first() else {
             let selector = selector.as_ref()?;
@@ -52,7 +50,6 @@ impl HostedChoice {
                 "no HostedCluster has the labels {selector}; correct --hosted-selector"
             ));
         };
-        let all = hub.list(&kinds::HOSTED_CLUSTER);
         let known: Vec<_> = all
             .map(|one| match name.contains('/') {
                 true => format!("{}/{}", one.namespace(), one.name()),

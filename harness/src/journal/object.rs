@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Fields;
 use crate::{
     model::{ClusterName, GroupKind, Json, ObjectRef, Revision, Time, Tree, json::Omissions},
-    rules::{CelValue, Footprint, conventions},
+    rules::{CelValue, Footprint, LazyValue, conventions},
 };
 
 /// What takes a secret's place.
@@ -85,13 +85,14 @@ impl Object {
 
     /// The object as expressions see it, converted on first use.
     pub fn cel_value(&self) -> CelValue {
-        self.cel_value.get_or_init(|| CelValue::from(&self.json)).clone()
+        self.lazy_value(None).get().clone()
     }
 
-    /// The object with only what the rules see, converted on first use. An object belongs to one
+    /// The same, not converted yet, and perhaps with only what the rules see. An object belongs to one
     /// run, and so to one footprint.
-    pub fn cel_value_within(&self, footprint: &Footprint) -> CelValue {
-        self.trimmed.get_or_init(|| CelValue::within(&self.json, footprint)).clone()
+    pub fn lazy_value<'a>(&'a self, within: Option<&'a Footprint>) -> LazyValue<'a> {
+        let converted = if within.is_some() { &self.trimmed } else { &self.cel_value };
+        LazyValue { json: &self.json, within, converted }
     }
 
     /// Takes over the trimmed value of an earlier version, which no rule could tell from this one.

@@ -46,7 +46,7 @@ enum Fit {
 /// Compares one object with `that` and `matches`.
 fn fit<'a>(
     assertion: &'a Assertion,
-    context: &BindContext,
+    context: &BindContext<'a>,
     mut scope: Scope<'a>,
 ) -> Result<Fit, Undecided> {
     let mut log = BindingLog::default();

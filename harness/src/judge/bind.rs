@@ -1,6 +1,6 @@
 //! Gives a query's names their values, for one object.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ use super::{
 use crate::{
     journal::{Access, Cluster, Object, World},
     model::{ClusterName, KindRef, Role, Selector},
-    rules::{Binding, CelValue, EvalError, Join, Query, Scope, Selection},
+    rules::{Binding, CelValue, EvalError, Join, LazyValue, Query, Scope, Selection, SharedValue},
 };
 
 /// Objects that an evaluation read. A change to one of them calls for another evaluation.
@@ -117,18 +117,19 @@ pub fn unreadable(cluster: &Cluster, kind: &KindRef) -> Option<Undecided> {
 /// Adds the `with` names to the scope. What was read is kept in `log` even after an error.
 pub fn bind<'q>(
     query: &'q Query,
-    context: &BindContext,
+    context: &BindContext<'q>,
     scope: &mut Scope<'q>,
     log: &mut BindingLog,
 ) -> Result<(), Undecided> {
     let bindings = query.bindings.iter().enumerate();
     for (index, binding) in bindings.filter(|(index, _)| !context.unneeded.contains(index)) {
         match look_up(index, binding, context, scope, log)? {
-            Some(value) => {
+            Some(Bound::List(value)) => {
                 log.filled.extend(value.has_items().then_some(index));
                 scope.set(&binding.alias, value);
             }
-            None if binding.optional => scope.set(&binding.alias, CelValue::from(&Value::Null)),
+            Some(Bound::Object(value)) => scope.set_lazily(&binding.alias, value),
+            None if binding.optional => scope.set_lazily(&binding.alias, NULL.lazy()),
             None => {
                 log.absent = Some(binding.alias.clone());
                 break;
@@ -140,14 +141,23 @@ pub fn bind<'q>(
     Ok(())
 }
 
+/// What an optional binding is when its object is absent.
+static NULL: LazyLock<SharedValue> = LazyLock::new(|| SharedValue::new(Value::Null));
+
+/// A binding's value.
+enum Bound<'a> {
+    Object(LazyValue<'a>),
+    List(CelValue),
+}
+
 /// Finds the object or list that a binding names. `None` means that it is absent.
-fn look_up(
+fn look_up<'a>(
     index: usize,
-    binding: &Binding,
-    context: &BindContext,
+    binding: &'a Binding,
+    context: &BindContext<'a>,
     scope: &Scope,
     log: &mut BindingLog,
-) -> Result<Option<CelValue>, Undecided> {
+) -> Result<Option<Bound<'a>>, Undecided> {
     let BindContext { world, home, object, projection, .. } = *context;
     let there = match binding.cluster {
         None => Some(home),
@@ -195,7 +205,7 @@ fn look_up(
     let (value, parts) = match name {
         None => {
             let (list, parts) = among.list(binding.join.as_ref(), scope, projection);
-            (Some(list), parts)
+            (Some(Bound::List(list)), parts)
         }
         Some(name) => {
             // A name alone means the object's own namespace, if it has one here, and otherwise any.
@@ -208,7 +218,7 @@ fn look_up(
             // An object that has no namespace is found from any.
             let namespaces = [namespace, namespace.and(Some(""))].map(|one| one.map(str::to_owned));
             let parts = namespaces.map(|namespace| Part::Named { name: name.clone(), namespace });
-            (found.map(|found| projection.cel_value(found)), parts.into())
+            (found.map(|found| Bound::Object(projection.lazy_value(found))), parts.into())
         }
     };
     if context.reads_narrowly {
@@ -220,13 +230,13 @@ fn look_up(
 }
 
 /// The objects that a binding's namespace and selector leave.
-struct Among<'a> {
-    objects: Indexed<'a>,
+struct Among<'a, 'n> {
+    objects: Indexed<'a, 'n>,
     /// `Some(None)` is a selector that selects nothing.
     selector: Option<Option<Selector>>,
 }
 
-impl<'a> Among<'a> {
+impl<'a> Among<'a, '_> {
     fn selects(&self, object: &Object) -> bool {
         let matches = |selector: &Selector| selector.matches(object.labels());
         self.selector.as_ref().is_none_or(|selector| selector.as_ref().is_some_and(matches))

@@ -21,11 +21,11 @@ pub struct Binder(Projection);
 impl Binder {
     /// Adds the names to the scope. Returns false if one is absent, so that the query does not apply.
     pub fn bind<'q>(
-        &self,
+        &'q self,
         query: &'q Query,
-        view: View,
+        view: View<'q>,
         cluster: &ClusterName,
-        object: &Object,
+        object: &'q Object,
         scope: &mut Scope<'q>,
     ) -> Result<bool, Undecided> {
         let world = view.world();

@@ -14,7 +14,7 @@ use crate::{
         StepStart, World, relations::is_control_plane,
     },
     model::{ClusterName, Role, Time, kinds},
-    rules::{Caching, CelValue, Scope},
+    rules::{Caching, CelValue, Scope, SharedValue},
 };
 
 /// Converts one of uplevel's own values for expressions to read.
@@ -53,12 +53,12 @@ pub struct EvalContext {
     baselines: BTreeMap<ClusterName, Time>,
     begun: BTreeSet<StepId>,
     requests: Vec<Request>,
-    facts: BTreeMap<ClusterName, (Facts, CelValue)>,
+    facts: BTreeMap<ClusterName, (Facts, SharedValue)>,
     /// What `before` means in each cluster.
     snapshots: BTreeMap<ClusterName, Arc<Snapshot>>,
     snapshots_taken: u64,
-    vars: CelValue,
-    run: CelValue,
+    vars: SharedValue,
+    run: SharedValue,
 }
 
 /// Rebuilds the world as it was before an object's entry.
@@ -89,8 +89,8 @@ impl EvalContext {
             facts: BTreeMap::new(),
             snapshots: BTreeMap::new(),
             snapshots_taken: 0,
-            vars: cel_value(vars),
-            run: cel_value(&json!({"steps": [], "requests": [], "planned": planned})),
+            vars: SharedValue::new(json!(vars)),
+            run: SharedValue::new(json!({"steps": [], "requests": [], "planned": planned})),
             planned,
         }
     }
@@ -141,8 +141,8 @@ impl EvalContext {
             _ => {}
         }
         if matches!(event, Event::StepStart(_) | Event::Request(_) | Event::StepEnd(_)) {
-            self.run = cel_value(
-                &json!({"steps": self.steps, "requests": self.requests, "planned": self.planned}),
+            self.run = SharedValue::new(
+                json!({"steps": self.steps, "requests": self.requests, "planned": self.planned}),
             );
             changed.names.push("run");
         }
@@ -176,7 +176,7 @@ impl EvalContext {
         {
             self.upgrade_begins(name, earlier(&self.world), changed);
         }
-        self.facts.insert(name.clone(), (facts.clone(), cel_value(&facts)));
+        self.facts.insert(name.clone(), (facts.clone(), SharedValue::new(json!(facts))));
         changed.names.push("cluster");
     }
 
@@ -236,14 +236,15 @@ impl EvalContext {
     }
 
     /// Makes a scope with the names that do not depend on the object.
-    pub fn scope(&self, cluster: &ClusterName) -> Scope<'static> {
+    pub fn scope(&self, cluster: &Cluster, with_now: bool) -> Scope<'_> {
         let mut scope = Scope::new(self.caching);
-        scope.set("vars", self.vars.clone());
-        scope.set("run", self.run.clone());
-        let skew = self.world.cluster(cluster).map(|cluster| cluster.skew);
-        scope.set("now", CelValue::time(self.now + skew.unwrap_or_default()));
-        if let Some((_, facts)) = self.facts.get(cluster) {
-            scope.set("cluster", facts.clone());
+        scope.set_lazily("vars", self.vars.lazy());
+        scope.set_lazily("run", self.run.lazy());
+        if with_now {
+            scope.set("now", CelValue::time(self.now + cluster.skew));
+        }
+        if let Some((_, facts)) = self.facts.get(&cluster.name) {
+            scope.set_lazily("cluster", facts.lazy());
         }
         scope
     }

@@ -7,6 +7,7 @@ mod logs;
 mod outages;
 mod skipping;
 mod state;
+mod states;
 mod timers;
 mod wording;
 
@@ -15,10 +16,13 @@ use std::{
     sync::Arc,
 };
 
-use self::state::{ObjectState, Occasion, StateKey};
 pub use self::{
     state::{Judge, Sink},
     wording::blamed_objects,
+};
+use self::{
+    state::{ObjectState, Occasion, StateKey},
+    states::{ObjectKey, States},
 };
 use super::{
     RuleOutcome, RuleResult, bind, context::EvalContext, error::InvalidRule,
@@ -47,10 +51,11 @@ impl Judge {
         let rules: Vec<_> = rules.collect::<Result<_, InvalidRule>>()?;
         Ok(Self {
             projection: Projection::of(rules.iter().map(|rule_state| &rule_state.rule), caching),
+            objects: States::new(rules.len()),
             rules,
+            rules_by_kind: Default::default(),
             earliest: Time::MAX_UTC,
             context: EvalContext::new(header, caching),
-            objects: BTreeMap::new(),
             readers: BTreeMap::new(),
             timed: BTreeSet::new(),
             outages: BTreeMap::new(),
@@ -132,18 +137,7 @@ impl Judge {
                         && selection.takes(&kinds::ALERT)
                         && role.is_some_and(|role| selection.covers(role));
                 }
-                let reads_it = |index: &usize| {
-                    let mut read = self.rules[*index].rule.query.kinds();
-                    read.any(|read| read.kind() == kind.kind())
-                };
-                let readers = (0..self.rules.len()).filter(reads_it);
-                // Nothing reads a cluster's kinds before its baseline.
-                if self.context.world.cluster(cluster).is_some_and(|one| one.baselined) {
-                    let keys = readers.flat_map(|index| self.keys_of(index));
-                    let reads_there =
-                        |key: &&StateKey| self.objects[key].clusters(key).any(|one| one == cluster);
-                    stale.extend(keys.filter(reads_there).cloned());
-                }
+                stale.extend(self.readers_of(cluster, kind));
                 self.note_unreadable(cluster);
             }
             Event::Blind { cluster, since, .. } => self.begin_outage(cluster, entry.at, *since),
@@ -151,8 +145,10 @@ impl Judge {
             Event::Left { cluster } => {
                 self.end_record(cluster);
                 self.outages.remove(cluster);
-                let own = (0..self.rules.len()).flat_map(|rule| self.keys_in(rule, cluster));
-                own.cloned().collect::<Vec<_>>().iter().for_each(|key| self.stop_tracking(key));
+                let own = (0..self.rules.len())
+                    .flat_map(|rule| self.objects.of_rule(rule, Some(cluster)));
+                let own: BTreeSet<_> = own.map(|(key, _)| key.clone()).collect();
+                own.iter().for_each(|key| self.stop_tracking(key));
                 stale.extend(self.concerned_with(cluster));
             }
             Event::StepEnd(_) => self.grant_grace(),
@@ -174,12 +170,16 @@ impl Judge {
     /// Starts to track every selected object of a cluster, at its baseline.
     fn track_cluster(&mut self, name: &ClusterName, sink: Sink) {
         self.note_unreadable(name);
+        // The rules share each object's key.
+        let mut keys = foldhash::HashSet::default();
         for index in 0..self.rules.len() {
             let Some(cluster) = self.context.world.cluster(name) else { return };
             let objects: Vec<_> =
                 bind::select(&self.rules[index].rule.query.selection, cluster).cloned().collect();
             for object in objects {
-                let key = StateKey { rule: index, object: object.reference(name) };
+                let own = ObjectKey::from(object.reference(name));
+                let key = StateKey { rule: index, object: keys.get(&own).cloned().unwrap_or(own) };
+                keys.insert(key.object.clone());
                 self.start_tracking(&key, &object);
                 self.evaluate(&key, Occasion::Baseline, sink);
             }
@@ -197,7 +197,7 @@ impl Judge {
             is_guarded_out: false,
             waived_for: Vec::new(),
         };
-        self.objects.insert(key.clone(), state);
+        self.objects.insert(key, state);
     }
 
     /// Drops the state of an object that is gone, or is no longer selected.
@@ -216,8 +216,8 @@ impl Judge {
             self.end_record(&cluster.name);
         }
         self.report_overdue(sink);
-        let at_end = |key: &&StateKey| matches!(self.rules[key.rule].rule.check, Check::AtEnd(_));
-        for key in self.objects.keys().filter(at_end).cloned().collect::<Vec<_>>() {
+        let at_end = |rule: usize| matches!(self.rules[rule].rule.check, Check::AtEnd(_));
+        for key in self.objects.keys_where(at_end) {
             self.evaluate(&key, Occasion::End, sink);
         }
     }

@@ -48,15 +48,15 @@ pub struct Bucket {
 
 /// The objects that an index is of.
 #[derive(Clone, Copy)]
-pub struct Indexed<'a> {
+pub struct Indexed<'a, 'n> {
     /// The id of the snapshot that holds the cluster. `None` is the present.
     pub snapshot: Option<u64>,
     pub cluster: &'a Cluster,
     pub kind: &'a KindRef,
-    pub namespace: Option<&'a str>,
+    pub namespace: Option<&'n str>,
 }
 
-impl<'a> Indexed<'a> {
+impl<'a> Indexed<'a, '_> {
     /// All of them, in order.
     pub fn objects(self) -> impl Iterator<Item = &'a Arc<Object>> {
         self.cluster.kinds(self.kind).flat_map(move |kind| {
@@ -120,7 +120,7 @@ pub struct Indexes {
 
 impl Indexes {
     /// Finds the objects that have a key, or may have.
-    pub fn look_up<'a>(&self, of: Indexed<'a>, by: IndexBy, key: Key) -> Lookup<'a> {
+    pub fn look_up<'a>(&self, of: Indexed<'a, '_>, by: IndexBy, key: Key) -> Lookup<'a> {
         Cache::Index.note_use();
         let place = IndexPlace {
             snapshot: of.snapshot,

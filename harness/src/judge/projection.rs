@@ -2,14 +2,16 @@
 
 use std::{
     cell::RefCell,
-    collections::{BTreeMap, BTreeSet, btree_map::Entry},
+    collections::{BTreeMap, btree_map::Entry},
 };
+
+use foldhash::{HashMap, HashSet};
 
 use super::index::{Bucket, Indexes};
 use crate::{
     journal::Object,
     model::{ClusterName, GroupKind, ObjectRef, Selector},
-    rules::{Cache, Caching, CelValue, Depth, Footprint, Rule, Use},
+    rules::{Cache, Caching, CelValue, Depth, Footprint, LazyValue, Rule, Use},
 };
 
 /// The fields that one rule sees: of its own object, and through each of its bindings.
@@ -71,9 +73,9 @@ pub struct List {
 pub struct Projection {
     pub caching: Caching,
     /// By kind.
-    footprints: BTreeMap<String, Footprint>,
+    footprints: HashMap<String, Footprint>,
     /// The kinds that bindings read.
-    bound: BTreeSet<String>,
+    bound: HashSet<String>,
     lists: RefCell<BTreeMap<ListSource, BTreeMap<Option<Selector>, List>>>,
     pub indexes: Indexes,
 }
@@ -119,15 +121,15 @@ impl Projection {
         alike
     }
 
+    /// An object, to be converted if that is needed.
+    pub fn lazy_value<'a>(&'a self, object: &'a Object) -> LazyValue<'a> {
+        let within = self.footprints.get(&*object.kind().kind).filter(|_| self.caching.is_on());
+        object.lazy_value(within.inspect(|_| Cache::Projection.note_use()))
+    }
+
     /// Converts an object.
     pub fn cel_value(&self, object: &Object) -> CelValue {
-        match self.footprints.get(&*object.kind().kind).filter(|_| self.caching.is_on()) {
-            Some(footprint) => {
-                Cache::Projection.note_use();
-                object.cel_value_within(footprint)
-            }
-            None => object.cel_value(),
-        }
+        self.lazy_value(object).get().clone()
     }
 
     /// Returns the very same list until an object of its source changes, which is how an expression knows that the

@@ -29,6 +29,8 @@ pub struct RuleState {
     pub fields: RuleFields,
     /// Whether it may come to another answer on the same objects, because time has passed.
     pub reads_clock: bool,
+    /// Whether any of its expressions has `now`.
+    pub names_now: bool,
     built_in: bool,
     /// Whether a kind that was not recorded counts as having no objects.
     pub best_effort: bool,
@@ -88,6 +90,7 @@ impl RuleState {
             sightings,
             watched: false,
             reads_clock: at_changes && rule.reads("now"),
+            names_now: rule.reads("now"),
             built_in: recorded.built_in,
             best_effort: recorded.is_best_effort(),
             changing_names: changing_names.collect(),

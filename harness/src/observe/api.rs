@@ -242,7 +242,9 @@ impl Api {
 
     /// The JSON at a path in the form that `accept` asks for, with no second try.
     async fn get_once(&self, path: &str, accept: &str) -> Result<Json, ApiError> {
-        self.json(Self::request(Method::GET, path, header::ACCEPT, accept, Vec::new())?).await
+        let request = Self::request(Method::GET, path, header::ACCEPT, accept, Vec::new())?;
+        // A request's future is large, and each caller up to a watch's task would hold a copy.
+        Box::pin(self.json(request)).await
     }
 
     /// The JSON at a path, exactly as it is served.

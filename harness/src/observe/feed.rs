@@ -22,8 +22,7 @@ pub use self::{
 };
 use self::{
     progress::{FeedProgress, key},
-    state::FeedState,
-    watch::WatchEnd,
+    state::{FeedState, WatchEnd},
 };
 use super::{ApiError, Focus, context::FeedContext, discovery::Resource};
 use crate::{

@@ -13,7 +13,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::scrub::{
-    MASK, SECRET_NAME, SECRET_TEXT, is_harmless, is_plain, is_secret_key, learn_secret,
+    MASK, SECRET_NAME, SECRET_TEXT, has_keyword, is_harmless, is_secret_key, learn_secret,
     looks_secret, mask_credentials,
 };
 use crate::{
@@ -147,7 +147,7 @@ pub fn redact_patch(kind: &GroupKind, patch: &Value) -> Value {
 /// Masks whatever looks like a secret, at any depth.
 fn scrub(value: &mut Json) {
     match value {
-        Json::Text(text) if is_plain(text) => {}
+        Json::Text(text) if !has_keyword(text) => {}
         Json::Text(text) if text.len() > 12 && SECRET_TEXT.is_match(text) => mask(value),
         Json::Text(text) => {
             if let Cow::Owned(masked) = mask_credentials(text, |secret| stand_in(&secret)) {

@@ -6,6 +6,7 @@ use std::{
     sync::{LazyLock, PoisonError, RwLock},
 };
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use regex::{Captures, Regex};
 use serde_json::Value;
@@ -31,7 +32,8 @@ const SECRET_KEY: &str = r"(?i:pass(?:word|wd|phrase)|[_.-]pass|pwd|token|(?:cli
 /// The same in text, where `secret` and `kubeconfig` are seldom the names of fields.
 const SECRET_KEY_IN_TEXT: &str = r"(?i:(?-u:\b|_)secret|kubeconfig)";
 
-/// A credential inside a text. The last group that takes part is the secret.
+/// A credential inside a text. The last group that takes part is the secret. Each form needs a word in
+/// [`has_keyword`].
 static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
     let key = format!("(?:{SECRET_KEY}|{SECRET_KEY_IN_TEXT})");
     let forms = [
@@ -64,13 +66,7 @@ static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) fn is_secret_key(key: &str) -> bool {
     static ENDING: LazyLock<Regex> =
         LazyLock::new(|| pattern(&format!("(?:{SECRET_KEY}|^(?i:secret))$")));
-    // This is asked of every field, and most end in some other way.
-    let ending =
-        key.as_bytes().last_chunk::<2>().map(|end| end.map(|byte| byte.to_ascii_lowercase()));
-    matches!(
-        ending.as_ref(),
-        Some(b"rd" | b"wd" | b"se" | b"ss" | b"en" | b"et" | b"ey" | b"ta" | b"on")
-    ) && ENDING.is_match(key)
+    has_keyword(key) && ENDING.is_match(key)
 }
 
 /// Whether a value is of no use to a thief, or has been masked already.
@@ -124,16 +120,18 @@ pub fn scrub_output(text: &str) -> String {
     text.split('\n').map(|line| scrubber.line(line)).collect::<Vec<_>>().join("\n")
 }
 
-/// Whether it is certain, at a glance, that neither [`SECRET_TEXT`] nor [`scrub_text`] finds
-/// anything. Most of an object's text is short words, and times.
-pub(super) fn is_plain(text: &str) -> bool {
-    /// No token that says what it is, with nothing around it, is shorter.
-    const SHORTEST_TOKEN: usize = 20;
-    let word = |byte: u8| byte.is_ascii_alphanumeric() | matches!(byte, b'.' | b'/' | b'_');
-    let time = |byte: u8| matches!(byte, b'0'..=b'9' | b'-' | b':' | b'.' | b'T' | b'Z');
-    text.len() <= 4
-        || (text.len() < SHORTEST_TOKEN && text.bytes().all(word))
-        || text.bytes().all(time)
+/// Whether a text has any of the words without which neither [`SECRET_TEXT`] nor [`CREDENTIAL`] can
+/// match. This is asked of every key and text of every object, and is many times quicker than they are.
+pub(super) fn has_keyword(text: &str) -> bool {
+    const KEYWORDS: &str = "pass pwd token secret key auth data kubeconfig dockerconfigjson ignition \
+        current-context bearer :// sha256~ eyj akia ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox hvs. hvb.";
+    static ANY: LazyLock<AhoCorasick> = LazyLock::new(|| {
+        let mut builder = AhoCorasick::builder();
+        builder.ascii_case_insensitive(true).prefilter(false).kind(Some(AhoCorasickKind::DFA));
+        builder.build(KEYWORDS.split_whitespace()).expect("the keywords are few")
+    });
+    // Unicode has other letters that count as `k` and `s`.
+    ANY.is_match(text) || !text.is_ascii()
 }
 
 /// Replaces each credential in a text with what `mask` makes of it. Objects, commands' output and
@@ -262,7 +260,19 @@ mod tests {
     #[case(r#"{"apiVersion":"v1","data":{"a":"PLANTED"},"kind":"Secret"}"#)]
     #[case("upstream is eyJhbGciOiJSUzI1NiJ9.PLANTEDPLANTED.c2ln")]
     #[case("GH=ghp_PLANTEDPLANTEDPLANTED")]
+    #[case("AKIAPLANTED000000000")]
+    #[case("glpat-PLANTEDPLANTEDPLANTED")]
+    #[case("xoxb-PLANTEDPLANTED")]
+    #[case("hvs.PLANTEDPLANTEDPLANTED")]
+    #[case("github_pat_PLANTEDPLANTEDPLANTED")]
+    #[case("sha256~PLANTEDPLANTEDPLANTED")]
+    #[case("Bearer PLANTEDPLANTEDPLANTED")]
+    #[case("amqp://me:PLANTED@queue")]
+    #[case("PWD=PLANTED")]
+    #[case("kubeconfig=PLANTED")]
+    #[case(".dockerconfigjson: PLANTED")]
     fn one_filter_masks_output_and_objects(#[case] text: &str) {
+        assert!(has_keyword(text));
         for masked in [scrub_output(text), scrub_text(text).into_owned()] {
             assert!(!masked.contains("PLANTED"), "{masked}");
             assert_eq!(scrub_output(&masked), masked);

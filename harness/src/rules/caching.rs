@@ -35,6 +35,8 @@ pub enum Cache {
     Loop,
     /// A loop over a long list is evaluated again only for the items that are new.
     LoopItem,
+    /// An expression is evaluated straight from JSON, without `cel`.
+    Direct,
     /// A regular expression is compiled once.
     Pattern,
 }
@@ -48,7 +50,7 @@ thread_local! {
 impl Cache {
     /// Every cache, in order.
     #[cfg(test)]
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::OwnFootprint,
         Self::BindingFootprint,
         Self::Projection,
@@ -57,6 +59,7 @@ impl Cache {
         Self::Index,
         Self::Loop,
         Self::LoopItem,
+        Self::Direct,
         Self::Pattern,
     ];
 

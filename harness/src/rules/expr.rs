@@ -1,6 +1,7 @@
 //! CEL expressions: compiled once with every name checked, then evaluated many times.
 
 mod cached;
+mod direct;
 mod explain;
 mod guard;
 mod join;
@@ -16,15 +17,15 @@ use std::{collections::BTreeMap, sync::Arc};
 use cel::{ExecutionError, IdedExpr};
 use serde_json::Value;
 
-use self::{cached::CachedExpr, names::Linked, trace::Trace};
+use self::{cached::CachedExpr, direct::DirectExpr, names::Linked, trace::Trace};
 pub use self::{
     join::{ItemKeys, Join, Key},
     names::Names,
-    scope::Scope,
+    scope::{LazyValue, Scope, SharedValue},
     survey::{Call, Comparison, Operand, Survey},
     trace::Use,
 };
-use super::{EvalError, ExprError, Footprint, cel_value::to_json, functions::cost};
+use super::{Cache, EvalError, ExprError, Footprint, cel_value::to_json, functions::cost};
 use crate::model::{Time, parse_time};
 
 /// A compiled CEL expression.
@@ -35,6 +36,7 @@ pub struct Expr {
     /// The tree as it is evaluated with no cache.
     guarded: Arc<IdedExpr>,
     cached: Arc<CachedExpr>,
+    direct: Arc<DirectExpr>,
 }
 
 impl Expr {
@@ -45,6 +47,7 @@ impl Expr {
             source: source.split_whitespace().collect::<Vec<_>>().join(" "),
             guarded: guard::guarded(&linked.tree).into(),
             cached: CachedExpr::new(linked.tree.clone()).into(),
+            direct: DirectExpr::new(&linked.tree).into(),
             linked,
         })
     }
@@ -83,6 +86,12 @@ impl Expr {
 
     /// Evaluates it. Times, durations and versions in the result become text.
     pub fn evaluate(&self, scope: &Scope) -> Result<Value, EvalError> {
+        if scope.caching.is_on()
+            && let Some(value) = self.direct.eval(scope)
+        {
+            Cache::Direct.note_use();
+            return Ok(value);
+        }
         let too_costly = || EvalError::TooCostly { expr: self.source.clone(), limit: cost::LIMIT };
         if scope.caching.is_on()
             && let Some(value) =

@@ -48,9 +48,9 @@ impl Footprint {
         }
     }
 
-    /// Whether nothing is seen outside these fields.
-    pub fn lies_within(&self, keys: &[&str]) -> bool {
-        self.depth == Depth::Named && self.fields.keys().all(|key| keys.contains(&&**key))
+    /// Whether nothing is seen outside these fields, beyond this depth.
+    pub fn lies_within(&self, keys: &[&str], depth: Depth) -> bool {
+        self.depth <= depth && self.fields.keys().all(|key| keys.contains(&&**key))
     }
 
     /// Whether an expression could tell the two apart.

@@ -24,7 +24,10 @@ pub use caching::{Cache, Caching};
 pub use cel_value::CelValue;
 pub use conditions::{OPTIONAL_CONDITIONS, known_conditions};
 pub use error::{CompileError, EvalError, ExprError};
-pub use expr::{Call, Comparison, Expr, ItemKeys, Join, Key, Names, Operand, Scope, Survey, Use};
+pub use expr::{
+    Call, Comparison, Expr, ItemKeys, Join, Key, LazyValue, Names, Operand, Scope, SharedValue,
+    Survey, Use,
+};
 pub use footprint::{Depth, Footprint};
 pub use functions::{
     patterns::{self, BadPattern},

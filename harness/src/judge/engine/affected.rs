@@ -3,58 +3,26 @@
 
 use std::collections::BTreeSet;
 
-use super::state::{Judge, StateKey};
+use super::state::{Judge, ObjectState, StateKey};
 use crate::{
     journal::Fields,
     judge::context::ContextChange,
-    model::{ClusterName, GroupKind, ObjectRef, Role, kinds},
+    model::{ClusterName, KindRef, Role, kinds},
 };
 
-/// The least key that a rule can have in a cluster.
-fn first_key(rule: usize, cluster: &ClusterName) -> StateKey {
-    StateKey { rule, object: ObjectRef::new(cluster, &GroupKind::new("", ""), "", "") }
-}
-
 impl Judge {
-    /// The keys of the objects that a rule is tracking.
-    pub(super) fn keys_of(&self, rule: usize) -> impl Iterator<Item = &StateKey> {
-        let [start, end] = [rule, rule + 1].map(|rule| first_key(rule, &"".into()));
-        self.objects.range(start..end).map(|(key, _)| key)
-    }
-
-    /// Those of them that are in one cluster.
-    pub(super) fn keys_in(
-        &self,
-        rule: usize,
-        cluster: &ClusterName,
-    ) -> impl Iterator<Item = &StateKey> {
-        let keys = self.objects.range(first_key(rule, cluster)..).map(|(key, _)| key);
-        keys.take_while(move |key| key.rule == rule && key.object.cluster == *cluster)
-    }
-
     /// The objects whose rules read a name that has changed.
     pub(super) fn affected_by(&self, changed: &ContextChange) -> BTreeSet<StateKey> {
         let mut stale = BTreeSet::new();
-        for (name, index) in changed
-            .names
-            .iter()
-            .flat_map(|name| (0..self.rules.len()).map(move |rule| (name, rule)))
-        {
-            let rule_state = &self.rules[index];
-            if !rule_state.reads_changing(name) {
-                continue;
-            }
-            match &changed.within {
-                Some(hosted) => stale.extend(self.keys_in(index, hosted).cloned()),
-                None => {
-                    let guard = rule_state.rule.guard.as_ref();
-                    let may_skip =
-                        self.context.caching.is_on() && guard.is_some_and(|one| !one.reads(name));
-                    let [start, end] = [index, index + 1].map(|rule| first_key(rule, &"".into()));
-                    let states = self.objects.range(start..end);
-                    let awake = states.filter(|(_, state)| !(may_skip && state.is_guarded_out));
-                    stale.extend(awake.map(|(key, _)| key.clone()));
-                }
+        for name in &changed.names {
+            let rules = self.rules.iter().enumerate();
+            for (index, rule_state) in rules.filter(|(_, one)| one.reads_changing(name)) {
+                let guard = rule_state.rule.guard.as_ref();
+                let may_skip =
+                    self.context.caching.is_on() && guard.is_some_and(|one| !one.reads(name));
+                let states = self.objects.of_rule(index, changed.within.as_ref());
+                let awake = states.filter(|(_, state)| !(may_skip && state.is_guarded_out));
+                stale.extend(awake.map(|(key, _)| key.clone()));
             }
         }
         if let Some(hosted) = changed.within.as_ref().filter(|_| changed.names.contains(&"before"))
@@ -64,11 +32,25 @@ impl Judge {
         stale
     }
 
+    /// The objects whose rules read a kind in this cluster.
+    pub(super) fn readers_of(&self, cluster: &ClusterName, kind: &KindRef) -> Vec<StateKey> {
+        // Nothing reads a cluster's kinds before its baseline.
+        if !self.context.world.cluster(cluster).is_some_and(|one| one.baselined) {
+            return Vec::new();
+        }
+        let rules = (0..self.rules.len()).filter(|index| {
+            self.rules[*index].rule.query.kinds().any(|read| read.kind() == kind.kind())
+        });
+        let states = rules.flat_map(|index| self.objects.of_rule(index, None));
+        let there = states.filter(|(key, state)| state.clusters(key).any(|one| one == cluster));
+        there.map(|(key, _)| key.clone()).collect()
+    }
+
     /// The objects of other clusters that may read this one, or whose `before` may be this one's.
     pub(super) fn concerned_with(&self, name: &ClusterName) -> Vec<StateKey> {
         let cluster = self.context.world.cluster(name).filter(|one| one.role == Role::Hosted);
         let Some(owner) = cluster.and_then(|one| one.hosted_by.as_ref()) else {
-            return self.objects.keys().cloned().collect();
+            return self.objects.keys_where(|_| true);
         };
         let mut concerned = Vec::new();
         for (index, rule_state) in self.rules.iter().enumerate() {
@@ -80,17 +62,16 @@ impl Judge {
             if !(crosses || (may_stand_for_it && rule_state.reads_changing("before"))) {
                 continue;
             }
-            let is_its = |key: &&StateKey| {
+            let is_its = |(key, state): &(&StateKey, &ObjectState)| {
                 let name = match &key.object.kind {
                     kind if *kind == kinds::HOSTED_CLUSTER => &*key.object.name,
-                    kind if *kind == kinds::NODE_POOL => {
-                        self.objects[key].latest.text("spec.clusterName")
-                    }
+                    kind if *kind == kinds::NODE_POOL => state.latest.text("spec.clusterName"),
                     _ => return crosses,
                 };
                 name == owner.name && key.object.namespace == owner.namespace
             };
-            concerned.extend(self.keys_in(index, &owner.cluster).filter(is_its).cloned());
+            let on_the_hub = self.objects.of_rule(index, Some(&owner.cluster));
+            concerned.extend(on_the_hub.filter(is_its).map(|(key, _)| key.clone()));
         }
         concerned
     }

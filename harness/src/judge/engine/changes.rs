@@ -15,7 +15,7 @@ use crate::{
         index::Bucket,
         rule_state::LookedAt,
     },
-    model::{ClusterName, Selector},
+    model::{ClusterName, GroupKind, Selector},
 };
 
 impl Judge {
@@ -52,14 +52,28 @@ impl Judge {
             let versions: Vec<_> = replaced.iter().chain([object]).collect();
             self.bound_object_changed(&versions, buckets, delta, stale);
         }
-        let mut key = StateKey { rule: 0, object: trigger.object.clone() };
-        for index in 0..self.rules.len() {
-            let selection = &self.rules[index].rule.query.selection;
-            if selection.target.matches(&key.object) && selection.takes(object.kind()) {
-                key.rule = index;
+        let mut key = StateKey { rule: 0, object: trigger.object.clone().into() };
+        for (turn, &index) in self.rules_of(object.kind()).iter().enumerate() {
+            key.rule = index;
+            if let Some(held) = (turn == 0).then(|| self.objects.held_key(&key)).flatten() {
+                key = held.clone();
+            }
+            let target = &self.rules[index].rule.query.selection.target;
+            if target.includes(object.namespace(), object.name()) {
                 self.selected_object_changed(&key, object, delta, stale, sink);
             }
         }
+    }
+
+    /// The rules that select among the objects of a kind.
+    fn rules_of(&mut self, kind: &GroupKind) -> Arc<[usize]> {
+        if let Some(known) = self.rules_by_kind.get(kind) {
+            return known.clone();
+        }
+        let takes = |index: &usize| self.rules[*index].rule.query.selection.takes(kind);
+        let found: Arc<[_]> = (0..self.rules.len()).filter(takes).collect();
+        self.rules_by_kind.insert(kind.clone(), found.clone());
+        found
     }
 
     /// Adds to `stale` the objects whose bindings have read any of these versions of an object.
@@ -95,7 +109,10 @@ impl Judge {
                     continue;
                 }
                 for key in keys {
-                    self.objects.entry(key).and_modify(|state| state.up_to_date = false);
+                    self.objects
+                        .get_mut(&key)
+                        .into_iter()
+                        .for_each(|state| state.up_to_date = false);
                 }
             }
         }

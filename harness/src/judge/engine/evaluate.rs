@@ -54,12 +54,14 @@ impl Judge {
         }
         let mut log = BindingLog::default();
         let timer = self.first_timer(key);
+        // A timer that has just run out is still among those that are timed.
+        let had_timer = timer.is_some() || matches!(occasion, Occasion::Expired { .. });
         let checked = self.run_check(key, occasion, &mut log);
         let clean = checked == Ok(None);
         match checked {
             Ok(Some(finding)) if self.is_mistimed(key) => {
                 self.rules[key.rule].mark_inconclusive(|| {
-                    format!("{}: at some time that went unseen, {}", key.object, finding.message)
+                    format!("{}: at some time that went unseen, {}", *key.object, finding.message)
                 })
             }
             Ok(Some(finding)) => {
@@ -92,7 +94,7 @@ impl Judge {
                 self.earliest = self.earliest.min(deadline);
                 self.timed.insert(key.clone())
             }
-            None => self.timed.remove(key),
+            None => had_timer && self.timed.remove(key),
         };
         clean
     }
@@ -121,20 +123,20 @@ impl Judge {
             return Err(Undecided::ObjectDenied { why: why.clone() });
         }
         let before = context.before(home, object);
-        let mut scope = context.scope(&home.name);
+        let mut scope = context.scope(home, rule_state.names_now);
         let projection = &self.projection;
         let old = if let Occasion::Changed(old) = occasion { old } else { object };
-        scope.set("self", projection.cel_value(object));
+        scope.set_lazily("self", projection.lazy_value(object));
         if rule_state.reads_changing("before") {
             let then = before
                 .map_or(&context.world, |snapshot| &snapshot.world)
                 .get(&key.object)
                 .filter(|then| then.uid() == object.uid())
                 .unwrap_or(&state.first);
-            scope.set("before", projection.cel_value(then));
+            scope.set_lazily("before", projection.lazy_value(then));
         }
         if rule.spec.on_change.is_some() {
-            scope.set("oldSelf", projection.cel_value(old));
+            scope.set_lazily("oldSelf", projection.lazy_value(old));
         }
         // An alert is first seen whenever Prometheus is next read, so only its own time can date it.
         let at_baseline = matches!(occasion, Occasion::Baseline) || *object.kind() == kinds::ALERT;
@@ -168,7 +170,7 @@ impl Judge {
         {
             // Whether the rule would apply to a change that left the object as it is.
             let mut unchanged = scope.clone();
-            unchanged.set("oldSelf", projection.cel_value(object));
+            unchanged.set_lazily("oldSelf", projection.lazy_value(object));
             let applies = |guard: &Expr| guard.holds(&unchanged) == Ok(true);
             rule_state.watched = rule.pattern.is_none() && rule.guard.as_ref().is_none_or(applies);
         }
@@ -257,7 +259,7 @@ impl Judge {
             since,
             message,
             blamed: !rule.spec.diagnose,
-            objects: blamed.unwrap_or_else(|| vec![key.object.clone()]),
+            objects: blamed.unwrap_or_else(|| vec![(*key.object).clone()]),
             preexisting,
             halts: rule.halts() && !warns,
             early,

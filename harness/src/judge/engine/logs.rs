@@ -49,7 +49,7 @@ impl Judge {
                 (name.to_owned(), Value::from(found.name(name).map_or("", |group| group.as_str())))
             };
             let groups: Map<_, _> = pattern.capture_names().flatten().map(group).collect();
-            let key = StateKey { rule: index, object: at.clone() };
+            let key = StateKey { rule: index, object: at.clone().into() };
             let old = self.objects.get(&key).map(|state| state.latest.clone());
             let earlier: Vec<_> = old
                 .iter()

@@ -43,11 +43,7 @@ impl Judge {
                 timer.unseen += now - outage.since;
             }
         }
-        self.objects
-            .keys()
-            .filter(|key| outage.rules_with_gap.contains(&key.rule))
-            .cloned()
-            .collect()
+        self.objects.keys_where(|rule| outage.rules_with_gap.contains(&rule))
     }
 
     /// The outages in the clusters that a rule reads for this object.
@@ -83,7 +79,7 @@ impl Judge {
             self.rules[key.rule].mark_inconclusive(|| {
                 format!(
                     "{}: it may have run out of time in the {unseen} that went unseen",
-                    key.object
+                    *key.object
                 )
             });
         }

@@ -80,8 +80,7 @@ impl Judge {
     #[cfg(test)]
     pub fn evaluate_all(&mut self, sink: super::state::Sink) {
         // A rule that reads the time would learn of it sooner than the record shows it.
-        let timeless = |key: &&StateKey| !self.rules[key.rule].rule.reads("now");
-        for key in self.objects.keys().filter(timeless).cloned().collect::<Vec<_>>() {
+        for key in self.objects.keys_where(|rule| !self.rules[rule].names_now) {
             self.evaluate(&key, super::state::Occasion::Again, sink);
         }
     }

@@ -5,6 +5,8 @@ use std::{
     sync::Arc,
 };
 
+pub(super) use super::states::StateKey;
+use super::states::{ObjectKey, States};
 use crate::{
     journal::{Object, World},
     judge::{
@@ -15,7 +17,7 @@ use crate::{
         rule_state::RuleState,
         tracker::Tracker,
     },
-    model::{ClusterName, ObjectRef, Selector, Time, TimeScale},
+    model::{ClusterName, GroupKind, Selector, Time, TimeScale},
 };
 
 /// Receives each finding, with the world as it was then.
@@ -24,8 +26,10 @@ pub type Sink<'a> = &'a mut dyn FnMut(Finding, &World);
 /// Applies a run's rules to its entries, as they come.
 pub struct Judge {
     pub(super) rules: Vec<RuleState>,
+    /// The rules that select among each kind that has changed so far.
+    pub(super) rules_by_kind: foldhash::HashMap<GroupKind, Arc<[usize]>>,
     pub(super) context: EvalContext,
-    pub(super) objects: BTreeMap<StateKey, ObjectState>,
+    pub(super) objects: States<ObjectState>,
     pub(super) readers: BTreeMap<Dependency, Readers>,
     pub(super) projection: Projection,
     /// The objects that have a timer open.
@@ -44,13 +48,6 @@ pub struct Judge {
     pub(super) trigger: Option<Arc<Trigger>>,
     #[cfg(test)]
     pub evaluations: usize,
-}
-
-/// A rule, by its index, and an object that it selects.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct StateKey {
-    pub rule: usize,
-    pub object: ObjectRef,
 }
 
 /// What one rule keeps for one object that it selects.
@@ -83,7 +80,7 @@ pub(super) struct BindingKey {
 }
 
 /// The objects for which each binding has read one dependency, with the selector that it used.
-pub(super) type Readers = BTreeMap<BindingKey, BTreeMap<ObjectRef, Option<Selector>>>;
+pub(super) type Readers = BTreeMap<BindingKey, BTreeMap<ObjectKey, Option<Selector>>>;
 
 /// A time in which a cluster cannot be seen.
 pub(super) struct Outage {

@@ -1,6 +1,6 @@
 //! Finds the timers that have run out, and turns them into findings.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use chrono::TimeDelta;
 
@@ -57,7 +57,9 @@ impl Judge {
             self.context.now = self.context.now.max(timer.deadline);
             if !timer.early && self.rules[key.rule].rule.waits_for_the_end() {
                 self.timed.remove(&key);
-                self.objects.entry(key).and_modify(|state| state.tracker.overdue = Some(timer));
+                if let Some(state) = self.objects.get_mut(&key) {
+                    state.tracker.overdue = Some(timer);
+                }
                 continue;
             }
             self.trigger = timer.trigger;
@@ -76,7 +78,7 @@ impl Judge {
         let Some(last) = self.context.world.get(&at) else { return };
         let passed = last.number("lateMilliseconds") - sample.number("lateMilliseconds");
         let passed = TimeDelta::milliseconds(passed.max(0));
-        for key in self.timed.iter().filter(|key| key.object == at) {
+        for key in self.timed.iter().filter(|key| *key.object == at) {
             let state = self.objects.get_mut(key);
             for timer in state.into_iter().flat_map(|state| &mut state.tracker.timers) {
                 timer.since -= passed;
@@ -90,7 +92,7 @@ impl Judge {
     /// workload may have been waiting all along for the node that the step has just brought back.
     pub(super) fn grant_grace(&mut self) {
         let (now, grace) = (self.context.now, self.scale.apply(GRACE));
-        for (key, state) in &mut self.objects {
+        for (key, state) in self.objects.iter_mut() {
             let tracker = &mut state.tracker;
             let Some(timer) = tracker.overdue.as_ref().or(tracker.timers.first()) else { continue };
             if self.rules[key.rule].rule.waits_for_the_end()
@@ -106,7 +108,7 @@ impl Judge {
     /// Reports the trouble that has outlasted its tolerance, and is still there at the end.
     pub(super) fn report_overdue(&mut self, sink: Sink) {
         let states = self.objects.iter_mut();
-        let overdue: Vec<_> = states
+        let overdue: BTreeMap<_, _> = states
             .filter_map(|(key, state)| {
                 state.tracker.overdue.take().map(|timer| (key.clone(), timer))
             })
@@ -123,7 +125,7 @@ impl Judge {
         self.timed.iter().filter_map(|key| {
             let timers = &self.objects.get(key)?.tracker.timers;
             let last = timers.iter().map(|timer| timer.deadline).max()?;
-            Some((&self.rules[key.rule].rule.spec.name, &key.object, timers.first()?.opened..last))
+            Some((&self.rules[key.rule].rule.spec.name, &*key.object, timers.first()?.opened..last))
         })
     }
 }

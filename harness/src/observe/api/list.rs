@@ -131,8 +131,9 @@ impl Api {
         ];
         let path = resource.url("", "", &query);
         let accept = if resource.metadata_only { WATCHED_METADATA } else { JSON };
-        let lines =
-            self.persist(&path, ApiError::is_throttled, || self.lines(&path, accept)).await?;
+        let lines = self
+            .persist(&path, ApiError::is_throttled, || Box::pin(self.lines(&path, accept)))
+            .await?;
         Ok(lines.map(|line| {
             serde_json::from_str(&line?).map_err(|error| ApiError::unreachable(&error))
         }))

@@ -193,7 +193,7 @@ impl Transport {
         request: Request<Vec<u8>>,
         log: &mut RequestLog,
     ) -> Result<(Response<Body>, CancellationToken), ApiError> {
-        let OpenClient { client, hung_up } = self.dialled().await?;
+        let OpenClient { client, hung_up } = Box::pin(self.dialled()).await?;
         let sent = hung_up.run_until_cancelled(client.kube.send(request.map(Into::into))).await;
         let answer = sent.ok_or_else(ApiError::hung_up).and_then(|answer| Ok(answer?));
         if let Ok(answer) = &answer {

@@ -15,3 +15,16 @@ pub enum FeedState {
     /// Has given the kind up, but tries it again from time to time.
     Down,
 }
+
+/// Why a watch ended, if it did not fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WatchEnd {
+    /// Its time was up.
+    Expired,
+    /// The server closed it before its time, as it does when it stops or reloads a CRD.
+    Closed,
+    /// A mark wants a short watch in its place.
+    Hastened,
+    /// The kind is to be listed again.
+    Refreshed,
+}

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::debug;
 
-use super::{Feed, Health, WATCH_PROBATION, change_of};
+use super::{Feed, Health, WATCH_PROBATION, change_of, state::WatchEnd};
 use crate::{
     journal::{Event, Fields, Object},
     model::Revision,
@@ -20,19 +20,6 @@ const CACHE_LAG: Duration = Duration::from_secs(2);
 const SHORT_WATCH: Duration = Duration::from_secs(4);
 /// How long past its time a watch may stay open, before its connection is given up.
 const OVERRUN: Duration = Duration::from_secs(10);
-
-/// Why a watch ended, if it did not fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WatchEnd {
-    /// Its time was up.
-    Expired,
-    /// The server closed it before its time, as it does when it stops or reloads a CRD.
-    Closed,
-    /// A mark wants a short watch in its place.
-    Hastened,
-    /// The kind is to be listed again.
-    Refreshed,
-}
 
 impl Feed {
     /// Journals the events of one watch.

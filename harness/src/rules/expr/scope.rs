@@ -1,5 +1,7 @@
 //! The values that an expression is evaluated against.
 
+use std::sync::OnceLock;
+
 use cel::{
     Context, ExecutionError, IdedExpr,
     common::value::{CowVal, Val},
@@ -7,28 +9,85 @@ use cel::{
 };
 use serde_json::Value;
 
-use crate::rules::{Caching, CelValue, cel_value::to_json, functions::ENV};
+use crate::{
+    model::Json,
+    rules::{Caching, CelValue, Footprint, cel_value::to_json, functions::ENV},
+};
+
+/// JSON that is converted for `cel` only if an evaluation comes to need that.
+#[derive(Clone, Copy, Debug)]
+pub struct LazyValue<'a> {
+    pub json: &'a Json,
+    /// The part to convert. `None` is all of it.
+    pub within: Option<&'a Footprint>,
+    /// Where the conversion is kept.
+    pub converted: &'a OnceLock<CelValue>,
+}
+
+impl<'a> LazyValue<'a> {
+    pub fn get(self) -> &'a CelValue {
+        let convert = |footprint| CelValue::within(self.json, footprint);
+        self.converted.get_or_init(|| self.within.map_or_else(|| self.json.into(), convert))
+    }
+}
+
+/// JSON that many scopes have, with its conversion.
+#[derive(Debug)]
+pub struct SharedValue(Json, OnceLock<CelValue>);
+
+impl SharedValue {
+    pub fn new(json: impl Into<Json>) -> Self {
+        Self(json.into(), OnceLock::new())
+    }
+
+    pub fn lazy(&self) -> LazyValue<'_> {
+        LazyValue { json: &self.0, within: None, converted: &self.1 }
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Meaning<'a> {
+    Converted(CelValue),
+    Lazy(LazyValue<'a>),
+}
 
 /// The values of the names, for one evaluation.
 #[derive(Clone, Debug, Default)]
 pub struct Scope<'a> {
-    values: Vec<(&'a str, CelValue)>,
+    values: Vec<(&'a str, Meaning<'a>)>,
     pub(super) caching: Caching,
 }
 
 impl<'a> Scope<'a> {
     /// Makes an empty scope, whose expressions use their caches or not.
     pub fn new(caching: Caching) -> Self {
-        Self { values: Vec::new(), caching }
+        Self { values: Vec::with_capacity(12), caching }
     }
 
     /// Gives a name a value, which hides any earlier one.
     pub fn set(&mut self, name: &'a str, value: CelValue) {
-        self.values.push((name, value));
+        self.values.push((name, Meaning::Converted(value)));
+    }
+
+    /// The same, for a value that most evaluations can read as it is.
+    pub fn set_lazily(&mut self, name: &'a str, value: LazyValue<'a>) {
+        self.values.push((name, Meaning::Lazy(value)));
+    }
+
+    fn meaning(&self, name: &str) -> Option<&Meaning<'a>> {
+        self.values.iter().rfind(|(known, _)| *known == name).map(|(_, meaning)| meaning)
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&CelValue> {
-        self.values.iter().rfind(|(known, _)| *known == name).map(|(_, value)| value)
+        Some(match self.meaning(name)? {
+            Meaning::Converted(value) => value,
+            Meaning::Lazy(value) => value.get(),
+        })
+    }
+
+    /// A name's value as JSON, if it was given so.
+    pub(super) fn json(&self, name: &str) -> Option<&'a Json> {
+        if let Meaning::Lazy(value) = self.meaning(name)? { Some(value.json) } else { None }
     }
 
     /// Evaluates a tree as it is written, with no cache.

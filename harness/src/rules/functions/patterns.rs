@@ -1,6 +1,6 @@
 //! The functions that take a regular expression, which they read as Go does.
 
-use std::{cell::RefCell, collections::HashMap, sync::LazyLock};
+use std::{cell::RefCell, sync::LazyLock};
 
 use cel::{
     Env, ExecutionError,
@@ -10,6 +10,7 @@ use cel::{
         value::CowVal,
     },
 };
+use foldhash::HashMap;
 use regex::{Captures, Regex};
 
 use super::call::{Args, Declared, Returned, boolean, failure, method, string, strings, text_at};
@@ -72,32 +73,35 @@ pub fn compile(source: &str) -> Result<Regex, BadPattern> {
     Ok(Regex::new(&SPECIAL.replace_all(source, translate))?)
 }
 
+/// Applies `take` to a pattern, which is compiled only once.
+pub fn with_cached<T>(source: &str, take: impl FnOnce(&Regex) -> T) -> Result<T, BadPattern> {
+    /// The most patterns that are kept.
+    const MOST: usize = 64;
+    thread_local!(static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default());
+    COMPILED.with_borrow_mut(|compiled| {
+        if let Some(pattern) = compiled.get(source) {
+            Cache::Pattern.note_use();
+            return Ok(take(pattern));
+        }
+        if compiled.len() >= MOST {
+            compiled.clear();
+        }
+        let pattern = compile(source)?;
+        Ok(take(compiled.entry(source.to_owned()).or_insert(pattern)))
+    })
+}
+
 /// Compiles the second argument as a pattern, and applies `take` to it and to the first.
 fn with_pattern<T>(
     args: &Args,
     cached: bool,
     take: impl FnOnce(&Regex, &str) -> T,
 ) -> Result<T, ExecutionError> {
-    /// The most patterns that are kept.
-    const MOST: usize = 64;
-    thread_local!(static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default());
-    let subject = text_at(args, 0);
-    let source = text_at(args, 1);
-    let compile = || compile(source).map_err(|why| failure("matches", why));
-    if !cached {
-        return Ok(take(&compile()?, subject));
-    }
-    COMPILED.with_borrow_mut(|compiled| {
-        if compiled.contains_key(source) {
-            Cache::Pattern.note_use();
-        } else {
-            if compiled.len() >= MOST {
-                compiled.clear();
-            }
-            compiled.insert(source.to_owned(), compile()?);
-        }
-        Ok(take(&compiled[source], subject))
-    })
+    let (subject, source) = (text_at(args, 0), text_at(args, 1));
+    let take = |pattern: &Regex| take(pattern, subject);
+    let taken =
+        if cached { with_cached(source, take) } else { compile(source).map(|one| take(&one)) };
+    taken.map_err(|why| failure("matches", why))
 }
 
 fn is_match<'b, 'v, const CACHED: bool>(args: Args<'b, 'v>) -> Returned<'b, 'v> {

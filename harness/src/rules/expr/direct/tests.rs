@@ -1,0 +1,145 @@
+//! Direct evaluation against `cel`, on expressions and objects that are made at random.
+
+use serde_json::{Value, json};
+
+use crate::{
+    model::Json,
+    rules::{Expr, Names, Scope, SharedValue},
+};
+
+/// Each `_` stands for another expression, and each `#` for a path.
+const FORMS: &[&str] = &[
+    "#",
+    "#",
+    "#",
+    "has(#.a)",
+    "has(#.?a.b)",
+    "#.?a.orValue(_)",
+    "#.?b.a.orValue(_)",
+    "#[?0].a.orValue(_)",
+    "#[?'b'].hasValue()",
+    "#.?a[1].hasValue()",
+    "#.?a",
+    "#.orValue(1)",
+    "_ == _",
+    "_ != _",
+    "_ == 1",
+    "_ != '1'",
+    "_ == null",
+    "_ == true",
+    "_ < _",
+    "_ >= _",
+    "_ + _",
+    "_ - 1",
+    "_ * 9223372036854775807",
+    "_ in _",
+    "_ in ['a', 1]",
+    "'a' in #",
+    "!_",
+    "_ && _",
+    "_ || _",
+    "_ ? _ : _",
+    "size(_)",
+    "_.size()",
+    "[_, _]",
+    "[_][0]",
+    "[]",
+    "{}",
+    "'a'",
+    "2",
+    "true",
+    "false",
+    "null",
+    "_.startsWith('a')",
+    "_.endsWith(_)",
+    "_.contains('b')",
+    "_.matches('^a$')",
+    "_.matches('(')",
+    "#.label('a')",
+    "self.annotation(_)",
+    "self.condition('a').status",
+    "self.condition(_).type",
+    "self.condition('b').a",
+    "has(self.condition('a').reason)",
+    "self.condition('a').?b.orValue(_)",
+    "size(self.condition('a'))",
+    "_.all(x, _)",
+    "_.exists(x, _)",
+    "_.filter(x, _)",
+    "_.map(x, _)",
+    "_.map(x, _, _)",
+    "_.exists_one(x, _)",
+    "[1, 2].map(x, _)",
+    "self.list.exists(x, _)",
+    "self.list.all(x, _)",
+    "self.list.filter(x, x in looped)",
+];
+const PATHS: &[&str] =
+    &["self", "self.a", "self.b", "self.a.b", "self.list", "self.list[0]", "self['a']", "x", "x.a"];
+
+fn source(random: &mut fastrand::Rng, depth: u8) -> String {
+    let form = FORMS[random.usize(..if depth == 0 { 3 } else { FORMS.len() })];
+    let fill = |hole| match hole {
+        '_' => format!("({})", source(random, depth - 1)),
+        '#' => PATHS[random.usize(..PATHS.len())].into(),
+        other => other.into(),
+    };
+    form.replace("exists_one", "existsOne").chars().map(fill).collect()
+}
+
+fn value(random: &mut fastrand::Rng, depth: u8) -> Value {
+    let leaves = [
+        json!(null),
+        json!(true),
+        json!(false),
+        json!(1),
+        json!(1.0),
+        json!("a"),
+        json!("ab"),
+        json!("1"),
+    ];
+    match random.usize(..leaves.len() + 8 * usize::from(depth > 0)) {
+        leaf @ ..8 => leaves[leaf].clone(),
+        8..11 => (0..random.u8(..3)).map(|_| value(random, depth - 1)).collect(),
+        _ => json!({"a": value(random, depth - 1), "b": value(random, depth - 1)}),
+    }
+}
+
+fn object(random: &mut fastrand::Rng) -> Json {
+    let mut any = || value(random, 2);
+    let conditions =
+        [any(), json!({"type": "a", "status": any(), "b": any()}), json!({"type": any()})];
+    let metadata = json!({"labels": any(), "annotations": any()});
+    json!({"a": any(), "b": any(), "list": [any(), any()], "metadata": metadata, "status": {"conditions": conditions}}).into()
+}
+
+/// `PROPTEST_CASES` tries more expressions.
+#[test]
+fn whatever_it_gives_cel_gives_too() {
+    let mut names = Names::new(&["self", "x"], []);
+    let looped = Expr::compile("self.list.map(y, y)", &names).unwrap();
+    names.declare("looped", Some(looped.linked)).unwrap();
+    let cases = std::env::var("PROPTEST_CASES").map_or(400, |cases| cases.parse().unwrap());
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut answered = 0;
+    for case in 0..cases {
+        let source = source(&mut random, 1 + (case % 2) as u8);
+        let expr = Expr::compile(&source, &names).unwrap();
+        for _ in 0..30 {
+            let values = [object(&mut random), value(&mut random, 1).into()].map(SharedValue::new);
+            let mut scope = Scope::default();
+            scope.set_lazily("self", values[0].lazy());
+            scope.set_lazily("x", values[1].lazy());
+            let Some(direct) = expr.direct.eval(&scope) else { continue };
+            let written = scope.evaluate(&expr.guarded).ok();
+            assert_eq!(
+                Some(direct),
+                written,
+                "{source} on {:?}",
+                ["self", "x"].map(|name| scope.json(name).unwrap().to_string())
+            );
+            answered += 1;
+        }
+    }
+    assert!(answered > cases * 5, "it answered only {answered} times");
+}
