@@ -23,6 +23,11 @@ pub struct BarePlane {
 impl BarePlane {
     /// Starts etcd and the API server of an OpenShift release.
     pub async fn start(release: &str) -> Result<Self> {
+        Self::start_with(release, "").await
+    }
+
+    /// The same, with more flags for the API server.
+    pub async fn start_with(release: &str, flags: &str) -> Result<Self> {
         crate::model::tls::provider();
         let scratch = Scratch::new()?;
         let release = version(release)?;
@@ -32,7 +37,7 @@ impl BarePlane {
             &Binaries::of_environment(),
             &release,
             Duration::from_secs(50),
-            "",
+            flags,
         )
         .await?;
         Ok(Self { plane, _scratch: scratch })

@@ -12,9 +12,7 @@ pub const MAPS: &str = "/api/v1/namespaces/default/configmaps";
 
 #[derive(Clone)]
 pub struct Client {
-    inner: kube::Client,
-    /// By which the audit log tells it from uplevel.
-    agent: &'static str,
+    pub inner: kube::Client,
 }
 
 impl Client {
@@ -23,11 +21,9 @@ impl Client {
         let mut config =
             kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
         config.proxy_url = None;
-        Ok(Self { inner: config.try_into()?, agent: "bench" })
-    }
-
-    pub fn named(self, agent: &'static str) -> Self {
-        Self { agent, ..self }
+        // What it passes on for others has to stay as the server sent it.
+        config.disable_compression = true;
+        Ok(Self { inner: config.try_into()? })
     }
 
     pub async fn send(&self, method: &str, path: &str, body: String) -> Result<String> {
@@ -37,7 +33,7 @@ impl Client {
             .method(method)
             .uri(path)
             .header("content-type", media)
-            .header("user-agent", self.agent);
+            .header("user-agent", "bench");
         Ok(self.inner.request_text(request.body(body.into_bytes())?).await?)
     }
 
@@ -74,10 +70,6 @@ pub struct Poller {
 }
 
 impl Poller {
-    pub fn cancel(self) {
-        self.task.abort();
-    }
-
     /// Every answer, with when it came. They are parsed only now, so as not to slow the work.
     pub fn stop(self) -> Result<Vec<(Instant, Value)>> {
         self.task.abort();
@@ -88,7 +80,7 @@ impl Poller {
     }
 }
 
-/// The `openshift` profile's sandbox, with an audit log. Its kubeconfig is the file `kc`.
+/// The `openshift` profile's sandbox. Its kubeconfig is the file `kc`.
 pub struct Cluster {
     pub client: Client,
     up: Option<Process>,
@@ -96,19 +88,7 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn up(bench: &Bench) -> Result<Self> {
-        let rules = json!([{"level": "Metadata", "users": ["admin"], "omitStages": ["ResponseStarted", "ResponseComplete"]}]);
-        bench.write(
-            "policy.json",
-            &json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}),
-        )?;
-        let flags = format!(
-            "--audit-policy-file={} --audit-log-path={}",
-            bench.path("policy.json").display(),
-            bench.path("audit.log").display()
-        );
-        let profile = json!({"apiVersion": "uplevel/v1", "kind": "Profile", "name": "audited", "extends": "openshift", "vars": {"apiServerFlags": flags}});
-        bench.write("audited.yaml", &profile)?;
-        let mut up = bench.uplevel("up --profile audited.yaml --seed 1 --kubeconfig-out kc")?;
+        let mut up = bench.uplevel("up --profile openshift --seed 1 --kubeconfig-out kc")?;
         up.until("ready until Ctrl-C")?;
         let client =
             bench.runtime.block_on(Client::new(&std::fs::read_to_string(bench.path("kc"))?))?;

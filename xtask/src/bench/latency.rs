@@ -48,7 +48,7 @@ pub fn run(bench: &Bench, cluster: &Cluster) -> Result<Findings> {
         let arguments = format!(
             "--kubeconfig kc --cache-dir cache -v=6 wait --timeout=1h --for=jsonpath={{.data.value}}={n} configmap/counter"
         );
-        let mut wait = Process::start(&kubectl, &arguments, bench.folder.path())?;
+        let mut wait = Process::start(&kubectl, &arguments, &bench.folder)?;
         wait.until("watch=true")?;
         // So that both are at rest, and the write falls anywhere between two polls.
         std::thread::sleep(Duration::from_millis(random.u64(100..200)));

@@ -1,14 +1,15 @@
 //! Runs uplevel and each baseline on the same work. docs/background/performance.md gives the method.
 
+mod check;
 mod client;
+mod hub;
+mod inputs;
 mod latency;
 mod main_job;
-mod objects;
 mod process;
-mod quiet;
 mod replay;
 mod violations;
-mod watch;
+mod yaml;
 
 use std::path::PathBuf;
 
@@ -22,23 +23,29 @@ pub struct Args {
     /// A small size on the dev build, to see that it all still runs. No target is checked
     #[arg(long)]
     small: bool,
+    /// Measure this uplevel, and build none. `main-job` still measures the dev build
+    #[arg(long, value_name = "PATH")]
+    program: Option<PathBuf>,
+    /// Leave the generated inputs in this folder, and what the runs wrote in a new one under it
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Work {
     Violations,
     Latency,
-    Quiet,
+    Hub,
     Replay,
-    Scaling,
-    Watch,
+    Yaml,
     MainJob,
 }
 
 struct Bench {
     program: PathBuf,
     small: bool,
-    folder: tempfile::TempDir,
+    /// Where programs run. The generated inputs are in its parent.
+    folder: PathBuf,
     runtime: tokio::runtime::Runtime,
 }
 
@@ -48,7 +55,11 @@ impl Bench {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+        self.folder.join(name)
+    }
+
+    fn input(&self, name: &str) -> PathBuf {
+        self.folder.with_file_name(name)
     }
 
     fn write(&self, name: &str, json: &serde_json::Value) -> Result<()> {
@@ -56,7 +67,7 @@ impl Bench {
     }
 
     fn uplevel(&self, arguments: &str) -> Result<process::Process> {
-        process::Process::start(&self.program, arguments, self.folder.path())
+        process::Process::start(&self.program, arguments, &self.folder)
     }
 }
 
@@ -96,30 +107,54 @@ fn dist_build() -> Result<PathBuf> {
     Ok(own.ancestors().nth(2).context("xtask is not in a target folder")?.join("dist/uplevel"))
 }
 
+/// Does work on servers that it starts, unless earlier work has.
+fn shared<T>(
+    bench: &Bench,
+    servers: &mut Option<T>,
+    start: fn(&Bench) -> Result<T>,
+    work: fn(&Bench, &T) -> Result<Findings>,
+) -> Result<Findings> {
+    match servers {
+        Some(servers) => work(bench, servers),
+        None => work(bench, servers.insert(start(bench)?)),
+    }
+}
+
 pub fn run(args: &Args) -> Result<bool> {
     ensure!(cfg!(target_os = "linux"), "the benchmarks need Linux, for the sandbox and /proc");
-    let program = if args.small { std::env::current_exe()? } else { dist_build()? };
-    let runtime = tokio::runtime::Runtime::new()?;
-    let bench = Bench { program, small: args.small, folder: tempfile::tempdir()?, runtime };
-    let mut cluster = None;
+    let chosen = |work: &Work| args.work.is_empty() || args.work.contains(work);
+    let scratch = tempfile::tempdir()?;
+    let inputs = std::path::absolute(args.keep.as_deref().unwrap_or(scratch.path()))?;
+    std::fs::create_dir_all(&inputs)
+        .with_context(|| format!("cannot make {}", inputs.display()))?;
+    let mut bench = Bench {
+        program: std::env::current_exe()?,
+        small: args.small,
+        folder: tempfile::Builder::new().prefix("runs-").tempdir_in(inputs)?.keep(),
+        runtime: tokio::runtime::Runtime::new()?,
+    };
+    // Before anything that takes long.
+    if chosen(&Work::Replay) {
+        replay::jq_version(&bench)?;
+    }
+    if let Some(program) = &args.program {
+        bench.program =
+            program.canonicalize().with_context(|| format!("there is no {}", program.display()))?;
+    } else if !args.small && args.work != [Work::MainJob] {
+        bench.program = dist_build()?;
+    }
+    let mut sandbox = None;
     let mut all_met = true;
-    for work in Work::value_variants()
-        .iter()
-        .filter(|work| args.work.is_empty() || args.work.contains(work))
-    {
-        let shared = matches!(work, Work::Violations | Work::Latency | Work::Quiet);
-        cluster = match cluster.take().filter(|_| shared) {
-            None if shared => Some(client::Cluster::up(&bench)?),
-            kept => kept,
-        };
-        let found = match (work, &cluster) {
-            (Work::Violations, Some(cluster)) => violations::run(&bench, cluster),
-            (Work::Latency, Some(cluster)) => latency::run(&bench, cluster),
-            (_, Some(cluster)) => quiet::run(&bench, cluster),
-            (Work::Replay, _) => replay::against_jq(&bench),
-            (Work::Scaling, _) => replay::against_itself(&bench),
-            (Work::Watch, _) => watch::run(&bench),
-            _ => main_job::run(&bench),
+    for work in Work::value_variants().iter().filter(|work| chosen(work)) {
+        // Servers are shared by neighbours, and gone before anything else is measured.
+        sandbox.take_if(|_| !matches!(work, Work::Violations | Work::Latency));
+        let found = match work {
+            Work::Violations => shared(&bench, &mut sandbox, client::Cluster::up, violations::run),
+            Work::Latency => shared(&bench, &mut sandbox, client::Cluster::up, latency::run),
+            Work::Hub => hub::run(&bench),
+            Work::Replay => replay::run(&bench),
+            Work::Yaml => yaml::run(&bench),
+            Work::MainJob => main_job::run(&bench),
         };
         let name =
             work.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();

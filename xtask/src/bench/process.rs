@@ -3,21 +3,29 @@
 use std::{
     io::{BufRead, BufReader},
     path::Path,
-    sync::{Arc, mpsc},
+    process::{Child, Command, Stdio},
+    sync::mpsc,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, bail};
+use nix::{
+    sys::{
+        resource::{UsageWho, getrusage},
+        signal::{Signal, kill},
+        time::TimeValLike,
+    },
+    unistd::Pid,
+};
 
-/// How long a program may go without printing a line.
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(900);
+/// How long a program may take to say what it is expected to.
+const PATIENCE: Duration = Duration::from_secs(900);
 
 /// Dropping it ends the program.
 pub struct Process {
-    handle: Arc<duct::ReaderHandle>,
+    child: Child,
     lines: mpsc::Receiver<(Instant, String)>,
     said: Vec<String>,
-    pub pid: u32,
     started: Instant,
 }
 
@@ -25,8 +33,9 @@ pub struct Ended {
     pub code: Option<i32>,
     pub at: Instant,
     pub seconds: f64,
-    /// These two are as last read, at most 20 ms before the end.
+    /// Its peak, as last read, at most 10 ms before the end.
     pub megabytes: f64,
+    /// Its user and system time, in seconds.
     pub cpu: f64,
     pub said: String,
 }
@@ -37,6 +46,12 @@ pub fn cpu_seconds(pid: u32) -> Result<f64> {
     let fields = stat.rsplit_once(") ").context("its stat has no name")?.1.split(' ');
     // Linux counts these in hundredths of a second on every architecture that the sandbox runs on.
     Ok(fields.skip(11).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / 100.0)
+}
+
+/// The user and system time of all the children that have been waited for.
+fn children_s_seconds() -> Result<f64> {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
 }
 
 fn peak_megabytes(pid: u32) -> Option<f64> {
@@ -60,27 +75,38 @@ pub fn child_named(program: &str) -> Result<u32> {
 
 impl Process {
     pub fn start(program: &Path, arguments: &str, folder: &Path) -> Result<Self> {
-        let command = duct::cmd(program.as_os_str(), arguments.split_whitespace())
-            .dir(folder)
-            .env_remove("GITHUB_ACTIONS");
+        Self::spawn(Command::new(program), arguments, folder)
+    }
+
+    /// The same, with a soft limit on its open files.
+    pub fn limited(files: u32, program: &Path, arguments: &str, folder: &Path) -> Result<Self> {
+        let mut shell = Command::new("sh");
+        shell.arg("-c").arg(format!(r#"ulimit -S -n {files} && exec "$0" "$@""#)).arg(program);
+        Self::spawn(shell, arguments, folder)
+    }
+
+    fn spawn(mut command: Command, arguments: &str, folder: &Path) -> Result<Self> {
+        let (reader, writer) = std::io::pipe()?;
+        command.args(arguments.split_whitespace()).current_dir(folder).env_remove("GITHUB_ACTIONS");
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let started = Instant::now();
-        let handle = command.stdin_null().stderr_to_stdout().unchecked().reader();
-        let handle = Arc::new(
-            handle.with_context(|| format!("cannot run {}; install it", program.display()))?,
-        );
+        let child = command.spawn().with_context(|| {
+            format!("cannot run {}; install it", command.get_program().display())
+        })?;
         let (heard, lines) = mpsc::channel();
-        let reader = handle.clone();
         std::thread::spawn(move || {
             let mut lines =
-                BufReader::new(&*reader).lines().map_while(Result::ok).chain([String::new()]);
+                BufReader::new(reader).lines().map_while(Result::ok).chain([String::new()]);
             lines.try_for_each(|line| heard.send((Instant::now(), line)).ok())
         });
-        Ok(Self { pid: handle.pids()[0], handle, lines, said: Vec::new(), started })
+        Ok(Self { child, lines, said: Vec::new(), started })
     }
 
     /// When it next said this.
     pub fn until(&mut self, words: &str) -> Result<Instant> {
-        while let Ok((at, line)) = self.lines.recv_timeout(SILENCE_TIMEOUT) {
+        let asked = Instant::now();
+        while let Ok((at, line)) = self.lines.recv_timeout(PATIENCE.saturating_sub(asked.elapsed()))
+        {
             let found = line.contains(words);
             self.said.push(line);
             if found {
@@ -91,17 +117,15 @@ impl Process {
     }
 
     pub fn interrupt(&self) -> Result<()> {
-        Ok(duct::cmd!("sh", "-c", format!("kill -INT {}", self.pid)).run().map(drop)?)
+        Ok(kill(Pid::from_raw(self.child.id().try_into()?), Signal::SIGINT)?)
     }
 
     pub fn finish(mut self) -> Result<Ended> {
         let mut at = Instant::now();
         let mut megabytes = 0.0;
-        let mut cpu = 0.0;
         loop {
-            megabytes = peak_megabytes(self.pid).unwrap_or(megabytes);
-            cpu = cpu_seconds(self.pid).unwrap_or(cpu);
-            match self.lines.recv_timeout(Duration::from_millis(20)) {
+            megabytes = peak_megabytes(self.child.id()).unwrap_or(megabytes);
+            match self.lines.recv_timeout(Duration::from_millis(10)) {
                 Ok((heard, line)) => {
                     at = heard;
                     self.said.push(line);
@@ -110,7 +134,9 @@ impl Process {
                 Err(mpsc::RecvTimeoutError::Disconnected) => break,
             }
         }
-        let code = self.handle.try_wait()?.and_then(|output| output.status.code());
+        let others = children_s_seconds()?;
+        let code = self.child.wait()?.code();
+        let cpu = children_s_seconds()? - others;
         Ok(Ended {
             code,
             at,
@@ -133,6 +159,6 @@ impl Ended {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.handle.kill().ok();
+        self.child.kill().and_then(|()| self.child.wait()).ok();
     }
 }
