@@ -27,14 +27,21 @@ impl Client {
     }
 
     pub async fn send(&self, method: &str, path: &str, body: String) -> Result<String> {
-        let media =
-            if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let media = match method {
+            "PATCH" if body.starts_with('[') => "application/json-patch+json",
+            "PATCH" => "application/merge-patch+json",
+            _ => "application/json",
+        };
         let request = http::Request::builder()
             .method(method)
             .uri(path)
             .header("content-type", media)
             .header("user-agent", "bench");
         Ok(self.inner.request_text(request.body(body.into_bytes())?).await?)
+    }
+
+    pub async fn get(&self, path: &str) -> Result<String> {
+        self.send("GET", path, String::new()).await
     }
 
     pub async fn create_map(&self, name: &str, value: &str) -> Result<()> {
@@ -56,7 +63,7 @@ impl Client {
             let mut ticks = tokio::time::interval(interval);
             loop {
                 ticks.tick().await;
-                let answer = client.send("GET", &path, String::new()).await;
+                let answer = client.get(&path).await;
                 send.send(answer.map(|text| (Instant::now(), text))).ok();
             }
         });

@@ -2,12 +2,19 @@
 
 mod check;
 mod client;
+mod fleet;
 mod hub;
 mod inputs;
+mod journal;
 mod latency;
+mod load;
 mod main_job;
 mod process;
+mod quiet;
+mod relay;
 mod replay;
+mod server;
+mod throttle;
 mod violations;
 mod yaml;
 
@@ -38,6 +45,9 @@ enum Work {
     Hub,
     Replay,
     Yaml,
+    Load,
+    Quiet,
+    Fleet,
     MainJob,
 }
 
@@ -93,6 +103,9 @@ fn median(mut runs: Vec<f64>) -> f64 {
     runs[runs.len() / 2]
 }
 
+/// What `watch` says once it has read its first lists.
+const WATCHING: &str = "watching http";
+
 /// The intervals of Chainsaw, kuttl and OpenShift's upgrade test.
 const POLLERS: [std::time::Duration; 3] = {
     use std::time::Duration;
@@ -143,17 +156,21 @@ pub fn run(args: &Args) -> Result<bool> {
     } else if !args.small && args.work != [Work::MainJob] {
         bench.program = dist_build()?;
     }
-    let mut sandbox = None;
+    let (mut sandbox, mut large) = (None, None);
     let mut all_met = true;
     for work in Work::value_variants().iter().filter(|work| chosen(work)) {
         // Servers are shared by neighbours, and gone before anything else is measured.
         sandbox.take_if(|_| !matches!(work, Work::Violations | Work::Latency));
+        large.take_if(|_| !matches!(work, Work::Load | Work::Quiet));
         let found = match work {
             Work::Violations => shared(&bench, &mut sandbox, client::Cluster::up, violations::run),
             Work::Latency => shared(&bench, &mut sandbox, client::Cluster::up, latency::run),
             Work::Hub => hub::run(&bench),
             Work::Replay => replay::run(&bench),
             Work::Yaml => yaml::run(&bench),
+            Work::Load => shared(&bench, &mut large, load::Large::fill, load::run),
+            Work::Quiet => shared(&bench, &mut large, load::Large::fill, quiet::run),
+            Work::Fleet => fleet::run(&bench),
             Work::MainJob => main_job::run(&bench),
         };
         let name =

@@ -79,10 +79,10 @@ impl Maker {
         Self { random, millis, pace: 0, revision: 4_000_000, changes: Vec::new() }
     }
 
-    /// Sets the clock to the present, to move on at this many changes a second.
-    pub fn resume(&mut self, rate: usize) {
+    /// Sets the clock to the present, to move on by about this much at each change.
+    pub fn resume(&mut self, pace: std::time::Duration) {
         self.millis = chrono::Utc::now().timestamp_millis();
-        self.pace = 1000 / rate as i64;
+        self.pace = pace.as_millis() as i64;
     }
 
     pub fn take(&mut self) -> Vec<Change> {
