@@ -18,7 +18,7 @@ use crate::{
     journal::{Access, ClusterView, Fields, Object, PartialKind, View},
     judge::{Binder, Undecided},
     model::{ClusterName, HumanDuration, KindRef, ObjectRef, Time, TimeScale, kinds},
-    rules::{Binding, CelValue, Query, Scope, SharedValue},
+    rules::{Binding, CelValue, Convertible, Query, Scope, SharedValue},
 };
 
 /// Whether a health entry's `tolerate` counts.

@@ -14,7 +14,7 @@ use crate::{
     journal::{Access, Fields, Object},
     judge::{Undecided, cel_value},
     model::{GroupKind, HumanDuration, KindRef, ObjectRef, Role},
-    rules::{EvalError, Given, Link, LinkSpec, Scope},
+    rules::{Convertible, EvalError, Given, Link, LinkSpec, Scope},
 };
 
 /// How much later than its symptom a cause may seem to have begun. Controllers are slow to report.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Fields;
 use crate::{
     model::{ClusterName, GroupKind, Json, ObjectRef, Revision, Time, Tree, json::Omissions},
-    rules::{CelValue, Footprint, LazyValue, conventions},
+    rules::{CelValue, Convertible, Footprint, LazyValue, conventions},
 };
 
 /// What takes a secret's place.
@@ -88,13 +88,6 @@ impl Object {
         self.lazy_value(None).get().clone()
     }
 
-    /// The same, not converted yet, and perhaps with only what the rules see. An object belongs to one
-    /// run, and so to one footprint.
-    pub fn lazy_value<'a>(&'a self, within: Option<&'a Footprint>) -> LazyValue<'a> {
-        let converted = if within.is_some() { &self.trimmed } else { &self.cel_value };
-        LazyValue { json: &self.json, within, converted }
-    }
-
     /// Takes over the trimmed value of an earlier version, which no rule could tell from this one.
     pub fn inherit_cel_value(&self, earlier: &Self) {
         earlier.trimmed.get().map(|cel_value| self.trimmed.set(cel_value.clone()));
@@ -160,6 +153,14 @@ impl Object {
 
     pub fn reference(&self, cluster: &ClusterName) -> ObjectRef {
         ObjectRef::new(cluster, &self.kind, self.namespace(), self.name())
+    }
+}
+
+impl Convertible for Object {
+    /// An object belongs to one run, and so to one footprint.
+    fn lazy_value<'a>(&'a self, within: Option<&'a Footprint>) -> LazyValue<'a> {
+        let converted = if within.is_some() { &self.trimmed } else { &self.cel_value };
+        LazyValue { json: &self.json, within, converted }
     }
 }
 

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     journal::{Access, Cluster, Object, World},
     model::{ClusterName, KindRef, Role, Selector},
-    rules::{Binding, CelValue, EvalError, Join, LazyValue, Query, Scope, Selection, SharedValue},
+    rules::{Binding, EvalError, Join, LazyList, LazyValue, Query, Scope, Selection, SharedValue},
 };
 
 /// Objects that an evaluation read. A change to one of them calls for another evaluation.
@@ -125,8 +125,8 @@ pub fn bind<'q>(
     for (index, binding) in bindings.filter(|(index, _)| !context.unneeded.contains(index)) {
         match look_up(index, binding, context, scope, log)? {
             Some(Bound::List(value)) => {
-                log.filled.extend(value.has_items().then_some(index));
-                scope.set(&binding.alias, value);
+                log.filled.extend(value.items().first().map(|_| index));
+                scope.set_list(&binding.alias, value);
             }
             Some(Bound::Object(value)) => scope.set_lazily(&binding.alias, value),
             None if binding.optional => scope.set_lazily(&binding.alias, NULL.lazy()),
@@ -147,7 +147,7 @@ static NULL: LazyLock<SharedValue> = LazyLock::new(|| SharedValue::new(Value::Nu
 /// A binding's value.
 enum Bound<'a> {
     Object(LazyValue<'a>),
-    List(CelValue),
+    List(Arc<LazyList>),
 }
 
 /// Finds the object or list that a binding names. `None` means that it is absent.
@@ -262,7 +262,7 @@ impl<'a> Among<'a, '_> {
         join: Option<&Join>,
         scope: &Scope,
         projection: &Projection,
-    ) -> (CelValue, Vec<Part>) {
+    ) -> (Arc<LazyList>, Vec<Part>) {
         let Indexed { snapshot, cluster, kind, namespace } = self.objects;
         let namespace = namespace.map(str::to_owned);
         let whole = Part::List { namespace: namespace.clone() };
@@ -287,12 +287,12 @@ impl<'a> Among<'a, '_> {
         (value, if parts.is_empty() { vec![whole] } else { parts })
     }
 
-    fn convert(
+    fn selected_of(
         &self,
         all: impl Iterator<Item = &'a Arc<Object>>,
         projection: &Projection,
-    ) -> CelValue {
-        CelValue::list(all.filter(|one| self.selects(one)).map(|one| projection.cel_value(one)))
+    ) -> Arc<LazyList> {
+        projection.lazy_list(self.objects.kind, all.filter(|one| self.selects(one)))
     }
 
     /// The whole list, by way of an index where the selector allows.
@@ -301,11 +301,14 @@ impl<'a> Among<'a, '_> {
         let (labels, values): (Vec<_>, Vec<_>) =
             equalities.map(|(label, value)| (label.to_owned(), value.to_owned())).unzip();
         if labels.is_empty() || !projection.caching.is_on() {
-            let value = self.convert(self.objects.objects(), projection);
+            let value = self.selected_of(self.objects.objects(), projection);
             return List { value, buckets: Vec::new() };
         }
         let found = projection.indexes.look_up(self.objects, IndexBy::Labels(labels), values);
-        List { value: self.convert(found.objects.into_iter(), projection), buckets: found.buckets }
+        List {
+            value: self.selected_of(found.objects.into_iter(), projection),
+            buckets: found.buckets,
+        }
     }
 
     /// The items that can matter, unless the join's key cannot be told or the whole list is empty.
@@ -314,7 +317,7 @@ impl<'a> Among<'a, '_> {
         join: &Join,
         scope: &Scope,
         projection: &Projection,
-    ) -> Option<(CelValue, Vec<Part>)> {
+    ) -> Option<(Arc<LazyList>, Vec<Part>)> {
         let (mut objects, mut parts) = (Vec::new(), Vec::new());
         if !join.only_counts() {
             let by = IndexBy::Join(join.item_keys.clone());
@@ -329,6 +332,6 @@ impl<'a> Among<'a, '_> {
             parts.push(Part::Named { name: any.name().to_owned(), namespace });
             objects.push(any);
         }
-        Some((self.convert(objects.into_iter(), projection), parts))
+        Some((self.selected_of(objects.into_iter(), projection), parts))
     }
 }

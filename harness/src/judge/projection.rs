@@ -3,6 +3,7 @@
 use std::{
     cell::RefCell,
     collections::{BTreeMap, btree_map::Entry},
+    sync::Arc,
 };
 
 use foldhash::{HashMap, HashSet};
@@ -10,8 +11,8 @@ use foldhash::{HashMap, HashSet};
 use super::index::{Bucket, Indexes};
 use crate::{
     journal::Object,
-    model::{ClusterName, GroupKind, ObjectRef, Selector},
-    rules::{Cache, Caching, CelValue, Depth, Footprint, LazyValue, Rule, Use},
+    model::{ClusterName, GroupKind, KindRef, ObjectRef, Selector},
+    rules::{Cache, Caching, Convertible, Depth, Footprint, LazyList, LazyValue, Rule, Use},
 };
 
 /// The fields that one rule sees: of its own object, and through each of its bindings.
@@ -63,7 +64,7 @@ pub struct ListSource {
 /// A list as CEL sees it, with the buckets of an index that it was made from, if it was.
 #[derive(Clone)]
 pub struct List {
-    pub value: CelValue,
+    pub value: Arc<LazyList>,
     pub buckets: Vec<Bucket>,
 }
 
@@ -73,7 +74,7 @@ pub struct List {
 pub struct Projection {
     pub caching: Caching,
     /// By kind.
-    footprints: HashMap<String, Footprint>,
+    footprints: HashMap<String, Arc<Footprint>>,
     /// The kinds that bindings read.
     bound: HashSet<String>,
     lists: RefCell<BTreeMap<ListSource, BTreeMap<Option<Selector>, List>>>,
@@ -90,12 +91,16 @@ impl Projection {
                 .extend(rule.query.bindings.iter().map(|binding| binding.kind.kind().to_owned()));
             let RuleFields { own, bound } = RuleFields::of(rule, true);
             for (kind, footprint) in rule.query.kinds().zip([own].iter().chain(&bound)) {
-                projection.footprints.entry(kind.kind().to_owned()).or_default().merge(footprint);
+                Arc::make_mut(projection.footprints.entry(kind.kind().to_owned()).or_default())
+                    .merge(footprint);
             }
         }
         // A wildcard's rule sees any kind. One that no rule names is converted whole.
         if let Some(any) = projection.footprints.get("*").cloned() {
-            projection.footprints.values_mut().for_each(|footprint| footprint.merge(&any));
+            projection
+                .footprints
+                .values_mut()
+                .for_each(|footprint| Arc::make_mut(footprint).merge(&any));
         }
         projection
     }
@@ -121,15 +126,23 @@ impl Projection {
         alike
     }
 
-    /// An object, to be converted if that is needed.
-    pub fn lazy_value<'a>(&'a self, object: &'a Object) -> LazyValue<'a> {
-        let within = self.footprints.get(&*object.kind().kind).filter(|_| self.caching.is_on());
-        object.lazy_value(within.inspect(|_| Cache::Projection.note_use()))
+    /// The part of a kind's objects that is converted. `None` is all of it.
+    fn within(&self, kind: &str) -> Option<&Arc<Footprint>> {
+        let within = self.footprints.get(kind).filter(|_| self.caching.is_on());
+        within.inspect(|_| Cache::Projection.note_use())
     }
 
-    /// Converts an object.
-    pub fn cel_value(&self, object: &Object) -> CelValue {
-        self.lazy_value(object).get().clone()
+    pub fn lazy_value<'a>(&'a self, object: &'a Object) -> LazyValue<'a> {
+        object.lazy_value(self.within(&object.kind().kind).map(Arc::as_ref))
+    }
+
+    pub fn lazy_list<'a>(
+        &self,
+        kind: &KindRef,
+        objects: impl Iterator<Item = &'a Arc<Object>>,
+    ) -> Arc<LazyList> {
+        let items = objects.map(|object| object.clone() as Arc<dyn Convertible>).collect();
+        LazyList::new(items, self.within(kind.kind()).cloned()).into()
     }
 
     /// Returns the very same list until an object of its source changes, which is how an expression knows that the

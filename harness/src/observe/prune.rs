@@ -9,7 +9,11 @@ use crate::{
 const BULK: &str = "spec.affinity spec.dnsPolicy spec.priorityClassName spec.restartPolicy spec.schedulerName \
     spec.securityContext spec.serviceAccountName spec.terminationGracePeriodSeconds spec.tolerations spec.volumes \
     status.addresses status.allocatable status.capacity status.hostIP status.images status.podIP status.qosClass \
-    status.containerStatuses.containerID status.containerStatuses.image status.containerStatuses.imageID";
+    status.containerStatuses.containerID status.containerStatuses.image status.containerStatuses.imageID \
+    spec.enableServiceLinks spec.imagePullSecrets spec.preemptionPolicy spec.priority spec.serviceAccount \
+    spec.topologySpreadConstraints status.daemonEndpoints status.hostIPs status.podIPs status.runtimeHandlers \
+    status.containerStatuses.allocatedResources status.containerStatuses.resources status.containerStatuses.user \
+    status.containerStatuses.volumeMounts";
 /// The same for each container of a pod.
 const CONTAINER_BULK: &str = "args command env imagePullPolicy lifecycle livenessProbe ports readinessProbe resources \
     securityContext startupProbe terminationMessagePath terminationMessagePolicy volumeMounts";
@@ -26,7 +30,7 @@ pub fn unseen_bulk(seen: &Footprint) -> Omissions {
     let bulk = bulk.chain(of("containers")).chain(of("initContainers"));
     let mut omissions = Omissions::default();
     // Redaction would take this one away in any case.
-    omissions.add(["metadata", "managedFields"]);
-    bulk.filter(|path: &Vec<_>| !seen.reaches(path)).for_each(|path| omissions.add(path));
+    omissions.add(&["metadata", "managedFields"], None);
+    bulk.for_each(|path: Vec<_>| omissions.add(&path, seen.unseen_of(&path)));
     omissions
 }

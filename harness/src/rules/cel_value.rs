@@ -42,11 +42,6 @@ impl CelValue {
         Self(convert(json, Some(footprint)).into())
     }
 
-    /// Whether it is a list with something in it.
-    pub fn has_items(&self) -> bool {
-        self.0.downcast_ref::<CelList>().is_some_and(|list| !list.inner().is_empty())
-    }
-
     /// A list's items.
     pub(super) fn items(&self) -> Option<impl Iterator<Item = Box<dyn Val>>> {
         Some(self.0.downcast_ref::<CelList>()?.inner().iter().map(|item| item.clone_as_boxed()))

@@ -21,7 +21,7 @@ use self::{cached::CachedExpr, direct::DirectExpr, names::Linked, trace::Trace};
 pub use self::{
     join::{ItemKeys, Join, Key},
     names::Names,
-    scope::{LazyValue, Scope, SharedValue},
+    scope::Scope,
     survey::{Call, Comparison, Operand, Survey},
     trace::Use,
 };

@@ -1,7 +1,7 @@
 //! The parts of an object that expressions can see. A change to any other part cannot change what
 //! they give, so it need not be judged, and that part need not be converted.
 
-use crate::model::json::{Json, Map};
+use crate::model::json::{Json, Map, Omissions};
 use std::collections::BTreeMap;
 
 /// The fields of a value that expressions can see, as a tree. For a list, the length is seen and
@@ -37,14 +37,17 @@ impl Footprint {
         }
     }
 
-    /// Whether anything at or under the path is seen, even if only that it is there.
-    pub fn reaches(&self, path: &[&str]) -> bool {
-        match path.split_first() {
-            Some((key, rest)) if self.depth != Depth::Whole => {
-                (self.depth == Depth::Keys && rest.is_empty())
-                    || self.fields.get(*key).is_some_and(|field| field.reaches(rest))
+    /// What can be left out of the field at a path, or `None` if all of it can.
+    pub fn unseen_of(&self, path: &[&str]) -> Option<Omissions> {
+        match (path.split_first(), self.depth) {
+            (_, Depth::Whole) | (None | Some((_, [])), Depth::Keys) => Some(Omissions::default()),
+            (Some((key, rest)), _) => self.fields.get(*key)?.unseen_of(rest),
+            (None, Depth::Named) => {
+                let seen = self.fields.iter();
+                Some(Omissions::all_but(
+                    seen.filter_map(|(key, field)| Some((&**key, field.unseen_of(&[])?))),
+                ))
             }
-            _ => true,
         }
     }
 

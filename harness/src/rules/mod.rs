@@ -9,6 +9,7 @@ mod error;
 mod expr;
 mod footprint;
 mod functions;
+mod lazy;
 mod links;
 mod opaque;
 mod preflight;
@@ -24,15 +25,13 @@ pub use caching::{Cache, Caching};
 pub use cel_value::CelValue;
 pub use conditions::{OPTIONAL_CONDITIONS, known_conditions};
 pub use error::{CompileError, EvalError, ExprError};
-pub use expr::{
-    Call, Comparison, Expr, ItemKeys, Join, Key, LazyValue, Names, Operand, Scope, SharedValue,
-    Survey, Use,
-};
+pub use expr::{Call, Comparison, Expr, ItemKeys, Join, Key, Names, Operand, Scope, Survey, Use};
 pub use footprint::{Depth, Footprint};
 pub use functions::{
     patterns::{self, BadPattern},
     signatures::{self, ValueType},
 };
+pub use lazy::{Convertible, LazyList, LazyValue, SharedValue};
 pub use links::{Health, HealthSpec, Link, LinkSpec, Links, Rank, SharedBlame};
 pub use preflight::{PreflightRule, PreflightSpec};
 pub use query::{Binding, Given, Query};

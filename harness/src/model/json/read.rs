@@ -10,21 +10,36 @@ use super::{Json, Map};
 
 /// The fields to leave out while reading. A path goes through lists to their items.
 #[derive(Default)]
-pub struct Omissions(Vec<(&'static str, Omissions)>);
+pub struct Omissions {
+    /// Each field that is named, with what is left out of it, or `None` if it is left out itself.
+    named: Vec<(CompactString, Option<Omissions>)>,
+    /// Whether every other field is left out.
+    omits_others: bool,
+}
 
 impl Omissions {
-    /// Leaves out the field at this path.
-    pub fn add(&mut self, path: impl IntoIterator<Item = &'static str>) {
-        path.into_iter().fold(self, |node, key| {
-            let index = node.0.iter().position(|(own, _)| *own == key).unwrap_or(node.0.len());
-            node.0.extend((index == node.0.len()).then(|| (key, Self::default())));
-            &mut node.0[index].1
+    /// Leaves out every field but these, and of each what goes with it.
+    pub fn all_but<'k>(kept: impl IntoIterator<Item = (&'k str, Self)>) -> Self {
+        let named = kept.into_iter().map(|(key, under)| (key.into(), Some(under))).collect();
+        Self { named, omits_others: true }
+    }
+
+    /// Leaves out the field at this path, or else only `part` of it.
+    pub fn add(&mut self, path: &[&str], part: Option<Self>) {
+        let Some((key, rest)) = path.split_first() else { return };
+        let index = self.named.iter().position(|(own, _)| own == key).unwrap_or_else(|| {
+            self.named.push(((*key).into(), Some(Self::default())));
+            self.named.len() - 1
         });
+        match &mut self.named[index].1 {
+            field if rest.is_empty() => *field = part,
+            under => under.iter_mut().zip([part]).for_each(|(under, part)| under.add(rest, part)),
+        }
     }
 
     /// The same omissions, for a document that has this one under a key.
-    pub fn within(self, key: &'static str) -> Self {
-        Self(vec![(key, self)])
+    pub fn within(self, key: &str) -> Self {
+        Self { named: vec![(key.into(), Some(self))], omits_others: false }
     }
 
     /// A copy of a value without these fields.
@@ -33,9 +48,9 @@ impl Omissions {
             Json::List(items) => Json::List(items.iter().map(|item| self.apply(item)).collect()),
             Json::Map(Map(fields)) => {
                 let kept = fields.iter().filter_map(|(key, field)| match self.under(key) {
-                    Some(under) if under.0.is_empty() => None,
-                    Some(under) => Some((key.clone(), under.apply(field))),
-                    None => Some((key.clone(), field.clone())),
+                    Kept::Nothing => None,
+                    Kept::Part(under) => Some((key.clone(), under.apply(field))),
+                    Kept::Whole => Some((key.clone(), field.clone())),
                 });
                 Json::Map(Map(kept.collect()))
             }
@@ -43,10 +58,20 @@ impl Omissions {
         }
     }
 
-    /// The omissions beneath a field. If they are empty, the field itself is left out.
-    fn under(&self, key: &str) -> Option<&Self> {
-        self.0.iter().find(|(own, _)| *own == key).map(|(_, under)| under)
+    fn under(&self, key: &str) -> Kept<'_> {
+        match self.named.iter().find(|(own, _)| own.as_str() == key) {
+            Some((_, Some(under))) => Kept::Part(under),
+            None if !self.omits_others => Kept::Whole,
+            _ => Kept::Nothing,
+        }
     }
+}
+
+/// What is kept of one field.
+enum Kept<'a> {
+    Nothing,
+    Part(&'a Omissions),
+    Whole,
 }
 
 /// A reader of documents, with buffers for the maps and lists that are still open. One can serve
@@ -135,13 +160,16 @@ impl<'de> de::Visitor<'de> for ValueSeed<'_> {
         let builder = self.builder;
         let start = builder.fields.len();
         while let Some(key) = source.next_key::<CompactString>()? {
-            match self.omissions.and_then(|omissions| omissions.under(&key)) {
-                Some(under) if under.0.is_empty() => drop(source.next_value::<IgnoredAny>()?),
-                omissions => {
-                    let value = source.next_value_seed(ValueSeed { builder, omissions })?;
-                    builder.fields.push((key, value));
+            let omissions = match self.omissions.map_or(Kept::Whole, |all| all.under(&key)) {
+                Kept::Nothing => {
+                    source.next_value::<IgnoredAny>()?;
+                    continue;
                 }
-            }
+                Kept::Part(under) => Some(under),
+                Kept::Whole => None,
+            };
+            let value = source.next_value_seed(ValueSeed { builder, omissions })?;
+            builder.fields.push((key, value));
         }
         let mut fields = builder.fields.split_off(start);
         if !fields.is_sorted_by(|one, next| one.0 < next.0) {
@@ -163,11 +191,12 @@ mod tests {
     #[test]
     fn omissions_reach_through_lists_and_take_nothing_else() {
         let mut omissions = Omissions::default();
-        omissions.add(["spec", "containers", "env"]);
-        omissions.add(["status"]);
-        let pod = json!({"env": 1, "spec": {"containers": [{"env": [2], "eve": 3}, 4], "status": 5}, "status": {}});
+        omissions.add(&["spec", "containers", "env"], None);
+        omissions.add(&["status"], None);
+        omissions.add(&["volumes"], Some(Omissions::all_but([("claim", Omissions::default())])));
+        let pod = json!({"env": 1, "spec": {"containers": [{"env": [2], "eve": 3}, 4], "status": 5}, "status": {}, "volumes": [{"claim": {"a": 6}, "path": 7}]});
         let read = Builder::default().read(&pod, Some(&omissions)).unwrap();
-        let kept = json!({"env": 1, "spec": {"containers": [{"eve": 3}, 4], "status": 5}});
+        let kept = json!({"env": 1, "spec": {"containers": [{"eve": 3}, 4], "status": 5}, "volumes": [{"claim": {"a": 6}}]});
         assert_eq!(read, Json::from(kept));
         assert_eq!(omissions.apply(&Json::from(pod)), read);
     }

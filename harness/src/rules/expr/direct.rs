@@ -15,7 +15,7 @@ use self::{
     plan::{Fold, Method, Operator, Path, Plan, Step},
     value::Value,
 };
-use super::Scope;
+use super::scope::{Meaning, Scope};
 use crate::rules::functions::patterns;
 
 /// The most steps that are taken here. Beyond that, `cel` counts them against the real limit.
@@ -48,7 +48,11 @@ impl<'a> Evaluation<'a> {
         Some(match plan {
             Plan::Unsupported => return None,
             Plan::Literal(json) => Value::of(json)?,
-            Plan::Name(name) => Value::of(self.scope.json(name)?)?,
+            Plan::Name(name) => match self.scope.meaning(name)? {
+                Meaning::Lazy(value) => Value::of(value.json)?,
+                Meaning::List(list) => Value::Objects(list.items()),
+                Meaning::Converted(_) => return None,
+            },
             Plan::Local(index) => self.locals.get(*index)?.clone(),
             Plan::List(items) => {
                 Value::Built(items.iter().map(|item| self.eval(item)).collect::<Option<_>>()?)

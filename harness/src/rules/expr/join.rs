@@ -2,7 +2,10 @@
 //! `pools.filter(p, p.spec.clusterName == self.metadata.name)` only the pools of that name do, so
 //! the others need be neither looked at nor listened to.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 use cel::{
     IdedExpr,
@@ -15,13 +18,14 @@ use cel::{
 
 use super::{
     Expr, Scope, Use,
+    direct::DirectExpr,
     guard::{children, guarded},
     trace::Trace,
 };
 use crate::{
     model::Json,
     rules::{
-        CelValue, Footprint,
+        Footprint, LazyValue,
         functions::{
             cost,
             macros::{flat_map, list, name},
@@ -47,7 +51,7 @@ struct Term {
 /// Gives the keys under which an item is indexed.
 #[derive(Debug, PartialEq)]
 pub struct ItemKeys {
-    terms: Vec<IdedExpr>,
+    terms: Vec<KeyExpr>,
     footprint: Footprint,
 }
 
@@ -56,30 +60,49 @@ pub struct ItemKeys {
 #[derive(Clone, Debug)]
 pub struct Join {
     pub item_keys: Arc<ItemKeys>,
-    wanted: Vec<IdedExpr>,
+    wanted: Arc<[KeyExpr]>,
 }
 
-/// Evaluates a tree, unless that fails or `take` cannot use its value.
-fn evaluate<T>(tree: &IdedExpr, scope: &Scope, take: fn(&dyn Val) -> Option<T>) -> Option<T> {
-    cost::within_limit(|| scope.evaluate_with(tree, take).ok())??
+/// Gives a list of texts.
+#[derive(Debug)]
+struct KeyExpr {
+    guarded: IdedExpr,
+    direct: DirectExpr,
 }
 
-/// Only text is a key. A version, say, equals texts that are spelt differently.
-fn text(value: &dyn Val) -> Option<String> {
-    Some(value.downcast_ref::<CelString>()?.inner().to_owned())
+impl PartialEq for KeyExpr {
+    fn eq(&self, other: &Self) -> bool {
+        self.guarded == other.guarded
+    }
 }
 
-fn texts(value: &dyn Val) -> Option<Vec<String>> {
-    value.downcast_ref::<CelList>()?.inner().iter().map(|item| text(&**item)).collect()
+impl KeyExpr {
+    fn new(tree: &IdedExpr) -> Self {
+        Self { guarded: guarded(tree), direct: DirectExpr::new(tree) }
+    }
+
+    /// Only text is a key. A version, say, equals texts that are spelt differently.
+    fn texts(&self, scope: &Scope) -> Option<Vec<String>> {
+        fn texts(value: &dyn Val) -> Option<Vec<String>> {
+            let items = value.downcast_ref::<CelList>()?.inner().iter();
+            items.map(|item| Some(item.downcast_ref::<CelString>()?.inner().to_owned())).collect()
+        }
+        match self.direct.eval(scope) {
+            Some(value) => serde_json::from_value(value).ok(),
+            None => cost::within_limit(|| scope.evaluate_with(&self.guarded, texts).ok())??,
+        }
+    }
 }
 
 impl ItemKeys {
     /// An object's keys. With `None` they cannot be told, and it has to be in every list.
     pub fn of(&self, object: &Json) -> Option<Vec<Key>> {
+        let converted = &OnceLock::new();
         let mut scope = Scope::default();
-        scope.set(ITEM, CelValue::within(object, &self.footprint));
+        scope
+            .set_lazily(ITEM, LazyValue { json: object, within: Some(&self.footprint), converted });
         self.terms.iter().try_fold(vec![Key::new()], |keys, term| {
-            let values = evaluate(term, &scope, texts)?;
+            let values = term.texts(&scope)?;
             let longer = |key: &Key| {
                 values.iter().map(|one| [key, &[one.clone()][..]].concat()).collect::<Vec<_>>()
             };
@@ -116,10 +139,10 @@ impl Join {
         let mut seen = BTreeMap::new();
         terms.iter().for_each(|term| Trace::add(&term.of_item, Use::Whole, &mut seen));
         let item_keys = ItemKeys {
-            terms: terms.iter().map(|term| guarded(&term.of_item)).collect(),
+            terms: terms.iter().map(|term| KeyExpr::new(&term.of_item)).collect(),
             footprint: seen.remove(ITEM).unwrap_or_default(),
         };
-        let wanted = terms.iter().map(|term| guarded(&term.wanted)).collect();
+        let wanted = terms.iter().map(|term| KeyExpr::new(&list([term.wanted.clone()]))).collect();
         Self { item_keys: item_keys.into(), wanted }
     }
 
@@ -130,7 +153,7 @@ impl Join {
 
     /// The key of the items that matter, if it can be told.
     pub fn wanted(&self, scope: &Scope) -> Option<Key> {
-        self.wanted.iter().map(|tree| evaluate(tree, scope, text)).collect()
+        self.wanted.iter().map(|term| term.texts(scope)?.pop()).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The values that an expression is evaluated against.
 
-use std::sync::OnceLock;
+use std::sync::Arc;
 
 use cel::{
     Context, ExecutionError, IdedExpr,
@@ -9,46 +9,14 @@ use cel::{
 };
 use serde_json::Value;
 
-use crate::{
-    model::Json,
-    rules::{Caching, CelValue, Footprint, cel_value::to_json, functions::ENV},
-};
+use crate::rules::{Caching, CelValue, LazyList, LazyValue, cel_value::to_json, functions::ENV};
 
-/// JSON that is converted for `cel` only if an evaluation comes to need that.
-#[derive(Clone, Copy, Debug)]
-pub struct LazyValue<'a> {
-    pub json: &'a Json,
-    /// The part to convert. `None` is all of it.
-    pub within: Option<&'a Footprint>,
-    /// Where the conversion is kept.
-    pub converted: &'a OnceLock<CelValue>,
-}
-
-impl<'a> LazyValue<'a> {
-    pub fn get(self) -> &'a CelValue {
-        let convert = |footprint| CelValue::within(self.json, footprint);
-        self.converted.get_or_init(|| self.within.map_or_else(|| self.json.into(), convert))
-    }
-}
-
-/// JSON that many scopes have, with its conversion.
-#[derive(Debug)]
-pub struct SharedValue(Json, OnceLock<CelValue>);
-
-impl SharedValue {
-    pub fn new(json: impl Into<Json>) -> Self {
-        Self(json.into(), OnceLock::new())
-    }
-
-    pub fn lazy(&self) -> LazyValue<'_> {
-        LazyValue { json: &self.0, within: None, converted: &self.1 }
-    }
-}
-
+/// A name's value.
 #[derive(Clone, Debug)]
-enum Meaning<'a> {
+pub(super) enum Meaning<'a> {
     Converted(CelValue),
     Lazy(LazyValue<'a>),
+    List(Arc<LazyList>),
 }
 
 /// The values of the names, for one evaluation.
@@ -74,7 +42,11 @@ impl<'a> Scope<'a> {
         self.values.push((name, Meaning::Lazy(value)));
     }
 
-    fn meaning(&self, name: &str) -> Option<&Meaning<'a>> {
+    pub fn set_list(&mut self, name: &'a str, list: Arc<LazyList>) {
+        self.values.push((name, Meaning::List(list)));
+    }
+
+    pub(super) fn meaning(&self, name: &str) -> Option<&Meaning<'a>> {
         self.values.iter().rfind(|(known, _)| *known == name).map(|(_, meaning)| meaning)
     }
 
@@ -82,12 +54,8 @@ impl<'a> Scope<'a> {
         Some(match self.meaning(name)? {
             Meaning::Converted(value) => value,
             Meaning::Lazy(value) => value.get(),
+            Meaning::List(list) => list.get(),
         })
-    }
-
-    /// A name's value as JSON, if it was given so.
-    pub(super) fn json(&self, name: &str) -> Option<&'a Json> {
-        if let Meaning::Lazy(value) = self.meaning(name)? { Some(value.json) } else { None }
     }
 
     /// Evaluates a tree as it is written, with no cache.

@@ -208,7 +208,7 @@ impl Trace<'_> {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::Json;
+    use crate::model::{Json, json::Omissions};
     use proptest::prelude::*;
     use serde_json::{Value, json};
 
@@ -308,6 +308,12 @@ mod tests {
                         "{}",
                         expr.source()
                     );
+                    let mut unseen = Omissions::default();
+                    for path in [&["a"][..], &["b", "a"], &["b", "c", "b"]] {
+                        unseen.add(path, seen.unseen_of(path));
+                    }
+                    let pruned = eval(expr, CelValue::from(&unseen.apply(&one)));
+                    prop_assert_eq!(&pruned, &whole, "{}", expr.source());
                     prop_assert!(
                         seen.tells_apart(&one, &other)
                             || eval(expr, CelValue::from(&other)) == whole,

@@ -136,7 +136,7 @@ fn whatever_it_gives_cel_gives_too() {
                 Some(direct),
                 written,
                 "{source} on {:?}",
-                ["self", "x"].map(|name| scope.json(name).unwrap().to_string())
+                values.each_ref().map(|one| one.lazy().json.to_string())
             );
             answered += 1;
         }

@@ -1,9 +1,12 @@
 //! The values of a direct evaluation, which borrow from the objects that they are part of. Every
 //! `None` here gives the evaluation up.
 
-use std::{borrow::Cow, rc::Rc};
+use std::{borrow::Cow, rc::Rc, sync::Arc};
 
-use crate::model::{Json, Tree};
+use crate::{
+    model::{Json, Tree},
+    rules::Convertible,
+};
 
 #[derive(Clone)]
 pub enum Value<'a> {
@@ -14,6 +17,7 @@ pub enum Value<'a> {
     /// Always a [`Json::Map`].
     Map(&'a Json),
     List(&'a [Json]),
+    Objects(&'a [Arc<dyn Convertible>]),
     /// A list that the expression has made.
     Built(Rc<[Value<'a>]>),
     /// What `condition` gives for a type, with the entry of that type or a null.
@@ -61,6 +65,9 @@ impl<'a> Value<'a> {
             Self::List(items) => {
                 items.get(place).map_or(Some(None), |item| Self::of(item).map(Some))
             }
+            Self::Objects(all) => {
+                Some(all.get(place).map(|one| Self::Map(one.lazy_value(None).json)))
+            }
             Self::Built(items) => Some(items.get(place).cloned()),
             _ => None,
         }
@@ -70,6 +77,7 @@ impl<'a> Value<'a> {
     pub fn len(&self) -> Option<usize> {
         match self {
             Self::List(items) => Some(items.len()),
+            Self::Objects(all) => Some(all.len()),
             Self::Built(items) => Some(items.len()),
             _ => None,
         }

@@ -2,7 +2,7 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::rules::Names;
+use crate::rules::{CelValue, Names};
 
 fn compile(source: &str) -> Expr {
     Expr::compile(source, &Names::new(&["self", "list", "later"], [])).unwrap()
