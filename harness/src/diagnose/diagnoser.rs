@@ -14,7 +14,7 @@ use crate::{
     journal::{Fields, Header, Object, PartialKind, ProviderKind, Vars, View},
     judge::Finding,
     model::{ObjectRef, Time, TimeScale},
-    rules::{Footprint, Links, SharedValue, Use},
+    rules::{Expr, Footprint, Links, Query, SharedValue, Use},
 };
 
 /// The links in force, and what they have shown of the latest moment.
@@ -59,21 +59,24 @@ impl Diagnoser {
     /// The fields that the entries see of any kind.
     pub fn footprint(&self) -> Footprint {
         let catalog = &self.catalog;
-        let mut seen = BTreeMap::new();
+        let mut all = Footprint::default();
+        let mut add = |query: &Query, exprs: &mut dyn Iterator<Item = (&str, &Expr)>| {
+            let mut seen = BTreeMap::new();
+            let exprs = exprs.map(|(_, expr)| expr).collect::<Vec<_>>();
+            exprs
+                .into_iter()
+                .chain(query.binding_exprs())
+                .for_each(|expr| expr.trace(Use::Whole, &mut seen));
+            // The other names are no objects, and to read one whole is not to read an object whole.
+            seen.retain(|name, _| name == "target" || query.kind_of(name).is_some());
+            seen.values().for_each(|one| all.merge(one));
+        };
         for health in catalog.health.iter().filter_map(|entry| catalog.health(entry).ok()) {
-            let exprs = health.exprs().map(|(_, expr)| expr).chain(health.query.binding_exprs());
-            exprs.for_each(|expr| expr.trace(Use::Whole, &mut seen));
+            add(&health.query, &mut health.exprs());
         }
         for link in catalog.links.iter().filter_map(|entry| catalog.link(entry).ok()) {
-            let exprs = link.exprs().map(|(_, expr)| expr).chain(link.query.binding_exprs());
-            exprs.for_each(|expr| expr.trace(Use::Whole, &mut seen));
+            add(&link.query, &mut link.exprs());
         }
-        // These are no objects, and to read one whole is not to read an object whole.
-        let others = ["vars", "now", "log", "warnings", "health", "targetHealth", "text", "words"];
-        let mut all = Footprint::default();
-        seen.iter()
-            .filter(|(name, _)| !others.contains(&&***name))
-            .for_each(|(_, one)| all.merge(one));
         all
     }
 

@@ -59,7 +59,7 @@ fn last_state(run: &RunResult) -> Result<LastState> {
     let (header, entries) = Reader::open(&journal_of(run)?)?;
     let mut damage = Ok(());
     let whole = entries.map_while(|entry| entry.map_err(|error| damage = Err(error)).ok());
-    let state = LastState::of(&header.steps, whole);
+    let state = LastState::of(&header.steps, &header.partial, whole);
     Ok(damage.map(|()| state)?)
 }
 

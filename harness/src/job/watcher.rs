@@ -167,7 +167,7 @@ impl<'a> Watcher<'a> {
             let missing = settled::unsettled(View::of(&world));
             // On a large cluster this look is dear, so it gets a fiftieth of the time.
             spent += started.elapsed();
-            round = (spent * 50).clamp(ROUND, ROUND * 20);
+            round = (spent * 50).clamp(ROUND, ROUND * 50);
             began |= moving;
             *lacking = if began { outline(&missing) } else { "no upgrade has begun".into() };
             console.status(if lacking.is_empty() { "settled" } else { lacking });

@@ -114,7 +114,9 @@ pub fn node_pool_machines<'a>(
     pool: &Object,
 ) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
     let owner = format!("{}/{}", pool.namespace(), pool.name());
-    hub.list(&kinds::MACHINE).filter(move |machine| machine.annotation(NODE_POOL) == owner)
+    let namespace = kinds::control_plane_namespace(pool.namespace(), pool.text("spec.clusterName"));
+    let all = hub.of_kind(&kinds::MACHINE).map(|all| all.in_namespace(&namespace));
+    all.into_iter().flatten().filter(move |machine| machine.annotation(NODE_POOL) == owner)
 }
 
 /// The HostedCluster of a NodePool.

@@ -259,7 +259,8 @@ impl Api {
 
     /// Whether the server says that it is ready, and says so promptly.
     pub async fn ready(&self) -> bool {
-        let asked = self.fetch("/readyz", Connection::Reused, usize::MAX, Purpose::Ordinary);
+        let asked =
+            Box::pin(self.fetch("/readyz", Connection::Reused, usize::MAX, Purpose::Ordinary));
         let answer = tokio::time::timeout(Duration::from_secs(3), asked).await;
         matches!(answer, Ok(Ok((status, _))) if status.is_success())
     }

@@ -198,7 +198,8 @@ impl Feed {
     /// Does the work of one state, and returns the next.
     async fn advance(&self, cx: &FeedContext, state: &FeedState) -> Result<FeedState, ApiError> {
         match state {
-            FeedState::List => self.list(cx).await,
+            // A list's future is large, and the feed's task would hold room for it while it only watches.
+            FeedState::List => Box::pin(self.list(cx)).await,
             FeedState::Watch(resource) | FeedState::ShortWatch(resource) => {
                 let end = self.watch(cx, resource, matches!(state, FeedState::ShortWatch(_))).await;
                 debug!(
@@ -225,7 +226,7 @@ impl Feed {
             }
             FeedState::Down => {
                 tokio::time::sleep(DOWN_RETRY).await;
-                self.list(cx).await
+                Box::pin(self.list(cx)).await
             }
         }
     }
@@ -259,7 +260,8 @@ impl Feed {
             // Two versions of one object must be alike in this, or a finding would show it as a change.
             let may_prune = {
                 let now = self.progress.borrow();
-                now.known.get(&key(&*object)).map_or(now.is_large(), |old| old.is_pruned())
+                let is_worth_it = now.is_large() || cx.recorder.has_pruned();
+                now.known.get(&key(&*object)).map_or(is_worth_it, |old| old.is_pruned())
             };
             cx.recorder.append_change(&cx.cluster, change, object, may_prune)
         } else {

@@ -19,10 +19,10 @@ use crate::{
     model::{KindRef, Revision, backoff::Backoff, kinds},
 };
 
-/// With more clusters than this, the marks of each are that much further apart.
+/// With more clusters than this, the marks of each hosted one are that much further apart.
 const FEW_CLUSTERS: usize = 10;
 /// The most times that they are. Further apart than a watch lasts, bookmarks do all the work.
-const MOST_SPACING: usize = 12;
+const MOST_SPACING: usize = 10;
 /// On a quiet cluster, one period in this many checks that the watches are still alive.
 const HEARTBEAT: u32 = 24;
 /// And one in this many looks for kinds that have come to be served.
@@ -73,9 +73,7 @@ impl Marker {
             let store_epoch = *self.cx.store_epoch.borrow();
             let target = self.cx.visibility().newest;
             let since = Instant::now();
-            let spacing =
-                (recorder.world().clusters().count() / FEW_CLUSTERS).clamp(1, MOST_SPACING);
-            sleep(period * spacing as u32).await;
+            sleep(period * self.spacing()).await;
             if round % HEARTBEAT == 0 {
                 self.catch_up(Urgency::Routine).await;
                 continue;
@@ -90,6 +88,14 @@ impl Marker {
                 self.mark(Some((target, since)), Urgency::Routine).await.ok();
             }
         }
+    }
+
+    /// How many periods lie between two marks. A fleet's marks would otherwise add up to a steady load.
+    fn spacing(&self) -> u32 {
+        let world = self.cx.recorder.world();
+        let is_hosted = world.cluster(&self.cx.cluster).is_some_and(|one| one.hosted_by.is_some());
+        let clusters = if is_hosted { world.clusters().count() } else { 1 };
+        (clusters / FEW_CLUSTERS).clamp(1, MOST_SPACING) as u32
     }
 
     /// Catches up whenever sight was lost, or the judge cannot go on without it.

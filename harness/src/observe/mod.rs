@@ -24,6 +24,8 @@ pub use api::{Api, ApiError, Applied, KubeconfigError};
 pub use focus::Focus;
 pub use logs::LogSource;
 pub use observer::Observer;
+#[cfg(test)]
+pub use prune::unseen_bulk;
 pub use recorder::Recorder;
 pub use redact::{redact, redact_patch, redact_vars, use_key};
 pub use retry::{repeat, retry_briefly, retry_optional};

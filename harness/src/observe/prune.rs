@@ -30,7 +30,7 @@ pub fn unseen_bulk(seen: &Footprint) -> Omissions {
     let bulk = bulk.chain(of("containers")).chain(of("initContainers"));
     let mut omissions = Omissions::default();
     // Redaction would take this one away in any case.
-    omissions.add(&["metadata", "managedFields"], None);
-    bulk.for_each(|path: Vec<_>| omissions.add(&path, seen.unseen_of(&path)));
+    omissions.part_of("metadata").omit("managedFields");
+    bulk.for_each(|path: Vec<_>| seen.omit_unseen(&path, &mut omissions));
     omissions
 }

@@ -115,6 +115,11 @@ impl Recorder {
         self.bulk.get_or_init(|| LazyLock::new(Box::new(|| unseen_bulk(&seen()))));
     }
 
+    /// Whether some kind has been large enough for [`Self::append_change`] to prune it.
+    pub fn has_pruned(&self) -> bool {
+        self.bulk.get().is_some_and(|bulk| LazyLock::get(bulk).is_some())
+    }
+
     /// Records a change, and returns the object as it is held from here on. The journal has it whole.
     pub fn append_change(
         &self,

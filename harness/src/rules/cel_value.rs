@@ -128,7 +128,7 @@ fn convert(json: &Json, within: Option<&Footprint>) -> Box<dyn Val> {
                     match within.map(|footprint| (footprint.fields.get(key), footprint.depth)) {
                         None => convert(value, None),
                         Some((Some(field), _)) => convert(value, Some(field)),
-                        Some((None, Depth::Keys)) => Box::new(CelNull),
+                        Some((None, Depth::Keys | Depth::ItemKeys)) => Box::new(CelNull),
                         Some((None, _)) => return None,
                     };
                 Some((CelMapKey::String(key.to_owned().into()), value))

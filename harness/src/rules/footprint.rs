@@ -5,7 +5,7 @@ use crate::model::json::{Json, Map, Omissions};
 use std::collections::BTreeMap;
 
 /// The fields of a value that expressions can see, as a tree. For a list, the length is seen and
-/// the tree describes each item.
+/// the fields are those of each item.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Footprint {
     pub(super) depth: Depth,
@@ -17,7 +17,10 @@ pub struct Footprint {
 pub enum Depth {
     #[default]
     Named,
+    /// Its keys, unless it is an item of a list that is here.
     Keys,
+    /// Its keys, even if it is.
+    ItemKeys,
     Whole,
 }
 
@@ -37,18 +40,34 @@ impl Footprint {
         }
     }
 
-    /// What can be left out of the field at a path, or `None` if all of it can.
-    pub fn unseen_of(&self, path: &[&str]) -> Option<Omissions> {
-        match (path.split_first(), self.depth) {
-            (_, Depth::Whole) | (None | Some((_, [])), Depth::Keys) => Some(Omissions::default()),
-            (Some((key, rest)), _) => self.fields.get(*key)?.unseen_of(rest),
-            (None, Depth::Named) => {
-                let seen = self.fields.iter();
-                Some(Omissions::all_but(
-                    seen.filter_map(|(key, field)| Some((&**key, field.unseen_of(&[])?))),
-                ))
+    /// Has the field at a path left out, as far as it is not seen.
+    pub fn omit_unseen(&self, path: &[&str], omissions: &mut Omissions) {
+        let Some((key, rest)) = path.split_first().filter(|_| self.depth != Depth::Whole) else {
+            return;
+        };
+        let field = self.fields.get(*key);
+        if !rest.is_empty() {
+            return field.unwrap_or(&Self::default()).omit_unseen(rest, omissions.part_of(key));
+        }
+        match field {
+            Some(field) => *omissions.part_of(key) = field.unseen(),
+            None if self.depth == Depth::ItemKeys => {}
+            None => {
+                omissions.only_in_lists |= self.depth == Depth::Keys;
+                omissions.omit(key);
             }
         }
+    }
+
+    /// All that is not seen.
+    fn unseen(&self) -> Omissions {
+        if self.depth > Depth::Keys {
+            return Omissions::default();
+        }
+        let seen = self.fields.iter().map(|(key, field)| (&**key, field.unseen()));
+        let mut unseen = Omissions::all_but(seen);
+        unseen.only_in_lists = self.depth == Depth::Keys;
+        unseen
     }
 
     /// Whether nothing is seen outside these fields, beyond this depth.
@@ -58,14 +77,22 @@ impl Footprint {
 
     /// Whether an expression could tell the two apart.
     pub fn tells_apart(&self, one: &Json, other: &Json) -> bool {
+        self.differ(one, other, Depth::Keys)
+    }
+
+    /// The same, where keys are seen from this depth on.
+    fn differ(&self, one: &Json, other: &Json, with_keys: Depth) -> bool {
         match (one, other) {
             _ if self.depth == Depth::Whole => one != other,
             (Json::List(one), Json::List(other)) => {
                 one.len() != other.len()
-                    || one.iter().zip(other).any(|(one, other)| self.tells_apart(one, other))
+                    || one
+                        .iter()
+                        .zip(other)
+                        .any(|(one, other)| self.differ(one, other, Depth::ItemKeys))
             }
             (Json::Map(ones), Json::Map(others)) => {
-                (self.depth == Depth::Keys && keys(ones).ne(keys(others)))
+                (self.depth >= with_keys && keys(ones).ne(keys(others)))
                     || self
                         .fields
                         .iter()

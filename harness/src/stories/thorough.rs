@@ -12,9 +12,11 @@ use super::{
     stories,
 };
 use crate::{
+    analysis::Digest,
     journal::{Ending, Entry, Event, ProviderKind, World},
     judge::{Finding, Judge, RuleResult},
     model::{ObjectRef, Time},
+    observe::unseen_bulk,
     plan::{RuleFiles, RuleSet},
     rules::{Cache, Caching},
 };
@@ -243,4 +245,21 @@ fn what_a_change_costs_does_not_grow_with_the_hub() {
         let [few, many] = [3, 12].map(|size| evaluations(&set, size, then));
         assert!(few > 0 && few == many, "{then} took {few} and {many} evaluations");
     }
+}
+
+/// One expression that sees a whole object would have every pod kept whole.
+#[test]
+fn the_built_in_rules_and_links_need_little_of_a_pod() {
+    let set = RuleSet::load(&RuleFiles::default(), &[]).unwrap();
+    let seen = Digest::footprint_of(set.header(ProviderKind::Kubeconfig, Time::default()));
+    let pod = json!({"spec": {
+        "containers": [{"name": "a", "env": [{"name": "A"}]}],
+        "tolerations": [{}],
+        "volumes": [{"projected": {}}, {"persistentVolumeClaim": {"claimName": "data"}}],
+    }});
+    let kept = json!({"spec": {
+        "containers": [{"name": "a"}],
+        "volumes": [{}, {"persistentVolumeClaim": {"claimName": "data"}}],
+    }});
+    assert_eq!(Value::from(&unseen_bulk(&seen).apply(&pod.into())), kept);
 }

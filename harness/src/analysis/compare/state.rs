@@ -16,7 +16,7 @@ use crate::{
         change::{ChangedField, differences},
         text::plain,
     },
-    journal::{Access, Entry, Event, Fields, Object, PlannedStep, World, is_redacted},
+    journal::{Access, Entry, Event, Fields, Object, PartialKind, PlannedStep, World, is_redacted},
     model::{ClusterName, GroupKind, KindRef, ObjectRef},
 };
 
@@ -36,12 +36,21 @@ pub struct LastState {
     world: World,
     before_tidying: Option<World>,
     listed: BTreeMap<Listing, Vec<Arc<Object>>>,
+    partial: Vec<PartialKind>,
 }
 
 impl LastState {
-    pub fn of(steps: &[PlannedStep], entries: impl Iterator<Item = Entry>) -> Self {
-        let mut state =
-            Self { world: World::default(), before_tidying: None, listed: BTreeMap::new() };
+    pub fn of(
+        steps: &[PlannedStep],
+        partial: &[PartialKind],
+        entries: impl Iterator<Item = Entry>,
+    ) -> Self {
+        let mut state = Self {
+            world: World::default(),
+            before_tidying: None,
+            listed: BTreeMap::new(),
+            partial: partial.to_vec(),
+        };
         for Entry { event, .. } in entries {
             state.world.apply(&event);
             match event {
@@ -62,6 +71,11 @@ impl LastState {
 
     fn world(&self) -> &World {
         self.before_tidying.as_ref().unwrap_or(&self.world)
+    }
+
+    /// The part of a kind that was recorded, unless that is all of it.
+    fn part_of(&self, kind: &GroupKind) -> Option<&PartialKind> {
+        self.partial.iter().find(|part| part.kind.matches(kind))
     }
 
     /// Whether the record would hold the object, had it existed.
@@ -177,6 +191,10 @@ impl StateComparer {
                     && !self.masks.iter().any(|mask| mask.hides(at, Some(path)))
                     && !self.learned.contains(&(at.clone(), Some(path.clone())))
             };
+            if self.first.part_of(&at.kind) != state.part_of(&at.kind) {
+                self.unrecorded.insert(at.kind.to_string());
+                continue;
+            }
             let divergence = match (self.objects.get(at), objects.get(at)) {
                 _ if self.learned.contains(&(at.clone(), None)) => continue,
                 (Some(was), Some(now)) => Divergence::Fields(

@@ -151,7 +151,7 @@ fn state(spec: Value, maps: Option<&[&str]>) -> LastState {
         event["at"] = "2025-07-01T00:00:00Z".into();
         serde_json::from_value::<Entry>(event).unwrap()
     };
-    LastState::of(&[], events.into_iter().map(entry))
+    LastState::of(&[], &[], events.into_iter().map(entry))
 }
 
 fn compare_states(base: Vec<LastState>, new: &LastState, ignore: &[&str]) -> Comparison {

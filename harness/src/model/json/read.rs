@@ -15,38 +15,49 @@ pub struct Omissions {
     named: Vec<(CompactString, Option<Omissions>)>,
     /// Whether every other field is left out.
     omits_others: bool,
+    /// Whether all this holds only for the items of a list, so that a map is kept whole.
+    pub only_in_lists: bool,
 }
 
 impl Omissions {
     /// Leaves out every field but these, and of each what goes with it.
     pub fn all_but<'k>(kept: impl IntoIterator<Item = (&'k str, Self)>) -> Self {
         let named = kept.into_iter().map(|(key, under)| (key.into(), Some(under))).collect();
-        Self { named, omits_others: true }
+        Self { named, omits_others: true, only_in_lists: false }
     }
 
-    /// Leaves out the field at this path, or else only `part` of it.
-    pub fn add(&mut self, path: &[&str], part: Option<Self>) {
-        let Some((key, rest)) = path.split_first() else { return };
-        let index = self.named.iter().position(|(own, _)| own == key).unwrap_or_else(|| {
-            self.named.push(((*key).into(), Some(Self::default())));
-            self.named.len() - 1
-        });
-        match &mut self.named[index].1 {
-            field if rest.is_empty() => *field = part,
-            under => under.iter_mut().zip([part]).for_each(|(under, part)| under.add(rest, part)),
-        }
+    fn entry(&mut self, key: &str) -> &mut Option<Self> {
+        let index = self.named.iter().position(|(own, _)| own == key).unwrap_or(self.named.len());
+        self.named.extend((index == self.named.len()).then(|| (key.into(), None)));
+        &mut self.named[index].1
+    }
+
+    /// Leaves out a field.
+    pub fn omit(&mut self, key: &str) {
+        *self.entry(key) = None;
+    }
+
+    /// What is left out of a field that is kept.
+    pub fn part_of(&mut self, key: &str) -> &mut Self {
+        self.entry(key).get_or_insert_default()
     }
 
     /// The same omissions, for a document that has this one under a key.
     pub fn within(self, key: &str) -> Self {
-        Self { named: vec![(key.into(), Some(self))], omits_others: false }
+        Self { named: vec![(key.into(), Some(self))], ..Self::default() }
     }
 
     /// A copy of a value without these fields.
     pub fn apply(&self, value: &Json) -> Json {
+        self.copy(value, false)
+    }
+
+    fn copy(&self, value: &Json, is_item: bool) -> Json {
         match value {
-            Json::List(items) => Json::List(items.iter().map(|item| self.apply(item)).collect()),
-            Json::Map(Map(fields)) => {
+            Json::List(items) => {
+                Json::List(items.iter().map(|item| self.copy(item, true)).collect())
+            }
+            Json::Map(Map(fields)) if is_item || !self.only_in_lists => {
                 let kept = fields.iter().filter_map(|(key, field)| match self.under(key) {
                     Kept::Nothing => None,
                     Kept::Part(under) => Some((key.clone(), under.apply(field))),
@@ -92,7 +103,7 @@ impl Builder {
         // What a document that failed has left.
         self.fields.clear();
         self.items.clear();
-        ValueSeed { builder: self, omissions }.deserialize(source)
+        ValueSeed { builder: self, omissions, is_item: false }.deserialize(source)
     }
 }
 
@@ -106,6 +117,7 @@ impl<'de> Deserialize<'de> for Json {
 struct ValueSeed<'a> {
     builder: &'a mut Builder,
     omissions: Option<&'a Omissions>,
+    is_item: bool,
 }
 
 impl<'de> DeserializeSeed<'de> for ValueSeed<'_> {
@@ -148,9 +160,11 @@ impl<'de> de::Visitor<'de> for ValueSeed<'_> {
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut source: A) -> Result<Json, A::Error> {
-        let Self { builder, omissions } = self;
+        let Self { builder, omissions, .. } = self;
         let start = builder.items.len();
-        while let Some(item) = source.next_element_seed(ValueSeed { builder, omissions })? {
+        while let Some(item) =
+            source.next_element_seed(ValueSeed { builder, omissions, is_item: true })?
+        {
             builder.items.push(item);
         }
         Ok(Json::List(builder.items.split_off(start).into()))
@@ -158,9 +172,10 @@ impl<'de> de::Visitor<'de> for ValueSeed<'_> {
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut source: A) -> Result<Json, A::Error> {
         let builder = self.builder;
+        let own = self.omissions.filter(|own| self.is_item || !own.only_in_lists);
         let start = builder.fields.len();
         while let Some(key) = source.next_key::<CompactString>()? {
-            let omissions = match self.omissions.map_or(Kept::Whole, |all| all.under(&key)) {
+            let omissions = match own.map_or(Kept::Whole, |all| all.under(&key)) {
                 Kept::Nothing => {
                     source.next_value::<IgnoredAny>()?;
                     continue;
@@ -168,7 +183,7 @@ impl<'de> de::Visitor<'de> for ValueSeed<'_> {
                 Kept::Part(under) => Some(under),
                 Kept::Whole => None,
             };
-            let value = source.next_value_seed(ValueSeed { builder, omissions })?;
+            let value = source.next_value_seed(ValueSeed { builder, omissions, is_item: false })?;
             builder.fields.push((key, value));
         }
         let mut fields = builder.fields.split_off(start);
@@ -191,9 +206,9 @@ mod tests {
     #[test]
     fn omissions_reach_through_lists_and_take_nothing_else() {
         let mut omissions = Omissions::default();
-        omissions.add(&["spec", "containers", "env"], None);
-        omissions.add(&["status"], None);
-        omissions.add(&["volumes"], Some(Omissions::all_but([("claim", Omissions::default())])));
+        omissions.part_of("spec").part_of("containers").omit("env");
+        omissions.omit("status");
+        *omissions.part_of("volumes") = Omissions::all_but([("claim", Omissions::default())]);
         let pod = json!({"env": 1, "spec": {"containers": [{"env": [2], "eve": 3}, 4], "status": 5}, "status": {}, "volumes": [{"claim": {"a": 6}, "path": 7}]});
         let read = Builder::default().read(&pod, Some(&omissions)).unwrap();
         let kept = json!({"env": 1, "spec": {"containers": [{"eve": 3}, 4], "status": 5}, "volumes": [{"claim": {"a": 6}}]});

@@ -10,8 +10,21 @@ use cel::{
 
 use crate::rules::{Depth, Footprint, conventions};
 
-/// The places that a value may be from, or hold as a list or an optional: a name, then fields.
-type Places = BTreeSet<Vec<String>>;
+/// Where a value may be from, perhaps inside an optional.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    /// A name, then fields.
+    path: Vec<String>,
+    /// How many lists the expression has put around what is there. It is -1 for an item of it.
+    lists: i32,
+}
+
+type Places = BTreeSet<Place>;
+
+/// The same places, inside one more list or one fewer.
+fn wrapped(places: Places, by: i32) -> Places {
+    places.into_iter().map(|place| Place { lists: place.lists + by, ..place }).collect()
+}
 
 /// How an expression's result is used.
 #[derive(Clone, Copy)]
@@ -56,18 +69,22 @@ impl Trace<'_> {
 
     /// Adds these places to their names' footprints.
     fn see(&mut self, places: &Places, depth: Depth) {
-        for (name, fields) in places.iter().filter_map(|place| place.split_first()) {
-            self.seen
-                .entry(name.clone())
-                .or_default()
-                .add(fields.iter().map(String::as_str), depth);
+        for Place { path, lists } in places {
+            let depth = match (depth, lists) {
+                (Depth::Keys, 1..) => Depth::Named,
+                (Depth::Keys, ..=-1) => Depth::ItemKeys,
+                _ => depth,
+            };
+            let fields = path[1..].iter().map(String::as_str);
+            self.seen.entry(path[0].clone()).or_default().add(fields, depth);
         }
     }
 
     /// Goes down from each place through these fields, and records that they are read.
     fn select(&mut self, from: &Places, fields: &[&str]) -> Places {
-        let extend = |place: &Vec<String>| {
-            place.iter().cloned().chain(fields.iter().map(|field| (*field).to_owned())).collect()
+        let extend = |place: &Place| {
+            let fields = fields.iter().map(|field| (*field).to_owned());
+            Place { path: place.path.iter().cloned().chain(fields).collect(), lists: 0 }
         };
         let places = from.iter().map(extend).collect();
         self.see(&places, Depth::Named);
@@ -85,7 +102,7 @@ impl Trace<'_> {
         match &tree.expr {
             Node::Ident(name) => match self.bound.iter().rfind(|(bound, _)| bound == name) {
                 Some((_, places)) => places.clone(),
-                None => self.select(&[vec![name.clone()]].into(), &[]),
+                None => self.select(&[Place { path: vec![name.clone()], lists: 0 }].into(), &[]),
             },
             Node::Select(select) => {
                 let operand = self.visit(&select.operand);
@@ -94,7 +111,7 @@ impl Trace<'_> {
             }
             Node::Call(call) => self.call(call),
             Node::List(list) => {
-                list.elements.iter().flat_map(|element| self.visit(element)).collect()
+                wrapped(list.elements.iter().flat_map(|element| self.visit(element)).collect(), 1)
             }
             Node::Comprehension(each) => {
                 let items = self.visit(&each.iter_range);
@@ -104,7 +121,7 @@ impl Trace<'_> {
                 let outer = self.bound.len();
                 // A macro's step only adds to what it has so far, so one pass finds all of that.
                 self.bound.extend([
-                    (each.iter_var.clone(), items),
+                    (each.iter_var.clone(), wrapped(items, -1)),
                     (each.accu_var.clone(), so_far.clone()),
                 ]);
                 self.consume(&each.loop_cond, Depth::Whole);
@@ -143,6 +160,12 @@ impl Trace<'_> {
                 return self.select(&from, &[key]);
             }
             (op::INDEX | op::OPT_INDEX, [list, index]) if is_number(index) => {
+                return wrapped(self.visit(list), -1);
+            }
+            ("first" | "last", [list]) => return wrapped(self.visit(list), -1),
+            // What `sortBy` stands for.
+            ("@sortByAssociatedKeys", [list, keys]) => {
+                self.consume(keys, Depth::Whole);
                 return self.visit(list);
             }
             (op::CONDITIONAL, [test, then, otherwise]) => {
@@ -159,7 +182,7 @@ impl Trace<'_> {
                 let object = self.visit(object);
                 self.consume(kind, Depth::Whole);
                 self.select(&object, &["status", "conditions", "type"]);
-                return self.select(&object, &["status", "conditions"]);
+                return wrapped(self.select(&object, &["status", "conditions"]), -1);
             }
             ("conditionsWith", [object, wanted]) => {
                 let object = self.visit(object);
@@ -238,7 +261,12 @@ mod tests {
         assert!(seen.tells_apart(&node("True", 1), &node("False", 1)));
     }
 
-    const SOURCES: [&str; 20] = [
+    const SOURCES: [&str; 25] = [
+        "self.a.last().value().b + self.b.first().orValue(self).a",
+        "self.a.filter(x, true).map(x, size(x))",
+        "size([self.a, self.b][0])",
+        "[self.a].map(x, x.map(y, size(y)))",
+        "self.a.filter(x, has(x.a)).size() + size(self.b[0])",
         "self.a.b",
         "has(self.a.b)",
         "self.?a.b.orValue(self.b)",
@@ -310,7 +338,7 @@ mod tests {
                     );
                     let mut unseen = Omissions::default();
                     for path in [&["a"][..], &["b", "a"], &["b", "c", "b"]] {
-                        unseen.add(path, seen.unseen_of(path));
+                        seen.omit_unseen(path, &mut unseen);
                     }
                     let pruned = eval(expr, CelValue::from(&unseen.apply(&one)));
                     prop_assert_eq!(&pruned, &whole, "{}", expr.source());
