@@ -10,6 +10,7 @@ mod error;
 mod finding;
 mod freshness;
 mod index;
+mod lookup;
 mod order;
 mod partial;
 mod projection;

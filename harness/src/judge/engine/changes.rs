@@ -11,8 +11,9 @@ use crate::{
     journal::{Change, Object},
     judge::{
         Trigger,
-        bind::{self, BindingRead, Dependency, Part},
+        bind::{self, BindingRead, Dependency},
         index::Bucket,
+        lookup::Part,
         rule_state::LookedAt,
     },
     model::{ClusterName, GroupKind, Selector},
