@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    journal::{Header, PartialKind},
-    model::{KindRef, kinds},
+    journal::{Header, PartialKind, RecordedRule},
+    model::{GroupKind, KindRef, kinds},
     rules::{Depth, Expr, Health, Link, Query, Rule, Use},
 };
 
@@ -14,10 +14,13 @@ const MOST_NAMESPACES: usize = 10;
 /// The kinds that are watched only because the user's rules name them, and of which those need only
 /// a part. Any other kind is kept whole, for diagnosis and for rules that are written later.
 pub fn find(header: &Header) -> Vec<PartialKind> {
-    let is_asked_for =
-        |kind: &&KindRef| kinds::WATCHED_ON_REQUEST.iter().any(|one| kind.matches(one));
-    let parts = header.scope.iter().filter(is_asked_for).map(|kind| {
-        let rules = header.rules.iter().filter(|one| one.rule.kinds().any(|own| own == kind));
+    let is_watched = |kind: &&GroupKind| header.scope.contains(&(*kind).into());
+    let parts = kinds::WATCHED_ON_REQUEST.iter().filter(is_watched).map(|kind| {
+        // The built-in rules for any kind go by a status, which these kinds do not have.
+        let reads_it = |one: &&RecordedRule| {
+            one.rule.kinds().any(|own| own.matches(kind)) || (!one.built_in && one.rule.spans(kind))
+        };
+        let rules = header.rules.iter().filter(reads_it);
         let mut needs = Needs::of(kind);
         for recorded in rules {
             // A best-effort rule makes do with the namespaces that happen to be recorded.
@@ -33,7 +36,8 @@ pub fn find(header: &Header) -> Vec<PartialKind> {
 /// The recorded part of a kind of which a rule needs more, if there is one.
 pub fn lacking<'h>(header: &'h Header, rule: &Rule) -> Option<&'h PartialKind> {
     header.partial.iter().find(|recorded| {
-        let mut needs = Needs::of(&recorded.kind);
+        let kind = GroupKind::new(recorded.kind.group().unwrap_or_default(), recorded.kind.kind());
+        let mut needs = Needs::of(&kind);
         needs.add_rule(rule, true);
         !recorded.covers(&needs.part())
     })
@@ -41,13 +45,13 @@ pub fn lacking<'h>(header: &'h Header, rule: &Rule) -> Option<&'h PartialKind> {
 
 /// What is read of one kind so far.
 struct Needs<'k> {
-    kind: &'k KindRef,
+    kind: &'k GroupKind,
     namespaces: Option<BTreeSet<String>>,
     metadata_only: bool,
 }
 
 impl<'k> Needs<'k> {
-    fn of(kind: &'k KindRef) -> Self {
+    fn of(kind: &'k GroupKind) -> Self {
         Self { kind, namespaces: Some(BTreeSet::new()), metadata_only: true }
     }
 
@@ -56,7 +60,7 @@ impl<'k> Needs<'k> {
         let own = (&selection.target.kind, selection.target.namespace.as_deref());
         let bound = bindings.iter().map(|one| (&one.kind, one.fixed_namespace()));
         for (_, namespace) in
-            bound.chain([own]).filter(|(kind, _)| with_namespaces && *kind == self.kind)
+            bound.chain([own]).filter(|(kind, _)| with_namespaces && kind.matches(self.kind))
         {
             match (&mut self.namespaces, namespace) {
                 (Some(all), Some(namespace)) => drop(all.insert(namespace.to_owned())),
@@ -69,11 +73,17 @@ impl<'k> Needs<'k> {
     fn add_links(&mut self, header: &Header) {
         let Some(links) = &header.links else { return };
         let kind = self.kind;
-        let health = links.health.iter().filter(|spec| spec.kinds().any(|own| own == kind));
+        let health = links
+            .health
+            .iter()
+            .filter(|spec| spec.kinds().any(|own| !own.is_wildcard() && own.matches(kind)));
         for health in health.filter_map(|spec| Health::compile(spec, &header.vars).ok()) {
             self.add_fields(&health.query, health.exprs().map(|(_, expr)| expr), None);
         }
-        let links = links.links.iter().filter(|spec| spec.kinds().any(|own| own == kind));
+        let links = links
+            .links
+            .iter()
+            .filter(|spec| spec.kinds().any(|own| !own.is_wildcard() && own.matches(kind)));
         for link in links.filter_map(|spec| Link::compile(spec, &header.vars).ok()) {
             let target = link.to.as_ref().map(|to| &to.kind);
             self.add_fields(&link.query, link.exprs().map(|(_, expr)| expr), target);
@@ -90,7 +100,8 @@ impl<'k> Needs<'k> {
         let mut seen = BTreeMap::new();
         exprs.chain(query.binding_exprs()).for_each(|expr| expr.trace(Use::Whole, &mut seen));
         for (name, footprint) in &seen {
-            if query.kind_of(name).or(target.filter(|_| name == "target")) == Some(self.kind) {
+            let kind = query.kind_of(name).or(target.filter(|_| name == "target"));
+            if kind.is_some_and(|kind| kind.matches(self.kind)) {
                 // To count a list's items, or to go through them, is not to read their keys.
                 let is_list =
                     query.bindings.iter().any(|one| one.alias == *name && one.name.is_none());
@@ -103,7 +114,7 @@ impl<'k> Needs<'k> {
 
     fn part(self) -> PartialKind {
         PartialKind {
-            kind: self.kind.clone(),
+            kind: self.kind.into(),
             namespaces: self.namespaces.filter(|all| all.len() <= MOST_NAMESPACES),
             metadata_only: self.metadata_only,
         }
@@ -141,6 +152,10 @@ mod tests {
         ""
     )]
     #[case("for: Pod/shop/web, always: self.label('a') != ''", "")]
+    #[case(
+        "for: ConfigMap/shop/flags, always: self.label('a') != ''}, {name: any, for: '*', onChange: self.?data == oldSelf.?data",
+        ""
+    )]
     fn only_what_the_rules_read_is_asked_for(#[case] keys: &str, #[case] part: &str) {
         let found = find(&header(&format!("{{name: mine, {keys}}}")));
         assert_eq!(found.iter().map(ToString::to_string).collect::<String>(), part);
@@ -152,6 +167,7 @@ mod tests {
     #[case("for: ConfigMap/web/flags, always: self.label('a') == ''", true)]
     #[case("for: ConfigMap, always: self.label('a') == ''", true)]
     #[case("for: ConfigMap/shop/flags, always: '!has(self.data)'", true)]
+    #[case("for: '*', always: self.label('a') == ''", true)]
     fn a_later_rule_may_need_more(#[case] keys: &str, #[case] needs_more: bool) {
         let mut run = header("{name: a, for: ConfigMap/shop/flags, always: self.label('a') != ''}");
         run.partial = find(&run);

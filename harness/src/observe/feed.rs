@@ -18,7 +18,7 @@ use tracing::debug;
 
 pub use self::{
     progress::Health,
-    proof::{Goal, SILENCE, Urgency},
+    proof::{Goal, Urgency},
 };
 use self::{
     progress::{FeedProgress, key},
@@ -33,6 +33,13 @@ use crate::{
 /// How long a watch must last to count as working. One from too old a revision is accepted, and
 /// only then fails.
 const WATCH_PROBATION: Duration = Duration::from_millis(150);
+
+/// A server that takes this long over the least request, or a watch that lags by this long, is taken
+/// to have gone silent.
+pub const SILENCE: Duration = Duration::from_secs(8);
+
+/// How far an API server's watch cache is taken to be behind etcd at most, where no bookmark says.
+const CACHE_LAG: Duration = Duration::from_secs(2);
 
 /// How long a kind may fail by itself before it is given up, so that the others can be judged.
 const ORDERED_KIND_TIMEOUT: Duration = Duration::from_secs(60);
@@ -66,7 +73,6 @@ pub struct Feed {
     pub progress: Sender<FeedProgress>,
     woken: Notify,
     refresh: Notify,
-    hastened: Notify,
 }
 
 impl Feed {
@@ -87,7 +93,6 @@ impl Feed {
                 progress: Sender::new(progress.unwrap_or_default()),
                 woken: Notify::new(),
                 refresh: Notify::new(),
-                hastened: Notify::new(),
             }
         };
         namespaces.unwrap_or([String::new()].into()).into_iter().map(feed).collect()
@@ -136,10 +141,7 @@ impl Feed {
             };
             let error = match outcome {
                 Ok(next) => {
-                    if matches!(
-                        (&state, &next),
-                        (FeedState::Watch(_) | FeedState::ShortWatch(_), FeedState::List)
-                    ) {
+                    if matches!((&state, &next), (FeedState::Watch(_), FeedState::List)) {
                         reloading_since = Some(Instant::now());
                     }
                     state = next;
@@ -200,8 +202,8 @@ impl Feed {
         match state {
             // A list's future is large, and the feed's task would hold room for it while it only watches.
             FeedState::List => Box::pin(self.list(cx)).await,
-            FeedState::Watch(resource) | FeedState::ShortWatch(resource) => {
-                let end = self.watch(cx, resource, matches!(state, FeedState::ShortWatch(_))).await;
+            FeedState::Watch(resource) => {
+                let end = self.watch(cx, resource).await;
                 debug!(
                     cluster = %cx.cluster,
                     kind = %self.kind,
@@ -209,15 +211,20 @@ impl Feed {
                     why = end.as_ref().map_or_else(ApiError::for_log, |end| format!("{end:?}")),
                     "watch ended"
                 );
-                if matches!(end, Err(_) | Ok(WatchEnd::Closed)) {
-                    self.progress.send_modify(|progress| progress.breaks += 1);
+                if matches!(end, Err(_) | Ok(WatchEnd::Closed | WatchEnd::Overran)) {
+                    self.progress.send_modify(|progress| {
+                        progress.breaks += 1;
+                        // An error puts the cluster out of sight by itself.
+                        progress.heard = progress.heard.filter(|_| end.is_ok());
+                    });
                 }
                 Ok(match end? {
                     WatchEnd::Refreshed => FeedState::List,
                     // A change to a CRD ends the watches of its kind before their time.
                     WatchEnd::Closed if resource.may_be_custom() => FeedState::List,
-                    WatchEnd::Closed | WatchEnd::Expired => FeedState::Watch(resource.clone()),
-                    WatchEnd::Hastened => FeedState::ShortWatch(resource.clone()),
+                    WatchEnd::Closed | WatchEnd::Expired | WatchEnd::Overran => {
+                        FeedState::Watch(resource.clone())
+                    }
                 })
             }
             FeedState::Idle => {

@@ -19,9 +19,9 @@ use crate::{
     model::{KindRef, Revision, backoff::Backoff, kinds},
 };
 
-/// With more clusters than this, the marks of each hosted one are that much further apart.
+/// The marks of each hosted cluster are a period apart for every this many clusters.
 const FEW_CLUSTERS: usize = 10;
-/// The most times that they are. Further apart than a watch lasts, bookmarks do all the work.
+/// The most periods that they are apart. Further apart than a watch lasts, bookmarks do all the work.
 const MOST_SPACING: usize = 10;
 /// On a quiet cluster, one period in this many checks that the watches are still alive.
 const HEARTBEAT: u32 = 24;

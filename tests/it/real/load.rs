@@ -67,6 +67,20 @@ fn a_large_kind_is_listed_once_and_its_changes_keep_their_order() {
     let requests = take_requests(&site, "/configmaps");
     assert_eq!(count(&requests, "default/configmaps?fieldSelector=metadata.name%3Dsecond"), 1);
     assert_eq!(count(&requests, "continue="), 1, "{requests:#?}");
+
+    // Only a second watch can show that this one has stalled, and with it the rule's timer.
+    std::fs::remove_dir_all(site.home.path("run")).unwrap();
+    let brief =
+        "- {name: brief, for: ConfigMap/default/second, always: self.data.n != '4', tolerate: 20s}";
+    let watch = site.watch("proxied", brief);
+    site.put_map("second", 4);
+    site.until_seen("second", 4);
+    site.proxy.mute_watches();
+    site.put_map("second", 5);
+    watch.until_it_says("cannot be seen");
+    site.until_seen("second", 5);
+    watch.signal(Signal::SIGINT);
+    assert_eq!(watch.finish().findings(), [""; 0]);
 }
 
 #[test]

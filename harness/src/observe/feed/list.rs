@@ -90,11 +90,13 @@ impl Feed {
                 .for_each(|(change, object)| self.record(cx, change, object, ordered));
         }
         self.set_access(cx, access);
+        let now = cx.recorder.now();
         self.progress.send_modify(|progress| {
             progress.resource = Some(resource.clone());
             progress.delivered = revision;
             progress.presumed = Revision::default();
             progress.breaks_checked = breaks;
+            progress.heard = Some(now);
             progress.continuous = true;
             progress.lists += 1;
             progress.store_epoch = store_epoch;

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::{
     journal::{Access, Cluster, Fields, Object},
-    model::{Json, KindRef, Revision},
+    model::{Json, KindRef, Revision, Time},
     observe::{Api, ApiError, discovery::Resource},
 };
 
@@ -37,6 +37,8 @@ pub struct FeedProgress {
     pub delivered: Revision,
     /// A mark has taken everything up to this revision to be there, on the watch's word alone.
     pub(super) presumed: Revision,
+    /// When its list or its watch last showed that it was alive.
+    pub(super) heard: Option<Time>,
     /// The server had nothing more to send of what was written before this.
     drained: Option<Instant>,
     /// How many watches in a row have had a bookmark that went beyond their last change.
@@ -135,7 +137,7 @@ impl FeedProgress {
 
     /// Whether the kind's bookmarks follow etcd's revision, which takes an etcd that reports its
     /// progress. By default it does so every ten minutes, so one bookmark does not show it.
-    fn has_current_bookmarks(&self) -> bool {
+    pub(super) fn has_current_bookmarks(&self) -> bool {
         self.advancing_watches >= 2
     }
 

@@ -1,22 +1,25 @@
 //! Proves that one feed has delivered everything up to a revision. A quiet watch does not say that
 //! nothing older is coming, so a small kind is compared with a list. A large one would cost its
-//! server too much for that, and goes by its watch's bookmarks and by the end of that watch.
+//! server too much for that, and goes by bookmarks and by the end of a watch: its own, or else a short
+//! second one.
 
 use std::time::Duration;
 
+use futures::StreamExt;
 use tokio::time::{Instant, timeout};
 
-use super::{Feed, FeedProgress, Health, progress::Versions};
+use super::{CACHE_LAG, Feed, FeedProgress, Health, SILENCE, change_of, progress::Versions};
 use crate::{
+    journal::Fields,
     model::Revision,
     observe::{ApiError, api::LONGEST_WATCH, context::FeedContext, discovery::Resource},
 };
 
-/// A server that takes this long over the least request, or a watch that lags a list by this long,
-/// is taken to have gone silent.
-pub const SILENCE: Duration = Duration::from_secs(8);
-/// How long short watches get to prove a large kind, before it is listed after all.
-const SHORT_WATCHES: Duration = Duration::from_secs(20);
+/// How long a second watch is asked for. The server sends a bookmark two seconds before the end, and
+/// looks at its clock about once a second.
+const SHORT_WATCH: Duration = Duration::from_secs(4);
+/// How many such watches get to prove a large kind, before it is listed after all.
+const SHORT_WATCHES: usize = 4;
 
 /// Whether anything is waiting for a mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,19 +78,58 @@ impl Feed {
         if goal.urgency == Urgency::Routine {
             timeout(LONGEST_WATCH + SILENCE, progress.wait_for(is_over)).await.ok();
         }
-        let short_watches = async {
-            while !is_over(&progress.borrow_and_update()) {
-                self.hastened.notify_one();
-                progress.changed().await.ok();
+        for _ in 0..SHORT_WATCHES {
+            let last_change = if is_over(&progress.borrow()) {
+                Some(Revision::default())
+            } else {
+                let second = tokio::select! {
+                    second = timeout(SHORT_WATCH + SILENCE, self.second_watch(cx, resource, goal)) => second,
+                    _ = async { progress.wait_for(is_over).await.map(drop) } => Ok(Ok(Some(Revision::default()))),
+                };
+                match second {
+                    Ok(Ok(last_change)) => last_change,
+                    Ok(Err(error)) if error.code() != Some(410) => return Err(error),
+                    // The server has no history that far back, or does not end a watch on time.
+                    Ok(Err(_)) | Err(_) => return Ok(false),
+                }
+            };
+            if let Some(last_change) = last_change {
+                self.await_delivery(cx, |now| now.delivered >= last_change).await?;
+                self.progress.send_modify(|now| now.presumed = now.presumed.max(goal.revision));
+                return Ok(true);
             }
-        };
-        if timeout(SHORT_WATCHES, short_watches).await.is_err() {
-            return Ok(false);
         }
-        let health = self.progress.borrow().health;
-        self.require(health)?;
-        self.progress.send_modify(|now| now.presumed = now.presumed.max(goal.revision));
-        Ok(true)
+        Ok(false)
+    }
+
+    /// Opens a short watch beside the feed's own. If that gets as far as the goal, it gives the revision
+    /// of the last change on the way.
+    async fn second_watch(
+        &self,
+        cx: &FeedContext,
+        resource: &Resource,
+        goal: Goal,
+    ) -> Result<Option<Revision>, ApiError> {
+        let mut resource = resource.clone();
+        resource.metadata_only = true;
+        let mut last_change = self.progress.borrow().delivered;
+        let mut events = std::pin::pin!(cx.api.watch(&resource, last_change, SHORT_WATCH).await?);
+        let opened = Instant::now();
+        let mut idle_since = opened;
+        while let Some(event) = events.next().await.transpose()? {
+            let revision = Revision::parse(event.text("object.metadata.resourceVersion"));
+            if change_of(&event, &event["object"])?.is_some() {
+                last_change = revision.unwrap_or(last_change);
+                idle_since = Instant::now();
+            }
+            if revision >= Some(goal.revision) {
+                return Ok(Some(last_change));
+            }
+        }
+        let is_drained = opened.elapsed() + Duration::from_secs(1) >= SHORT_WATCH
+            && idle_since.elapsed() > CACHE_LAG
+            && !self.progress.borrow().has_current_bookmarks();
+        Ok(is_drained.then_some(last_change))
     }
 
     async fn prove_by_list(
@@ -96,39 +138,41 @@ impl Feed {
         resource: &Resource,
         goal: Goal,
     ) -> Result<(), ApiError> {
-        let mut progress = self.progress.subscribe();
         let (delivered, breaks) = {
-            let now = progress.borrow();
+            let now = self.progress.borrow();
             (now.delivered, now.breaks)
         };
         let listed = Versions::list(&cx.api, resource).await;
         let listed = listed.inspect_err(|error| self.pass_on(error))?;
-        if listed.revision < delivered || progress.borrow().contradicts(&listed) {
+        if listed.revision < delivered || self.progress.borrow().contradicts(&listed) {
             cx.rewind(goal.store_epoch);
             return Err(ApiError::Unreachable("its store was restored".into()));
         }
-        let agreed = progress.wait_for(|now| {
-            now.health != Health::Live || now.delivered >= goal.revision || now.agrees_with(&listed)
-        });
-        let health = timeout(SILENCE, agreed).await;
-        let Ok(health) = health.map(|now| now.map_or(Health::Broken, |now| now.health)) else {
-            let why = format!("the watch of {} went silent", self.kind);
-            let fresh = cx.visibility().fresh;
-            cx.lose_sight(why.clone(), fresh);
-            // What silenced one connection has likely silenced the others.
-            cx.api.hang_up();
-            return Err(ApiError::Unreachable(why));
-        };
-        self.require(health)?;
+        self.await_delivery(cx, |now| now.delivered >= goal.revision || now.agrees_with(&listed))
+            .await?;
         self.progress.send_modify(|now| now.breaks_checked = breaks);
         Ok(())
     }
 
-    fn require(&self, health: Health) -> Result<(), ApiError> {
+    /// Waits for the feed's watch to deliver what is known to be there. One that does not is silent.
+    async fn await_delivery(
+        &self,
+        cx: &FeedContext,
+        has_it: impl Fn(&FeedProgress) -> bool,
+    ) -> Result<(), ApiError> {
+        let mut progress = self.progress.subscribe();
+        let over = progress.wait_for(|now| now.health != Health::Live || has_it(now));
+        let health = timeout(SILENCE, over).await.map(|now| now.map(|now| now.health).ok());
         match health {
-            Health::Live | Health::Idle => Ok(()),
-            Health::Starting | Health::Broken => {
-                Err(ApiError::Unreachable(format!("the watch of {} broke", self.kind)))
+            Ok(Some(Health::Live | Health::Idle)) => Ok(()),
+            Ok(_) => Err(ApiError::Unreachable(format!("the watch of {} broke", self.kind))),
+            Err(_) => {
+                let why = format!("the watch of {} went silent", self.kind);
+                let fresh = cx.visibility().fresh;
+                cx.lose_sight(why.clone(), fresh);
+                // What silenced one connection has likely silenced the others.
+                cx.api.hang_up();
+                Err(ApiError::Unreachable(why))
             }
         }
     }

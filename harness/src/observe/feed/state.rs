@@ -8,8 +8,6 @@ pub enum FeedState {
     List,
     /// Watches the kind, which is served here.
     Watch(Resource),
-    /// The same, for only as long as it takes the server to say how far the kind has got.
-    ShortWatch(Resource),
     /// Does nothing until it is woken.
     Idle,
     /// Has given the kind up, but tries it again from time to time.
@@ -23,8 +21,8 @@ pub enum WatchEnd {
     Expired,
     /// The server closed it before its time, as it does when it stops or reloads a CRD.
     Closed,
-    /// A mark wants a short watch in its place.
-    Hastened,
+    /// The server should have closed it and has not, so its connection may be dead.
+    Overran,
     /// The kind is to be listed again.
     Refreshed,
 }

@@ -6,18 +6,15 @@ use futures::StreamExt;
 use tokio::time::{Instant, sleep, sleep_until};
 use tracing::debug;
 
-use super::{Feed, Health, WATCH_PROBATION, change_of, state::WatchEnd};
+use super::{CACHE_LAG, Feed, Health, SILENCE, WATCH_PROBATION, change_of, state::WatchEnd};
 use crate::{
     journal::{Event, Fields, Object},
     model::Revision,
     observe::{ApiError, api::usual_watch_length, context::FeedContext, discovery::Resource},
 };
 
-/// How far an API server's watch cache is taken to be behind etcd at most, where no bookmark says.
-const CACHE_LAG: Duration = Duration::from_secs(2);
-/// How long a watch is asked for when a mark cannot wait. The server sends a bookmark two seconds
-/// before the end, and looks at its clock about once a second.
-const SHORT_WATCH: Duration = Duration::from_secs(4);
+/// A change that comes this soon after a watch has opened was waiting for it.
+const BACKLOG: Duration = Duration::from_secs(1);
 /// How long past its time a watch may stay open, before its connection is given up.
 const OVERRUN: Duration = Duration::from_secs(10);
 
@@ -27,11 +24,10 @@ impl Feed {
         &self,
         cx: &FeedContext,
         resource: &Resource,
-        is_short: bool,
     ) -> Result<WatchEnd, ApiError> {
         let from = self.progress.borrow().delivered;
         let ordered = self.progress.borrow().ordered();
-        let length = if is_short { SHORT_WATCH } else { usual_watch_length() };
+        let length = usual_watch_length();
         debug!(cluster = %cx.cluster, kind = %self.kind, %from, ?length, "watch starting");
         let mut events = std::pin::pin!(cx.api.watch(resource, from, length).await?);
         let opened = Instant::now();
@@ -40,13 +36,15 @@ impl Feed {
         if self.progress.borrow().health == Health::Starting {
             self.set_health(Health::Live);
         }
+        let heard = self.progress.borrow().heard;
+        let mut silent_since = heard
+            .filter(|heard| (cx.recorder.now() - *heard).to_std().is_ok_and(|gap| gap > SILENCE));
         let mut last_change = opened;
         let mut was_advanced = false;
         loop {
             let event = tokio::select! {
                 event = events.next() => event,
-                () = &mut overrun => return Ok(WatchEnd::Expired),
-                () = self.hastened.notified(), if !is_short => return Ok(WatchEnd::Hastened),
+                () = &mut overrun => return Ok(WatchEnd::Overran),
                 () = self.refresh.notified() => return Ok(WatchEnd::Refreshed),
                 () = self.woken.notified() => {
                     debug!(cluster = %cx.cluster, kind = %self.kind, "a list failed, so its watch is dropped");
@@ -62,16 +60,28 @@ impl Feed {
             let revision = Revision::parse(object.text("metadata.resourceVersion"));
             match change_of(&event, &object)?.zip(resource.object(object)) {
                 Some((change, object)) => {
+                    // The last watch stalled, or this one was long in opening, so the change's time is unknown.
+                    if let Some(since) = silent_since.take().filter(|_| opened.elapsed() < BACKLOG)
+                    {
+                        cx.lose_sight(
+                            format!("the watch of {} went silent", self.kind),
+                            Some(since),
+                        );
+                    }
                     self.report_if_late(cx, &object);
                     self.record(cx, change, object, ordered);
                     last_change = Instant::now();
                 }
                 None => was_advanced |= revision > Some(self.progress.borrow().delivered),
             }
+            let now = cx.recorder.now();
             self.progress.send_modify(|progress| {
-                progress.delivered = revision.unwrap_or(progress.delivered)
+                progress.delivered = revision.unwrap_or(progress.delivered);
+                progress.heard = Some(now);
             });
         }
+        let now = cx.recorder.now();
+        self.progress.send_modify(|progress| progress.heard = Some(now));
         if probation.deadline() > Instant::now() && !resource.may_be_custom() {
             return Err(ApiError::Unreachable("the watch was closed at once".into()));
         }

@@ -321,8 +321,8 @@ impl Search<'_> {
         visited
     }
 
-    /// The terms of a loop over the list, or over what filters leave of it. Filters in a row count as
-    /// one with `&&`, so an earlier one cannot fail on an item that a later one drops.
+    /// The terms of a loop over the list, or over what filters leave of it. An earlier filter's error on an
+    /// item that a later one drops may then go unseen, as it would with `&&`.
     fn terms_of(&self, each: &ComprehensionExpr) -> Option<Vec<Term>> {
         let mut all = match &each.iter_range.expr {
             Node::Ident(name) if name == self.alias => Vec::new(),
