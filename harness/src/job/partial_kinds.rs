@@ -153,7 +153,7 @@ mod tests {
     )]
     #[case("for: Pod/shop/web, always: self.label('a') != ''", "")]
     #[case(
-        "for: ConfigMap/shop/flags, always: self.label('a') != ''}, {name: any, for: '*', onChange: self.?data == oldSelf.?data",
+        "for: ConfigMap/shop/flags, always: self.label('a') != ''}, {name: any, for: '*', onChange: self == oldSelf",
         ""
     )]
     fn only_what_the_rules_read_is_asked_for(#[case] keys: &str, #[case] part: &str) {
