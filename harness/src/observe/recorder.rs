@@ -164,7 +164,9 @@ impl Recorder {
         match &entry.event {
             Event::Tick {} | Event::Mark { .. } | Event::Fresh { .. } => {}
             Event::Object { cluster, .. } => {
-                state.changed_in.get(cluster).map(|sender| sender.send_replace(()));
+                if let Some(sender) = state.changed_in.get(cluster) {
+                    sender.send_replace(());
+                }
                 self.changed.send_replace(());
             }
             Event::Backend(_) => self.changed.send_replace(()),

@@ -43,7 +43,7 @@ const UNUSUAL: &str = r#"rules:
   for: ClusterVersion
   with: {all: Node, operators: ClusterOperator, pods: Pod}
   let: {everything: all + operators + pods + all}
-  always: everything.map(o, o).filter(o, o.metadata.name.matches('^[a-z]') && o.condition('Ready').status == 'False').size() < 2
+  always: everything.map(o, o).filter(o, o.metadata.name.find('^[a-z]') != '' && o.condition('Ready').status == 'False').size() < 2
 - name: joined
   for: Node
   with: {pods: Pod, hosts: BareMetalHost}
