@@ -290,12 +290,16 @@ impl FromStr for KindRef {
     fn from_str(text: &str) -> Result<Self, ParseError> {
         let (kind, group) = text.split_once('.').map_or((text, None), |(k, g)| (k, Some(g)));
         let known = well_known().find(|known| known.kind == kind);
-        let meant = well_known().find(|known| {
+        // The distance is slow to work out, and every built-in file has hundreds of kinds.
+        let may_be_a_slip = known.is_none() && group.is_none();
+        let meant = well_known().filter(|_| may_be_a_slip).find(|known| {
             let singular = kind.strip_suffix('s').unwrap_or(kind);
-            let typo = kind.len() > 6 && strsim::damerau_levenshtein(&known.kind, kind) == 1;
-            group.is_none() && (typo || known.kind.eq_ignore_ascii_case(singular))
+            let typo = kind.len() > 6
+                && kind.len().abs_diff(known.kind.len()) <= 1
+                && strsim::damerau_levenshtein(&known.kind, kind) == 1;
+            typo || known.kind.eq_ignore_ascii_case(singular)
         });
-        if let (None, Some(meant)) = (known, meant) {
+        if let Some(meant) = meant {
             return Err(ParseError::new(format!("`{text}` is not a kind; write `{meant}`")));
         }
         if !kind.starts_with(|c: char| c.is_ascii_uppercase())

@@ -1,5 +1,10 @@
 //! Parses CEL, within limits that keep the parser from overflowing its stack.
 
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, PoisonError},
+};
+
 use cel::IdedExpr;
 
 use crate::rules::{ExprError, functions::ENV};
@@ -9,8 +14,18 @@ const MAX_LENGTH: usize = 4096;
 /// The most brackets that may be open at once.
 const MAX_BRACKETS: usize = 32;
 
-/// Parses an expression, without checking its names.
+/// Parses an expression, without checking its names. The parser is slow, and the same text comes
+/// again in rules that share a `let`, and each time that a run's rules are compiled.
 pub fn parse(source: &str) -> Result<IdedExpr, ExprError> {
+    static PARSED: Mutex<BTreeMap<String, IdedExpr>> = Mutex::new(BTreeMap::new());
+    let parsed = || PARSED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(tree) = parsed().get(source) {
+        return Ok(tree.clone());
+    }
+    parse_anew(source).inspect(|tree| drop(parsed().insert(source.to_owned(), tree.clone())))
+}
+
+fn parse_anew(source: &str) -> Result<IdedExpr, ExprError> {
     if source.contains("${") {
         return Err(ExprError::Substitution);
     }
