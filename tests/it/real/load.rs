@@ -5,7 +5,7 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::site::{MAPS, Site};
-use crate::support::{Ran, items};
+use crate::support::{Ran, items, until};
 
 /// The requests that have gone through the proxy since the last call, and that hold this text.
 fn take_requests(site: &Site, part: &str) -> Vec<String> {
@@ -81,6 +81,43 @@ fn a_large_kind_is_listed_once_and_its_changes_keep_their_order() {
     site.until_seen("second", 5);
     watch.signal(Signal::SIGINT);
     assert_eq!(watch.finish().findings(), [""; 0]);
+}
+
+/// A quiet watch is taken for proof of a large kind, so a server that lags can make that proof wrong.
+#[test]
+fn a_change_that_comes_after_its_mark_is_no_pass() {
+    let site = Site::borrowed();
+    for n in 0..210 {
+        site.api.send("POST", MAPS, json!({"metadata": {"name": format!("m{n}")}}));
+    }
+    let gate = |n: &str| json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "gate", "namespace": "default", "labels": {"n": n}}});
+    let open =
+        |n| site.api.send("PATCH", "/api/v1/namespaces/default/serviceaccounts/gate", gate(n));
+    site.create(gate("0"));
+    site.home.suite(
+        "lag",
+        "rules: [{name: named, for: ConfigMap, namespace: default, always: self.metadata.name != ''}]
+steps:
+- {wait: {for: ServiceAccount/default/gate, that: self.label('n') == '1'}}
+- {wait: {for: ServiceAccount/default/gate, that: self.label('n') == '2'}}",
+    );
+    let e2e = site
+        .home
+        .start("e2e --profile openshift --suite lag --kubeconfig proxied --yes --artifacts run");
+    until("the first step begins", || site.entries("stepStart").pop());
+    site.proxy.lag(Some("configmaps"));
+    let held = site.api.send("POST", MAPS, json!({"metadata": {"name": "held"}}));
+    let held: u64 = held["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap();
+    // The end of a step asks for a mark at once.
+    open("1");
+    until("a mark has passed the change", || {
+        site.entries("mark").into_iter().find(|mark| mark["revision"].as_u64() >= Some(held))
+    });
+    site.proxy.lag(None);
+    until("the change is a gap", || site.entries("gap").pop());
+    open("2");
+    let run = e2e.finish().exits(3);
+    run.says("rule named could not be judged").says("ConfigMap/default/held late");
 }
 
 #[test]

@@ -58,6 +58,8 @@ pub struct State {
 struct Shared {
     state: Mutex<State>,
     failure: watch::Sender<Failure>,
+    /// The resource whose watches lag.
+    lagging: watch::Sender<Option<&'static str>>,
 }
 
 pub struct Proxy {
@@ -132,6 +134,12 @@ impl Proxy {
     pub fn mute_watches(&self) {
         std::mem::take(&mut self.state().muted).cancel();
     }
+
+    /// As if the watch cache of a resource fell behind: the watches that are open get their events
+    /// only afterwards, and those that open meanwhile get none.
+    pub fn lag(&self, resource: Option<&'static str>) {
+        self.shared.lagging.send_replace(resource);
+    }
 }
 
 #[allow(deprecated, reason = "ring is what kube uses")]
@@ -180,6 +188,9 @@ impl Shared {
         let (mut head, body) = request.into_parts();
         let body = body.collect().await?.to_bytes();
         let watching = head.uri.to_string().contains("watch=true");
+        let path = head.uri.path().to_owned();
+        let lags = move |now: &Option<&str>| watching && now.is_some_and(|it| path.ends_with(it));
+        let opened_lagging = lags(&self.lagging.borrow());
         let (client, muted, skew, lost) = {
             let mut state = self.state.lock().unwrap();
             state.requests.push((Instant::now(), head.uri.to_string(), failure));
@@ -235,9 +246,13 @@ impl Shared {
         let frames =
             body.into_data_stream().map_ok(Frame::data).map_err(Error::from).then(move |frame| {
                 let shared = self.clone();
-                let muted = muted.clone();
+                let (muted, lags) = (muted.clone(), lags.clone());
                 async move {
                     shared.unstalled().await;
+                    if opened_lagging {
+                        return frame.map(|_| Frame::data(Bytes::new()));
+                    }
+                    shared.lagging.subscribe().wait_for(|now| !lags(now)).await.ok();
                     if watching && muted.is_cancelled() {
                         std::future::pending::<()>().await;
                     }
