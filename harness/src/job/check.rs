@@ -122,7 +122,9 @@ fn judge_capture(spec: &CheckSpec) -> Result<JudgedInput> {
     }
     let strict = header.rules.iter().filter(|recorded| !recorded.is_best_effort());
     let read: Vec<_> = strict.flat_map(|recorded| recorded.rule.kinds()).cloned().collect();
-    let seen = || Digest::footprint_of(header.clone());
+    // Each long file asks for it, and it takes a compilation of every rule.
+    let footprint = std::cell::LazyCell::new(|| Digest::footprint_of(header.clone()));
+    let seen = || footprint.clone();
     let (entries, source) = read_capture(spec, &header, &read, Some(&seen), &mut digest)?;
     entries.into_iter().for_each(|entry| digest.feed_captured(entry));
     Ok(JudgedInput { digest, source })

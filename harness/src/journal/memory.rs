@@ -4,8 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::HostedChoice;
-use super::{Object, StepId};
+use super::{HostedChoice, Object, StepId};
 use crate::model::{HumanDuration, Image, ObjectRef, Release};
 
 /// Variables by name.

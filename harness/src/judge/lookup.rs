@@ -123,6 +123,6 @@ impl<'a> Candidates<'a, '_> {
             parts.push(Part::Named { name: any.name().to_owned(), namespace });
             objects.push(any);
         }
-        Some((self.selected_of(objects.into_iter(), projection), parts))
+        Some((projection.lazy_list(self.objects.kind, objects.into_iter()), parts))
     }
 }

@@ -145,8 +145,8 @@ impl Projection {
         LazyList::new(items, self.within(kind.kind()).cloned()).into()
     }
 
-    /// Returns the very same list until an object of its source changes, which is how an expression knows that the
-    /// results of its loops over it still hold.
+    /// Returns the very same list until an object of its source changes, which is how an expression
+    /// knows that the results of its loops over it still hold.
     pub fn list(
         &self,
         source: ListSource,

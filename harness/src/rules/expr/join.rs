@@ -10,7 +10,7 @@ use std::{
 use cel::{
     IdedExpr,
     common::{
-        ast::{CallExpr, ComprehensionExpr, Expr as Node, LiteralValue, operators as op},
+        ast::{ComprehensionExpr, Expr as Node, LiteralValue, operators as op},
         types::{CelList, CelString},
         value::Val,
     },
@@ -28,7 +28,7 @@ use crate::{
         Footprint, LazyValue,
         functions::{
             cost,
-            macros::{flat_map, list, name},
+            macros::{flat_map, is_name, list, name, operation},
         },
     },
 };
@@ -197,17 +197,6 @@ fn of_item(tree: &IdedExpr) -> IdedExpr {
 enum Passes {
     False,
     True,
-}
-
-fn operation(tree: &IdedExpr) -> Option<(&str, &[IdedExpr])> {
-    match &tree.expr {
-        Node::Call(CallExpr { func_name, target: None, args }) => Some((func_name, args)),
-        _ => None,
-    }
-}
-
-fn is_name(tree: &IdedExpr, wanted: &str) -> bool {
-    matches!(&tree.expr, Node::Ident(name) if name == wanted)
 }
 
 /// The test of `all`, `exists`, `exists_one`, `filter`, or a `map` that has one.

@@ -81,6 +81,18 @@ fn number(number: i64) -> IdedExpr {
     node(Node::Literal(LiteralValue::Int(number.into())))
 }
 
+/// The name and the operands of an operator, or of a call that has no receiver.
+pub fn operation(tree: &IdedExpr) -> Option<(&str, &[IdedExpr])> {
+    match &tree.expr {
+        Node::Call(CallExpr { func_name, target: None, args }) => Some((func_name, args)),
+        _ => None,
+    }
+}
+
+pub fn is_name(tree: &IdedExpr, wanted: &str) -> bool {
+    matches!(&tree.expr, Node::Ident(name) if name == wanted)
+}
+
 /// A loop that joins the lists which `part` gives for the items of `range`.
 pub fn flat_map(range: IdedExpr, variable: &str, part: IdedExpr) -> IdedExpr {
     node(Node::Comprehension(Box::new(ComprehensionExpr {

@@ -7,7 +7,13 @@ use cel::{
     common::ast::{CallExpr, ComprehensionExpr, Expr as Node, LiteralValue, operators as op},
 };
 
-use crate::{model::Json, rules::expr::link::UNUSED};
+use crate::{
+    model::Json,
+    rules::{
+        expr::link::UNUSED,
+        functions::macros::{is_name, operation},
+    },
+};
 
 #[derive(Debug)]
 pub enum Plan {
@@ -247,12 +253,7 @@ impl Plan {
             let body = within(&each.accu_var, Some(&each.result));
             return Some(Self::Let([Self::of(&each.accu_init, locals), body].into()));
         }
-        let is_result =
-            |tree: &IdedExpr| matches!(&tree.expr, Node::Ident(name) if *name == each.accu_var);
-        let operation = |tree: &'t IdedExpr| match &tree.expr {
-            Node::Call(call) => Some((&*call.func_name, &call.args[..])),
-            _ => None,
-        };
+        let is_result = |tree: &IdedExpr| is_name(tree, &each.accu_var);
         let appended = |tree| match operation(tree)? {
             (op::ADD, [so_far, IdedExpr { expr: Node::List(list), .. }]) if is_result(so_far) => {
                 list.elements.first().filter(|_| list.elements.len() == 1)
