@@ -37,6 +37,8 @@ pub enum Cache {
     LoopItem,
     /// An expression is evaluated straight from JSON, without `cel`.
     Direct,
+    /// Such an `all` or `exists` that reads only a list's items is answered once for that list.
+    LoopAnswer,
     /// A regular expression is compiled once.
     Pattern,
 }
@@ -50,7 +52,7 @@ thread_local! {
 impl Cache {
     /// Every cache, in order.
     #[cfg(test)]
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::OwnFootprint,
         Self::BindingFootprint,
         Self::Projection,
@@ -60,6 +62,7 @@ impl Cache {
         Self::Loop,
         Self::LoopItem,
         Self::Direct,
+        Self::LoopAnswer,
         Self::Pattern,
     ];
 

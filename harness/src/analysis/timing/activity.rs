@@ -129,11 +129,12 @@ impl Update<'_> {
         let held = new.flag("spec.paused")
             || new.text("spec.updateStrategy.type") == "OnDelete"
             || new.number("spec.updateStrategy.rollingUpdate.partition") > 0;
-        let edited = self.old.is_some_and(|old| old.at("spec.template") != new.at("spec.template"));
+        let edited =
+            || self.old.is_some_and(|old| old.at("spec.template") != new.at("spec.template"));
         let unfinished = new.number("status.observedGeneration") < new.generation()
             || available < wanted
             || updated < wanted.max(pods);
-        (self.created || edited || self.was_doing.is_some()) && unfinished && !held
+        unfinished && !held && (self.created || self.was_doing.is_some() || edited())
     }
 }
 

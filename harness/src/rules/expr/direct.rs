@@ -2,6 +2,7 @@
 //! than to convert the object for `cel`. It gives up at anything else, and at any error, and `cel`
 //! then evaluates the whole expression. So it never decides what an odd case means.
 
+mod last_answer;
 mod plan;
 #[cfg(test)]
 mod tests;
@@ -12,11 +13,11 @@ use std::borrow::Cow;
 use cel::IdedExpr;
 
 use self::{
-    plan::{Fold, Method, Operator, Path, Plan, Step},
+    plan::{Fold, Loop, Method, Operator, Path, Plan, Step},
     value::Value,
 };
 use super::scope::{Meaning, Scope};
-use crate::rules::functions::patterns;
+use crate::rules::{Cache, functions::patterns};
 
 /// The most steps that are taken here. Beyond that, `cel` counts them against the real limit.
 const MOST_STEPS: usize = 10_000;
@@ -32,8 +33,16 @@ impl DirectExpr {
 
     /// Gives what `cel` would, or else `None`.
     pub fn eval(&self, scope: &Scope) -> Option<serde_json::Value> {
-        Evaluation { scope, locals: Vec::new(), steps: 0 }.eval(&self.0)?.to_json()
+        let mut evaluation = Evaluation { scope, locals: Vec::new(), steps: 0, outermost: None };
+        evaluation.eval(&self.0)?.to_json()
     }
+}
+
+/// Where a value comes from, from the outside in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    Scope,
+    Local(usize),
 }
 
 struct Evaluation<'a> {
@@ -41,6 +50,8 @@ struct Evaluation<'a> {
     /// The variables of the enclosing loops, the outermost first.
     locals: Vec<Value<'a>>,
     steps: usize,
+    /// The origin of the outermost value that the present loop has read.
+    outermost: Option<Origin>,
 }
 
 impl<'a> Evaluation<'a> {
@@ -48,12 +59,18 @@ impl<'a> Evaluation<'a> {
         Some(match plan {
             Plan::Unsupported => return None,
             Plan::Literal(json) => Value::of(json)?,
-            Plan::Name(name) => match self.scope.meaning(name)? {
-                Meaning::Lazy(value) => Value::of(value.json)?,
-                Meaning::List(list) => Value::Objects(list.items()),
-                Meaning::Converted(_) => return None,
-            },
-            Plan::Local(index) => self.locals.get(*index)?.clone(),
+            Plan::Name(name) => {
+                self.note_read(Origin::Scope);
+                match self.scope.meaning(name)? {
+                    Meaning::Lazy(value) => Value::of(value.json)?,
+                    Meaning::List(list) => Value::Objects(list),
+                    Meaning::Converted(_) => return None,
+                }
+            }
+            Plan::Local(index) => {
+                self.note_read(Origin::Local(*index));
+                self.locals.get(*index)?.clone()
+            }
             Plan::List(items) => {
                 Value::Built(items.iter().map(|item| self.eval(item)).collect::<Option<_>>()?)
             }
@@ -84,12 +101,16 @@ impl<'a> Evaluation<'a> {
                 let value = self.eval(&parts[0])?;
                 self.with_local(value, |inner| inner.eval(&parts[1]))?
             }
-            Plan::Loop { fold, range, test, gives } => self.run_loop(*fold, range, test, gives)?,
+            Plan::Loop(each) => self.answer(each)?,
         })
     }
 
     fn test(&mut self, plan: &'a Plan) -> Option<bool> {
         if let Value::Bool(flag) = self.eval(plan)? { Some(flag) } else { None }
+    }
+
+    fn note_read(&mut self, origin: Origin) {
+        self.outermost = Some(self.outermost.map_or(origin, |known| known.min(origin)));
     }
 
     fn spend(&mut self, steps: usize) -> Option<()> {
@@ -162,14 +183,29 @@ impl<'a> Evaluation<'a> {
         })
     }
 
-    fn run_loop(
-        &mut self,
-        fold: Fold,
-        range: &'a Plan,
-        test: &'a Plan,
-        gives: &'a Plan,
-    ) -> Option<Value<'a>> {
-        let range = self.eval(range)?;
+    /// A loop's result. A question that each of many objects asks of one list, such as whether every
+    /// node is ready, is answered once.
+    fn answer(&mut self, each: &'a Loop) -> Option<Value<'a>> {
+        let range = self.eval(&each.range)?;
+        let Value::Objects(list) = range else { return self.run_loop(each, range) };
+        if let Some(answer) = each.last.of(list) {
+            Cache::LoopAnswer.note_use();
+            return Some(Value::Bool(answer));
+        }
+        let earlier = self.outermost.take();
+        let result = self.run_loop(each, range)?;
+        let own = Origin::Local(self.locals.len());
+        if let Value::Bool(answer) = result
+            && self.outermost.is_none_or(|read| read >= own)
+        {
+            each.last.keep(list, answer);
+        }
+        earlier.into_iter().for_each(|origin| self.note_read(origin));
+        Some(result)
+    }
+
+    fn run_loop(&mut self, each: &'a Loop, range: Value<'a>) -> Option<Value<'a>> {
+        let Loop { fold, ref test, ref gives, .. } = *each;
         self.spend(range.len()?)?;
         let mut kept = Vec::new();
         for item in range.items()? {

@@ -7,6 +7,7 @@ use cel::{
     common::ast::{CallExpr, ComprehensionExpr, Expr as Node, LiteralValue, operators as op},
 };
 
+use super::last_answer::LastAnswer;
 use crate::{
     model::Json,
     rules::{
@@ -37,12 +38,16 @@ pub enum Plan {
     Method(Method, Box<[Plan; 2]>),
     /// A value, and what has it as its variable.
     Let(Box<[Plan; 2]>),
-    Loop {
-        fold: Fold,
-        range: Box<Plan>,
-        test: Box<Plan>,
-        gives: Box<Plan>,
-    },
+    Loop(Box<Loop>),
+}
+
+#[derive(Debug)]
+pub struct Loop {
+    pub fold: Fold,
+    pub range: Plan,
+    pub test: Plan,
+    pub gives: Plan,
+    pub last: LastAnswer,
 }
 
 /// Fields and items, one inside another.
@@ -272,7 +277,8 @@ impl Plan {
             }
             _ => (Fold::Collect, None, Some(appended(&each.loop_step)?)),
         };
-        let [test, gives] = [test, gives].map(|tree| within(&each.iter_var, tree).into());
-        Some(Self::Loop { fold, range: Self::of(&each.iter_range, locals).into(), test, gives })
+        let [test, gives] = [test, gives].map(|tree| within(&each.iter_var, tree));
+        let range = Self::of(&each.iter_range, locals);
+        Some(Self::Loop(Loop { fold, range, test, gives, last: LastAnswer::default() }.into()))
     }
 }

@@ -1,10 +1,14 @@
 //! Direct evaluation against `cel`, on expressions and objects that are made at random.
 
+use std::sync::Arc;
+
+use rstest::rstest;
 use serde_json::{Value, json};
 
 use crate::{
+    journal::Object,
     model::Json,
-    rules::{Expr, Names, Scope, SharedValue},
+    rules::{Cache, Convertible, Expr, LazyList, Names, Scope, SharedValue},
 };
 
 /// Each `_` stands for another expression, and each `#` for a path.
@@ -142,4 +146,37 @@ fn whatever_it_gives_cel_gives_too() {
         }
     }
     assert!(answered > cases * 5, "it answered only {answered} times");
+}
+
+/// Each list is asked about by three objects in turn, as a rule's binding is.
+#[rstest]
+#[case("all.all(o, o.n > 0)", true)]
+#[case("self.n > 0 && all.exists(o, [1, 2].exists(k, k == o.n))", true)]
+#[case("all.exists(o, o.n == self.n)", false)]
+#[case("all.all(o, o.n < 2 || o.n > self.n)", true)]
+#[case("[self.n].exists(k, all.exists(o, o.n == k))", false)]
+#[case("all.exists(o, [1].exists(k, k + o.n == self.n))", false)]
+#[case("all.exists(o, o.n + self.n == 2 && all.exists(p, p.n == 0))", true)]
+#[case("all.exists(o, all.exists(p, p.n > o.n + self.n))", false)]
+fn a_loop_s_answer_is_kept_only_if_it_read_nothing_but_its_list(
+    #[case] source: &str,
+    #[case] is_reused: bool,
+) {
+    let expr = Expr::compile(source, &Names::new(&["self", "all"], [])).unwrap();
+    let item = |n: u8| -> Arc<dyn Convertible> {
+        Arc::new(Object::new(json!({"kind": "A", "metadata": {"name": "a"}, "n": n})).unwrap())
+    };
+    Cache::take_used();
+    for numbers in [[0, 1], [1, 2], [0, 0], [2, 1]] {
+        let list = Arc::new(LazyList::new(numbers.map(item).into(), None));
+        for n in 0..3 {
+            let own = SharedValue::new(json!({"n": n}));
+            let mut scope = Scope::default();
+            scope.set_lazily("self", own.lazy());
+            scope.set_list("all", list.clone());
+            let written = scope.evaluate(&expr.guarded).unwrap();
+            assert_eq!(expr.direct.eval(&scope), Some(written), "{numbers:?}, asked by {n}");
+        }
+    }
+    assert_eq!(Cache::take_used().contains(&Cache::LoopAnswer), is_reused);
 }

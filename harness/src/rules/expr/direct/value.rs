@@ -5,7 +5,7 @@ use std::{borrow::Cow, rc::Rc, sync::Arc};
 
 use crate::{
     model::{Json, Tree},
-    rules::Convertible,
+    rules::LazyList,
 };
 
 #[derive(Clone)]
@@ -17,7 +17,7 @@ pub enum Value<'a> {
     /// Always a [`Json::Map`].
     Map(&'a Json),
     List(&'a [Json]),
-    Objects(&'a [Arc<dyn Convertible>]),
+    Objects(&'a Arc<LazyList>),
     /// A list that the expression has made.
     Built(Rc<[Value<'a>]>),
     /// What `condition` gives for a type, with the entry of that type or a null.
@@ -66,7 +66,7 @@ impl<'a> Value<'a> {
                 items.get(place).map_or(Some(None), |item| Self::of(item).map(Some))
             }
             Self::Objects(all) => {
-                Some(all.get(place).map(|one| Self::Map(one.lazy_value(None).json)))
+                Some(all.items().get(place).map(|one| Self::Map(one.lazy_value(None).json)))
             }
             Self::Built(items) => Some(items.get(place).cloned()),
             _ => None,
@@ -77,7 +77,7 @@ impl<'a> Value<'a> {
     pub fn len(&self) -> Option<usize> {
         match self {
             Self::List(items) => Some(items.len()),
-            Self::Objects(all) => Some(all.len()),
+            Self::Objects(all) => Some(all.items().len()),
             Self::Built(items) => Some(items.len()),
             _ => None,
         }
