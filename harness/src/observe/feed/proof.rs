@@ -8,7 +8,11 @@ use std::time::Duration;
 use futures::StreamExt;
 use tokio::time::{Instant, timeout};
 
-use super::{CACHE_LAG, Feed, FeedProgress, Health, SILENCE, change_of, progress::Versions};
+use super::{
+    Feed, FeedProgress, Health, SILENCE, change_of,
+    progress::Versions,
+    watch::{drained_until, ran_its_time},
+};
 use crate::{
     journal::Fields,
     model::Revision,
@@ -37,6 +41,15 @@ pub struct Goal {
     /// When the store was known to have reached the revision.
     pub since: Instant,
     pub urgency: Urgency,
+}
+
+/// What has been learnt of a large kind's changes up to a goal.
+enum Shown {
+    /// The feed's own watch has delivered them all, or has broken.
+    ByOwnWatch,
+    /// A second watch has found that this is the last.
+    LastChange(Revision),
+    Nothing,
 }
 
 impl Feed {
@@ -79,37 +92,40 @@ impl Feed {
             timeout(LONGEST_WATCH + SILENCE, progress.wait_for(is_over)).await.ok();
         }
         for _ in 0..SHORT_WATCHES {
-            let last_change = if is_over(&progress.borrow()) {
-                Some(Revision::default())
+            let shown = if is_over(&progress.borrow()) {
+                Shown::ByOwnWatch
             } else {
                 let second = tokio::select! {
                     second = timeout(SHORT_WATCH + SILENCE, self.second_watch(cx, resource, goal)) => second,
-                    _ = async { progress.wait_for(is_over).await.map(drop) } => Ok(Ok(Some(Revision::default()))),
+                    _ = async { progress.wait_for(is_over).await.map(drop) } => Ok(Ok(Shown::ByOwnWatch)),
                 };
                 match second {
-                    Ok(Ok(last_change)) => last_change,
+                    Ok(Ok(shown)) => shown,
                     Ok(Err(error)) if error.code() != Some(410) => return Err(error),
                     // The server has no history that far back, or does not end a watch on time.
                     Ok(Err(_)) | Err(_) => return Ok(false),
                 }
             };
-            if let Some(last_change) = last_change {
-                self.await_delivery(cx, |now| now.delivered >= last_change).await?;
-                self.progress.send_modify(|now| now.presumed = now.presumed.max(goal.revision));
-                return Ok(true);
+            match shown {
+                Shown::Nothing => continue,
+                Shown::ByOwnWatch => self.await_delivery(cx, |_| true).await?,
+                Shown::LastChange(last) => {
+                    self.await_delivery(cx, |now| now.delivered >= last).await?
+                }
             }
+            self.progress.send_modify(|now| now.presumed = now.presumed.max(goal.revision));
+            return Ok(true);
         }
         Ok(false)
     }
 
-    /// Opens a short watch beside the feed's own. If that gets as far as the goal, it gives the revision
-    /// of the last change on the way.
+    /// Opens a short watch beside the feed's own, to see whether it gets as far as the goal.
     async fn second_watch(
         &self,
         cx: &FeedContext,
         resource: &Resource,
         goal: Goal,
-    ) -> Result<Option<Revision>, ApiError> {
+    ) -> Result<Shown, ApiError> {
         let mut resource = resource.clone();
         resource.metadata_only = true;
         let mut last_change = self.progress.borrow().delivered;
@@ -123,13 +139,13 @@ impl Feed {
                 idle_since = Instant::now();
             }
             if revision >= Some(goal.revision) {
-                return Ok(Some(last_change));
+                return Ok(Shown::LastChange(last_change));
             }
         }
-        let is_drained = opened.elapsed() + Duration::from_secs(1) >= SHORT_WATCH
-            && idle_since.elapsed() > CACHE_LAG
+        let is_drained = ran_its_time(opened, SHORT_WATCH)
+            && drained_until(idle_since).is_some()
             && !self.progress.borrow().has_current_bookmarks();
-        Ok(is_drained.then_some(last_change))
+        Ok(if is_drained { Shown::LastChange(last_change) } else { Shown::Nothing })
     }
 
     async fn prove_by_list(

@@ -18,6 +18,17 @@ const BACKLOG: Duration = Duration::from_secs(1);
 /// How long past its time a watch may stay open, before its connection is given up.
 const OVERRUN: Duration = Duration::from_secs(10);
 
+/// Whether a watch that has just ended lasted for as long as was asked.
+pub(super) fn ran_its_time(opened: Instant, length: Duration) -> bool {
+    opened.elapsed() + Duration::from_secs(1) >= length
+}
+
+/// Up to when such a watch has delivered everything. With a change just before its end, others may
+/// have been queued behind that one.
+pub(super) fn drained_until(last_change: Instant) -> Option<Instant> {
+    (last_change.elapsed() > CACHE_LAG).then(|| Instant::now() - CACHE_LAG)
+}
+
 impl Feed {
     /// Journals the events of one watch.
     pub(super) async fn watch(
@@ -87,11 +98,10 @@ impl Feed {
         }
         // So that a server which closes every watch is not asked without a pause.
         probation.await;
-        if opened.elapsed() + Duration::from_secs(1) < length {
+        if !ran_its_time(opened, length) {
             return Ok(WatchEnd::Closed);
         }
-        // With a change just before the end, others may have been queued behind it.
-        let drained = (last_change.elapsed() > CACHE_LAG).then(|| Instant::now() - CACHE_LAG);
+        let drained = drained_until(last_change);
         self.progress.send_modify(|progress| progress.note_expiry(drained, was_advanced));
         Ok(WatchEnd::Expired)
     }
