@@ -15,6 +15,9 @@ use super::{
 /// Older ones parse more slowly, and so would flatter uplevel.
 const OLDEST_JQ: [u32; 2] = [1, 8];
 
+/// Rules that judge next to nothing, so that what is left is the cost of reading and keeping objects.
+const LEAST_RULES: &str = "{apiVersion: uplevel/v1, kind: Rules, rules: [{name: least, for: ClusterVersion, always: 'true'}]}";
+
 fn jq(bench: &Bench, arguments: &str) -> Result<Ended> {
     let program = std::env::var_os("UPLEVEL_JQ").map_or("jq".into(), PathBuf::from);
     // It runs in another folder.
@@ -57,12 +60,16 @@ pub fn run(bench: &Bench) -> Result<Findings> {
         theirs.push(jq(bench, "empty ../stream.json")?.cpu);
     }
     long.run(bench)?;
+    std::fs::write(bench.path("least.yaml"), LEAST_RULES)?;
+    let least = bench.uplevel("check ../stream.json --only-rules least.yaml --artifacts least")?;
+    let least = least.finish()?.exits(&[0])?.cpu;
 
     let mut found = Findings::default();
     found.figure(format!("{title}: uplevel took {own}"));
     found.figure(format!("{version} took {theirs:.2?} s of CPU"));
     let speed = median(theirs) / own.median_cpu();
     found.figure(format!("by their medians, uplevel is {speed:.2} times as fast"));
+    found.figure(format!("with one rule that reads nothing, it took {least:.2} s of CPU"));
     found.figure(format!("{long_title}: uplevel took {long}"));
     let growth = long.median_megabytes() / own.median_megabytes();
     found.figure(format!("{times} times the changes take {growth:.2} times the memory"));
