@@ -23,6 +23,7 @@ use crate::{
         BranchId, CATCH_UP_TIMEOUT, Circumstances, Deadline, GuestFiles, IdentityError, Inventory,
         ResumeState, RunCx, Schedule, Session, StepError, Task, TaskOutcome,
     },
+    signals::Pace,
 };
 
 /// How long a run that did not finish waits for its last entries.
@@ -174,7 +175,7 @@ impl<'a> Runner<'a> {
                 session.recorder.world().cluster(name).map(|one| Facts::of(one).topology);
             let single_node = topology.is_some_and(|topology| topology == "SingleReplica");
             let budget = self.plan.api_budget(inventory.role(name), single_node);
-            observers.probe_api(name, self.plan.probing.interval, budget).await;
+            observers.probe_api(name, self.plan.probing.interval, budget, &Pace::EveryTick).await;
         }
     }
 }
@@ -283,8 +284,7 @@ async fn settle(cx: &RunCx<'_>) -> TaskOutcome {
             return TaskOutcome::Broken(format!("the upgrade of {at} did not finish: {error}"));
         }
     }
-    cx.observers.catch_up(CATCH_UP_TIMEOUT).await;
-    cx.session.wait_out_timers().await;
+    cx.observers.wait_out_timers(CATCH_UP_TIMEOUT).await;
     TaskOutcome::Done
 }
 

@@ -6,6 +6,7 @@ use std::{
 };
 
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     drivers::settled,
@@ -18,6 +19,7 @@ use crate::{
     plan::Probing,
     rules::Target,
     run::{CATCH_UP_TIMEOUT, GuestFiles, Observers, ResumeState, Session, identity, outline},
+    signals::Pace,
 };
 
 /// The shortest pause between two looks at the latest state.
@@ -49,6 +51,8 @@ pub struct Watcher<'a> {
     /// A HostedCluster or a NodePool, whose hosted cluster is read too.
     subject: Option<Target>,
     probes: BTreeMap<ClusterName, ApiProbe>,
+    /// It is cancelled at the first sign of an install or an upgrade, which brings the probes up to speed.
+    upgrade_seen: CancellationToken,
     /// The guests that were installed when they joined and have yet to be read, with when that was.
     expected: BTreeMap<ClusterName, Time>,
 }
@@ -75,6 +79,7 @@ impl<'a> Watcher<'a> {
             choice,
             subject: None,
             probes: BTreeMap::new(),
+            upgrade_seen: CancellationToken::new(),
             expected: BTreeMap::new(),
         }
     }
@@ -169,6 +174,9 @@ impl<'a> Watcher<'a> {
             spent += started.elapsed();
             round = (spent * 50).clamp(ROUND, ROUND * 50);
             began |= moving;
+            if began {
+                self.upgrade_seen.cancel();
+            }
             *lacking = if began { outline(&missing) } else { "no upgrade has begun".into() };
             console.status(if lacking.is_empty() { "settled" } else { lacking });
             let Some(settled_for) = settled_for else { continue };
@@ -180,8 +188,7 @@ impl<'a> Watcher<'a> {
                 resting_since.or(Some(Instant::now())).filter(|_| began && missing.is_empty());
             if resting_since.is_some_and(|since| since.elapsed() >= settled_for.duration()) {
                 *lacking = "a rule's timer was still open".into();
-                self.observers.catch_up(ANSWER_TIMEOUT).await;
-                self.session.wait_out_timers().await;
+                self.observers.wait_out_timers(ANSWER_TIMEOUT).await;
                 return Ending::Finished;
             }
         }
@@ -263,7 +270,8 @@ impl<'a> Watcher<'a> {
                 .max(earlier.max(probe.budget).unwrap_or_default());
             // An install's API comes and goes with its bootstrap node.
             if facts.phase != Phase::Installing && probe.budget != Some(budget) {
-                self.observers.probe_api(&cluster.name, self.probing.interval, budget).await;
+                let pace = Pace::SlowUntil(self.upgrade_seen.clone());
+                self.observers.probe_api(&cluster.name, self.probing.interval, budget, &pace).await;
                 probe.budget = Some(budget);
             }
         }

@@ -46,6 +46,14 @@ const READ_RETRIES: Duration = Duration::from_secs(30);
 /// The media type of JSON.
 const JSON: &str = "application/json";
 
+/// The form in which a probe asks to be answered.
+#[derive(Clone, Copy, Debug)]
+pub enum MediaType {
+    Any,
+    /// Where the server offers it. It is the smallest, for a body that nothing reads.
+    Protobuf,
+}
+
 /// A client of one cluster's API server. Its clones share their connections.
 #[derive(Clone)]
 pub struct Api {
@@ -135,23 +143,34 @@ impl Api {
     pub async fn sample(
         &self,
         path: &str,
+        media: MediaType,
         connection: Connection,
         most_bytes: usize,
     ) -> Result<(http::StatusCode, Vec<u8>), ApiError> {
-        self.fetch(path, connection, most_bytes, Purpose::Probe).await
+        let accepted = match media {
+            MediaType::Any => "*/*",
+            MediaType::Protobuf => "application/vnd.kubernetes.protobuf, */*",
+        };
+        let mut request = Self::request(Method::GET, path, header::ACCEPT, accepted, Vec::new())?;
+        if connection == Connection::New {
+            request.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        self.fetch(request, most_bytes, Purpose::Probe).await
     }
 
-    /// The status and the start of the body at a path, with no deadline. Any status is an answer.
+    /// The status and the body of `/readyz`, with no deadline.
+    async fn readiness(&self) -> Result<(http::StatusCode, Vec<u8>), ApiError> {
+        let request = Self::request(Method::GET, "/readyz", header::ACCEPT, "*/*", Vec::new())?;
+        self.fetch(request, usize::MAX, Purpose::Ordinary).await
+    }
+
+    /// The status and the start of the body that a request gets. Any status is an answer.
     async fn fetch(
         &self,
-        path: &str,
-        connection: Connection,
+        request: Request<Vec<u8>>,
         most_bytes: usize,
         purpose: Purpose,
     ) -> Result<(http::StatusCode, Vec<u8>), ApiError> {
-        let persistence = if connection == Connection::New { "close" } else { "keep-alive" };
-        let request =
-            Self::request(Method::GET, path, header::CONNECTION, persistence, Vec::new())?;
         let mut log = self.log(&request, purpose);
         let answer = async {
             let (head, mut frames) = self.transport.send(request, &mut log).await?.0.into_parts();
@@ -259,8 +278,7 @@ impl Api {
 
     /// Whether the server says that it is ready, and says so promptly.
     pub async fn ready(&self) -> bool {
-        let asked =
-            Box::pin(self.fetch("/readyz", Connection::Reused, usize::MAX, Purpose::Ordinary));
+        let asked = Box::pin(self.readiness());
         let answer = tokio::time::timeout(Duration::from_secs(3), asked).await;
         matches!(answer, Ok(Ok((status, _))) if status.is_success())
     }
@@ -268,9 +286,7 @@ impl Api {
     /// Whether the server has yet to register all its kinds. One that is unready for some other
     /// reason, which may last, has.
     pub(super) async fn starting(&self) -> Result<bool, ApiError> {
-        let (_, checks) = self
-            .in_time(self.fetch("/readyz", Connection::Reused, usize::MAX, Purpose::Ordinary))
-            .await?;
+        let (_, checks) = self.in_time(self.readiness()).await?;
         let checks = String::from_utf8_lossy(&checks);
         Ok(["[-]poststarthook/", "[-]autoregister-completion"]
             .iter()

@@ -20,7 +20,7 @@ mod route;
 mod scrub;
 pub mod series;
 
-pub use api::{Api, ApiError, Applied, KubeconfigError};
+pub use api::{Api, ApiError, Applied, KubeconfigError, MediaType};
 pub use focus::Focus;
 pub use logs::LogSource;
 pub use observer::Observer;

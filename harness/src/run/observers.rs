@@ -17,7 +17,8 @@ use crate::{
     model::{ClusterName, HumanDuration},
     observe::{Api, Focus, Observer, Recorder},
     signals::{
-        Probe, ProbeHistory, ProbeSettings, SIGNALS, Signal, SignalCx, Target, openshift_backends,
+        Pace, Probe, ProbeHistory, ProbeSettings, SIGNALS, Signal, SignalCx, Target,
+        openshift_backends,
     },
 };
 
@@ -120,17 +121,16 @@ impl<'a> Observers<'a> {
         cluster: &ClusterName,
         interval: HumanDuration,
         budget: HumanDuration,
+        pace: &Pace,
     ) {
         let Some(api) = self.api(cluster) else { return };
-        let settings = ProbeSettings { name: Backend::API.to_owned(), interval, budget };
-        self.probe(cluster, settings, Target::kube_api(api).await).await;
+        let settings = |name| ProbeSettings { name, interval, budget, pace: pace.clone() };
+        self.probe(cluster, settings(Backend::API.to_owned()), Target::kube_api(api).await).await;
         let world = self.session.recorder.world();
         let Some(seen) = world.cluster(cluster) else { return };
         for (name, target) in openshift_backends(api, seen).await {
             match target {
-                Ok(target) => {
-                    self.probe(cluster, ProbeSettings { name, interval, budget }, target).await
-                }
+                Ok(target) => self.probe(cluster, settings(name), target).await,
                 Err(why) => {
                     self.session.console.note(&format!("[{cluster}] {name} is not probed: {why}"))
                 }
@@ -175,6 +175,12 @@ impl<'a> Observers<'a> {
         if self.behind.get() == before {
             self.behind.set(0);
         }
+    }
+
+    /// Waits until every rule's timer that is open now has closed, since it may yet be a finding.
+    pub async fn wait_out_timers(&self, limit: HumanDuration) {
+        self.catch_up(limit).await;
+        self.session.wait_out_timers(async || self.catch_up(limit).await).await;
     }
 
     /// Has the signals journal what preflight reads of an upgrade, which for one within a minor is nothing.

@@ -12,8 +12,8 @@ mod signal;
 
 pub use judged::{Judged, OpenTimer};
 pub use probe::{
-    Answer, Probe, ProbeHistory, ProbeSettings, ProbeTotals, ServicePort, Target, TargetError,
-    openshift_backends,
+    Answer, Pace, Probe, ProbeHistory, ProbeSettings, ProbeTotals, ServicePort, Target,
+    TargetError, openshift_backends,
 };
 pub use prometheus::PrometheusChoice;
 pub use signal::{Signal, SignalCx, StartSignal};

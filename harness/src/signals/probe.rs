@@ -1,6 +1,7 @@
 //! Disruption probes: one request on each tick, whatever became of the last, and never a second try.
 
 mod openshift;
+mod pace;
 mod tally;
 mod target;
 
@@ -17,6 +18,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use self::tally::{OutageCounter, Sample};
 pub use self::{
     openshift::openshift_backends,
+    pace::Pace,
     target::{Answer, ServicePort, Target, TargetError},
 };
 use super::Signal;
@@ -39,6 +41,7 @@ pub struct ProbeSettings {
     pub interval: HumanDuration,
     /// How long it may be down in the whole run.
     pub budget: HumanDuration,
+    pub pace: Pace,
 }
 
 /// What a probe had measured when it stopped.
@@ -69,6 +72,7 @@ impl ProbeHistory {
 pub struct Probe {
     backend: Backend,
     target: Target,
+    pace: Pace,
     recorder: Recorder,
     history: ProbeHistory,
     stopping: CancellationToken,
@@ -80,7 +84,7 @@ impl Probe {
     /// exhausted the budget, it journals a gap.
     pub fn new(
         cluster: &ClusterName,
-        ProbeSettings { name, interval, budget }: ProbeSettings,
+        ProbeSettings { name, interval, budget, pace }: ProbeSettings,
         target: Target,
         recorder: &Recorder,
         history: &ProbeHistory,
@@ -103,6 +107,7 @@ impl Probe {
         Self {
             backend,
             target,
+            pace,
             recorder: recorder.clone(),
             history: history.clone(),
             stopping: CancellationToken::new(),
@@ -126,8 +131,8 @@ impl Signal for Probe {
     fn follow(&self) -> BoxFuture<'_, ()> {
         async {
             let _stopped = self.stopped.clone().drop_guard();
-            let Self { target, recorder, stopping, .. } = self;
-            let backend = measure(self.backend.clone(), target, recorder, stopping).await;
+            let Self { target, pace, recorder, stopping, .. } = self;
+            let backend = measure(self.backend.clone(), target, pace, recorder, stopping).await;
             let key = (backend.cluster.clone(), backend.name.clone());
             self.history.lock().insert(key, ProbeTotals { backend, until: recorder.now() });
         }
@@ -163,6 +168,7 @@ fn ask(
 async fn measure(
     backend: Backend,
     target: &Target,
+    pace: &Pace,
     recorder: &Recorder,
     stopping: &CancellationToken,
 ) -> Backend {
@@ -174,10 +180,15 @@ async fn measure(
     let (mut unprobed, mut has_gap) = (Duration::ZERO, false);
     // Answers are counted in the order of asking, so a late one cannot split an outage.
     let mut asked = FuturesOrdered::new();
+    let mut tick = 0;
     loop {
         let sample = tokio::select! {
             _ = ticks.tick(), if !stopping.is_cancelled() => {
-                asked.extend(CONNECTIONS.map(|connection| ask(target, connection, recorder.now())));
+                if pace.connects_at(tick, &counter.backend) {
+                    asked.push_back(ask(target, Connection::New, recorder.now()));
+                }
+                asked.push_back(ask(target, Connection::Reused, recorder.now()));
+                tick += 1;
                 continue;
             }
             () = stopping.cancelled(), if !stopping.is_cancelled() => continue,

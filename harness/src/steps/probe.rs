@@ -12,7 +12,7 @@ use crate::{
     observe::ApiError,
     plan::{Checked, Context, NewStep, Probing, SpecError, StepKind, refuse},
     run::{Containers, Outputs, Step, StepCx, StepError, StepFacts, StepFuture, poll_until},
-    signals::{Answer, ProbeSettings, ServicePort, Target, TargetError},
+    signals::{Answer, Pace, ProbeSettings, ServicePort, Target, TargetError},
 };
 
 /// The default limit for the backend's first good answer.
@@ -162,6 +162,7 @@ impl StepKind for Probe {
                 name: name.clone(),
                 interval: interval.map_err(|why| SpecError::at(&["interval"], why))?,
                 budget: cx.scale.apply(spec.budget.unwrap_or_default()),
+                pace: Pace::EveryTick,
             },
             answer: Answer {
                 within: spec.request_timeout.unwrap_or(Answer::default().within),

@@ -169,3 +169,34 @@ fn a_fleet_is_followed_as_far_as_it_is_chosen_and_as_open_files_allow() {
     drop(watch);
     assert_eq!(site.entries("outage"), [Value::Null; 0]);
 }
+
+#[test]
+fn a_watch_opens_few_connections_to_probe_until_a_request_fails() {
+    const PROBED: &str = "/api/v1/namespaces/default";
+    let site = Site::borrowed();
+    let watch =
+        site.home.start("watch --kubeconfig proxied --set probeInterval=100ms --artifacts run");
+    let until_probed = || {
+        site.proxy.state().requests.clear();
+        until("it has probed 40 times", || {
+            let state = site.proxy.state();
+            let probes = state.requests.iter().filter(|(_, address, _)| address == PROBED);
+            (probes.count() >= 40).then_some(())
+        });
+    };
+    until_probed();
+    site.proxy.state().throttles = vec![PROBED];
+    until_probed();
+    watch.signal(Signal::SIGINT);
+    watch.finish().exits(0);
+
+    let totals = site.entries("backend");
+    let sent =
+        |totals: &Value| ["new", "reused"].map(|on| totals[on]["requests"].as_u64().unwrap());
+    let has_failed = |one: &&Value| one["new"]["failed"] == 1 || one["reused"]["failed"] == 1;
+    let [new, reused] = sent(totals.iter().find(has_failed).unwrap());
+    assert!(new.abs_diff(reused / 10) <= 1, "{new} of {reused} while all was well");
+    let [all_new, all_reused] = sent(totals.last().unwrap());
+    let [new, reused] = [all_new - new, all_reused - reused];
+    assert!(new * 2 > reused, "{new} of {reused} after the failure");
+}

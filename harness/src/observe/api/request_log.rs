@@ -140,7 +140,7 @@ mod tests {
 
         api.get_path("/served?limit=1&token=PLANTED").await.unwrap();
         api.get_path("/refused").await.unwrap_err();
-        api.sample("/probed", Connection::New, 100).await.unwrap();
+        api.sample("/probed", crate::observe::MediaType::Any, Connection::New, 100).await.unwrap();
         assert!(serving.join().unwrap().contains(TOKEN), "the token was never sent");
         api.get_path("/unanswered").await.unwrap_err();
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     journal::{Cluster, Connection, Fields, Object, relations::is_control_plane},
     model::{ClusterName, HumanDuration, Json, Selector, kinds},
-    observe::{Api, ApiError, Recorder, scrub_text},
+    observe::{Api, ApiError, MediaType, Recorder, scrub_text},
 };
 
 /// More of a body than this is not read.
@@ -77,7 +77,7 @@ impl From<reqwest::Error> for TargetError {
 
 /// How requests get to a backend. Each way has a client for new connections and one for reused ones, which share nothing.
 enum Way {
-    Api([Api; 2], String),
+    Api { apis: [Api; 2], path: String, media: MediaType },
     Url([reqwest::Client; 2], String),
     NodePort([reqwest::Client; 2], NodePort),
 }
@@ -125,11 +125,16 @@ impl Target {
     /// A cluster's own API server. An account that may not read a namespace asks for the version.
     pub async fn kube_api(api: &Api) -> Self {
         let denied = api.get_path(API_PATH).await.is_err_and(|error| !error.is_transient());
-        Self::api(api, if denied { "/version" } else { API_PATH }, Answer::default())
+        let path = if denied { "/version" } else { API_PATH };
+        Self::api_in(MediaType::Protobuf, api, path, Answer::default())
     }
 
     pub(super) fn api(api: &Api, path: &str, answer: Answer) -> Self {
-        let way = Way::Api([api.apart(), api.apart()], path.to_owned());
+        Self::api_in(MediaType::Any, api, path, answer)
+    }
+
+    fn api_in(media: MediaType, api: &Api, path: &str, answer: Answer) -> Self {
+        let way = Way::Api { apis: [api.apart(), api.apart()], path: path.to_owned(), media };
         Self { description: format!("{}{path}", api.server()), way: way.into(), answer }
     }
 
@@ -224,7 +229,9 @@ impl Target {
         let holds = |text: &String| String::from_utf8_lossy(&body).contains(text);
         match &self.answer.contains[..] {
             // It is this run's credentials that failed, and the next request has fresh ones.
-            _ if status == http::StatusCode::UNAUTHORIZED && matches!(*self.way, Way::Api(..)) => {
+            _ if status == http::StatusCode::UNAUTHORIZED
+                && matches!(*self.way, Way::Api { .. }) =>
+            {
                 Ok(())
             }
             _ if !(status.is_success() || status.is_redirection()) => {
@@ -242,8 +249,9 @@ impl Target {
         connection: Connection,
     ) -> Result<(http::StatusCode, Vec<u8>), TargetError> {
         let (clients, url) = match &*self.way {
-            Way::Api(apis, path) => {
-                let fetched = apis[connection as usize].sample(path, connection, MOST_BYTES).await;
+            Way::Api { apis, path, media } => {
+                let fetched =
+                    apis[connection as usize].sample(path, *media, connection, MOST_BYTES).await;
                 return Ok(fetched?);
             }
             Way::Url(clients, url) => (clients, url.clone()),
