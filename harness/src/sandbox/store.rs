@@ -121,6 +121,14 @@ impl Store {
         all.into_iter().filter(|object| wanted(object)).collect()
     }
 
+    /// The cached objects of a kind in one namespace.
+    pub fn list_in(&self, res: Res, namespace: &str) -> Vec<SharedObject> {
+        let start = (namespace.to_owned(), String::new());
+        let cache = self.cache();
+        let onwards = cache.get(&res).into_iter().flat_map(|all| all.range(&start..));
+        onwards.take_while(|(key, _)| key.0 == namespace).map(|(_, one)| one.clone()).collect()
+    }
+
     /// Sends one request, and tells a transient failure from a fatal one.
     async fn send(
         &self,

@@ -51,15 +51,12 @@ fn running(site: &Site, operator: &Operator) -> Option<Payload> {
     }
     let (namespace, name) = operator.home();
     let wanted = workload::release(&*site.store.get(Res::Deployment, &namespace, &name)?)?;
-    let current = |pod: &Value| {
-        pod.namespace() == namespace
-            && pod.is("Ready")
-            && workload::release(pod).as_ref() == Some(&wanted)
-    };
+    let current = |pod: &Value| pod.is("Ready") && workload::release(pod).as_ref() == Some(&wanted);
     let stuck = site.hub_fault() == Some(Fault::HubWaitsOnNetwork)
         && operator.name == "network"
         && site.has_updated();
-    (!stuck && !site.store.select(Res::Pod, current).is_empty()).then_some(wanted)
+    (!stuck && site.store.list_in(Res::Pod, &namespace).iter().any(|pod| current(pod)))
+        .then_some(wanted)
 }
 
 /// Rolls one operator's operand, and writes its status.

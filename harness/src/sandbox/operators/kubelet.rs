@@ -30,10 +30,16 @@ const NO_PRESSURE: [(&str, &str); 3] = [
     ("PIDPressure", "KubeletHasSufficientPID"),
 ];
 
+fn capacity() -> Value {
+    json!({"cpu": "8", "memory": "32Gi", "pods": "250"})
+}
+
 /// Creates a node, and boots it on this release.
 pub async fn register(site: &Site, mut node: Value, release: &Version) -> Reconciled<SharedObject> {
     node["metadata"]["labels"]["kubernetes.io/hostname"] = node.name().into();
     node["metadata"]["labels"]["kubernetes.io/os"] = "linux".into();
+    // As a kubelet does. On a node with no room, a DaemonSet's pod would wait out the scheduler's backoff.
+    node["status"] = json!({"capacity": capacity(), "allocatable": capacity()});
     let node = site.store.apply(Res::Node, node).await?;
     boot(site, &node, &uuid(node.uid()), Some(release)).await
 }
@@ -46,9 +52,8 @@ pub async fn boot(
     release: Option<&Version>,
 ) -> Reconciled<SharedObject> {
     let mut status = Status::of(node);
-    let capacity = json!({"cpu": "8", "memory": "32Gi", "pods": "250"});
-    status.fields["capacity"] = capacity.clone();
-    status.fields["allocatable"] = capacity;
+    status.fields["capacity"] = capacity();
+    status.fields["allocatable"] = capacity();
     status.fields["addresses"] = json!([{"type": "InternalIP", "address": "127.0.0.1"}]);
     status.fields["daemonEndpoints"] = json!({"kubeletEndpoint": {"Port": site.logs.port}});
     status.fields["nodeInfo"]["bootID"] = boot_id.into();

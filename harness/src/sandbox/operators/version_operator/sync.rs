@@ -211,6 +211,17 @@ fn restarting(site: &Site, payload: &Payload, entries: usize, status: &mut Statu
     true
 }
 
+/// Whether the sandbox is setting up a hosted cluster whose nodes are about to join. A pod that is
+/// made before they have would wait out the scheduler's backoff, which is up to two seconds.
+fn awaits_first_nodes(site: &Site) -> bool {
+    let settings = site.settings();
+    let takes_pods = |node: &Value| node.is("Ready") && node.all("/spec/taints").is_empty();
+    site.control().setting_up()
+        && !site.is_hub()
+        && !settings.real_node_pools()
+        && site.store.select(Res::Node, takes_pods).len() < settings.replicas
+}
+
 /// Applies each run level that may start, and returns what is being waited for.
 async fn apply(
     site: &Site,
@@ -244,6 +255,10 @@ async fn apply(
         && site.settings().installing
         && (site.control().setting_up()
             || !site.after(format_args!("install/{}", version.generation()), pause));
+    let lacks_nodes = awaits_first_nodes(site);
+    if lacks_nodes {
+        site.control().retry_soon();
+    }
     let mut waiting = Waiting::default();
     let mut blocked_above = u8::MAX;
     for operator in payload::operators(site) {
@@ -252,7 +267,7 @@ async fn apply(
             break;
         }
         let (namespace, name) = operator.home();
-        let late = held && operator.name == LAST_INSTALLED;
+        let late = lacks_nodes || (held && operator.name == LAST_INSTALLED);
         if !overridden("Deployment", &namespace, &name) && !operator.stands_in(site) && !late {
             let deployment = Workload {
                 on_masters: site.is_hub(),
