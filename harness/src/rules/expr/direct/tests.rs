@@ -6,9 +6,8 @@ use rstest::rstest;
 use serde_json::{Value, json};
 
 use crate::{
-    journal::Object,
     model::Json,
-    rules::{Cache, Convertible, Expr, LazyList, Names, Scope, SharedValue},
+    rules::{Cache, Convertible, Expr, Footprint, LazyList, LazyValue, Names, Scope, SharedValue},
 };
 
 /// Each `_` stands for another expression, and each `#` for a path.
@@ -148,6 +147,12 @@ fn whatever_it_gives_cel_gives_too() {
     assert!(answered > cases * 5, "it answered only {answered} times");
 }
 
+impl Convertible for SharedValue {
+    fn lazy_value<'a>(&'a self, _: Option<&'a Footprint>) -> LazyValue<'a> {
+        self.lazy()
+    }
+}
+
 /// Each list is asked about by three objects in turn, as a rule's binding is.
 #[rstest]
 #[case("all.all(o, o.n > 0)", true)]
@@ -163,9 +168,7 @@ fn a_loop_s_answer_is_kept_only_if_it_read_nothing_but_its_list(
     #[case] is_reused: bool,
 ) {
     let expr = Expr::compile(source, &Names::new(&["self", "all"], [])).unwrap();
-    let item = |n: u8| -> Arc<dyn Convertible> {
-        Arc::new(Object::new(json!({"kind": "A", "metadata": {"name": "a"}, "n": n})).unwrap())
-    };
+    let item = |n: u8| -> Arc<dyn Convertible> { Arc::new(SharedValue::new(json!({"n": n}))) };
     Cache::take_used();
     for numbers in [[0, 1], [1, 2], [0, 0], [2, 1]] {
         let list = Arc::new(LazyList::new(numbers.map(item).into(), None));
