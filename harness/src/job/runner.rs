@@ -165,6 +165,7 @@ impl<'a> Runner<'a> {
             let why = why.unwrap_or("it is too slow".into());
             return Err(ObserveError::HubUnread { server: api.server(), why });
         }
+        observers.note_baseline();
         Ok(())
     }
 

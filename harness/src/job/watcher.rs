@@ -163,6 +163,7 @@ impl<'a> Watcher<'a> {
                 if let Some(why) = self.unmet_choice(&world) {
                     console.say(&format!("warning: so far, {why}"));
                 }
+                self.observers.note_baseline();
                 console.say(&format!("watching {}", self.hub.server()));
                 announced = true;
             }

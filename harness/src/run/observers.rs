@@ -156,6 +156,11 @@ impl<'a> Observers<'a> {
         self.clusters.iter().map(|(name, one)| (name, &one.observer))
     }
 
+    /// Has the signals take the present state for their starting point.
+    pub fn note_baseline(&self) {
+        self.signals_where(|_| true).iter().for_each(|signal| signal.note_baseline());
+    }
+
     /// Ends a wait without catching up: the judge puts all that follows after what has been seen.
     pub fn note_reached(&self) {
         self.behind.update(|behind| behind + 1);

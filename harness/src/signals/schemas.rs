@@ -72,6 +72,11 @@ impl Signal for Schemas {
         .boxed()
     }
 
+    /// Or a CRD that is changed at once would first be seen as it is afterwards.
+    fn note_baseline(&self) {
+        self.compare();
+    }
+
     fn catch_up(&self) -> BoxFuture<'_, ()> {
         async { self.compare() }.boxed()
     }

@@ -17,6 +17,10 @@ pub trait Signal: Send + Sync {
     /// Reads for as long as the cluster is observed. The future is dropped when that ends.
     fn follow(&self) -> BoxFuture<'_, ()>;
 
+    /// Takes the state from which it measures change. It is called once the clusters have been read,
+    /// before a step or the user is told to go ahead.
+    fn note_baseline(&self) {}
+
     /// Returns once the journal holds all that had happened when it was called. That is asked for at
     /// the end of each step, and of the run.
     fn catch_up(&self) -> BoxFuture<'_, ()> {
