@@ -16,3 +16,12 @@ fn the_tests_turn_on_no_feature_of_a_crate_that_xtask_builds() {
     let rebuilt: Vec<_> = for_xtask.difference(&for_tests).collect();
     assert!(rebuilt.is_empty(), "give these the tests' features in xtask/Cargo.toml: {rebuilt:?}");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn no_crate_is_built_once_for_macros_and_again_for_the_program() {
+    let built = crates("--package xtask --edges normal,build");
+    let packages: Vec<_> = built.iter().filter_map(|line| Some(line.rsplit_once(':')?.0)).collect();
+    let twice: Vec<_> = packages.windows(2).filter(|pair| pair[0] == pair[1]).collect();
+    assert!(twice.is_empty(), "match their features under [build-dependencies]: {twice:?}");
+}
