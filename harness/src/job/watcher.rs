@@ -143,7 +143,6 @@ impl<'a> Watcher<'a> {
             console.status(&format!("waiting for {}: {error}", self.hub.server()));
             sleep(Duration::from_secs(1)).await;
         }
-        let mut began = self.past.saw_upgrade;
         let mut resting_since = None;
         let mut announced = false;
         let mut round = ROUND;
@@ -174,10 +173,10 @@ impl<'a> Watcher<'a> {
             // On a large cluster this look is dear, so it gets a fiftieth of the time.
             spent += started.elapsed();
             round = (spent * 50).clamp(ROUND, ROUND * 50);
-            began |= moving;
-            if began {
+            if moving || self.past.saw_upgrade {
                 self.upgrade_seen.cancel();
             }
+            let began = self.upgrade_seen.is_cancelled();
             *lacking = if began { outline(&missing) } else { "no upgrade has begun".into() };
             console.status(if lacking.is_empty() { "settled" } else { lacking });
             let Some(settled_for) = settled_for else { continue };

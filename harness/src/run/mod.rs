@@ -30,6 +30,7 @@ mod session;
 mod snapshots;
 mod step;
 mod subject;
+mod timers;
 mod transcript;
 mod upgrades;
 mod vars;

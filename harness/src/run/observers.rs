@@ -40,7 +40,7 @@ struct Followed {
 
 /// Everything that feeds the journal. Dropping it stops every watch and signal.
 pub struct Observers<'a> {
-    session: &'a Session,
+    pub(super) session: &'a Session,
     clusters: BTreeMap<ClusterName, Observed>,
     signals: RefCell<Vec<Followed>>,
     probes: ProbeHistory,
@@ -180,12 +180,6 @@ impl<'a> Observers<'a> {
         if self.behind.get() == before {
             self.behind.set(0);
         }
-    }
-
-    /// Waits until every rule's timer that is open now has closed, since it may yet be a finding.
-    pub async fn wait_out_timers(&self, limit: HumanDuration) {
-        self.catch_up(limit).await;
-        self.session.wait_out_timers(async || self.catch_up(limit).await).await;
     }
 
     /// Has the signals journal what preflight reads of an upgrade, which for one within a minor is nothing.

@@ -226,53 +226,6 @@ impl Session {
         self.recorder.append(Event::Tick {});
     }
 
-    /// Waits until every rule's timer that is open now has closed. A change to a timer's object may
-    /// close it, so that is judged at once, with `catch_up`, and does not wait for a routine mark.
-    pub(super) async fn wait_out_timers(&self, catch_up: impl AsyncFn()) {
-        let ended = self.recorder.now();
-        let mut judged = self.judged.clone();
-        self.recorder.append(Event::Tick {});
-        let mut unseen_since = None;
-        let mut caught_up = self.recorder.world();
-        loop {
-            let now = self.recorder.now();
-            let world = self.recorder.world();
-            // Timers stand still while a cluster cannot be seen, which may be for good.
-            let mut blind =
-                world.clusters().filter(|c| c.baselined && !c.left && c.blind.is_some());
-            unseen_since = unseen_since.or(Some(now)).filter(|_| blind.clone().next().is_some());
-            let timeout = self.header.time_scale.apply(CATCH_UP_TIMEOUT).delta();
-            if blind.any(|one| one.given_up)
-                || unseen_since.is_some_and(|since| now - since > timeout)
-            {
-                return;
-            }
-            let (open, has_moved) = {
-                let judged = judged.borrow_and_update();
-                let timer = judged.timers.iter().find(|timer| timer.opened <= ended);
-                let has_moved = timer.is_some_and(|timer| {
-                    let [then, now] = [&caught_up, &world].map(|one| one.get(&timer.object));
-                    then.map(|one| one.revision()) != now.map(|one| one.revision())
-                });
-                let timer = timer.map(|OpenTimer { rule, object, deadline, .. }| {
-                    let until = deadline.format("%H:%M:%S UTC");
-                    format!("waiting to see whether {rule} holds for {object}, until {until}")
-                });
-                (timer.or((judged.until < ended).then(|| "judging".to_owned())), has_moved)
-            };
-            let Some(status) = open else { return };
-            self.console.status(&status);
-            // A cluster that cannot be seen would hold this up.
-            if has_moved && unseen_since.is_none() {
-                caught_up = world.clone();
-                catch_up().await;
-            }
-            if judged.changed().await.is_err() {
-                return;
-            }
-        }
-    }
-
     /// Ends the journal, and returns the verdict on it. Once `impatient` resolves, a judge that is far
     /// behind gets only a moment more.
     pub async fn close(

@@ -29,7 +29,7 @@ impl ReadCx<'_> {
         reads: &Reads,
         test: impl Fn(View) -> Seen<Progress>,
     ) -> Result<(), StepError> {
-        self.first_sighting(reads, |world| test(View::of(world))).await.map(drop)
+        self.first_sighting(reads, &|world| test(View::of(world))).await.map(drop)
     }
 
     /// Runs `work` until it ends, or the time limit or a halting rule ends the step. `missing` says
@@ -51,7 +51,7 @@ impl ReadCx<'_> {
     pub async fn first_sighting(
         &self,
         reads: &Reads,
-        test: impl Fn(&World) -> Seen<Progress>,
+        test: &dyn Fn(&World) -> Seen<Progress>,
     ) -> Result<Sighting, StepError> {
         let started = Instant::now();
         tracing::debug!(limit = %self.deadline.length, "wait began");
@@ -69,7 +69,7 @@ impl ReadCx<'_> {
     async fn follow(
         &self,
         reads: &Reads,
-        test: impl Fn(&World) -> Seen<Progress>,
+        test: &dyn Fn(&World) -> Seen<Progress>,
     ) -> Result<Sighting, StepError> {
         let mut changes = self.session.recorder.changes();
         let mut judged = self.session.judged.clone();

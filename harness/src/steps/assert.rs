@@ -211,7 +211,7 @@ impl Assert {
                     Asserted::Unknown(_) => Progress::Waiting(Vec::new()),
                 })
             };
-            waited = cx.first_sighting(&reads, test).await;
+            waited = cx.first_sighting(&reads, &test).await;
         }
         match (latest.into_inner(), waited) {
             (_, Err(error)) if error.halted_by().is_some() => Err(error),
