@@ -1,6 +1,6 @@
 //! The main job, beside starting and replacing its servers with nothing else.
 
-use std::time::Instant;
+use std::{path::Path, time::Instant};
 
 use anyhow::Result;
 use uplevel::BarePlane;
@@ -27,20 +27,29 @@ pub fn run(bench: &Bench) -> Result<Findings> {
         found.figure(format!("the servers alone: {:.1} s", bench.runtime.block_on(baseline())?));
         return Ok(found);
     }
+    // Here it is the dev build that counts, as `cargo xtask` runs it.
+    let dev_build = std::env::current_exe()?;
+    let seconds = |program: &Path, name: &str, seed: u8| -> Result<f64> {
+        let arguments = format!("e2e --profile hypershift --seed {seed} --artifacts {name}-{seed}");
+        Ok(Process::start(program, &arguments, &bench.folder)?.finish()?.exits(&[0])?.seconds)
+    };
     let mut bare = Vec::new();
     let mut whole = Vec::new();
-    // Here it is the dev build that counts, as `cargo xtask` runs it.
-    let program = std::env::current_exe()?;
+    let mut optimised = Vec::new();
     for seed in 1..=3 {
         bare.push(bench.runtime.block_on(baseline())?);
-        let arguments = format!("e2e --profile hypershift --seed {seed} --artifacts main-{seed}");
-        whole.push(
-            Process::start(&program, &arguments, &bench.folder)?.finish()?.exits(&[0])?.seconds,
-        );
+        whole.push(seconds(&dev_build, "main", seed)?);
+        if bench.program != dev_build {
+            optimised.push(seconds(&bench.program, "optimised", seed)?);
+        }
     }
     found.figure(format!("the servers alone: {bare:.1?} s; the main job: {whole:.1?} s"));
     let [bare, whole] = [bare, whole].map(median);
     found.figure(format!("by their medians, {:.2} times as long", whole / bare));
+    if !optimised.is_empty() {
+        let times = median(optimised.clone()) / bare;
+        found.figure(format!("an optimised build: {optimised:.1?} s, or {times:.2} times"));
+    }
     let reached = if whole <= 2.5 * bare { "reached" } else { "not reached" };
     found.figure(format!("the aim of 2.5 times is {reached}"));
     found.target("at most 3.3 times", whole <= 3.3 * bare);

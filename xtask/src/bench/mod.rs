@@ -30,7 +30,7 @@ pub struct Args {
     /// A small size on the dev build, to see that it all still runs. No target is checked
     #[arg(long)]
     small: bool,
-    /// Measure this uplevel, and build none. `main-job` still measures the dev build
+    /// Measure this uplevel, and build none. The target of `main-job` is still for the dev build
     #[arg(long, value_name = "PATH")]
     program: Option<PathBuf>,
     /// Leave the generated inputs in this folder, and what the runs wrote in a new one under it
