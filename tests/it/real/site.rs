@@ -108,11 +108,13 @@ impl Site {
         format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{plural}.{group}")
     }
 
+    /// It waits out an API server that an upgrade is replacing.
     pub fn put_map(&self, name: &str, n: u32) {
         let data = json!({"metadata": {"name": name}, "data": {"n": n.to_string()}});
-        if self.api.try_send("PATCH", &format!("{MAPS}/{name}"), &data).is_none() {
-            self.api.send("POST", MAPS, data);
-        }
+        until(&format!("the API server takes {name}={n}"), || {
+            let patched = self.api.try_send("PATCH", &format!("{MAPS}/{name}"), &data);
+            patched.or_else(|| self.api.try_send("POST", MAPS, &data))
+        });
     }
 
     /// Starts `watch` into the folder `run`, and returns once it has read the clusters.
