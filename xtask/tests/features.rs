@@ -20,7 +20,9 @@ fn the_tests_turn_on_no_feature_of_a_crate_that_xtask_builds() {
 #[test]
 #[cfg(target_os = "linux")]
 fn no_crate_is_built_once_for_macros_and_again_for_the_program() {
-    let built = crates("--package xtask --edges normal,build");
+    // Without a target, the tree shows a crate with the same features on both sides only once, and
+    // so hides any difference in the crates under it.
+    let built = crates("--package xtask --edges normal,build --target host-tuple");
     let packages: Vec<_> = built.iter().filter_map(|line| Some(line.rsplit_once(':')?.0)).collect();
     let twice: Vec<_> = packages.windows(2).filter(|pair| pair[0] == pair[1]).collect();
     assert!(twice.is_empty(), "match their features under [build-dependencies]: {twice:?}");
