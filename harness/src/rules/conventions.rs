@@ -6,7 +6,11 @@ use regex::Regex;
 
 use crate::model::{Time, Tree, json::Fields};
 
-/// Every field that [`trouble`] reads.
+/// The fields of a condition that [`describe`] reads.
+pub const DESCRIBED: [&str; 4] = ["type", "status", "reason", "message"];
+
+/// Every field that [`trouble`] reads. Of a condition, that is the described fields and
+/// `lastTransitionTime`.
 pub const FIELDS: [&str; 21] = [
     "metadata.generation",
     "spec.paused",
@@ -100,8 +104,7 @@ static WORDS: LazyLock<Vocabulary> = LazyLock::new(|| {
 
 /// A condition in the cluster's own words: `Degraded=True (Reason): message`.
 pub fn describe(condition: &impl Fields) -> String {
-    let [kind, status, reason, message] =
-        ["type", "status", "reason", "message"].map(|key| condition.text(key));
+    let [kind, status, reason, message] = DESCRIBED.map(|key| condition.text(key));
     if [status, reason, message] == [""; 3] {
         return format!("{kind} is not reported");
     }

@@ -91,6 +91,14 @@ impl Trace<'_> {
         places
     }
 
+    /// Records that each of these fields of each place is seen whole.
+    fn see_fields(&mut self, places: &Places, fields: &[&str]) {
+        for field in fields {
+            let read = self.select(places, &[field]);
+            self.see(&read, Depth::Whole);
+        }
+    }
+
     /// Visits a tree whose value is seen to this depth, and is not passed on.
     fn consume(&mut self, tree: &IdedExpr, depth: Depth) {
         let places = self.visit(tree);
@@ -187,14 +195,24 @@ impl Trace<'_> {
             ("conditionsWith", [object, wanted]) => {
                 let object = self.visit(object);
                 self.consume(wanted, Depth::Whole);
-                let read = self.select(&object, &["status", "conditions"]);
-                self.see(&read, Depth::Whole);
+                let conditions = self.select(&object, &["status", "conditions"]);
+                self.see_fields(&conditions, &["type", "status"]);
+                return conditions;
+            }
+            ("describe", [conditions]) => {
+                let conditions = self.visit(conditions);
+                self.see_fields(&conditions, &conventions::DESCRIBED);
             }
             ("trouble", [object]) => {
                 let object = self.visit(object);
                 for path in conventions::FIELDS {
                     let read = self.select(&object, &path.split('.').collect::<Vec<_>>());
-                    self.see(&read, Depth::Whole);
+                    if path == "status.conditions" {
+                        self.see_fields(&read, &conventions::DESCRIBED);
+                        self.see_fields(&read, &["lastTransitionTime"]);
+                    } else {
+                        self.see(&read, Depth::Whole);
+                    }
                 }
             }
             ("size", [value]) => self.consume(value, Depth::Keys),
@@ -233,6 +251,7 @@ impl Trace<'_> {
 mod tests {
     use crate::model::{Json, json::Omissions};
     use proptest::prelude::*;
+    use rstest::rstest;
     use serde_json::{Value, json};
 
     use super::*;
@@ -248,17 +267,39 @@ mod tests {
         Expr::compile(source, &Names::new(&["self"], [])).unwrap()
     }
 
-    #[test]
-    fn a_heartbeat_is_no_change_to_a_rule_that_reads_a_status() {
-        let node = |status, beat| {
-            let ready = json!({"type": "Ready", "status": status, "lastHeartbeatTime": beat});
-            Json::from(json!({"status": {"conditions": [ready]}}))
+    #[rstest]
+    #[case("[self].filter(n, n.condition('Ready').status == 'True').size() > 0", "status")]
+    #[case("size(self.conditionsWith('Ready=False'))", "status type")]
+    #[case("self.conditionsWith('Ready=False').map(c, c.reason)", "status type reason")]
+    #[case("describe(self.condition('Ready'))", "status type reason message")]
+    #[case("describe([self.conditionsWith('Ready=False'), 'a'])", "status type reason message")]
+    #[case("self.trouble()", "status type reason message lastTransitionTime")]
+    fn a_heartbeat_is_no_change_to_a_rule_that_reads_a_condition(
+        #[case] source: &str,
+        #[case] read: &str,
+    ) {
+        let ready = json!({
+            "type": "Ready", "status": "False", "reason": "Down", "message": "it is down",
+            "lastTransitionTime": "2025-07-01T00:00:00Z", "lastHeartbeatTime": "2025-07-01T00:05:00Z",
+        });
+        let node = |ready: &Value| Json::from(json!({"status": {"conditions": [ready]}}));
+        let with = |field: &str| {
+            let mut changed = ready.clone();
+            changed[field] = "other".into();
+            node(&changed)
         };
-        let seen = footprint(&compile(
-            "[self].filter(n, n.condition('Ready').status == 'True').size() > 0",
-        ));
-        assert!(!seen.tells_apart(&node("True", 1), &node("True", 2)));
-        assert!(seen.tells_apart(&node("True", 1), &node("False", 1)));
+        let (expr, node) = (compile(source), node(&ready));
+        let seen = footprint(&expr);
+        assert!(!seen.tells_apart(&node, &with("lastHeartbeatTime")));
+        for field in read.split(' ') {
+            assert!(seen.tells_apart(&node, &with(field)), "{field}");
+        }
+        let [part, whole] = [CelValue::within(&node, &seen), CelValue::from(&node)].map(|value| {
+            let mut scope = Scope::default();
+            scope.set("self", value);
+            expr.evaluate(&scope).unwrap()
+        });
+        assert_eq!(part, whole);
     }
 
     const SOURCES: [&str; 25] = [
