@@ -6,7 +6,7 @@ pub(super) mod equality;
 mod formats;
 mod lists;
 pub(super) mod macros;
-mod objects;
+pub(super) mod objects;
 mod parsed;
 pub mod patterns;
 pub mod signatures;

@@ -2,6 +2,7 @@
 //! than to convert the object for `cel`. It gives up at anything else, and at any error, and `cel`
 //! then evaluates the whole expression. So it never decides what an odd case means.
 
+mod functions;
 mod last_answer;
 mod plan;
 #[cfg(test)]
@@ -13,11 +14,11 @@ use std::borrow::Cow;
 use cel::IdedExpr;
 
 use self::{
-    plan::{Fold, Loop, Method, Operator, Path, Plan, Step},
+    plan::{Fold, Loop, Operator, Path, Plan, Step},
     value::Value,
 };
 use super::scope::{Meaning, Scope};
-use crate::rules::{Cache, functions::patterns};
+use crate::rules::Cache;
 
 /// The most steps that are taken here. Beyond that, `cel` counts them against the real limit.
 const MOST_STEPS: usize = 10_000;
@@ -80,6 +81,10 @@ impl<'a> Evaluation<'a> {
                 let (found, otherwise) = (self.follow(path)?, self.eval(otherwise)?);
                 found.unwrap_or(otherwise)
             }
+            Plan::SameOptional(paths) => match (self.follow(&paths[0])?, self.follow(&paths[1])?) {
+                (Some(one), Some(other)) => Value::Bool(one.equals(&other)?),
+                (one, other) => Value::Bool(one.is_none() && other.is_none()),
+            },
             Plan::Not(test) => Value::Bool(!self.test(test)?),
             Plan::And(parts) => Value::Bool(self.test(&parts[0])? && self.test(&parts[1])?),
             Plan::Or(parts) => Value::Bool(self.test(&parts[0])? || self.test(&parts[1])?),
@@ -95,7 +100,13 @@ impl<'a> Evaluation<'a> {
             Plan::Method(method, parts) => {
                 let (receiver, argument) = (self.eval(&parts[0])?, self.eval(&parts[1])?);
                 let Value::Text(argument) = argument else { return None };
-                call(*method, receiver, argument)?
+                functions::call_method(*method, receiver, argument)?
+            }
+            Plan::Function(function, arguments) => {
+                let arguments: Vec<_> =
+                    arguments.iter().map(|one| self.eval(one)).collect::<Option<_>>()?;
+                self.spend(arguments.iter().filter_map(Value::len).sum())?;
+                functions::call(*function, &arguments)?
             }
             Plan::Let(parts) => {
                 let value = self.eval(&parts[0])?;
@@ -149,7 +160,6 @@ impl<'a> Evaluation<'a> {
     ) -> Option<Value<'a>> {
         Some(match (operator, &left, &right) {
             (Operator::Equals, ..) => Value::Bool(left.equals(&right)?),
-            (Operator::Differs, ..) => Value::Bool(!left.equals(&right)?),
             (Operator::In, Value::Text(key), Value::Map(_)) => {
                 Value::Bool(right.field(key)?.is_some())
             }
@@ -231,25 +241,4 @@ impl<'a> Evaluation<'a> {
             Fold::Collect => Value::Built(kept.into()),
         })
     }
-}
-
-/// Calls a method whose one argument is a text.
-fn call<'a>(method: Method, receiver: Value<'a>, argument: Cow<'a, str>) -> Option<Value<'a>> {
-    Some(match (method, receiver) {
-        (Method::Condition, Value::Map(object)) => {
-            let Cow::Borrowed(kind) = argument else { return None };
-            Value::condition(object, kind)?
-        }
-        (Method::Metadata(map), Value::Map(object)) => {
-            let found = Value::of(&object["metadata"][map][&*argument]);
-            found.filter(|found| matches!(found, Value::Text(_))).unwrap_or(Value::Text("".into()))
-        }
-        (Method::StartsWith, Value::Text(text)) => Value::Bool(text.starts_with(&*argument)),
-        (Method::EndsWith, Value::Text(text)) => Value::Bool(text.ends_with(&*argument)),
-        (Method::Contains, Value::Text(text)) => Value::Bool(text.contains(&*argument)),
-        (Method::Matches, Value::Text(text)) => {
-            Value::Bool(patterns::with_cached(&argument, |pattern| pattern.is_match(&text)).ok()?)
-        }
-        _ => return None,
-    })
 }

@@ -173,13 +173,16 @@ fn selects<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     boolean(selector.is_some_and(|s: Selector| s.matches(&labels)))
 }
 
-/// Resolves an int-or-percent field against a total, rounding down.
+/// `share(amount, total)`.
 fn share<'b, 'v>(args: Args<'b, 'v>) -> Returned<'b, 'v> {
     let amount = to_json(&*args[0]);
     let total = to_json(&*args[1]).as_i64().unwrap_or_default();
-    let percent = || amount.as_str()?.strip_suffix('%')?.parse::<i64>().ok();
-    let count = amount.as_i64().or_else(|| Some(percent()?.saturating_mul(total) / 100));
     let why = || format!("{amount} is neither a whole number nor a percentage");
-    let count = count.ok_or_else(|| failure("share", why()))?;
-    int(count)
+    int(share_of(&amount, total).ok_or_else(|| failure("share", why()))?)
+}
+
+/// Resolves an int-or-percent field against a total, rounding down.
+pub fn share_of(amount: &Value, total: i64) -> Option<i64> {
+    let percent = || amount.as_str()?.strip_suffix('%')?.parse::<i64>().ok();
+    amount.as_i64().or_else(|| Some(percent()?.saturating_mul(total) / 100))
 }

@@ -29,6 +29,8 @@ pub enum Plan {
     /// `has(path)` or `path.hasValue()`.
     Has(Box<Path>),
     OrValue(Box<Path>, Box<Plan>),
+    /// `==` between two optionals.
+    SameOptional(Box<[Path; 2]>),
     Not(Box<Plan>),
     And(Box<[Plan; 2]>),
     Or(Box<[Plan; 2]>),
@@ -36,6 +38,7 @@ pub enum Plan {
     Operation(Operator, Box<[Plan; 2]>),
     Size(Box<Plan>),
     Method(Method, Box<[Plan; 2]>),
+    Function(Function, Box<[Plan]>),
     /// A value, and what has it as its variable.
     Let(Box<[Plan; 2]>),
     Loop(Box<Loop>),
@@ -68,7 +71,6 @@ pub enum Step {
 #[derive(Clone, Copy, Debug)]
 pub enum Operator {
     Equals,
-    Differs,
     In,
     Compare(fn(Ordering) -> bool),
     Add,
@@ -81,10 +83,22 @@ pub enum Method {
     Condition,
     /// Reads this map of the metadata.
     Metadata(&'static str),
+    VersionOf,
     StartsWith,
     EndsWith,
     Contains,
     Matches,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Function {
+    Selects,
+    Share,
+    Greatest,
+    Sum,
+    String,
+    /// `int(timestamp(text))`.
+    UnixTime,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -127,9 +141,13 @@ impl Path {
         self
     }
 
+    fn is_optional(&self) -> bool {
+        self.optional_from < self.steps.len()
+    }
+
     /// Itself, if its value is an optional.
     fn optional(self) -> Option<Box<Self>> {
-        (self.optional_from < self.steps.len()).then(|| self.into())
+        self.is_optional().then(|| self.into())
     }
 }
 
@@ -147,10 +165,14 @@ impl Step {
 
 impl Plan {
     pub fn of<'t>(tree: &'t IdedExpr, locals: &mut Locals<'t>) -> Self {
-        match Path::of(tree, locals) {
+        Self::of_path(Path::of(tree, locals))
+    }
+
+    fn of_path(path: Path) -> Self {
+        match path {
             path if path.steps.is_empty() => path.from,
-            // An optional is no value here, unless `orValue` or `hasValue` takes it at once.
-            path if path.optional_from < path.steps.len() => Self::Unsupported,
+            // An optional is no value here, unless what it is given to takes it at once.
+            path if path.is_optional() => Self::Unsupported,
             path => Self::Select(path.into()),
         }
     }
@@ -213,10 +235,39 @@ impl Plan {
                 Path::of(path, locals).optional()?,
                 Self::of(otherwise, locals).into(),
             ),
+            (None, "selects", [selector, object]) => {
+                // It takes an optional as it is, and an empty one selects nothing.
+                let selector = match Path::of(selector, locals) {
+                    path if path.is_optional() => {
+                        Self::OrValue(path.into(), Self::Literal(Json::Null).into())
+                    }
+                    path => Self::of_path(path),
+                };
+                Self::Function(Function::Selects, [selector, Self::of(object, locals)].into())
+            }
+            (None, "share", [a, b]) => {
+                Self::Function(Function::Share, Self::of_each([a, b], locals))
+            }
+            (None, "math.@max", all) => Self::Function(
+                Function::Greatest,
+                all.iter().map(|one| Self::of(one, locals)).collect(),
+            ),
+            (Some(list), "sum", []) => Self::Function(Function::Sum, Self::of_each([list], locals)),
+            (None, "string", [of]) => Self::Function(Function::String, Self::of_each([of], locals)),
+            (None, "int", [of]) if let Some(("timestamp", [text])) = operation(of) => {
+                Self::Function(Function::UnixTime, Self::of_each([text], locals))
+            }
+            (None, name @ (op::EQUALS | op::NOT_EQUALS), [a, b]) => {
+                let same = match [a, b].map(|side| Path::of(side, locals)) {
+                    paths if paths.iter().all(Path::is_optional) => {
+                        Self::SameOptional(paths.into())
+                    }
+                    paths => Self::Operation(Operator::Equals, paths.map(Self::of_path).into()),
+                };
+                if name == op::EQUALS { same } else { Self::Not(same.into()) }
+            }
             (None, name, [a, b]) => {
                 let operator = match name {
-                    op::EQUALS => Operator::Equals,
-                    op::NOT_EQUALS => Operator::Differs,
                     op::IN => Operator::In,
                     op::LESS => Operator::Compare(Ordering::is_lt),
                     op::LESS_EQUALS => Operator::Compare(Ordering::is_le),
@@ -234,6 +285,7 @@ impl Plan {
                     "condition" => Method::Condition,
                     "label" => Method::Metadata("labels"),
                     "annotation" => Method::Metadata("annotations"),
+                    "versionOf" => Method::VersionOf,
                     "startsWith" => Method::StartsWith,
                     "endsWith" => Method::EndsWith,
                     "contains" => Method::Contains,

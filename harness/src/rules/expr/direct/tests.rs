@@ -26,6 +26,8 @@ const FORMS: &[&str] = &[
     "#.orValue(1)",
     "_ == _",
     "_ != _",
+    "#.?a == #.?b",
+    "#.?a.b != #[?0]",
     "_ == 1",
     "_ != '1'",
     "_ == null",
@@ -60,6 +62,14 @@ const FORMS: &[&str] = &[
     "_.matches('(')",
     "#.label('a')",
     "self.annotation(_)",
+    "self.versionOf(_)",
+    "selects(_, self)",
+    "selects(#.?a, #)",
+    "share(_, _)",
+    "math.greatest(_, _)",
+    "math.greatest(_)",
+    "_.sum()",
+    "string(_)",
     "self.condition('a').status",
     "self.condition(_).type",
     "self.condition('b').a",
@@ -112,8 +122,11 @@ fn object(random: &mut fastrand::Rng) -> Json {
     let mut any = || value(random, 2);
     let conditions =
         [any(), json!({"type": "a", "status": any(), "b": any()}), json!({"type": any()})];
+    let versions = [any(), json!({"name": "a", "version": any()})];
+    let status = json!({"conditions": conditions, "versions": versions});
     let metadata = json!({"labels": any(), "annotations": any()});
-    json!({"a": any(), "b": any(), "list": [any(), any()], "metadata": metadata, "status": {"conditions": conditions}}).into()
+    json!({"a": any(), "b": any(), "list": [any(), any()], "metadata": metadata, "status": status})
+        .into()
 }
 
 /// `PROPTEST_CASES` tries more expressions.
@@ -145,6 +158,42 @@ fn whatever_it_gives_cel_gives_too() {
         }
     }
     assert!(answered > cases * 5, "it answered only {answered} times");
+}
+
+/// Random values seldom have the shapes that these functions take.
+#[rstest]
+#[case("selects(self.?x, self)", json!({"matchLabels": {"a": "b"}}), true)]
+#[case("selects(self.?x, self)", json!({"matchExpressions": [{"key": "a", "operator": "NotIn", "values": ["b"]}]}), true)]
+#[case("selects(self.?x, self)", json!(null), true)]
+#[case("selects(self.x, self)", json!("a in (b,c),!d"), true)]
+#[case("selects(self.x, self)", json!("a in b"), false)]
+#[case("selects(self.x, self)", json!({"matchLabels": null, "a": "c"}), false)]
+#[case("selects(self.x, self)", json!({"matchLabels": {"a": null}}), false)]
+#[case("math.greatest(1, share(self.x, 7), share(2, 7))", json!("50%"), true)]
+#[case("math.greatest(self.x)", json!([]), false)]
+#[case("share(self.x, 7)", json!("half"), false)]
+#[case("self.x.sum()", json!([]), true)]
+#[case("self.x.sum()", json!([1, -3]), true)]
+#[case("self.x.sum()", json!([i64::MAX, 1]), false)]
+#[case("'a' + string(self.x)", json!(-12), true)]
+#[case("int(timestamp(self.x))", json!("2025-07-01T01:30:00.9Z"), true)]
+#[case("int(timestamp(self.x))", json!("0000-07-01T01:30:00Z"), false)]
+#[case("int(timestamp(self.x))", json!("9999-12-31T23:30:00-01:00"), false)]
+#[case("self.versionOf(self.x)", json!("operator"), true)]
+#[case("self.versionOf(self.x)", json!("absent"), true)]
+fn a_function_agrees_with_cel_or_leaves_the_case_to_it(
+    #[case] source: &str,
+    #[case] x: Value,
+    #[case] answers: bool,
+) {
+    let expr = Expr::compile(source, &Names::new(&["self"], [])).unwrap();
+    let status = json!({"versions": [{"name": "operator", "version": "4.19.5"}]});
+    let own =
+        SharedValue::new(json!({"x": x, "metadata": {"labels": {"a": "b"}}, "status": status}));
+    let mut scope = Scope::default();
+    scope.set_lazily("self", own.lazy());
+    let expected = answers.then(|| scope.evaluate(&expr.guarded).unwrap());
+    assert_eq!(expr.direct.eval(&scope), expected);
 }
 
 impl Convertible for SharedValue {
